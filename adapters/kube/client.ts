@@ -1,0 +1,204 @@
+import http, { type IncomingMessage } from 'node:http';
+import https, { type RequestOptions } from 'node:https';
+import type { KubeObject } from '../../model/kube.js';
+import { messageOf } from '../../model/text.js';
+import type { Connection } from './connection.js';
+import { errorFromReply, hasStatus, KubeError } from './errors.js';
+
+const REQUEST_TIMEOUT_MS = 15_000;
+const CREDENTIALS_MAX_AGE_MS = 60_000;
+const PAGE_SIZE = 500;
+const MAX_LIST_RESTARTS = 3;
+/** Calls beyond this queue up, so that a thousand waiting nodes do not mean a thousand TLS handshakes. */
+const MAX_CALL_SOCKETS = 32;
+/** The server ends each watch after this long, so a longer silence means that the connection is dead. */
+const WATCH_SECONDS = 30;
+const WATCH_SILENCE_MS = (WATCH_SECONDS + 5) * 1000;
+
+export type Query = Record<string, string>;
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+interface Call {
+  method: string;
+  path: string;
+  query?: Query;
+  body?: unknown;
+  contentType?: string;
+  signal?: AbortSignal;
+}
+
+/** The API server, with timeouts, kept-alive connections and one error type. It never retries a write. */
+export class KubeClient {
+  readonly server: string;
+  private readonly transport: typeof http | typeof https;
+  private readonly callAgent: http.Agent;
+  private readonly watchAgent: http.Agent;
+  private credentials?: { options: Promise<RequestOptions>; expiresAtMs: number };
+
+  constructor(private readonly connection: Connection) {
+    this.server = connection.server.replace(/\/$/, '');
+    this.transport = this.server.startsWith('http:') ? http : https;
+    this.callAgent = new this.transport.Agent({ keepAlive: true, maxSockets: MAX_CALL_SOCKETS });
+    this.watchAgent = new this.transport.Agent({ keepAlive: true });
+  }
+
+  get<T>(path: string, query?: Query): Promise<T> {
+    return this.call({ method: 'GET', path, query });
+  }
+
+  /** Like `get`, but a missing object is `undefined`. */
+  async find<T>(path: string): Promise<T | undefined> {
+    try {
+      return await this.get<T>(path);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  /** Every page of one consistent list. `keep` shrinks each object before the next page is read. */
+  async list<T, Kept = T>(
+    path: string,
+    query: Query = {},
+    keep: (object: T) => Kept = (object) => object as unknown as Kept,
+  ): Promise<{ items: Kept[]; resourceVersion: string }> {
+    type Page = { items: T[]; metadata: { resourceVersion: string; continue?: string } };
+    let items: Kept[] = [];
+    let token: string | undefined;
+    for (let restarts = 0; ;) {
+      try {
+        const page = await this.get<Page>(path, { ...query, limit: `${PAGE_SIZE}`, ...(token && { continue: token }) });
+        for (const object of page.items) items.push(keep(object));
+        token = page.metadata.continue;
+        if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
+      } catch (error) {
+        if (!hasStatus(error, 410) || ++restarts > MAX_LIST_RESTARTS) throw error;
+        [items, token] = [[], undefined];
+      }
+    }
+  }
+
+  create<T>(path: string, body: object, query?: Query): Promise<T> {
+    return this.call({ method: 'POST', path, body, query });
+  }
+
+  replace<T>(path: string, body: object): Promise<T> {
+    return this.call({ method: 'PUT', path, body });
+  }
+
+  /** A JSON merge patch. Put `metadata.resourceVersion` in it to make it conditional. */
+  patch<T>(path: string, body: object, query?: Query): Promise<T> {
+    return this.call({ method: 'PATCH', path, body, query, contentType: 'application/merge-patch+json' });
+  }
+
+  /** Server-side apply. */
+  apply<T>(path: string, body: object, fieldManager: string, query?: Query): Promise<T> {
+    const contentType = 'application/apply-patch+yaml';
+    return this.call({ method: 'PATCH', path, body, query: { ...query, fieldManager }, contentType });
+  }
+
+  /** An object that is already gone is not an error. */
+  async delete(path: string, options: object = {}): Promise<void> {
+    try {
+      await this.call({ method: 'DELETE', path, body: options });
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+    }
+  }
+
+  /** One watch request. It ends when the server closes it, and throws on silence or an `ERROR` event. */
+  async *watch<T extends KubeObject>(path: string, query: Query, signal: AbortSignal): AsyncGenerator<WatchEvent<T>> {
+    const watchQuery = { ...query, watch: 'true', allowWatchBookmarks: 'true', timeoutSeconds: `${WATCH_SECONDS}` };
+    const reply = await this.open(
+      { method: 'GET', path, query: watchQuery, signal },
+      this.watchAgent,
+      WATCH_SILENCE_MS,
+    );
+    let partial = '';
+    for await (const chunk of this.chunksOf(reply)) {
+      const lines = (partial + chunk).split('\n');
+      partial = lines.pop() ?? '';
+      for (const line of lines) {
+        const event = JSON.parse(line) as WatchEvent<T> | { type: 'ERROR'; object: { code: number } };
+        if (event.type === 'ERROR') throw errorFromReply(event.object.code, JSON.stringify(event.object));
+        yield event;
+      }
+    }
+  }
+
+  close(): void {
+    this.callAgent.destroy();
+    this.watchAgent.destroy();
+  }
+
+  private async call<T>(call: Call): Promise<T> {
+    const reply = await this.open(call, this.callAgent, REQUEST_TIMEOUT_MS);
+    const body = await this.textOf(reply);
+    try {
+      return JSON.parse(body) as T;
+    } catch {
+      throw new KubeError(`${this.server} did not answer with JSON. Is it a Kubernetes API server?`, 0);
+    }
+  }
+
+  private async open(call: Call, agent: http.Agent, silenceMs: number): Promise<IncomingMessage> {
+    const query = call.query ? `?${new URLSearchParams(call.query).toString()}` : '';
+    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    let reply: IncomingMessage;
+    try {
+      const credentials = await this.currentCredentials();
+      const headers = {
+        ...credentials.headers,
+        Accept: 'application/json',
+        'User-Agent': 'bootc-rollout',
+        ...(body && {
+          'Content-Type': call.contentType ?? 'application/json',
+          'Content-Length': Buffer.byteLength(body),
+        }),
+      };
+      const options = { agent, ...credentials, headers, method: call.method, signal: call.signal, timeout: silenceMs };
+      reply = await new Promise((resolve, reject) => {
+        const request = this.transport.request(this.server + call.path + query, options, resolve);
+        request.on('timeout', () => request.destroy(new Error(`no answer in ${silenceMs / 1000} s`)));
+        request.on('error', reject).end(body);
+      });
+    } catch (error) {
+      this.credentials = undefined;
+      throw this.unreachable(error);
+    }
+    const status = reply.statusCode ?? 0;
+    if (status < 300) return reply;
+    if (status === 401) this.credentials = undefined;
+    throw errorFromReply(status, await this.textOf(reply), reply.headers['retry-after']);
+  }
+
+  private currentCredentials(): Promise<RequestOptions> {
+    if (!this.credentials || this.credentials.expiresAtMs < Date.now()) {
+      this.credentials = { options: this.connection.credentials(), expiresAtMs: Date.now() + CREDENTIALS_MAX_AGE_MS };
+    }
+    return this.credentials.options;
+  }
+
+  private async *chunksOf(reply: IncomingMessage): AsyncGenerator<string> {
+    try {
+      yield* reply.setEncoding('utf8') as AsyncIterable<string>;
+    } catch (error) {
+      throw this.unreachable(error);
+    }
+  }
+
+  private async textOf(reply: IncomingMessage): Promise<string> {
+    let text = '';
+    for await (const chunk of this.chunksOf(reply)) text += chunk;
+    return text;
+  }
+
+  private unreachable(error: unknown): KubeError {
+    const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
+    return new KubeError(`Cannot reach the Kubernetes API at ${this.server}: ${cause}`, 0);
+  }
+}

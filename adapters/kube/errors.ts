@@ -1,0 +1,43 @@
+interface StatusCause {
+  reason?: string;
+  message?: string;
+}
+
+/** A failed call to the API server. `status` is 0 when no answer came. */
+export class KubeError extends Error {
+  override readonly name = 'KubeError';
+
+  constructor(
+    message: string,
+    readonly status: number,
+    readonly causes: readonly StatusCause[] = [],
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+
+  /** Whether the same call may work later with nobody fixing anything. */
+  get isTransient(): boolean {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is KubeError {
+  return error instanceof KubeError && statuses.includes(error.status);
+}
+
+export function errorFromReply(status: number, body: string, retryAfter?: string): KubeError {
+  const { message, details } = parseStatus(body);
+  const retryAfterMs = retryAfter && /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : undefined;
+  const text = message ?? body.trim().slice(0, 300);
+  return new KubeError(`The Kubernetes API answered ${status}: ${text}`, status, details?.causes, retryAfterMs);
+}
+
+/** An overloaded server and proxies answer in plain text. */
+function parseStatus(body: string): { message?: string; details?: { causes?: StatusCause[] } } {
+  try {
+    return (JSON.parse(body) as ReturnType<typeof parseStatus> | null) ?? {};
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,173 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeObject } from '../../model/kube.js';
+import type { KubeClient, Query } from './client.js';
+import { hasStatus } from './errors.js';
+
+const RELIST_INTERVAL_MS = 10 * 60_000;
+const FIRST_RETRY_MS = 200;
+const LAST_RETRY_MS = 5_000;
+/** A watch that closes sooner than this is not reopened at once. */
+const SHORTEST_WATCH_MS = 500;
+
+export interface InformerOptions<Raw, Kept> {
+  path: string;
+  query?: Query;
+  /** What to remember of each object. */
+  keep: (object: Raw) => Kept;
+  /** Called once the store has the change. `now` is undefined for a deletion, `before` for an addition. */
+  onChange?: (now: Kept | undefined, before: Kept | undefined) => void;
+  onError?: (error: unknown) => void;
+}
+
+interface Barrier {
+  version: bigint;
+  resolve: () => void;
+  reject: (error: unknown) => void;
+}
+
+export function keyOf(namespace: string | undefined, name: string): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/** A local copy of one collection: list, watch from that version, and list again after a 410 and on a timer. */
+export class Informer<Raw extends KubeObject, Kept = Raw> {
+  /** Why the copy may be stale, while it may be. */
+  error: unknown;
+  private store = new Map<string, { kept: Kept; version: string }>();
+  private version = '';
+  private relistAtMs = 0;
+  private interruption = new AbortController();
+  private stopped = false;
+  private readonly barriers = new Set<Barrier>();
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly options: InformerOptions<Raw, Kept>,
+  ) {
+    void this.run();
+  }
+
+  /** The key is `name`, or `namespace/name`. */
+  get(key: string): Kept | undefined {
+    return this.store.get(key)?.kept;
+  }
+
+  values(): Kept[] {
+    return Array.from(this.store.values(), (entry) => entry.kept);
+  }
+
+  /** Resolves once there is a copy at all, and rejects if the next try to get one fails. */
+  async ready(): Promise<void> {
+    if (this.version === '') await this.reach(0n);
+  }
+
+  /** Resolves once the copy holds all that the server had when this was called, even if the watch has gone silent. */
+  async sync(): Promise<void> {
+    // A list that matches nothing costs the server almost nothing, and tells how far it has got.
+    const probe = { resourceVersion: '0', fieldSelector: 'metadata.name=-' };
+    const { metadata } = await this.client.get<KubeObject>(this.options.path, probe);
+    await this.ready();
+    const wanted = BigInt(metadata.resourceVersion);
+    if (BigInt(this.version) >= wanted) return;
+    // The version also moves with no event to deliver. Wait about as long as a new list would take, then list.
+    const patience = setTimeout(() => this.relist(), 25 + Math.min(this.store.size, 2000));
+    await this.reach(wanted).finally(() => clearTimeout(patience));
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.interruption.abort();
+    this.failBarriers(new Error(`The watch on ${this.options.path} was stopped.`));
+  }
+
+  private reach(version: bigint): Promise<void> {
+    if (this.stopped) return Promise.reject(new Error(`The watch on ${this.options.path} was stopped.`));
+    return new Promise((resolve, reject) => this.barriers.add({ version, resolve, reject }));
+  }
+
+  private relist(): void {
+    this.relistAtMs = 0;
+    this.interruption.abort();
+  }
+
+  private async run(): Promise<void> {
+    let retryMs = FIRST_RETRY_MS;
+    while (!this.stopped) {
+      const { signal } = (this.interruption = new AbortController());
+      let pauseMs: number;
+      try {
+        if (Date.now() >= this.relistAtMs) await this.list();
+        if (signal.aborted) continue;
+        const openedAtMs = Date.now();
+        await this.watch(signal);
+        pauseMs = openedAtMs + SHORTEST_WATCH_MS - Date.now();
+        retryMs = FIRST_RETRY_MS;
+      } catch (error) {
+        if (signal.aborted) continue;
+        this.relistAtMs = 0;
+        if (!hasStatus(error, 410)) this.fail(error);
+        pauseMs = retryMs * (0.5 + Math.random() / 2);
+        retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);
+      }
+      if (pauseMs > 0) await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  private async list(): Promise<void> {
+    const { path, query, keep, onChange } = this.options;
+    const earlier = [...this.barriers];
+    const { items, resourceVersion } = await this.client.list(path, query, (object: Raw) => {
+      const { namespace, name, resourceVersion: version } = object.metadata;
+      return [keyOf(namespace, name), { kept: keep(object), version }] as const;
+    });
+    if (this.stopped) return;
+    const before = this.store;
+    this.store = new Map(items);
+    this.relistAtMs = Date.now() + RELIST_INTERVAL_MS * (1 + Math.random() / 4);
+    this.error = undefined;
+    for (const [key, old] of before) if (!this.store.has(key)) onChange?.(undefined, old.kept);
+    for (const [key, now] of this.store) {
+      if (now.version !== before.get(key)?.version) onChange?.(now.kept, before.get(key)?.kept);
+    }
+    for (const barrier of earlier) this.pass(barrier);
+    this.advance(resourceVersion);
+    if (this.barriers.size > 0 && this.interruption.signal.aborted) this.relistAtMs = 0;
+  }
+
+  private async watch(signal: AbortSignal): Promise<void> {
+    const { path, query, keep, onChange } = this.options;
+    const events = this.client.watch<Raw>(path, { ...query, resourceVersion: this.version }, signal);
+    for await (const { type, object } of events) {
+      const { namespace, name, resourceVersion: version } = object.metadata;
+      if (type !== 'BOOKMARK') {
+        const key = keyOf(namespace, name);
+        const before = this.get(key);
+        if (type === 'DELETED') this.store.delete(key);
+        else this.store.set(key, { kept: keep(object), version });
+        onChange?.(this.get(key), before);
+      }
+      this.advance(version);
+    }
+  }
+
+  private advance(version: string): void {
+    this.version = version;
+    for (const barrier of this.barriers) if (BigInt(version) >= barrier.version) this.pass(barrier);
+  }
+
+  private pass(barrier: Barrier): void {
+    this.barriers.delete(barrier);
+    barrier.resolve();
+  }
+
+  private fail(error: unknown): void {
+    this.error = error;
+    this.failBarriers(error);
+    this.options.onError?.(error);
+  }
+
+  private failBarriers(error: unknown): void {
+    for (const barrier of this.barriers) barrier.reject(error);
+    this.barriers.clear();
+  }
+}

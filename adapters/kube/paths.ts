@@ -1,0 +1,26 @@
+import { API_VERSION } from '../../model/names.js';
+
+const named = (collection: string, name?: string): string =>
+  name === undefined ? collection : `${collection}/${encodeURIComponent(name)}`;
+
+const clusterScoped = (api: string, resource: string) => (name?: string) => named(`${api}/${resource}`, name);
+
+const namespaced = (api: string, resource: string) => (namespace?: string, name?: string) =>
+  named(namespace === undefined ? `${api}/${resource}` : `${named(`${api}/namespaces`, namespace)}/${resource}`, name);
+
+/** URL paths. Leave out the name for the collection, and the namespace for all namespaces. */
+export const paths = {
+  nodes: clusterScoped('/api/v1', 'nodes'),
+  namespaces: clusterScoped('/api/v1', 'namespaces'),
+  bootcNodes: clusterScoped(`/apis/${API_VERSION}`, 'bootcnodes'),
+  pools: clusterScoped(`/apis/${API_VERSION}`, 'bootcnodepools'),
+  volumeAttachments: clusterScoped('/apis/storage.k8s.io/v1', 'volumeattachments'),
+  accessReviews: clusterScoped('/apis/authorization.k8s.io/v1', 'selfsubjectaccessreviews'),
+  pods: namespaced('/api/v1', 'pods'),
+  secrets: namespaced('/api/v1', 'secrets'),
+  events: namespaced('/api/v1', 'events'),
+  claims: namespaced('/api/v1', 'persistentvolumeclaims'),
+  daemonSets: namespaced('/apis/apps/v1', 'daemonsets'),
+  budgets: namespaced('/apis/policy/v1', 'poddisruptionbudgets'),
+  leases: namespaced('/apis/coordination.k8s.io/v1', 'leases'),
+};

@@ -1,0 +1,17 @@
+/** What a reference turned out to name. */
+export interface ResolvedImage {
+  /** Registry and path, with no tag or digest. */
+  repository: string;
+  /** The index's digest for a multi-arch image, else the manifest's. */
+  digest: string;
+  /** Manifest digest by Linux architecture. Unset when the registry could not be asked. */
+  architectures?: Record<string, string>;
+}
+
+export function referenceTo(image: ResolvedImage): string {
+  return `${image.repository}@${image.digest}`;
+}
+
+export function digestsOf(image: ResolvedImage): string[] {
+  return [...new Set([image.digest, ...Object.values(image.architectures ?? {})])];
+}

@@ -1,0 +1,34 @@
+/** Names that other programs rely on. */
+
+export const API_GROUP = 'node.bootc.dev';
+export const API_VERSION = `${API_GROUP}/v1alpha1`;
+
+export const TASK_QUEUE = 'bootc-rollout';
+export const poolWorkflowId = (pool: string): string => `pool/${pool}`;
+export const nodeWorkflowId = (node: string): string => `node/${node}`;
+
+export const POOL_LABEL = 'bootc.dev/pool';
+export const MANAGED_LABEL = 'bootc.dev/managed';
+export const STARTUP_TAINT = 'bootc.dev/startup';
+export const ZONE_LABEL = 'topology.kubernetes.io/zone';
+export const CONTROL_PLANE_LABELS = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
+
+/** One per concern, because an apply drops the fields that it omits. */
+export const FIELD_MANAGERS = {
+  cordon: 'bootc-rollout/cordon',
+  managed: 'bootc-rollout/managed',
+  slot: 'bootc-rollout/slot',
+  checks: 'bootc-rollout/checks',
+} as const;
+
+export const SLOT_LABELS = { 'node.kubernetes.io/exclude-from-external-load-balancers': 'true' };
+export const SLOT_ANNOTATIONS = {
+  'cluster-autoscaler.kubernetes.io/scale-down-disabled': 'true',
+  'karpenter.sh/do-not-disrupt': 'true',
+};
+
+/** Where bootc-operator keeps its slots. */
+export const OPERATOR_SLOT_ANNOTATION = 'bootc.dev/in-reboot-slot';
+export const OPERATOR_CORDON_ANNOTATION = 'bootc.dev/was-cordoned';
+
+export const WORKER_POD_LABELS = { 'app.kubernetes.io/name': 'bootc-rollout', 'app.kubernetes.io/component': 'worker' };
