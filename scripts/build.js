@@ -1,0 +1,26 @@
+// Compiles the source into dist/ and bundles the workflows. Types are checked by `npm run lint`, not here.
+import { execFileSync } from 'node:child_process';
+import { chmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+
+const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+mkdirSync(inProject('dist'), { recursive: true });
+const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+const incremental = ['--incremental', '--tsBuildInfoFile', inProject('dist/build.tsbuildinfo')];
+execFileSync(process.execPath, [tsc, '--project', inProject('tsconfig.json'), '--noCheck', ...incremental], {
+  stdio: 'inherit',
+});
+chmodSync(inProject('dist/cli/main.js'), 0o755);
+
+const { code } = await bundleWorkflowCode({
+  workflowsPath: inProject('dist/workflows/index.js'),
+  // Built once for all workflows instead of once for each of a thousand children.
+  preloadModules: [inProject('dist/model/pool-schema.js'), createRequire(import.meta.url).resolve('fflate/browser')],
+  logger: new DefaultLogger('WARN'),
+});
+const bundle = inProject('dist/workflow-bundle.js');
+writeFileSync(`${bundle}.${process.pid}`, code);
+renameSync(`${bundle}.${process.pid}`, bundle);
