@@ -32,3 +32,6 @@ export const OPERATOR_SLOT_ANNOTATION = 'bootc.dev/in-reboot-slot';
 export const OPERATOR_CORDON_ANNOTATION = 'bootc.dev/was-cordoned';
 
 export const WORKER_POD_LABELS = { 'app.kubernetes.io/name': 'bootc-rollout', 'app.kubernetes.io/component': 'worker' };
+
+/** All of type Keyword, and all optional. */
+export const SEARCH_ATTRIBUTES = { pool: 'BootcPool', node: 'BootcNode', phase: 'BootcPhase', image: 'BootcImage' };

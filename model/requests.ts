@@ -1,0 +1,38 @@
+import type { ResolvedImage } from './image.js';
+import type { Attribution, NodeGroup } from './status.js';
+
+/** The payload of each signal that people send. */
+export interface Requests {
+  pause: Attribution;
+  /** Also clears a halt that a hook or an analysis caused. */
+  resume: Attribution;
+  rollback: Attribution;
+  retryNode: Attribution & { node: string };
+  skipNode: Attribution & { node: string };
+  clearGate: Attribution & { gate: string };
+  approve: Attribution & { batch?: number; digest?: string };
+  expedite: Attribution & { until: string };
+}
+
+export type RequestName = keyof Requests;
+export type Request = { [Name in RequestName]: { name: Name } & Requests[Name] }[RequestName];
+
+/** What the SDK and the controller know beyond the manifest. People who start a rollout by hand need none of it. */
+export interface RolloutOptions {
+  /** Who keeps the pool's spec. The CLI leaves a resource's spec alone. */
+  owner?: 'resource';
+  /** Stage nothing until `approve`: a tag has moved under `updatePolicy: Manual`. */
+  needsApproval?: boolean;
+  /** This image has been through its batches and gates already, and nodes are only catching up. */
+  catchUp?: boolean;
+  /** What nodes with the startup taint get while the target still needs an approval. */
+  approvedImage?: ResolvedImage;
+  /** Nodes to leave alone until `retryNode`. */
+  skip?: string[];
+  /** Start paused, as by the signal. */
+  paused?: Attribution;
+  /** Undo a rollout that has ended. */
+  rollback?: Attribution & { rejected: ResolvedImage; changed: NodeGroup[] };
+  /** Continue as new once a run has this many events, instead of when Temporal suggests it. */
+  continueAsNewAfterEvents?: number;
+}

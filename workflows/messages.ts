@@ -1,0 +1,43 @@
+import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@temporalio/common';
+import type { Orders, Report } from '../model/orders.js';
+import type { Pool } from '../model/pool.js';
+import type { RequestName, Requests, RolloutOptions } from '../model/requests.js';
+import type { NodeStatus, NodeStory, RolloutStatus, RolloutSummary } from '../model/status.js';
+
+/** The workflows' public contract. Plain objects, so that importing it loads none of the workflow runtime. */
+
+export const POOL_WORKFLOW = 'poolRollout';
+export const NODE_WORKFLOW = 'nodeRollout';
+
+/** The manifest is validated by the workflow, so anything may be sent. */
+export type PoolRollout = (manifest: unknown, options?: RolloutOptions) => Promise<RolloutSummary>;
+
+/** The `type` of the ApplicationFailure with which a rollout, or an update, is refused. */
+export type Refusal = 'InvalidSpec' | 'WrongWorkflowId' | 'ClusterNotReady' | 'NoMembers' | 'ImageError' | 'Closing';
+
+const signal = <Args extends unknown[]>(name: string) => ({ type: 'signal', name }) as SignalDefinition<Args>;
+const query = <Result, Args extends unknown[] = []>(name: string) =>
+  ({ type: 'query', name }) as QueryDefinition<Result, Args>;
+
+export function requestSignal<Name extends RequestName>(name: Name): SignalDefinition<[Requests[Name]?]> {
+  return signal(name);
+}
+
+/** Returns once the image is resolved and the spec taken. A refused spec leaves the rollout as it was. */
+export const updateSpecUpdate = { type: 'update', name: 'updateSpec' } as UpdateDefinition<
+  { digest?: string },
+  [manifest: unknown, options?: RolloutOptions]
+>;
+
+export const statusQuery = query<RolloutStatus>('status');
+/** Any member, however large the pool. Null for a node that is not one. */
+export const memberQuery = query<NodeStatus | null, [node: string]>('member');
+export const specQuery = query<{ pool: Pool; owner?: RolloutOptions['owner'] }>('spec');
+
+/** On a node's workflow. */
+export const storyQuery = query<NodeStory>('status');
+
+/** From a pool to a node. */
+export const ordersSignal = signal<[Orders]>('orders');
+/** From a node to its pool. */
+export const reportSignal = signal<[Report]>('report');
