@@ -1,0 +1,158 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeClient } from '../adapters/kube/client.js';
+import { hasStatus } from '../adapters/kube/errors.js';
+import { paths } from '../adapters/kube/paths.js';
+import type { Condition, KubeObject, Labels, Taint } from '../model/kube.js';
+import { inBackground, persist } from './persist.js';
+import { PodRuntime, type PodTimings } from './pod-runtime.js';
+
+export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
+const LEASE_NAMESPACE = 'kube-node-lease';
+const CAPACITY = { cpu: '16', memory: '64Gi', pods: '110' };
+const READY_REASONS = { True: 'KubeletReady', False: 'KubeletNotReady', Unknown: 'NodeStatusUnknown' };
+
+export interface KubeletTimings extends PodTimings {
+  /** How often the Lease is renewed. 0 is no Lease at all, for very large fleets. */
+  leasePeriodMs: number;
+  /** How long a host may be down before its node turns from Ready to Unknown. */
+  unknownAfterMs: number;
+}
+
+export interface Registration {
+  name: string;
+  architecture: string;
+  labels?: Labels;
+  taints?: Taint[];
+}
+
+/** A kubelet that runs no containers, and that says nothing when its host goes down, just like a real one. */
+export class Kubelet {
+  readonly pods: PodRuntime;
+  /** The Node's UID, once it is registered. */
+  uid = '';
+  private isHealthy = true;
+  /** Unset while the host is down. */
+  private bootId?: string;
+  private condition?: Condition;
+  /** What goes on until the host next comes up or goes down. */
+  private activity = new AbortController();
+
+  constructor(
+    private readonly kube: KubeClient,
+    private readonly registration: Registration,
+    private readonly timings: KubeletTimings,
+  ) {
+    this.pods = new PodRuntime(kube, timings);
+  }
+
+  async register(bootId: string): Promise<void> {
+    const { name, architecture, labels, taints } = this.registration;
+    const wellKnown = { [HOSTNAME_LABEL]: name, 'kubernetes.io/arch': architecture, 'kubernetes.io/os': 'linux' };
+    this.bootId = bootId;
+    const node = await this.kube.create<KubeObject>(paths.nodes(), {
+      metadata: { name, labels: { ...wellKnown, ...labels } },
+      spec: { taints },
+      status: {
+        capacity: CAPACITY,
+        allocatable: CAPACITY,
+        conditions: [this.nextCondition('True')],
+        nodeInfo: { architecture, operatingSystem: 'linux', osImage: 'Simulated bootc host', bootID: bootId },
+      },
+    });
+    this.uid = node.metadata.uid;
+    if (this.timings.leasePeriodMs > 0) await this.renewLease();
+    // A random first wait spreads a fleet's renewals over the period.
+    this.begin((signal) => this.serve(Math.random() * this.timings.leasePeriodMs, signal));
+  }
+
+  hostWentDown(): void {
+    this.stop();
+    this.begin(async (signal) => {
+      await sleep(this.timings.unknownAfterMs, undefined, { signal });
+      await persist(signal, () => this.patchStatus({ conditions: [this.nextCondition('Unknown')] }));
+      await this.pods.markUnready(signal);
+    });
+  }
+
+  /** The node is Ready on its new boot before its pods admit that they have restarted. */
+  hostBooted(bootId: string): void {
+    this.stop();
+    this.bootId = bootId;
+    this.begin(async (signal) => {
+      await this.postStatus(signal);
+      await this.serve(0, signal);
+    });
+  }
+
+  /** Reported at once, or at the next boot if the host is down. */
+  async setReady(ready: boolean): Promise<void> {
+    this.isHealthy = ready;
+    if (this.bootId === undefined) return;
+    const { signal } = this.activity;
+    await this.postStatus(signal).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+    });
+  }
+
+  stop(): void {
+    this.bootId = undefined;
+    this.activity.abort();
+    this.pods.halt();
+  }
+
+  private begin(work: (signal: AbortSignal) => Promise<void>): void {
+    this.activity = inBackground(work);
+  }
+
+  private async serve(firstRenewalMs: number, signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    this.pods.run();
+    const { leasePeriodMs } = this.timings;
+    if (leasePeriodMs === 0) return;
+    for (let waitMs = firstRenewalMs; ; waitMs = leasePeriodMs) {
+      await sleep(waitMs, undefined, { signal });
+      await persist(signal, () => this.renewLease());
+    }
+  }
+
+  private async renewLease(): Promise<void> {
+    const { name } = this.registration;
+    // Leases take microseconds.
+    const spec = {
+      holderIdentity: name,
+      leaseDurationSeconds: 40,
+      renewTime: new Date().toISOString().replace('Z', '000Z'),
+    };
+    const metadata = { name, ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid: this.uid }] };
+    const lease = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata, spec };
+    await this.kube.apply(paths.leases(LEASE_NAMESPACE, name), lease, 'kubelet', { force: 'true' });
+  }
+
+  private postStatus(signal: AbortSignal): Promise<void> {
+    return persist(signal, () => {
+      const conditions = [this.nextCondition(this.isHealthy ? 'True' : 'False')];
+      return this.patchStatus({ conditions, nodeInfo: { bootID: this.bootId } });
+    });
+  }
+
+  private async patchStatus(status: object): Promise<void> {
+    try {
+      await this.kube.patch(`${paths.nodes(this.registration.name)}/status`, { metadata: { uid: this.uid }, status });
+    } catch (error) {
+      // The name now belongs to another Node.
+      if (!hasStatus(error, 409, 422)) throw error;
+    }
+  }
+
+  private nextCondition(status: keyof typeof READY_REASONS): Condition {
+    const now = new Date().toISOString();
+    const before = this.condition;
+    return (this.condition = {
+      type: 'Ready',
+      status,
+      reason: READY_REASONS[status],
+      lastHeartbeatTime: status === 'Unknown' ? before?.lastHeartbeatTime : now,
+      lastTransitionTime: status === before?.status ? before.lastTransitionTime : now,
+    });
+  }
+}

@@ -1,0 +1,174 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeClient } from '../adapters/kube/client.js';
+import { hasStatus } from '../adapters/kube/errors.js';
+import { paths } from '../adapters/kube/paths.js';
+import { findCondition, type Condition, type KubeObject } from '../model/kube.js';
+import { inBackground, persist } from './persist.js';
+
+/** What a pod can ask of its simulated kubelet. */
+export const POD_ANNOTATIONS = {
+  startMs: 'sandbox.bootc.dev/start-ms',
+  stopMs: 'sandbox.bootc.dev/stop-ms',
+  /** While this is "true" the pod runs but is not Ready. It can be set and removed on a running pod. */
+  neverReady: 'sandbox.bootc.dev/never-ready',
+} as const;
+
+export interface PodTimings {
+  /** From binding, or from boot, to Ready. */
+  podStartMs: number;
+  /** From eviction to gone. */
+  podStopMs: number;
+}
+
+export interface Pod extends KubeObject {
+  spec: { nodeName: string; containers: { name: string; image: string }[] };
+  status: { phase?: string; conditions?: Condition[]; containerStatuses?: { restartCount: number }[] };
+}
+
+type Goal = 'ready' | 'unready' | 'deleted' | 'finished';
+
+interface Entry {
+  pod: Pod;
+  /** Unset until the pod has been started on this boot. */
+  container?: { id: string; restartCount: number; startedAt: string };
+  task?: { goal: Goal; controller: AbortController };
+}
+
+/** Only what a kubelet reads, so that large fleets stay small. */
+export function slimPod({ metadata, spec, status }: Pod): Pod {
+  const { name, namespace, uid, resourceVersion, annotations, deletionTimestamp } = metadata;
+  return {
+    metadata: { name, namespace, uid, resourceVersion, annotations, deletionTimestamp },
+    spec: { nodeName: spec.nodeName, containers: spec.containers.map(({ name, image }) => ({ name, image })) },
+    status: {
+      phase: status.phase,
+      conditions: status.conditions,
+      containerStatuses: status.containerStatuses?.map(({ restartCount }) => ({ restartCount })),
+    },
+  };
+}
+
+/** Starts and stops the pods of one node. While it is halted their status goes stale, as on a real node. */
+export class PodRuntime {
+  private readonly entries = new Map<string, Entry>();
+  private isRunning = false;
+
+  constructor(
+    private readonly kube: KubeClient,
+    private readonly timings: PodTimings,
+  ) {}
+
+  observe(pod: Pod): void {
+    const entry = this.entries.get(pod.metadata.uid) ?? { pod };
+    entry.pod = pod;
+    this.entries.set(pod.metadata.uid, entry);
+    if (this.isRunning) this.pursue(entry);
+  }
+
+  forget(pod: Pod): void {
+    this.entries.get(pod.metadata.uid)?.task?.controller.abort();
+    this.entries.delete(pod.metadata.uid);
+  }
+
+  run(): void {
+    this.isRunning = true;
+    for (const entry of this.entries.values()) this.pursue(entry);
+  }
+
+  halt(): void {
+    this.isRunning = false;
+    for (const entry of this.entries.values()) {
+      entry.task?.controller.abort();
+      entry.task = entry.container = undefined;
+    }
+  }
+
+  /** What the control plane does to the pods of a node that has stopped reporting. */
+  async markUnready(signal: AbortSignal): Promise<void> {
+    for (const entry of this.entries.values()) {
+      await this.patchStatus(entry, signal, (pod) => ({ conditions: conditionsOf(pod, { Ready: false }) }));
+    }
+  }
+
+  private pursue(entry: Entry): void {
+    const goal = goalOf(entry.pod);
+    if (entry.task?.goal === goal) return;
+    entry.task?.controller.abort();
+    const controller = inBackground(async (signal) => {
+      if (goal === 'deleted') await this.terminate(entry.pod, signal);
+      else if (goal !== 'finished') await this.start(entry, goal === 'ready', signal);
+    });
+    entry.task = { goal, controller };
+  }
+
+  private async start(entry: Entry, ready: boolean, signal: AbortSignal): Promise<void> {
+    const earlierRun = entry.pod.status.containerStatuses?.[0];
+    const isFresh = entry.container === undefined;
+    const container = (entry.container ??= {
+      id: `containerd://${randomBytes(32).toString('hex')}`,
+      restartCount: earlierRun ? earlierRun.restartCount + 1 : 0,
+      startedAt: new Date().toISOString(),
+    });
+    const report = (isReady: boolean) =>
+      this.patchStatus(entry, signal, (pod) => runningStatus(pod, container, isReady));
+    if (isFresh && earlierRun) await report(false);
+    if (isFresh)
+      await sleep(delayMs(entry.pod, POD_ANNOTATIONS.startMs, this.timings.podStartMs), undefined, { signal });
+    await report(ready);
+  }
+
+  private async terminate(pod: Pod, signal: AbortSignal): Promise<void> {
+    const { namespace, name, uid } = pod.metadata;
+    await sleep(delayMs(pod, POD_ANNOTATIONS.stopMs, this.timings.podStopMs), undefined, { signal });
+    await persist(signal, async () => {
+      try {
+        await this.kube.delete(paths.pods(namespace, name), { gracePeriodSeconds: 0, preconditions: { uid } });
+      } catch (error) {
+        // A conflict here means that the name already belongs to the pod's successor.
+        if (!hasStatus(error, 409)) throw error;
+      }
+    });
+  }
+
+  /** A merge patch replaces the whole list of conditions, so it is made against the version that we have seen. */
+  private patchStatus(entry: Entry, signal: AbortSignal, statusOf: (pod: Pod) => object): Promise<void> {
+    return persist(signal, async () => {
+      const { namespace, name, uid, resourceVersion } = entry.pod.metadata;
+      if (!this.entries.has(uid)) return;
+      const patch = { metadata: { resourceVersion }, status: statusOf(entry.pod) };
+      await this.kube.patch(`${paths.pods(namespace, name)}/status`, patch);
+    });
+  }
+}
+
+function goalOf({ metadata, status }: Pod): Goal {
+  if (metadata.deletionTimestamp) return 'deleted';
+  if (status.phase === 'Succeeded' || status.phase === 'Failed') return 'finished';
+  return metadata.annotations?.[POD_ANNOTATIONS.neverReady] === 'true' ? 'unready' : 'ready';
+}
+
+function delayMs(pod: Pod, annotation: string, defaultMs: number): number {
+  const askedMs = Number(pod.metadata.annotations?.[annotation]);
+  return askedMs >= 0 ? askedMs : defaultMs;
+}
+
+function runningStatus(pod: Pod, container: NonNullable<Entry['container']>, ready: boolean): object {
+  const { id: containerID, restartCount, startedAt } = container;
+  const running = { containerID, restartCount, ready, started: true, state: { running: { startedAt } } };
+  return {
+    phase: 'Running',
+    conditions: conditionsOf(pod, { Initialized: true, ContainersReady: ready, Ready: ready }),
+    containerStatuses: pod.spec.containers.map(({ name, image }) => ({ name, image, imageID: image, ...running })),
+  };
+}
+
+function conditionsOf(pod: Pod, wanted: Record<string, boolean>): Condition[] {
+  const existing = pod.status.conditions ?? [];
+  const ours = Object.entries(wanted).map(([type, holds]) => {
+    const status = holds ? 'True' : 'False';
+    const before = findCondition(existing, type);
+    return before?.status === status ? before : { type, status, lastTransitionTime: new Date().toISOString() };
+  });
+  return [...existing.filter(({ type }) => !(type in wanted)), ...ours];
+}

@@ -1,0 +1,105 @@
+import type { KubeClient } from '../adapters/kube/client.js';
+import type { Labels, Taint } from '../model/kube.js';
+import { SimulatedHost } from './host/simulated-host.js';
+import { Kubelet, type KubeletTimings } from './kubelet.js';
+
+type HostOptions = Omit<ConstructorParameters<typeof SimulatedHost>[0], 'name' | 'kube' | 'onShutdown' | 'onBoot'>;
+
+/** The host's options, such as `image` (the `repository@digest` that it has booted) and `rebootMs`, and the Node's. */
+export interface NodeOptions extends HostOptions, Partial<KubeletTimings> {
+  labels?: Labels;
+  taints?: Taint[];
+}
+
+const DEFAULT_TIMINGS: KubeletTimings = {
+  podStartMs: 100,
+  podStopMs: 50,
+  leasePeriodMs: 10_000,
+  unknownAfterMs: 50_000,
+};
+
+/** A simulated bootc host and its kubelet, with the faults that a test can cause. */
+export class SimulatedNode {
+  readonly host: SimulatedHost;
+  readonly kubelet: Kubelet;
+  private isManaged = false;
+  private isDaemonPaused = false;
+
+  constructor(
+    kube: KubeClient,
+    readonly name: string,
+    readonly options: NodeOptions,
+  ) {
+    const { architecture = 'amd64', labels, taints } = options;
+    const timings = { ...DEFAULT_TIMINGS };
+    for (const key of Object.keys(timings) as (keyof KubeletTimings)[]) timings[key] = options[key] ?? timings[key];
+    this.kubelet = new Kubelet(kube, { name, architecture, labels, taints }, timings);
+    this.host = new SimulatedHost({
+      ...options,
+      name,
+      architecture,
+      kube,
+      onShutdown: () => this.kubelet.hostWentDown(),
+      onBoot: ({ bootId }) => this.kubelet.hostBooted(bootId),
+    });
+  }
+
+  get reboots(): number {
+    return this.host.reboots;
+  }
+
+  get bootedDigest(): string {
+    return this.host.bootedDigest;
+  }
+
+  /** The Node's Ready condition. Its pods and its Lease carry on. */
+  setReady(ready: boolean): Promise<void> {
+    return this.kubelet.setReady(ready);
+  }
+
+  /** A reboot that nobody asked for. */
+  reboot(): void {
+    this.host.reboot();
+  }
+
+  /** After its next reboot the host stays down until `bringBack`. */
+  neverReturn(): void {
+    this.host.faults.neverReturn = true;
+  }
+
+  bringBack(): void {
+    this.host.faults.neverReturn = false;
+    this.host.powerOn();
+  }
+
+  /** While this is on, a reboot does not apply the staged image. */
+  comeBackOnOldImage(on = true): void {
+    this.host.faults.bootOldImage = on;
+  }
+
+  pauseDaemon(): void {
+    this.runDaemonIf(this.isManaged, true);
+  }
+
+  resumeDaemon(): void {
+    this.runDaemonIf(this.isManaged, false);
+  }
+
+  /** The fleet calls this as the managed label comes and goes, in place of the daemon's DaemonSet. */
+  setManaged(isManaged: boolean): void {
+    this.runDaemonIf(isManaged, this.isDaemonPaused);
+  }
+
+  async stop(): Promise<void> {
+    await this.host.stop();
+    this.kubelet.stop();
+  }
+
+  private runDaemonIf(isManaged: boolean, isPaused: boolean): void {
+    const wasRunning = this.isManaged && !this.isDaemonPaused;
+    [this.isManaged, this.isDaemonPaused] = [isManaged, isPaused];
+    const shouldRun = isManaged && !isPaused;
+    if (shouldRun && !wasRunning) this.host.startDaemon();
+    if (wasRunning && !shouldRun) this.host.stopDaemon();
+  }
+}

@@ -1,0 +1,47 @@
+import { join } from 'node:path';
+import { answersOk, flags, freePort, LOOPBACK, Server } from './server.js';
+
+const SEARCH_ATTRIBUTES = ['BootcPool', 'BootcNode', 'BootcPhase', 'BootcImage'];
+
+/** Without the first two and the pragmas, each step of a workflow waits about four times as long. */
+const DYNAMIC_CONFIG = [
+  'history.transferProcessorMaxPollRPS=2000',
+  'history.timerProcessorMaxPollRPS=2000',
+  'frontend.enableServerVersionCheck=false',
+];
+const SQLITE_PRAGMAS = ['journal_mode=WAL', 'synchronous=NORMAL'];
+
+export interface TemporalOptions {
+  /** Serve Temporal's Web UI. Default: false. */
+  ui?: boolean;
+  /** Register the Bootc* keyword search attributes. Default: true. */
+  searchAttributes?: boolean;
+  /** More `key=value` settings for Temporal's dynamic configuration. */
+  dynamicConfig?: readonly string[];
+}
+
+export interface TemporalServer {
+  server: Server;
+  address: string;
+  uiUrl: string | undefined;
+}
+
+/** Temporal's development server, not yet started. Its database is a file, so workflows survive a restart. */
+export async function prepareTemporal(program: string, dir: string, options: TemporalOptions): Promise<TemporalServer> {
+  const [port, httpPort, uiPort] = [await freePort(), await freePort(), await freePort()];
+  const uiUrl = options.ui ? `http://${LOOPBACK}:${uiPort}` : undefined;
+  const searchAttributes = options.searchAttributes === false ? [] : SEARCH_ATTRIBUTES;
+  const args = [
+    'server',
+    'start-dev',
+    ...flags({ ip: LOOPBACK, port, 'http-port': httpPort, 'db-filename': join(dir, 'temporal.db') }),
+    ...flags(uiUrl ? { 'ui-port': uiPort } : { headless: true }),
+    ...SQLITE_PRAGMAS.map((pragma) => `--sqlite-pragma=${pragma}`),
+    ...[...DYNAMIC_CONFIG, ...(options.dynamicConfig ?? [])].map((setting) => `--dynamic-config-value=${setting}`),
+    ...searchAttributes.map((name) => `--search-attribute=${name}=Keyword`),
+  ];
+  const isReady = async (): Promise<boolean> =>
+    (await answersOk(`http://${LOOPBACK}:${httpPort}/api/v1/namespaces/default/workflow-count`)) &&
+    (uiUrl === undefined || (await answersOk(uiUrl)));
+  return { server: new Server({ program, args, dir, isReady }), address: `${LOOPBACK}:${port}`, uiUrl };
+}
