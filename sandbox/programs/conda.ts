@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { realpath } from 'node:fs/promises';
+import { realpath, rm } from 'node:fs/promises';
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -25,6 +25,8 @@ export async function fetchFromConda(
     try {
       await promisify(execFile)(tool, [...args, ...channel, wanted.packageSpec], { env, timeout: INSTALL_TIMEOUT_MS });
     } catch (error) {
+      // The package's other programs must not find half of an install here.
+      await rm(prefix, { recursive: true, force: true });
       const said = (error as { stderr?: string }).stderr?.trim() || messageOf(error);
       throw new Error(`${basename(tool)} failed: ${clip(said.replace(/\s+/g, ' '), 300)}`, { cause: error });
     }
