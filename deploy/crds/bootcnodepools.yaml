@@ -1,0 +1,800 @@
+# Generated from model/ by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: bootcnodepools.node.bootc.dev
+spec:
+  group: node.bootc.dev
+  scope: Cluster
+  names:
+    kind: BootcNodePool
+    listKind: BootcNodePoolList
+    singular: bootcnodepool
+    plural: bootcnodepools
+    shortNames:
+      - bnp
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Nodes
+          type: integer
+          jsonPath: .status.nodeCount
+        - name: Updated
+          type: integer
+          jsonPath: .status.updatedCount
+        - name: Updating
+          type: integer
+          jsonPath: .status.updatingCount
+        - name: Degraded
+          type: integer
+          jsonPath: .status.degradedCount
+        - name: Status
+          type: string
+          jsonPath: .status.conditions[?(@.type=="UpToDate")].reason
+        - name: Image
+          type: string
+          jsonPath: .spec.image.ref
+          priority: 1
+        - name: Target
+          type: string
+          jsonPath: .status.targetDigest
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A set of nodes and the bootc image that they should run.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 63
+            spec:
+              description: Which nodes run which image, and how they get there.
+              type: object
+              properties:
+                nodeSelector:
+                  description: The nodes of the pool. {} selects every node.
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    matchExpressions:
+                      description: Tests that must all hold.
+                      maxItems: 64
+                      type: array
+                      items:
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            pattern: ^(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            description: The label to test.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How to test it.
+                          values:
+                            description: The values for In and NotIn.
+                            maxItems: 10000
+                            type: array
+                            items:
+                              type: string
+                              pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        required:
+                          - key
+                          - operator
+                image:
+                  description: What the nodes should run.
+                  type: object
+                  properties:
+                    ref:
+                      description: The image, with its registry, and a tag, a digest or both.
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
+                    updatePolicy:
+                      description: 'When the tag moves, Automatic rolls it out; Manual reports it and waits for approve. Default: "Automatic".'
+                      type: string
+                      enum:
+                        - Automatic
+                        - Manual
+                    requireSignature:
+                      description: "Have each host enforce its containers signature policy. Default: false."
+                      type: boolean
+                  required:
+                    - ref
+                pullSecretRef:
+                  description: A dockerconfigjson Secret for pulling the image.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      description: Name of the Secret.
+                    namespace:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      description: Namespace of the Secret.
+                  required:
+                    - name
+                    - namespace
+                disruption:
+                  description: How nodes restart.
+                  type: object
+                  properties:
+                    rebootPolicy:
+                      description: 'AllowSoftReboot restarts only user space where the host can. Default: "RebootOnly".'
+                      type: string
+                      enum:
+                        - RebootOnly
+                        - AllowSoftReboot
+                dependsOn:
+                  description: Pools that must be up to date first.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                reboot:
+                  description: A rolling reboot.
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      maxLength: 128
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      description: Any text. A new id reboots each node once, even with no change of image.
+                    onlyRequested:
+                      description: "Reboot only the nodes that ask for it. Default: false."
+                      type: boolean
+                    keepImage:
+                      description: "Each node keeps the image that it runs, whatever image.ref says. Default: false."
+                      type: boolean
+                  required:
+                    - id
+                rollout:
+                  description: The pace, order and safeguards of a rollout.
+                  type: object
+                  properties:
+                    maxUnavailable:
+                      description: "How many nodes may be out at once: a count, or a percentage rounded up. 0 holds the rollout. Default: 1."
+                      minimum: 0
+                      maximum: 2147483647
+                      pattern: ^(?:0*(?:100|[1-9][0-9]?|0)%|[0-9]+)$
+                      x-kubernetes-int-or-string: true
+                    countAsUnavailable:
+                      description: 'Which nodes that are out for other reasons count against maxUnavailable. Default: ["NotReady"].'
+                      maxItems: 2
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - NotReady
+                          - Cordoned
+                    maxStaging:
+                      description: "How many nodes may pull the image at once: a count or a percentage. Default: 50."
+                      minimum: 1
+                      maximum: 2147483647
+                      pattern: ^(?:0*(?:100|[1-9][0-9]?)%|0*[1-9][0-9]*)$
+                      x-kubernetes-int-or-string: true
+                    paused:
+                      description: "Permit no more reboots. Staging goes on. Default: false."
+                      type: boolean
+                    drainTimeoutSeconds:
+                      description: "How long one drain may take. 0 is no limit. Default: 0."
+                      type: integer
+                      minimum: 0
+                      maximum: 1814400
+                    stageTimeoutSeconds:
+                      description: "How long a node may take to pull and stage the image. Default: 3600."
+                      type: integer
+                      minimum: 1
+                      maximum: 1814400
+                    rebootTimeoutSeconds:
+                      description: "How long a node may take to reboot and be well again. Default: 1800."
+                      type: integer
+                      minimum: 1
+                      maximum: 1814400
+                    checkTimeoutSeconds:
+                      description: "How long the checks before or after a reboot may take. Default: 600."
+                      type: integer
+                      minimum: 1
+                      maximum: 1814400
+                    minReadySeconds:
+                      description: "How long a rebooted node must stay well to free its slot. Default: 0."
+                      type: integer
+                      minimum: 0
+                      maximum: 1814400
+                    haltAfterFailures:
+                      description: "Halt when this many nodes have failed on one image. Default: 2."
+                      type: integer
+                      minimum: 1
+                      maximum: 2147483647
+                    onFailure:
+                      description: 'Whether a halt waits for you or rolls back. Default: "Halt".'
+                      type: string
+                      enum:
+                        - Halt
+                        - Rollback
+                    order:
+                      description: 'Fastest picks nodes whose drains do not compete for a disruption budget. Name goes by name. OrderedReady takes one node at a time, highest ordinal first, while every member is Ready. Default: "Fastest".'
+                      type: string
+                      enum:
+                        - Fastest
+                        - Name
+                        - OrderedReady
+                    topologyKey:
+                      description: 'The node label that names zones, which roll one at a time. "" turns that off. Default: "topology.kubernetes.io/zone".'
+                      type: string
+                      pattern: ^(?:(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    drain:
+                      description: How nodes are drained.
+                      type: object
+                      properties:
+                        force:
+                          description: "Evict pods that have no controller. No disruption budget is ever bypassed. Default: true."
+                          type: boolean
+                        deleteEmptyDirData:
+                          description: "Evict pods that have emptyDir volumes, whose data is lost. Default: true."
+                          type: boolean
+                        waitForVolumeDetachSeconds:
+                          description: "The longest wait for the volumes of evicted pods to detach. 0 does not wait. Default: 120."
+                          type: integer
+                          minimum: 0
+                          maximum: 1814400
+                        skipPods:
+                          description: Label selectors for pods that stay on the node through its reboot.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              matchLabels:
+                                description: Labels that must all have these values.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                  pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              matchExpressions:
+                                description: Tests that must all hold.
+                                maxItems: 64
+                                type: array
+                                items:
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      pattern: ^(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      description: The label to test.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How to test it.
+                                    values:
+                                      description: The values for In and NotIn.
+                                      maxItems: 10000
+                                      type: array
+                                      items:
+                                        type: string
+                                        pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  required:
+                                    - key
+                                    - operator
+                    batches:
+                      description: Roll the pool in these steps.
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          size:
+                            description: A count of nodes, or a percentage of the pool. The last batch takes the rest.
+                            minimum: 1
+                            maximum: 2147483647
+                            pattern: ^(?:0*(?:100|[1-9][0-9]?)%|0*[1-9][0-9]*)$
+                            x-kubernetes-int-or-string: true
+                          soakSeconds:
+                            description: "How long to wait after the batch. Default: 0."
+                            type: integer
+                            minimum: 0
+                            maximum: 1814400
+                          hooks:
+                            description: Hooks for this batch alone, called after the rollout's own.
+                            maxItems: 32
+                            type: array
+                            items:
+                              x-kubernetes-validations:
+                                - rule: has(self.url) != has(self.urlFrom)
+                                  message: a hook needs exactly one of url and urlFrom
+                              type: object
+                              properties:
+                                type:
+                                  type: string
+                                  enum:
+                                    - pre-batch-rollout
+                                    - post-batch-rollout
+                                  description: When the hook is called.
+                                name:
+                                  type: string
+                                  maxLength: 128
+                                  pattern: ^[^\x00-\x1f\x7f]+$
+                                  description: What status and the payload call the hook.
+                                url:
+                                  description: The URL to call. It is stored in the history, so keep secrets out of it.
+                                  type: string
+                                  maxLength: 2048
+                                  pattern: ^https?:\/\/\S+$
+                                urlFrom:
+                                  description: A Secret that holds the URL, in place of url.
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                                      description: Name of the Secret.
+                                    namespace:
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                                      description: Namespace of the Secret.
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      description: The key that holds the URL.
+                                  required:
+                                    - name
+                                    - namespace
+                                    - key
+                                headersFrom:
+                                  description: A Secret whose every key becomes a request header.
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                                      description: Name of the Secret.
+                                    namespace:
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                                      description: Namespace of the Secret.
+                                  required:
+                                    - name
+                                    - namespace
+                                method:
+                                  description: 'The HTTP method. The body is sent with each. Default: "POST".'
+                                  type: string
+                                  enum:
+                                    - GET
+                                    - POST
+                                    - PUT
+                                expectedStatus:
+                                  description: The statuses that pass. Unset accepts any 2xx.
+                                  minItems: 1
+                                  maxItems: 64
+                                  type: array
+                                  items:
+                                    type: integer
+                                    minimum: 200
+                                    maximum: 599
+                                metadata:
+                                  description: Text that is passed on in the payload.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                timeoutSeconds:
+                                  description: "How long one call may take. Default: 10."
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 300
+                                onFailure:
+                                  description: 'Retry holds the rollout and calls again until the hook passes. Halt halts the rollout. Default: "Retry".'
+                                  type: string
+                                  enum:
+                                    - Retry
+                                    - Halt
+                              required:
+                                - type
+                                - name
+                    batchPartition:
+                      description: The last batch that may run unapproved, counted from 0.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    hooks:
+                      description: Webhooks to call, in order.
+                      maxItems: 32
+                      type: array
+                      items:
+                        x-kubernetes-validations:
+                          - rule: has(self.url) != has(self.urlFrom)
+                            message: a hook needs exactly one of url and urlFrom
+                        type: object
+                        properties:
+                          type:
+                            type: string
+                            enum:
+                              - initialize-rollout
+                              - pre-batch-rollout
+                              - post-batch-rollout
+                              - finalize-rollout
+                              - pre-drain
+                              - post-reboot
+                              - event
+                            description: When the hook is called.
+                          name:
+                            type: string
+                            maxLength: 128
+                            pattern: ^[^\x00-\x1f\x7f]+$
+                            description: What status and the payload call the hook.
+                          url:
+                            description: The URL to call. It is stored in the history, so keep secrets out of it.
+                            type: string
+                            maxLength: 2048
+                            pattern: ^https?:\/\/\S+$
+                          urlFrom:
+                            description: A Secret that holds the URL, in place of url.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                                description: Name of the Secret.
+                              namespace:
+                                type: string
+                                maxLength: 63
+                                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                                description: Namespace of the Secret.
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                description: The key that holds the URL.
+                            required:
+                              - name
+                              - namespace
+                              - key
+                          headersFrom:
+                            description: A Secret whose every key becomes a request header.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                                description: Name of the Secret.
+                              namespace:
+                                type: string
+                                maxLength: 63
+                                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                                description: Namespace of the Secret.
+                            required:
+                              - name
+                              - namespace
+                          method:
+                            description: 'The HTTP method. The body is sent with each. Default: "POST".'
+                            type: string
+                            enum:
+                              - GET
+                              - POST
+                              - PUT
+                          expectedStatus:
+                            description: The statuses that pass. Unset accepts any 2xx.
+                            minItems: 1
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: integer
+                              minimum: 200
+                              maximum: 599
+                          metadata:
+                            description: Text that is passed on in the payload.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          timeoutSeconds:
+                            description: "How long one call may take. Default: 10."
+                            type: integer
+                            minimum: 1
+                            maximum: 300
+                          onFailure:
+                            description: 'Retry holds the rollout and calls again until the hook passes. Halt halts the rollout. Default: "Retry".'
+                            type: string
+                            enum:
+                              - Retry
+                              - Halt
+                        required:
+                          - type
+                          - name
+                    windows:
+                      description: When nodes may reboot. With none, they always may.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          start:
+                            type: string
+                            pattern: ^(?:([A-Za-z]{3}) +)?([01]?[0-9]|2[0-3]):([0-5][0-9])$
+                            description: 'When the window opens: "23:00" for every day, "Sat 23:00" for every week.'
+                          length:
+                            type: string
+                            pattern: ^(?:0|(?:(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$
+                            description: "How long it stays open, such as 4h or 1h30m: under 24h if daily, under 168h if weekly."
+                          timeZone:
+                            description: 'The IANA time zone of start. Default: "UTC".'
+                            type: string
+                        required:
+                          - start
+                          - length
+                    freezes:
+                      description: When no node may reboot, even inside a window.
+                      maxItems: 64
+                      type: array
+                      items:
+                        x-kubernetes-validations:
+                          - rule: self.from < self.to
+                            message: a freeze must end after it begins
+                        type: object
+                        properties:
+                          from:
+                            type: string
+                            format: date-time
+                            description: When the freeze begins, such as 2027-12-20T00:00:00Z.
+                          to:
+                            type: string
+                            format: date-time
+                            description: When it ends.
+                        required:
+                          - from
+                          - to
+                    gates:
+                      description: Named holds, each lifted by clearGate.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 128
+                        pattern: ^[^\x00-\x1f\x7f]+$
+                    blockingPods:
+                      description: Label selectors for pods whose node must wait for them to end.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          matchLabels:
+                            description: Labels that must all have these values.
+                            type: object
+                            additionalProperties:
+                              type: string
+                              pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          matchExpressions:
+                            description: Tests that must all hold.
+                            maxItems: 64
+                            type: array
+                            items:
+                              x-kubernetes-validations:
+                                - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                  message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                  pattern: ^(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  description: The label to test.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  description: How to test it.
+                                values:
+                                  description: The values for In and NotIn.
+                                  maxItems: 10000
+                                  type: array
+                                  items:
+                                    type: string
+                                    pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              required:
+                                - key
+                                - operator
+                    beforeRebootChecks:
+                      description: Node annotations that must become "true" before the drain.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    afterRebootChecks:
+                      description: Node annotations that must become "true" after the reboot.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    annotationPrefix:
+                      description: 'Goes before the node keys before-reboot, after-reboot, reboot-paused and reboot-needed. Default: "bootc.dev/".'
+                      type: string
+                      maxLength: 254
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*\/$
+                    analysis:
+                      description: Prometheus queries, read during each soak and after each batch. A value out of bounds halts.
+                      maxItems: 64
+                      type: array
+                      items:
+                        x-kubernetes-validations:
+                          - rule: "has(self.min) && has(self.max) ? self.min <= self.max : has(self.min) || has(self.max)"
+                            message: a query needs min, max or both, and min must not be above max
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 128
+                            pattern: ^[^\x00-\x1f\x7f]+$
+                            description: What status calls the query.
+                          address:
+                            type: string
+                            maxLength: 2048
+                            pattern: ^https?:\/\/\S+$
+                            description: The base URL of Prometheus.
+                          query:
+                            type: string
+                            minLength: 1
+                            maxLength: 8192
+                            description: PromQL. Inside double quotes, {{updatedNodes}} and {{pendingNodes}} match the names of those nodes.
+                          min:
+                            description: The lowest value that passes.
+                            type: number
+                          max:
+                            description: The highest value that passes.
+                            type: number
+                          intervalSeconds:
+                            description: "The time between readings. Default: 30."
+                            type: integer
+                            minimum: 1
+                            maximum: 1814400
+                          headersFrom:
+                            description: A Secret whose every key becomes a request header.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                                description: Name of the Secret.
+                              namespace:
+                                type: string
+                                maxLength: 63
+                                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                                description: Namespace of the Secret.
+                            required:
+                              - name
+                              - namespace
+                        required:
+                          - name
+                          - address
+                          - query
+                    startupTaint:
+                      description: "Update new nodes that carry the startup taint at once, then lift it. Default: false."
+                      type: boolean
+                    rebootOnRequest:
+                      description: "Between rollouts, the controller reboots nodes that ask for it. Default: false."
+                      type: boolean
+              required:
+                - nodeSelector
+                - image
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  description: The generation of the spec that this status describes.
+                  type: integer
+                  minimum: 0
+                targetDigest:
+                  description: The digest that the nodes should run.
+                  type: string
+                deployedDigest:
+                  description: The last digest that ran on every node.
+                  type: string
+                updateAvailable:
+                  description: Whether targetDigest differs from deployedDigest.
+                  type: boolean
+                nextTagResolutionTime:
+                  description: When the tag is next looked up.
+                  type: string
+                  format: date-time
+                nodeCount:
+                  description: Nodes in the pool.
+                  type: integer
+                  minimum: 0
+                updatedCount:
+                  description: Nodes that run the target.
+                  type: integer
+                  minimum: 0
+                updatingCount:
+                  description: Nodes that are staging, staged or rebooting.
+                  type: integer
+                  minimum: 0
+                degradedCount:
+                  description: Nodes that are degraded.
+                  type: integer
+                  minimum: 0
+                conditions:
+                  description: UpToDate and Degraded, among others.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        description: Why, as a code.
+                        type: string
+                      message:
+                        description: Why, as a sentence.
+                        type: string
+                      observedGeneration:
+                        description: The generation of the spec that it describes.
+                        type: integer
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                        format: date-time
+                    required:
+                      - type
+                      - status
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+              description: How far the pool has got. The controller writes it.
