@@ -26,6 +26,6 @@ export const MAX_HOOK_TIMEOUT_SECONDS = 300;
 export const MAX_REGISTRY_REPLY_BYTES = 4 * MIB;
 /** Room for one series for each node of the largest pool. */
 export const MAX_PROMETHEUS_REPLY_BYTES = 8 * MIB;
-export const REGISTRY_TIMEOUT_MS = 30_000;
+export const REGISTRY_TIMEOUT_MS = 15_000;
 export const PROMETHEUS_TIMEOUT_MS = 30_000;
 export const MAX_REDIRECTS = 5;

@@ -1,0 +1,142 @@
+import { rootCertificates } from 'node:tls';
+import { Agent, EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
+import { MIB } from '../model/limits.js';
+import { readAtMost } from './streams.js';
+
+export interface ProxySettings {
+  httpProxy: string;
+  httpsProxy: string;
+  noProxy: string;
+}
+
+export interface HttpCall {
+  url: URL;
+  method: 'GET' | 'POST' | 'PUT';
+  /** In lower case. */
+  headers: Record<string, string>;
+  body?: string;
+  /** For the whole call, from connecting to the last byte. */
+  timeoutMs: number;
+  /** Unset leaves the reply's body unread. */
+  maxReplyBytes?: number;
+  proxy?: ProxySettings;
+  /** PEM, trusted beside the public authorities. */
+  ca?: string;
+  skipTlsVerify?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface HttpReply {
+  status: number;
+  header(name: string): string | undefined;
+  body: Buffer;
+}
+
+/** A call that got no whole answer. The message holds no part of the URL or the headers, which may be secret. */
+export class HttpError extends Error {
+  override readonly name = 'HttpError';
+
+  constructor(
+    message: string,
+    readonly kind: 'connection' | 'certificate' | 'timeout' | 'oversize',
+  ) {
+    super(message);
+  }
+}
+
+const CAUSES: Record<string, string> = {
+  ECONNREFUSED: 'the connection was refused',
+  ECONNRESET: 'the connection was reset',
+  ENOTFOUND: 'the host name is unknown',
+  EAI_AGAIN: 'the host name could not be looked up',
+  UND_ERR_SOCKET: 'the connection was closed early',
+  UND_ERR_CONNECT_TIMEOUT: 'connecting timed out',
+  UND_ERR_ABORTED: 'the proxy refused the connection',
+  ERR_SSL_WRONG_VERSION_NUMBER: 'the server does not speak TLS',
+};
+
+/** One request, with no retry and no redirect followed. Throws `HttpError`, or the signal's reason once it aborts. */
+export async function send(call: HttpCall): Promise<HttpReply> {
+  call.signal?.throwIfAborted();
+  const dispatcher = dispatcherFor(call);
+  // Destroying the dispatcher, unlike aborting the request, also ends a handshake that hangs.
+  const abort = (): void => void dispatcher.destroy();
+  let timedOut = false;
+  const timer = setTimeout(() => {
+    timedOut = true;
+    abort();
+  }, call.timeoutMs);
+  call.signal?.addEventListener('abort', abort);
+  try {
+    return await exchange(call, dispatcher);
+  } catch (error) {
+    call.signal?.throwIfAborted();
+    throw timedOut ? new HttpError(`no complete answer in ${call.timeoutMs / 1000} s`, 'timeout') : explain(error);
+  } finally {
+    clearTimeout(timer);
+    call.signal?.removeEventListener('abort', abort);
+    abort();
+  }
+}
+
+export function proxyFromEnv(env: NodeJS.ProcessEnv): ProxySettings {
+  const setting = (name: string): string => (env[name] || env[name.toLowerCase()] || '').trim();
+  const proxy = (name: string): string => {
+    const url = setting(name).replace(/^(?!\w+:\/\/)(?=.)/, 'http://');
+    if (url === '' || (/^https?:/.test(url) && URL.canParse(url))) return url;
+    throw new Error(`${name} must be an http:// or https:// URL.`);
+  };
+  return { httpProxy: proxy('HTTP_PROXY'), httpsProxy: proxy('HTTPS_PROXY'), noProxy: setting('NO_PROXY') };
+}
+
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+}
+
+/** Undefined unless the body is a JSON object. */
+export function jsonOf({ body }: HttpReply): object | undefined {
+  try {
+    const value: unknown = JSON.parse(body.toString());
+    return typeof value === 'object' && value !== null ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function dispatcherFor({ url, proxy, ca, skipTlsVerify }: HttpCall): Dispatcher {
+  const tls = { ...(ca && { ca: [...rootCertificates, ca] }), ...(skipTlsVerify && { rejectUnauthorized: false }) };
+  const proxyUrl = url.protocol === 'https:' ? proxy?.httpsProxy : proxy?.httpProxy;
+  if (!proxyUrl || isLoopback(url)) return new Agent({ connect: tls });
+  // Many proxies allow tunnels only to port 443, so plain HTTP goes without one.
+  return new EnvHttpProxyAgent({ ...proxy, connect: tls, requestTls: tls, proxyTunnel: false });
+}
+
+async function exchange(call: HttpCall, dispatcher: Dispatcher): Promise<HttpReply> {
+  const { url, method, body, maxReplyBytes } = call;
+  const headers = { 'user-agent': 'bootc-rollout', ...call.headers };
+  const reply = await request(url, { method, headers, body, dispatcher });
+  // A body that is left unread fails when its connection is destroyed.
+  reply.body.on('error', () => undefined);
+  return {
+    status: reply.statusCode,
+    header: (name) => reply.headers[name]?.toString(),
+    body: maxReplyBytes === undefined ? Buffer.alloc(0) : await readBody(reply.body, maxReplyBytes),
+  };
+}
+
+async function readBody(stream: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer> {
+  const body = await readAtMost(stream, maxBytes);
+  if (!body) throw new HttpError(`the reply is over the limit of ${maxBytes / MIB} MiB`, 'oversize');
+  return body;
+}
+
+/** By its code alone, because Node's messages name the host. */
+function explain(error: unknown): HttpError {
+  if (error instanceof HttpError) return error;
+  const { code, name } = error as NodeJS.ErrnoException;
+  const cause = code ?? name;
+  if (/CERT|UNABLE_TO_VERIFY/.test(cause)) {
+    return new HttpError(`its TLS certificate is not trusted (${cause})`, 'certificate');
+  }
+  return new HttpError(CAUSES[cause] ?? `the connection failed (${cause})`, 'connection');
+}

@@ -1,0 +1,97 @@
+import { createReadStream } from 'node:fs';
+import { MAX_POOL_FILE_BYTES, MIB } from '../model/limits.js';
+import { API_GROUP } from '../model/names.js';
+import { parsePool, POOL_KIND } from '../model/pool-schema.js';
+import type { Pool } from '../model/pool.js';
+import { describeProblem, linesOf, type Problem } from '../model/problems.js';
+import { isMapping } from '../model/schema-fields.js';
+import { messageOf } from '../model/text.js';
+import { parseYamlDocuments, YamlError, type YamlDocument } from '../model/yaml-documents.js';
+import { readAtMost } from './streams.js';
+
+/** The message has one line for each problem, as `file:line: field: problem`. */
+export class PoolFileError extends Error {
+  override readonly name = 'PoolFileError';
+}
+
+const READ_FAILURES: Record<string, string> = {
+  ENOENT: 'no such file',
+  EISDIR: 'is a folder, not a file',
+  EACCES: 'permission denied',
+};
+
+/** Every pool in a YAML or JSON file, or in standard input for `-`. One bad pool refuses them all. */
+export async function readPoolFiles(path: string): Promise<Pool[]> {
+  const name = path === '-' ? 'standard input' : path;
+  let documents: YamlDocument[];
+  try {
+    documents = parseYamlDocuments(decode(await readBytes(path === '-' ? process.stdin : createReadStream(path))));
+  } catch (error) {
+    if (error instanceof YamlError) throw new PoolFileError(`${name}:${error.line}: ${error.message}`);
+    const { code = '' } = error as NodeJS.ErrnoException;
+    throw new PoolFileError(`${name}: ${READ_FAILURES[code] ?? messageOf(error)}`);
+  }
+  return poolsIn(
+    documents.flatMap(itemsOf).filter(({ value }) => value !== null && !isAnotherKind(value)),
+    name,
+  );
+}
+
+function poolsIn(manifests: readonly YamlDocument[], name: string): Pool[] {
+  const pools = new Map<string, Pool>();
+  const complaints: { line: number; text: string }[] = [];
+  for (const manifest of manifests) {
+    const complain = (problem: Problem): void =>
+      void complaints.push({ line: manifest.lineOf(problem.path), text: describeProblem(problem) });
+    const parsed = parsePool(manifest.value);
+    if (!parsed.ok) parsed.problems.forEach(complain);
+    else if (JSON.stringify(parsed.pool).includes('\uFFFD')) {
+      complain({ path: [], message: 'this pool holds bytes that are not text; save the file as UTF-8' });
+    } else if (pools.has(parsed.pool.metadata.name)) {
+      complain({ path: ['metadata', 'name'], message: 'an earlier pool in this file has the same name' });
+    } else pools.set(parsed.pool.metadata.name, parsed.pool);
+  }
+  if (complaints.length > 0) {
+    const lines = complaints.sort((a, b) => a.line - b.line).map(({ line, text }) => `${name}:${line}: ${text}`);
+    throw new PoolFileError(linesOf(lines));
+  }
+  if (pools.size === 0) throw new PoolFileError(`${name}: holds no ${POOL_KIND}`);
+  return [...pools.values()];
+}
+
+/** The members of an array or of a Kubernetes list, else the document itself. */
+function itemsOf(document: YamlDocument): YamlDocument[] {
+  const { value } = document;
+  const isList = isMapping(value) && typeof value.kind === 'string' && value.kind.endsWith('List');
+  const [items, prefix] = isList ? [value.items, ['items']] : [value, []];
+  if (!Array.isArray(items)) return [document];
+  return items.map((item: unknown, index) => ({
+    value: item,
+    lineOf: (path) => document.lineOf([...prefix, index, ...path]),
+  }));
+}
+
+/** A pool with a misspelt `kind` or `apiVersion` must be refused, not skipped. */
+function isAnotherKind(value: unknown): boolean {
+  if (!isMapping(value)) return false;
+  const { kind, apiVersion } = value;
+  if (typeof kind !== 'string' || typeof apiVersion !== 'string' || kind === POOL_KIND) return false;
+  return kind === 'BootcNode' || !apiVersion.startsWith(API_GROUP);
+}
+
+async function readBytes(stream: AsyncIterable<Buffer>): Promise<Buffer> {
+  const bytes = await readAtMost(stream, MAX_POOL_FILE_BYTES);
+  if (!bytes) throw new Error(`is larger than the limit of ${MAX_POOL_FILE_BYTES / MIB} MiB`);
+  return bytes;
+}
+
+/** UTF-16 shows by its byte order mark, or by the zero byte in its first character. */
+function decode(bytes: Buffer): string {
+  const [first, second] = bytes;
+  const encoding = first === 0xff || second === 0 ? 'utf-16le' : first === 0xfe || first === 0 ? 'utf-16be' : 'utf-8';
+  // Joining files leaves marks in the middle.
+  return new TextDecoder(encoding)
+    .decode(bytes)
+    .replace(/\r\n?/g, '\n')
+    .replace(/^\uFEFF+/gm, '');
+}

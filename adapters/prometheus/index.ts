@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { MAX_PROMETHEUS_REPLY_BYTES, PROMETHEUS_TIMEOUT_MS } from '../../model/limits.js';
+import type { AnalysisSpec } from '../../model/pool.js';
+import { clip, messageOf } from '../../model/text.js';
+import { HttpError, jsonOf, proxyFromEnv, send, type HttpReply } from '../http.js';
+import type { KubeClient } from '../kube/client.js';
+import { readHeaders } from '../kube/secrets.js';
+import { fillQuery, type NodeGroups } from './query.js';
+
+/** `value` is that of the series which came closest to a bound, or went furthest past it. */
+export type Measurement =
+  { kind: 'within'; value: number } | { kind: 'outside'; value: number } | { kind: 'unknown'; problem: string };
+
+const MAX_QUOTED_LENGTH = 300;
+/** The kinds of error that are about the query. A gateway's own errors may repeat our headers. */
+const QUERY_ERRORS = ['bad_data', 'execution', 'timeout'] as const;
+
+const sample = z.tuple([z.number(), z.string()]).transform(([, text]) => Number(text.replace('Inf', 'Infinity')));
+const failure = z.object({ errorType: z.enum(QUERY_ERRORS), error: z.string() });
+const success = z.object({
+  status: z.literal('success'),
+  data: z.object({ result: z.unknown() }),
+  warnings: z.array(z.string()).nullish(),
+});
+const scalarOrVector = z.union([
+  sample.transform((value) => [value]),
+  z.array(z.object({ value: sample }).transform(({ value }) => value)),
+]);
+
+/** Takes one reading, and throws only when `signal` aborts. Every series must be within the bounds. */
+export async function measure(
+  kube: KubeClient,
+  analysis: AnalysisSpec,
+  nodes: NodeGroups,
+  signal?: AbortSignal,
+): Promise<Measurement> {
+  const url = new URL(analysis.address);
+  url.pathname = `${url.pathname.replace(/\/+$/, '')}/api/v1/query`;
+  try {
+    const headers = await readHeaders(kube, analysis.headersFrom);
+    const reply = await send({
+      url,
+      // The names of thousands of nodes do not fit in a URL.
+      method: 'POST',
+      headers: { ...headers, 'content-type': 'application/x-www-form-urlencoded' },
+      body: new URLSearchParams({ query: fillQuery(analysis.query, nodes) }).toString(),
+      timeoutMs: PROMETHEUS_TIMEOUT_MS,
+      maxReplyBytes: MAX_PROMETHEUS_REPLY_BYTES,
+      proxy: proxyFromEnv(process.env),
+      signal,
+    });
+    return judge(reply, analysis);
+  } catch (error) {
+    signal?.throwIfAborted();
+    return unknown(error instanceof HttpError ? `cannot query ${url.host}: ${error.message}` : messageOf(error));
+  }
+}
+
+function judge(reply: HttpReply, { min = -Infinity, max = Infinity }: AnalysisSpec): Measurement {
+  const json = jsonOf(reply);
+  const refusal = failure.safeParse(json).data;
+  if (refusal) return unknown(`Prometheus refused the query: ${clip(refusal.error, MAX_QUOTED_LENGTH)}`);
+  if (reply.status !== 200) return unknown(`Prometheus answered ${reply.status}`);
+  const answer = success.safeParse(json).data;
+  if (!answer) return unknown('the address did not answer as Prometheus does');
+  const values = scalarOrVector.safeParse(answer.data.result).data;
+  if (!values) return unknown('the query must return a number or an instant vector of numbers');
+  if (values.length === 0) return unknown('the query returned no data');
+
+  // JSON, and so a history, cannot hold an infinity.
+  const numbers = values
+    .filter((value) => !Number.isNaN(value))
+    .map((value) => Math.max(-Number.MAX_VALUE, Math.min(value, Number.MAX_VALUE)));
+  const margin = (value: number): number => Math.min(value - min, max - value);
+  const [worst] = numbers.sort((a, b) => margin(a) - margin(b));
+  if (worst !== undefined && margin(worst) < 0) return { kind: 'outside', value: worst };
+  if (worst === undefined || numbers.length < values.length) return unknown('the query returned NaN');
+  // Thanos and remote reads warn when a store did not answer. Warnings that start with "PromQL" are advice.
+  if (answer.warnings?.some((warning) => !warning.startsWith('PromQL'))) {
+    return unknown('the answer came with a warning, so some data may be missing');
+  }
+  return { kind: 'within', value: worst };
+}
+
+function unknown(problem: string): Measurement {
+  return { kind: 'unknown', problem };
+}

@@ -1,0 +1,98 @@
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { loginFor, parseDockerConfig } from '../../model/docker-config.js';
+import type { ResolvedImage } from '../../model/image.js';
+import { DIGEST_PATTERN, formatReference, parseReference, tagOrDigest } from '../../model/reference.js';
+import type { ImageReference } from '../../model/reference.js';
+import { jsonOf, type HttpReply } from '../http.js';
+import { RegistryError } from './errors.js';
+import { Repository } from './repository.js';
+import { locate, type RegistrySettings } from './settings.js';
+
+export { RegistryError } from './errors.js';
+export { registrySettingsFromEnv, type RegistrySettings } from './settings.js';
+
+export interface ResolveOptions {
+  dockerConfigJson?: string;
+  settings: RegistrySettings;
+  signal?: AbortSignal;
+}
+
+const MANIFEST_TYPES = [
+  'application/vnd.oci.image.index.v1+json',
+  'application/vnd.docker.distribution.manifest.list.v2+json',
+  'application/vnd.oci.image.manifest.v1+json',
+  'application/vnd.docker.distribution.manifest.v2+json',
+].join(', ');
+/** Far above what exists. The result is stored in a workflow's history. */
+const MAX_ARCHITECTURES = 32;
+
+const digestSchema = z.string().regex(DIGEST_PATTERN);
+const platformSchema = z.object({
+  os: z.string().optional(),
+  architecture: z.string().max(32).optional(),
+  variant: z.string().optional(),
+});
+const indexSchema = z.object({
+  manifests: z.array(z.object({ digest: digestSchema, platform: platformSchema.nullish() })),
+});
+const manifestSchema = z.object({ config: z.object({ digest: digestSchema }) });
+
+/**
+ * Asks the registry, or its mirror, what a reference names. A digest needs no registry, so one that cannot be
+ * reached or refuses us is passed over, and the result has no `architectures`.
+ */
+export async function resolveImage(ref: string, options: ResolveOptions): Promise<ResolvedImage> {
+  const reference = parseReference(ref);
+  try {
+    return await inspect(reference, options);
+  } catch (error) {
+    if (!(error instanceof RegistryError)) throw error;
+    const { repository, digest } = reference;
+    if (digest && (error.kind === 'unreachable' || error.kind === 'refused')) return { repository, digest };
+    throw new RegistryError(`Cannot resolve ${formatReference(reference)}: ${error.message}.`, error.kind);
+  }
+}
+
+async function inspect(reference: ImageReference, options: ResolveOptions): Promise<ResolvedImage> {
+  const { dockerConfigJson, settings, signal } = options;
+  const location = locate(reference, settings);
+  const login = dockerConfigJson ? loginFor(parseDockerConfig(dockerConfigJson), location) : undefined;
+  const source = new Repository(location, { settings, login, signal });
+
+  const reply = await source.get(`manifests/${tagOrDigest(reference)}`, MANIFEST_TYPES);
+  const digest = verifiedDigest(reply, reference.digest ?? reply.header('docker-content-digest'));
+  const image = { repository: reference.repository, digest };
+  const json = jsonOf(reply);
+  const index = indexSchema.safeParse(json).data;
+  if (index) return { ...image, architectures: linuxImagesIn(index.manifests) };
+
+  const manifest = manifestSchema.safeParse(json).data;
+  if (!manifest) throw new RegistryError('the answer is not an image manifest or index', 'invalid');
+  const config = await source.get(`blobs/${manifest.config.digest}`, '*/*');
+  verifiedDigest(config, manifest.config.digest);
+  const platform = platformSchema.safeParse(jsonOf(config)).data;
+  return { ...image, architectures: linuxImagesIn([{ digest, platform }]) };
+}
+
+function verifiedDigest({ body }: HttpReply, claimed: string | undefined): string {
+  const algorithm = /^sha(384|512)/.exec(claimed ?? '')?.[0] ?? 'sha256';
+  const digest = `${algorithm}:${createHash(algorithm).update(body).digest('hex')}`;
+  if (claimed === undefined || claimed === digest) return digest;
+  throw new RegistryError('what the registry sent does not match its digest', 'invalid');
+}
+
+/** Attestations have the platform unknown/unknown. Among variants, the plain one wins: every such host can run it. */
+function linuxImagesIn(entries: z.output<typeof indexSchema>['manifests']): Record<string, string> {
+  const digests = new Map<string, string>();
+  const hasVariant = ({ platform }: (typeof entries)[number]): number => Number(Boolean(platform?.variant));
+  for (const { digest, platform } of entries.toSorted((a, b) => hasVariant(a) - hasVariant(b))) {
+    const architecture = platform?.os === 'linux' && platform.architecture;
+    if (architecture && architecture !== 'unknown' && !digests.has(architecture)) digests.set(architecture, digest);
+  }
+  if (digests.size === 0) throw new RegistryError('it holds no Linux image', 'invalid');
+  if (digests.size > MAX_ARCHITECTURES) {
+    throw new RegistryError(`it lists more than ${MAX_ARCHITECTURES} architectures`, 'invalid');
+  }
+  return Object.fromEntries(digests);
+}
