@@ -76,7 +76,14 @@ export async function prepareControlPlane(programs: Programs, dir: string): Prom
   return {
     kubeconfig,
     kube,
-    etcd: server('etcd', etcd, () => answersOk(`${etcdUrl}/health`)),
+    etcd: new Server({
+      program: programs.etcd,
+      args: flags(etcd),
+      // Without this, etcd 3.4 refuses to start on Arm.
+      env: { ETCD_UNSUPPORTED_ARCH: process.arch },
+      dir,
+      isReady: () => answersOk(`${etcdUrl}/health`),
+    }),
     apiServer: server('kube-apiserver', apiServer, () => apiServerIsReady(kube)),
     controllerManager: server(
       'kube-controller-manager',

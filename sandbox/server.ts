@@ -16,6 +16,7 @@ const PORT_RANGE = [15_000, 32_000] as const;
 export interface ServerSpec {
   program: string;
   args: readonly string[];
+  env?: Record<string, string>;
   /** Its home and working folder, which also gets its log. */
   dir: string;
   /** Asked again and again after a start. An error counts as "not yet". */
@@ -56,7 +57,7 @@ export class Server {
     const { program, args, dir } = this.spec;
     const log = openSync(this.logFile, 'a');
     // None of the user's settings reach it: each of these programs reads some from the environment or the home folder.
-    const env = { PATH: process.env.PATH, HOME: dir };
+    const env = { PATH: process.env.PATH, HOME: dir, ...this.spec.env };
     const running = spawnOwned(program, args, { cwd: dir, env, stdio: ['ignore', log, log] });
     closeSync(log);
     void running.ended.then(() => (this.running = undefined));

@@ -23,7 +23,7 @@ export interface Program {
 
 const VERSIONS = {
   temporal: '1.7.0',
-  etcd: '3.5.21',
+  etcd: '3.4.16',
   kubernetes: '1.34.3',
   crane: '0.21.6',
   helm: '4.2.0',
