@@ -1,0 +1,233 @@
+import { KubeError } from '../adapters/kube/errors.js';
+import { daemonIs, digestIn, hasDigest, type BootcNode } from '../model/bootc-node.js';
+import { messageOf } from '../model/text.js';
+import { backOffMs } from './back-off.js';
+import type { HostStatus } from './bootc-status.js';
+import { Bootc } from './bootc.js';
+import type { Host, Log } from './host.js';
+import { OwnNode, specIdOf, type NodeApi } from './own-node.js';
+import { PullSecret } from './pull-secret.js';
+import { hostAsksForReboot } from './reboot-request.js';
+import { Rebooter } from './rebooter.js';
+import { Records } from './records.js';
+import { statusFor, type Verdict } from './report.js';
+import { Stager, TIMER_WARNING, type Standing, type Wish } from './stager.js';
+import { readBootId } from './systemd.js';
+import { targetOf, type Target } from './target.js';
+
+const LONGEST_RETRY_MS = 60_000;
+const REBOOTING: Verdict = { activity: 'Rebooting', message: 'The host is rebooting.', recheckInMs: 60_000 };
+const PERMISSION_USED = 'The permission to reboot has been used. Set desiredImageState to Staged, then to Booted.';
+
+export interface DaemonOptions {
+  host: Host;
+  kube: NodeApi;
+  log: Log;
+  maskUpdateTimer: boolean;
+}
+
+/** Brings one host in line with its BootcNode. Every event only asks for another pass, and passes never overlap. */
+export class Daemon {
+  private readonly own: OwnNode;
+  private readonly bootc: Bootc;
+  private readonly records: Records;
+  private readonly stager: Stager;
+  private readonly rebooter: Rebooter;
+  private readonly pullSecret: PullSecret;
+  private stopWatching?: () => void;
+  private target?: Target;
+  private passes?: Promise<void>;
+  private passWanted = false;
+  private timer?: NodeJS.Timeout;
+  private failures = 0;
+  private stopped = false;
+
+  constructor(private readonly options: DaemonOptions) {
+    const { host, kube } = options;
+    this.own = new OwnNode(kube, (node) => {
+      if (node) this.rebooter.notice(node);
+      this.wake();
+    });
+    this.bootc = new Bootc(host);
+    this.records = new Records(host);
+    this.pullSecret = new PullSecret(host, kube);
+    const parts = { ...options, bootc: this.bootc, records: this.records };
+    this.stager = new Stager({ ...parts, onChange: () => this.wake() });
+    this.rebooter = new Rebooter({
+      ...parts,
+      latest: () => this.own.latest,
+      announce: (node) => this.report(node, REBOOTING),
+    });
+  }
+
+  /** Hands over the BootcNode, or its absence. The daemon does nothing until it has heard one or the other. */
+  deliver(node: BootcNode | undefined): void {
+    if (this.stopped) return;
+    const isFirst = !this.stopWatching;
+    this.stopWatching ??= this.options.host.watch(() => this.wake());
+    this.own.deliver(node);
+    // A pass that is under way may be the writer, and checks for itself when it ends.
+    if (!this.passes && (isFirst || this.own.statusIsForeign)) this.wake();
+  }
+
+  /** Ends the pull too, which would otherwise finish with nobody there to check it. */
+  async stop(): Promise<void> {
+    this.stopped = true;
+    clearTimeout(this.timer);
+    this.stopWatching?.();
+    await this.passes;
+    await this.stager.cancelPull();
+  }
+
+  private wake(): void {
+    this.passWanted = true;
+    this.passes ??= this.runPasses();
+  }
+
+  private async runPasses(): Promise<void> {
+    // Lets `wake` store this promise before the loop can end.
+    await Promise.resolve();
+    while (this.passWanted && !this.stopped) {
+      this.passWanted = false;
+      clearTimeout(this.timer);
+      const recheckInMs = await this.pass(this.own.latest);
+      if (recheckInMs !== undefined && !this.stopped) this.timer = setTimeout(() => this.wake(), recheckInMs);
+    }
+    this.passes = undefined;
+  }
+
+  /** Never throws. Returns when to run again. */
+  private async pass(node: BootcNode | undefined): Promise<number | undefined> {
+    const { log } = this.options;
+    try {
+      const verdict = await this.reconcile(node);
+      if (node && verdict) await this.report(node, verdict);
+      this.failures = 0;
+      if (this.own.latest && this.own.statusIsForeign) return backOffMs(1, LONGEST_RETRY_MS);
+      return verdict?.recheckInMs;
+    } catch (error) {
+      const problem = messageOf(error);
+      log('warn', problem);
+      // A status write that failed says nothing about the host. It is only tried again.
+      if (node && !(error instanceof KubeError)) {
+        await this.report(node, this.blocked(node, problem)).catch((cause) => log('warn', messageOf(cause)));
+      }
+      return backOffMs(++this.failures, LONGEST_RETRY_MS);
+    }
+  }
+
+  private async reconcile(node: BootcNode | undefined): Promise<Verdict | undefined> {
+    await this.records.load();
+    if (await this.rebooter.advance(node)) return REBOOTING;
+    if (!node) {
+      await this.pullSecret.remove();
+      await this.stager.withdraw();
+      return undefined;
+    }
+    const { pullSecretRef, pullSecretHash, rebootId } = node.spec;
+    const target = await this.adoptTarget(node);
+    const rebootWanted = rebootId !== undefined && rebootId !== this.lastRebootId(node);
+    const wish = { target, specId: specIdOf(node), rebootWanted };
+    const standing = await this.stager.inspect(wish);
+    const isDone = standing.route === 'booted' && !rebootWanted;
+    if (isDone) {
+      await this.rebooter.spend(node);
+      await this.records.update({ outcome: undefined });
+    }
+    await (pullSecretRef
+      ? this.pullSecret.install(pullSecretRef, pullSecretHash, target.repository)
+      : this.pullSecret.remove());
+
+    if (standing.route === 'pulling') return this.staging(node, wish, standing);
+    if (isDone) return { activity: 'Idle', message: describeRest(standing.status, standing.timerIsOn) };
+    if (standing.timerIsOn && standing.route !== 'booted') throw new Error(TIMER_WARNING);
+    if (standing.route === 'pull') return this.staging(node, wish, standing);
+    if (!this.rebooter.isPermitted(node)) return this.staged(node, standing.route, standing.status);
+    await this.rebooter.start(node, target, standing.status);
+    // The next pass starts from the record, exactly as a restarted daemon would.
+    this.wake();
+    return undefined;
+  }
+
+  private async adoptTarget(node: BootcNode): Promise<Target> {
+    try {
+      return (this.target = targetOf(node.spec));
+    } catch (error) {
+      this.target = undefined;
+      await this.stager.withdraw();
+      throw error;
+    }
+  }
+
+  private async staging(node: BootcNode, wish: Wish, standing: Standing): Promise<Verdict> {
+    const setback = this.stager.setbackOf(wish);
+    const problem = setback?.cause ?? (await this.rebootFailure(node, false)).problem;
+    const verdict: Verdict = { activity: 'Staging', message: `Staging ${wish.target.image}.`, problem };
+    if (standing.route === 'pulling') return { ...verdict, download: standing.download };
+    if (setback && setback.retryAtMs > Date.now()) return { ...verdict, recheckInMs: setback.retryAtMs - Date.now() };
+    await this.stager.startPull(wish, standing.status);
+    return verdict;
+  }
+
+  private async staged(node: BootcNode, route: Standing['route'], status: HostStatus): Promise<Verdict> {
+    const { problem, history } = await this.rebootFailure(node, true);
+    return {
+      activity: 'Staged',
+      message: [describeReadiness(route, status), history].filter(Boolean).join(' Last time: '),
+      problem: problem ?? (node.spec.desiredImageState === 'Booted' ? PERMISSION_USED : undefined),
+    };
+  }
+
+  private async rebootFailure(node: BootcNode, isReady: boolean): Promise<{ problem?: string; history?: string }> {
+    const outcome = await this.rebooter.lastFailure(node, isReady);
+    return outcome?.recovered ? { history: outcome.failure } : { problem: outcome?.failure };
+  }
+
+  /** The verdict of a pass that failed. It must not withdraw `Rebooting` while a reboot may still come. */
+  private blocked(node: BootcNode, problem: string): Verdict {
+    const { attempt } = this.records.current;
+    const announced = daemonIs('Rebooting', this.own.latest ?? node);
+    const mayReboot = attempt ? attempt.step.kind !== 'announcing' || announced : !this.records.found && announced;
+    if (mayReboot) return { ...REBOOTING, problem };
+    const isBooted = hasDigest(this.bootc.lastStatus?.booted, [digestIn(node.spec.desiredImage) ?? 'none']);
+    return { activity: isBooted ? 'Idle' : 'Staging', message: 'Held up: see the Degraded condition.', problem };
+  }
+
+  private lastRebootId(node: BootcNode): string | undefined {
+    return this.records.current.rebootId ?? node.status?.rebootId;
+  }
+
+  private async report(node: BootcNode, verdict: Verdict): Promise<void> {
+    const { host } = this.options;
+    const status = statusFor({ ...node, status: this.own.latest?.status }, verdict, {
+      host: this.bootc.lastStatus,
+      target: this.target,
+      bootcVersion: this.bootc.version,
+      rebootId: this.lastRebootId(node),
+      // A host root that cannot be read must not keep the news of that from getting out.
+      bootId: await readBootId(host).catch(() => undefined),
+      rebootRequired: await hostAsksForReboot(host).catch(() => undefined),
+      nowMs: Date.now(),
+    });
+    if (!this.stopped) await this.own.publish(node, status);
+  }
+}
+
+function describeRest({ staged, rollbackQueued }: HostStatus, timerIsOn: boolean): string {
+  return [
+    'The host runs the desired image.',
+    staged && !staged.downloadOnly && `It cannot lock the staged ${staged.image}, so any reboot will apply that.`,
+    rollbackQueued && 'A rollback is queued on the host, so any reboot will apply that.',
+    timerIsOn && TIMER_WARNING,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+function describeReadiness(route: Standing['route'], { staged }: HostStatus): string {
+  if (route === 'booted') return 'The host is ready for the requested reboot.';
+  if (route === 'rollback')
+    return 'The image is the rollback entry. The boot order changes once a reboot is permitted.';
+  if (staged?.downloadOnly) return 'The image is staged and locked.';
+  return 'The image is staged, but this host cannot lock it, so any reboot will apply it.';
+}

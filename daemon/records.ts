@@ -1,0 +1,69 @@
+import type { Host } from './host.js';
+import { parseObject } from './json.js';
+import type { Boot } from './systemd.js';
+import type { Target } from './target.js';
+
+const RECORDS_FILE = '/var/lib/bootc-rollout/daemon.json';
+
+/** One write of `desiredImageState: Booted`. */
+export interface Permission {
+  uid: string;
+  generation: number;
+  desiredImage: string;
+  rebootId?: string;
+}
+
+/** A reboot between its permission and the boot. Each step is recorded before it is taken. */
+export interface Attempt {
+  permission: Permission;
+  target: Target;
+  soft: boolean;
+  boot: Boot;
+  startedAtMs: number;
+  step: { kind: 'announcing' } | { kind: 'issued' } | { kind: 'disarming'; cause: string };
+}
+
+/** The last attempt, kept until the host is seen to be where that should have taken it. */
+export interface Outcome {
+  permission: Permission;
+  failure?: string;
+  /** The permission is withdrawn and the host is ready for another, so the failure is history. */
+  recovered?: boolean;
+}
+
+export interface Remembered {
+  /** The permission that still stands in the spec but has been used. */
+  spent?: Permission;
+  attempt?: Attempt;
+  outcome?: Outcome;
+  /** The last `spec.rebootId` for which the host has rebooted. */
+  rebootId?: string;
+  /** The image that we staged. bootc can fail after staging, and would not redo the rest. */
+  pulled?: { image: string; complete: boolean };
+}
+
+/** What must outlive the process and the boot. It is on the host because bootc-operator's CRD has no room for it. */
+export class Records {
+  current: Readonly<Remembered> = {};
+  /** How the file was found at the start. */
+  found?: 'intact' | 'missing' | 'damaged';
+
+  constructor(private readonly host: Host) {}
+
+  async load(): Promise<void> {
+    if (this.found) return;
+    const text = await this.host.readFile(RECORDS_FILE);
+    const saved = text === undefined ? undefined : parseObject(text);
+    this.current = saved ?? {};
+    this.found = saved ? 'intact' : text === undefined ? 'missing' : 'damaged';
+  }
+
+  async update(changes: Remembered): Promise<void> {
+    const next = { ...this.current, ...changes };
+    const text = JSON.stringify(next);
+    if (text === JSON.stringify(this.current)) return;
+    await this.host.writeFile(RECORDS_FILE, text);
+    this.current = next;
+    this.found = 'intact';
+  }
+}

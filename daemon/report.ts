@@ -1,0 +1,76 @@
+import {
+  daemonIs,
+  type BootcNode,
+  type BootcNodeStatus,
+  type DaemonActivity,
+  type ImageStatus,
+} from '../model/bootc-node.js';
+import { findCondition, type Condition } from '../model/kube.js';
+import { clip } from '../model/text.js';
+import { kubeTime, type Deployment, type HostStatus } from './bootc-status.js';
+import { routeTo, type Target } from './target.js';
+
+const MAX_MESSAGE_LENGTH = 2000;
+
+/** What a pass concluded about one generation of the spec. */
+export interface Verdict {
+  activity: DaemonActivity;
+  message: string;
+  /** Makes the node Degraded. */
+  problem?: string;
+  download?: BootcNodeStatus['download'];
+  /** When to look again, if nothing else happens. */
+  recheckInMs?: number;
+}
+
+export interface Facts extends Pick<BootcNodeStatus, 'bootId' | 'rebootId' | 'rebootRequired' | 'bootcVersion'> {
+  host?: HostStatus;
+  target?: Target;
+  nowMs: number;
+}
+
+export function statusFor(node: BootcNode, verdict: Verdict, facts: Facts): BootcNodeStatus {
+  const { host, target, nowMs, ...plainFacts } = facts;
+  const { activity, message, problem, download } = verdict;
+  const condition = (type: string, isTrue: boolean, reason: string, text: string): Condition => {
+    const status = isTrue ? 'True' : 'False';
+    const before = findCondition(node.status?.conditions, type);
+    return {
+      type,
+      status,
+      reason,
+      message: clip(text, MAX_MESSAGE_LENGTH),
+      observedGeneration: node.metadata.generation,
+      lastTransitionTime: (before?.status === status && before.lastTransitionTime) || kubeTime(nowMs),
+    };
+  };
+  const { booted, staged, rollback, backend } = node.status ?? {};
+  const isStillRebooting = activity === 'Rebooting' && daemonIs('Rebooting', node);
+  return {
+    observedGeneration: node.metadata.generation,
+    // bootc is not asked during a shutdown, so the report that announced it stands.
+    ...(isStillRebooting ? { booted, staged, rollback, backend } : host && deployments(host, target)),
+    ...plainFacts,
+    download,
+    conditions: [
+      condition('Idle', activity === 'Idle', activity, message),
+      condition('Degraded', problem !== undefined, problem === undefined ? 'Healthy' : 'Error', problem ?? ''),
+    ],
+  };
+}
+
+function deployments(host: HostStatus, target: Target | undefined): BootcNodeStatus {
+  const { backend, booted, staged, rollback, rollbackQueued } = host;
+  const next =
+    target && rollback && routeTo(target, host) === 'rollback'
+      ? { ...rollback, softRebootCapable: undefined, downloadOnly: !rollbackQueued }
+      : staged;
+  return { backend, booted: imageStatus(booted), staged: imageStatus(next), rollback: imageStatus(rollback) };
+}
+
+function imageStatus(deployment: Deployment | undefined): ImageStatus | undefined {
+  if (!deployment) return undefined;
+  const { image, imageDigest, version, timestamp, architecture, softRebootCapable, incompatible, downloadOnly } =
+    deployment;
+  return { image, imageDigest, version, timestamp, architecture, softRebootCapable, incompatible, downloadOnly };
+}

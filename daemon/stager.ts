@@ -1,0 +1,201 @@
+import type { BootcNodeStatus } from '../model/bootc-node.js';
+import { backOffMs } from './back-off.js';
+import type { HostStatus } from './bootc-status.js';
+import { LOCK_COMMAND, type Bootc } from './bootc.js';
+import { outputOf, type Host, type Log } from './host.js';
+import { asObject, parseObject } from './json.js';
+import { Pull, stopPullUnit } from './pull.js';
+import { claimRebootRequest, dropOwnRebootRequest } from './reboot-request.js';
+import type { Records } from './records.js';
+import { isShuttingDown, MASK_UPDATE_TIMER, UPDATE_TIMER, updateTimerIsOn } from './systemd.js';
+import { isTarget, routeTo, type Route, type Target } from './target.js';
+
+const LONGEST_PULL_RETRY_MS = 5 * 60_000;
+const SIGNATURE_POLICY = '/etc/containers/policy.json';
+
+export const TIMER_WARNING =
+  `${UPDATE_TIMER} is on, and would reboot this node undrained once an image is staged. ` +
+  `Run \`${MASK_UPDATE_TIMER.join(' ')}\` on the host, or start the daemon with --mask-update-timer.`;
+
+export interface Wish {
+  target: Target;
+  /** Names one generation of one BootcNode. A failure counts only against the generation that met it. */
+  specId: string;
+  rebootWanted: boolean;
+}
+
+export type Standing =
+  | { route: 'pulling'; download: BootcNodeStatus['download'] }
+  | { route: Route; status: HostStatus; timerIsOn: boolean };
+
+export interface Setback {
+  specId: string;
+  cause: string;
+  failures: number;
+  retryAtMs: number;
+}
+
+interface Parts {
+  host: Host;
+  bootc: Bootc;
+  records: Records;
+  log: Log;
+  maskUpdateTimer: boolean;
+  onChange: () => void;
+}
+
+/** Gets the wanted image onto the host, and keeps everything else from being applied by a stray reboot. */
+export class Stager {
+  private running?: { pull: Pull; wish: Wish };
+  private setback?: Setback;
+  private strayPullStopped = false;
+
+  constructor(private readonly parts: Parts) {}
+
+  /** Says how far the host is from the wish, having disarmed it. Never waits behind a pull of ours. */
+  async inspect(wish: Wish): Promise<Standing> {
+    const { pull, wish: pulling } = this.running ?? {};
+    if (pull?.state.kind === 'running' && JSON.stringify(pulling?.target) === JSON.stringify(wish.target)) {
+      return { route: 'pulling', download: pull.download };
+    }
+    await this.endPull();
+    const timerIsOn = await this.checkTimer();
+    const status = await this.disarm(wish, timerIsOn);
+    const route = routeTo(wish.target, status);
+    if (route !== 'pull') this.setback = undefined;
+    return { route, status, timerIsOn };
+  }
+
+  /** Nothing is wanted any more. */
+  async withdraw(): Promise<void> {
+    await this.endPull();
+    if (this.parts.records.current.pulled) await this.disarm(undefined, false);
+  }
+
+  setbackOf(wish: Wish): Setback | undefined {
+    return this.setback?.specId === wish.specId ? this.setback : undefined;
+  }
+
+  async startPull(wish: Wish, status: HostStatus): Promise<void> {
+    const { host, bootc, records, log, onChange } = this.parts;
+    const { image, requireSignature } = wish.target;
+    await this.checkCanStage(wish.target, status);
+    await records.update({ pulled: { image, complete: false } });
+    await claimRebootRequest(host);
+    const oneStep = bootc.has('lockedSwitch', status);
+    // bootc forgets the flag at each switch, so a host that was installed with it would silently lose it.
+    const enforceSignature = requireSignature ?? status.booted.enforcesSignature;
+    const plan = {
+      image,
+      switchOptions: [
+        ...(oneStep ? ['--download-only'] : []),
+        ...(enforceSignature ? ['--enforce-container-sigpolicy'] : []),
+      ],
+      afterwards: !oneStep && status.backend === 'ostree' ? LOCK_COMMAND : undefined,
+      // Retries go without, in case the experimental progress pipe was the cause.
+      withProgress: bootc.has('progress', status) && !this.setbackOf(wish),
+    };
+    log('info', `Pulling ${image}.`);
+    this.running = { pull: new Pull(host, plan, onChange), wish };
+  }
+
+  async cancelPull(): Promise<void> {
+    await this.running?.pull.cancel();
+  }
+
+  private async endPull(): Promise<void> {
+    const { host, bootc, records } = this.parts;
+    if (!this.strayPullStopped && records.current.pulled?.complete === false) await stopPullUnit(host);
+    this.strayPullStopped = true;
+    if (!this.running) return;
+    const { pull, wish } = this.running;
+    const { state } = pull;
+    if (state.kind === 'running') await pull.cancel();
+    else if (state.kind === 'failed') this.noteSetback(wish, state.cause);
+    // systemd also reports success for a unit that somebody stopped.
+    else if (routeTo(wish.target, await bootc.status()) === 'pull') {
+      this.noteSetback(wish, `\`bootc switch\` ended without staging ${wish.target.image}.`);
+    } else await records.update({ pulled: { image: wish.target.image, complete: true } });
+    this.running = undefined;
+  }
+
+  private async disarm(wish: Wish | undefined, timerIsOn: boolean): Promise<HostStatus> {
+    const { host, bootc, records } = this.parts;
+    let status = await bootc.status();
+    const { pulled } = records.current;
+    const atRest = !wish || (routeTo(wish.target, status) === 'booted' && !wish.rebootWanted);
+    // Between rollouts, a rollback that somebody queued by hand is their emergency exit.
+    const unqueue = status.rollbackQueued && (!atRest || pulled !== undefined);
+    const mayBeArmed = unqueue || (status.staged !== undefined && !status.staged.downloadOnly);
+    // So is `bootc switch --apply`.
+    if (mayBeArmed && (await isShuttingDown(host))) throw new Error('The host is shutting down.');
+    if (unqueue) {
+      await claimRebootRequest(host);
+      status = await bootc.queueRollback(status, false);
+    }
+    status = await bootc.lock(status);
+    if (bootc.canDiscard(status) && this.shouldDiscard(status, wish, timerIsOn, atRest)) {
+      status = await this.discard(status, wish);
+    }
+    await dropOwnRebootRequest(host);
+    if (!status.staged) await records.update({ pulled: undefined });
+    return status;
+  }
+
+  private shouldDiscard(status: HostStatus, wish: Wish | undefined, timerIsOn: boolean, atRest: boolean): boolean {
+    const { staged } = status;
+    if (!staged) return false;
+    const { pulled } = this.parts.records.current;
+    const ours = pulled?.image === staged.image;
+    if (!wish || atRest) return ours;
+    // The timer unlocks. And a second `switch` to an image that is staged does nothing at all.
+    if (timerIsOn || (ours && !pulled.complete)) return true;
+    if (routeTo(wish.target, status) === 'staged') return !staged.downloadOnly && this.parts.bootc.mustLock(status);
+    return ours || !staged.downloadOnly || isTarget(staged, wish.target);
+  }
+
+  private async discard(status: HostStatus, wish: Wish | undefined): Promise<HostStatus> {
+    const { host, bootc, records, log } = this.parts;
+    const { pulled } = records.current;
+    const lockFailed = bootc.mustLock(status) && !status.staged?.downloadOnly;
+    if (wish && lockFailed && pulled?.complete && pulled.image === wish.target.image) {
+      this.noteSetback(wish, `${pulled.image} could not be locked, so it was removed before a reboot could apply it.`);
+    }
+    log('info', `Removing the staged image ${status.staged?.image}.`);
+    await claimRebootRequest(host);
+    return bootc.discard();
+  }
+
+  private async checkTimer(): Promise<boolean> {
+    const { host, log, maskUpdateTimer } = this.parts;
+    const isOn = await updateTimerIsOn(host);
+    if (!isOn || !maskUpdateTimer) return isOn;
+    log('info', `Masking ${UPDATE_TIMER}.`);
+    await outputOf(host, MASK_UPDATE_TIMER);
+    return updateTimerIsOn(host);
+  }
+
+  private async checkCanStage(target: Target, status: HostStatus): Promise<void> {
+    if (status.booted.incompatible) {
+      throw new Error(
+        'The booted deployment is incompatible with bootc: it has local rpm-ostree changes, which an update would ' +
+          'drop. Build them into the image, then run `rpm-ostree reset` on the host and reboot it.',
+      );
+    }
+    if (status.readOnly) throw new Error("The host's system root is read-only, so bootc cannot stage an image.");
+    // On ostree, bootc makes this check itself.
+    if (target.requireSignature && status.backend === 'composefs') {
+      const rules = parseObject((await this.parts.host.readFile(SIGNATURE_POLICY)) ?? '')?.default;
+      if (!Array.isArray(rules) || rules.every((rule) => asObject(rule)?.type === 'insecureAcceptAnything')) {
+        throw new Error(`A signature is required, but the default in ${SIGNATURE_POLICY} accepts any image.`);
+      }
+    }
+  }
+
+  private noteSetback(wish: Wish, cause: string): void {
+    const failures = (this.setbackOf(wish)?.failures ?? 0) + 1;
+    const retryAtMs = Date.now() + backOffMs(failures, LONGEST_PULL_RETRY_MS);
+    this.setback = { specId: wish.specId, cause, failures, retryAtMs };
+    this.parts.log('warn', cause);
+  }
+}

@@ -1,0 +1,126 @@
+import { Exit, parse, type Invocation, type Parsed } from './command.js';
+import { pullImage } from './image-pull.js';
+import type { Deployment, Machine } from './machine.js';
+import { statusJson } from './status-json.js';
+
+const CONFLICTS = [
+  ['download-only', 'apply'],
+  ['download-only', 'from-downloaded'],
+] as const;
+
+/** `bootc`, with the quirks of each release and backend. */
+export function bootc(invocation: Invocation): string | Promise<string> {
+  const { machine, signal } = invocation;
+  const [verb = '', ...args] = invocation.args;
+  if (verb === '--version') return `bootc ${machine.settings.bootcVersion}\n`;
+  const parsed = parse(args, optionsOf(verb, machine));
+  const conflict = CONFLICTS.find((pair) => pair.every((flag) => parsed.flags[flag]));
+  if (conflict) throw new Exit(2, `error: --${conflict[0]} cannot be used with --${conflict[1]}\n`);
+  return machine.withSysrootLock(() => {
+    signal?.throwIfAborted();
+    if (verb === 'status') return machine.faults.statusOutput ?? status(machine, parsed);
+    if (verb === 'rollback') return rollback(machine, parsed);
+    if (parsed.flags['from-downloaded']) return unlock(machine, parsed);
+    return verb === 'switch' ? switchImage(invocation, parsed) : upgrade(invocation, parsed);
+  });
+}
+
+function optionsOf(verb: string, machine: Machine): (string | false)[] {
+  const soft = machine.since('1.7.0') && 'soft-reboot=';
+  const staging = ['quiet', 'apply', soft, machine.since('1.1.4') && 'progress-fd='];
+  const locking = (available: boolean): string[] => (available ? ['download-only', 'from-downloaded'] : []);
+  switch (verb) {
+    case 'status':
+      return ['format=', 'json', 'format-version='];
+    case 'switch':
+      return [...staging, 'enforce-container-sigpolicy', ...locking(machine.since('1.16.10'))];
+    case 'upgrade':
+      return [...staging, ...locking(machine.since('1.12.0'))];
+    case 'rollback':
+      return [machine.since('1.1.7') && 'apply', soft];
+    default:
+      throw new Exit(2, `error: unrecognized subcommand '${verb}'\n`);
+  }
+}
+
+function status(machine: Machine, { flags }: Parsed): string {
+  if (!['0', '1'].includes(String(flags['format-version'] ?? '1'))) throw new Error('Unsupported format version');
+  return flags.json || flags.format === 'json' ? statusJson(machine) : 'apiVersion: org.containers.bootc/v1\n';
+}
+
+async function switchImage(invocation: Invocation, parsed: Parsed): Promise<string> {
+  const { machine, descriptor3 } = invocation;
+  const { flags, words } = parsed;
+  const [reference] = words;
+  if (!reference) throw new Exit(2, 'error: the following required arguments were not provided: <TARGET>\n');
+  if (flags['progress-fd'] && !(flags['progress-fd'] === '3' && descriptor3 && machine.files.isPipe(descriptor3))) {
+    throw new Error('Opening the progress descriptor: not a pipe');
+  }
+  const wanted = { reference, enforcesSignature: flags['enforce-container-sigpolicy'] === true };
+  const followed = machine.staged ?? machine.booted;
+  if (followed.reference === reference && Boolean(followed.enforcesSignature) === wanted.enforcesSignature) {
+    // Neither locks nor unlocks, so `--apply` loses a locked image.
+    if (flags.apply && machine.staged && machine.since('1.16.3')) rebootAndDie(machine);
+    return 'Image specification is unchanged.\n';
+  }
+  const progressPipe = flags['progress-fd'] && machine.since('1.1.4', '1.16.5') ? descriptor3 : undefined;
+  const digest = await pullImage(invocation, wanted, progressPipe);
+  if (machine.isComposefs && [machine.booted, machine.rollback].some((other) => other?.digest === digest)) {
+    throw new Error('Target image has the same fs-verity digest as an existing deployment');
+  }
+  const staged = (machine.staged = { ...wanted, digest, locked: flags['download-only'] === true });
+  machine.softRebootPrepared = false;
+  announceChange(machine);
+  if (machine.faults.failBoundImages) throw new Error('Pulling bound images: manifest unknown');
+  return finish(machine, parsed, staged, `Queued for next boot: ${reference}\n`);
+}
+
+async function upgrade(invocation: Invocation, parsed: Parsed): Promise<string> {
+  const { machine } = invocation;
+  const { staged, booted } = machine;
+  if ((staged ?? booted).incompatible) throw new Error('Deployment contains local rpm-ostree modifications');
+  if (!staged) return `No changes in: ${booted.reference}\n`;
+  // Only the registry can say which manifest an index stands for.
+  if (!staged.reference.endsWith(staged.digest)) await pullImage(invocation, staged);
+  if (!parsed.flags['download-only']) staged.locked = false;
+  else if (!machine.isComposefs) staged.locked = true;
+  return finish(machine, parsed, staged, 'Staged update present, not changed.\n');
+}
+
+function unlock(machine: Machine, parsed: Parsed): string {
+  const { staged } = machine;
+  if (parsed.words.length > 0) throw new Exit(2, 'error: --from-downloaded cannot be used with <TARGET>\n');
+  if (!staged) throw new Error('No staged deployment found');
+  if (machine.isComposefs && !staged.locked) return 'The staged deployment is not download-only.\n';
+  staged.locked = false;
+  return finish(machine, parsed, staged, 'Staged deployment will now be applied on reboot.\n');
+}
+
+function rollback(machine: Machine, parsed: Parsed): string {
+  if (!machine.rollback) throw new Error('No rollback available');
+  [machine.staged, machine.softRebootPrepared] = [undefined, false];
+  machine.rollbackQueued = !machine.rollbackQueued;
+  announceChange(machine);
+  return finish(machine, parsed, machine.nextBoot, `Next boot: ${machine.nextBoot.reference}\n`);
+}
+
+/** `--soft-reboot` and `--apply`, which act only once the change is made. */
+function finish(machine: Machine, { flags }: Parsed, next: Deployment, output: string): string {
+  const mode = flags['soft-reboot'];
+  if (mode && machine.canSoftRebootInto(next)) machine.softRebootPrepared = true;
+  else if (mode === 'required' || (mode && machine.isComposefs && machine.settings.systemdVersion < 254)) {
+    throw new Error('Soft reboot was required but the deployment is not capable of it');
+  } else if (mode && machine.isComposefs) return output;
+  if (flags.apply) rebootAndDie(machine);
+  return output;
+}
+
+function rebootAndDie(machine: Machine): never {
+  machine.reboot();
+  throw new Exit(null);
+}
+
+function announceChange(machine: Machine): void {
+  if (machine.since('1.9.0')) machine.files.write('/run/reboot-required', '');
+  if (!machine.isComposefs) machine.files.touch('/ostree/bootc');
+}

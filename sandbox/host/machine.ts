@@ -1,0 +1,183 @@
+import { randomUUID } from 'node:crypto';
+import type { HostFiles } from './files.js';
+import { traitsOf, type ImageCatalog } from './images.js';
+
+const BOOT_ID_FILE = '/proc/sys/kernel/random/boot_id';
+const JOURNAL_LINES = 50;
+
+export interface Deployment {
+  /** The string given to `bootc switch`, unchanged. */
+  reference: string;
+  /** Of the manifest for the host's architecture. */
+  digest: string;
+  enforcesSignature?: boolean;
+  locked?: boolean;
+  /** It has local rpm-ostree changes. */
+  incompatible?: boolean;
+}
+
+export interface MachineOptions {
+  /** The `repository@digest` that it has booted. */
+  image: string;
+  architecture?: string;
+  bootcVersion?: string;
+  backend?: 'ostree' | 'composefs';
+  systemdVersion?: number;
+  /** False for an ostree older than 2023.8. */
+  ostreeCanLock?: boolean;
+  /** From `systemctl reboot` until processes die. */
+  shutdownMs?: number;
+  /** From then until the host is up again. */
+  rebootMs?: number;
+  pullMs?: number;
+  images?: ImageCatalog;
+  onShutdown?: () => void;
+  onBoot?: (boot: { bootId: string; soft: boolean }) => void;
+}
+
+export interface Faults {
+  /** The host stays down after its next shutdown, until `powerOn`. */
+  neverReturn?: boolean;
+  /** A reboot fails to apply the staged image. */
+  bootOldImage?: boolean;
+  failPull?: boolean;
+  /** `bootc switch` fails after it has staged the image. */
+  failBoundImages?: boolean;
+  /** `systemctl reboot` is refused. */
+  failReboot?: boolean;
+  /** `bootc status` prints this instead. */
+  statusOutput?: string;
+  missingPrograms?: string[];
+}
+
+/** The state of one bootc host, and what a shutdown and a boot do to it. Its programs are in `programs.ts`. */
+export class Machine {
+  readonly settings: Required<Omit<MachineOptions, 'onShutdown' | 'onBoot'>>;
+  readonly faults: Faults = {};
+  readonly updateTimer = { active: false, unitFileState: 'disabled' };
+  readonly units = new Map<string, { stop: AbortController; ended: Promise<unknown> }>();
+  readonly journal: { cursor: number; boot: number; unit: string; text: string }[] = [];
+  booted: Deployment;
+  staged?: Deployment;
+  rollback?: Deployment;
+  rollbackQueued = false;
+  softRebootPrepared = false;
+  power: 'running' | 'stopping' | 'off' = 'running';
+  bootId: string = randomUUID();
+  /** Soft or full, counted as the host goes down. */
+  reboots = 0;
+  /** Since the kernel started. */
+  softReboots = 0;
+  private sysrootLock: Promise<unknown> = Promise.resolve();
+  private nextBootIsSoft = false;
+  private finalizationFailed = false;
+  private transition?: NodeJS.Timeout;
+
+  constructor(
+    private readonly options: MachineOptions,
+    readonly files: HostFiles,
+  ) {
+    this.settings = {
+      image: options.image,
+      architecture: options.architecture ?? 'amd64',
+      bootcVersion: options.bootcVersion ?? '1.16.10',
+      backend: options.backend ?? 'ostree',
+      systemdVersion: options.systemdVersion ?? 257,
+      ostreeCanLock: options.ostreeCanLock ?? true,
+      shutdownMs: options.shutdownMs ?? 0,
+      rebootMs: options.rebootMs ?? 200,
+      pullMs: options.pullMs ?? 0,
+      images: options.images ?? {},
+    };
+    this.booted = { reference: options.image, digest: this.manifestOf(options.image) ?? '' };
+    files.write(BOOT_ID_FILE, `${this.bootId}\n`);
+  }
+
+  get isComposefs(): boolean {
+    return this.settings.backend === 'composefs';
+  }
+
+  /** The deployment that a clean reboot would start now. */
+  get nextBoot(): Deployment {
+    if (this.staged && !this.staged.locked) return this.staged;
+    return this.rollbackQueued && this.rollback ? this.rollback : this.booted;
+  }
+
+  /** Whether bootc is at least the given release, which may differ by backend. */
+  since(ostree: string, composefs = ostree): boolean {
+    const wanted = this.isComposefs ? composefs : ostree;
+    return this.settings.bootcVersion.localeCompare(wanted, 'en', { numeric: true }) >= 0;
+  }
+
+  /** `undefined` for an index that lacks this architecture, and for a tag. */
+  manifestOf(reference: string): string | undefined {
+    const digest = reference.split('@')[1];
+    const architectures = this.settings.images[digest ?? '']?.architectures;
+    return architectures ? architectures[this.settings.architecture] : digest;
+  }
+
+  canSoftRebootInto({ digest }: Deployment): boolean {
+    return this.settings.systemdVersion >= 254 && traitsOf(this.settings.images, digest).softRebootCapable === true;
+  }
+
+  /** Every bootc command waits its turn here, `status` included. */
+  withSysrootLock<T>(work: () => T | Promise<T>): Promise<T> {
+    const result = this.sysrootLock.then(work);
+    this.sysrootLock = result.catch(() => undefined);
+    return result;
+  }
+
+  log(unit: string, text: string): void {
+    this.journal.push({ cursor: (this.journal.at(-1)?.cursor ?? 0) + 1, boot: this.reboots, unit, text });
+    if (this.journal.length > JOURNAL_LINES) this.journal.shift();
+  }
+
+  /** A clean reboot, as `systemctl reboot` starts. */
+  reboot(): void {
+    if (this.power !== 'running') return;
+    this.power = 'stopping';
+    this.transition = setTimeout(() => this.shutDown(), this.settings.shutdownMs);
+  }
+
+  /** Ends a shutdown now. Only this finalizes a staged image. */
+  shutDown(): void {
+    const { staged, rollback, booted, nextBoot } = this;
+    this.finalizationFailed = this.faults.bootOldImage === true && nextBoot !== booted;
+    if (this.finalizationFailed && this.isComposefs) this.logFinalizationFailure('bootc-finalize-staged.service');
+    if (!this.finalizationFailed && (nextBoot === staged || nextBoot === rollback)) {
+      [this.booted, this.rollback] = [nextBoot, booted];
+    }
+    this.nextBootIsSoft = this.softRebootPrepared;
+    [this.staged, this.rollbackQueued, this.softRebootPrepared] = [undefined, false, false];
+    this.reboots++;
+    this.powerOff();
+    this.options.onShutdown?.();
+    this.transition = setTimeout(() => this.faults.neverReturn || this.powerOn(), this.settings.rebootMs);
+  }
+
+  powerOn(): void {
+    if (this.power !== 'off') return;
+    clearTimeout(this.transition);
+    const soft = this.nextBootIsSoft;
+    this.softReboots = soft ? this.softReboots + 1 : 0;
+    if (!soft) {
+      this.bootId = randomUUID();
+      this.files.remove('/run');
+      this.files.write(BOOT_ID_FILE, `${this.bootId}\n`);
+    }
+    if (this.finalizationFailed && !this.isComposefs) this.logFinalizationFailure('ostree-boot-complete.service');
+    this.power = 'running';
+    this.options.onBoot?.({ bootId: this.bootId, soft });
+  }
+
+  /** Leaves nothing running, and no boot to come. */
+  powerOff(): void {
+    clearTimeout(this.transition);
+    this.power = 'off';
+    for (const unit of this.units.values()) unit.stop.abort();
+  }
+
+  private logFinalizationFailure(unit: string): void {
+    this.log(unit, 'error: Finalizing the staged deployment: Installing kernel: No space left on device');
+  }
+}
