@@ -1,0 +1,28 @@
+#!/usr/bin/env node
+// The daemon starts here too, on every node, so nothing heavy may be imported before a command is chosen.
+import { CommanderError } from 'commander';
+import { messageOf } from '../model/text.js';
+import { hasCode, isOutage } from '../starter/errors.js';
+import { EXIT, type ExitCode } from './exit-codes.js';
+import { buildProgram } from './program.js';
+import { plainLines } from './render/plain.js';
+
+function exitCodeFor(error: unknown): ExitCode {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.badInput;
+  if (hasCode(error, 'InvalidInput')) return EXIT.badInput;
+  const isUnavailable = isOutage(error) || (error instanceof Error && error.name === 'TemporalUnavailable');
+  return isUnavailable ? EXIT.unavailable : EXIT.failed;
+}
+
+// `bootc-rollout list | head -1` is no failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit();
+});
+
+try {
+  await buildProgram().parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) console.error(`error: ${plainLines(messageOf(error))}`);
+  process.exitCode = exitCodeFor(error);
+}

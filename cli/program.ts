@@ -1,0 +1,209 @@
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+import { outputOption, wholeNumber } from './arguments.js';
+
+const FILE = 'a BootcNodePool manifest, as YAML or JSON; - reads standard input';
+const WAIT = 'follow the rollout until it ends or halts';
+
+const ENVIRONMENT = `
+Temporal is found through TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and its other
+standard settings.
+
+Examples:
+  bootc-rollout demo
+  bootc-rollout plan workers.yaml
+  bootc-rollout start workers.yaml --wait
+  bootc-rollout status workers --watch`;
+
+/** `run` takes the command's arguments, then its options, and may return an exit code. */
+type Loader = () => Promise<{ run: (...args: never[]) => unknown }>;
+type Define = (usage: string, description: string, load: Loader, ...examples: string[]) => Command;
+
+export function buildProgram(): Command {
+  const { version } = createRequire(import.meta.url)('bootc-rollout/package.json') as { version: string };
+  const program = new Command('bootc-rollout')
+    .description('Durable OS updates for Kubernetes nodes that boot from bootc images.')
+    .version(version)
+    .option('--kubeconfig <file>', 'the kubeconfig to use, as in kubectl')
+    .option('--context <name>', 'the kubeconfig context to use')
+    .configureHelp({ showGlobalOptions: true })
+    .addHelpText('after', ENVIRONMENT)
+    .exitOverride();
+
+  const define: Define = (usage, description, load, ...examples) => {
+    const command = program.command(usage).description(description);
+    const lines = examples.map((example) => `  bootc-rollout ${example}`);
+    return command.addHelpText('after', ['\nExamples:', ...lines].join('\n')).action(async () => {
+      const { run } = await load();
+      const exitCode = await run(...([...(command.processedArgs as unknown[]), command.optsWithGlobals()] as never[]));
+      if (typeof exitCode === 'number') process.exitCode = exitCode;
+    });
+  };
+
+  const groups = {
+    'Roll out:': defineChanges,
+    'Look:': defineViews,
+    'Steer a rollout:': defineRequests,
+    'Run and maintain:': defineServices,
+  };
+  for (const [heading, defineGroup] of Object.entries(groups)) {
+    program.commandsGroup(heading);
+    defineGroup(define);
+  }
+  return program;
+}
+
+function defineChanges(define: Define): void {
+  define('validate', 'check a pool file', () => import('./commands/validate.js'), 'validate workers.yaml').argument(
+    '<file>',
+    FILE,
+  );
+  define('plan', 'preview a rollout, changing nothing', () => import('./commands/plan.js'), 'plan workers.yaml')
+    .argument('<file>', FILE)
+    .addOption(outputOption())
+    .option('--node-seconds <n>', 'how long one node takes, for the estimate', wholeNumber(1));
+  define('start', 'start a rollout', () => import('./commands/start.js'), 'start workers.yaml --wait')
+    .argument('<file>', FILE)
+    .option('--wait', WAIT);
+  define(
+    'update',
+    'give the running rollout a new spec',
+    () => import('./commands/update.js'),
+    'update workers.yaml',
+  ).argument('<file>', FILE);
+  define(
+    'set-image <pool> <ref>',
+    'roll a pool to another image',
+    () => import('./commands/set-image.js'),
+    'set-image workers quay.io/acme/os:42 --wait',
+  ).option('--wait', WAIT);
+  define(
+    'reboot <pool>',
+    'reboot a pool with no change of image',
+    () => import('./commands/reboot.js'),
+    'reboot workers --only-requested',
+  )
+    .option('--only-requested', 'only the nodes that ask for a reboot')
+    .option('--wait', WAIT);
+}
+
+function defineViews(define: Define): void {
+  define(
+    'status [pool]',
+    'show a rollout, or every pool',
+    () => import('./commands/status.js'),
+    'status',
+    'status workers --watch',
+    'status workers --node node-7',
+  )
+    .option('-w, --watch', 'follow the rollout to its end')
+    .addOption(new Option('--node <name>', "tell one node's story").conflicts('watch'))
+    .addOption(outputOption());
+  define('list', "list each pool's latest rollout", () => import('./commands/list.js'), 'list -o json').addOption(
+    outputOption(),
+  );
+  define(
+    'history <pool>',
+    "list a pool's rollouts",
+    () => import('./commands/history.js'),
+    'history workers',
+  ).addOption(outputOption());
+  define(
+    'report <pool>',
+    'print the record of one rollout',
+    () => import('./commands/report.js'),
+    'report workers > workers.json',
+    'report workers -o html > workers.html',
+  )
+    .option('--run <id>', 'a run ID from history; the default is the latest rollout')
+    .addOption(outputOption(['json', 'html']));
+}
+
+function defineRequests(define: Define): void {
+  const steer: Define = (...definition) =>
+    define(...definition)
+      .option('--reason <text>', 'why, for the record')
+      .option('--by <name>', 'who asks; the default is your user name');
+  const request =
+    (name: keyof typeof import('./commands/requests.js')): Loader =>
+    async () => ({
+      run: (await import('./commands/requests.js'))[name],
+    });
+
+  steer('pause <pool>', 'permit no more reboots', request('pause'), 'pause workers --reason "incident 4711"');
+  steer('resume <pool>', 'lift a pause, or a halt by a hook or an analysis', request('resume'), 'resume workers');
+  steer('retry <pool> <node>', 'try a node again', request('retry'), 'retry workers node-7');
+  steer('skip <pool> <node>', 'leave a node out, and free its slot', request('skip'), 'skip workers node-7');
+  steer('approve <pool>', 'release the batch or image that waits', request('approve'), 'approve workers')
+    .option('--batch <index>', 'approve up to this batch, counted from 0', wholeNumber(0))
+    .option('--digest <digest>', 'approve only if this is the image');
+  steer('clear-gate <pool> <gate>', 'clear a named gate', request('clearGate'), 'clear-gate workers security-signoff');
+  steer(
+    'expedite <pool>',
+    'lift windows, freezes and soaks for a while',
+    request('expedite'),
+    'expedite workers --until 4h --reason "urgent kernel fix"',
+  ).requiredOption('--until <time>', 'an RFC 3339 time, or a duration from now such as 90m');
+  steer(
+    'rollback <pool>',
+    'return nodes to the image they had before',
+    () => import('./commands/rollback.js'),
+    'rollback workers --wait',
+  ).option('--wait', WAIT);
+  steer(
+    'abort <pool>',
+    'end the rollout, leaving updated nodes as they are',
+    () => import('./commands/abort.js'),
+    'abort workers --wait',
+  ).option('--wait', 'wait until the nodes are restored');
+}
+
+function defineServices(define: Define): void {
+  const serve: Define = (...definition) =>
+    define(...definition)
+      .option('--health-port <port>', 'serve health checks and metrics on this port', wholeNumber(0, 65_535))
+      .option('--health-host <host>', 'the address to serve them on');
+
+  serve(
+    'worker',
+    'run the workflows and activities',
+    () => import('./commands/worker.js'),
+    'worker --health-port 8080',
+  );
+  serve(
+    'controller',
+    'start rollouts from BootcNodePool resources',
+    () => import('./commands/controller.js'),
+    'controller --health-port 8080',
+  );
+  define(
+    'daemon',
+    'drive bootc on the node that NODE_NAME names',
+    () => import('./commands/daemon.js'),
+    'daemon',
+    'daemon --direct --host-root /',
+  )
+    .option('--host-root <dir>', "where the host's files are", '/proc/1/root')
+    .option('--direct', 'run commands without nsenter, as a host service', false)
+    .option('--mask-update-timer', "mask bootc's own update timer instead of refusing to stage", false);
+  define('setup', 'register the search attributes in Temporal', () => import('./commands/setup.js'), 'setup');
+  define(
+    'doctor',
+    'check the cluster, Temporal and the worker',
+    () => import('./commands/doctor.js'),
+    'doctor',
+  ).addOption(outputOption());
+  define(
+    'release [pool]',
+    'undo our cordons when Temporal is lost',
+    () => import('./commands/release.js'),
+    'release workers --dry-run',
+  ).option('--dry-run', 'only say what would be undone', false);
+  define(
+    'sandbox',
+    'run a local cluster with simulated nodes',
+    () => import('./commands/sandbox.js'),
+    'sandbox --nodes 30',
+  ).option('--nodes <n>', 'how many nodes to simulate', wholeNumber(3, 500), 12);
+  define('demo', 'watch a rollout in the sandbox survive a killed worker', () => import('./commands/demo.js'), 'demo');
+}

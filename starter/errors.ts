@@ -1,0 +1,41 @@
+export type RolloutErrorCode =
+  /** A manifest, name or request is malformed. Nothing was sent. */
+  | 'InvalidInput'
+  /** The workflow turned down the rollout or the update. */
+  | 'Refused'
+  | 'NotFound'
+  | 'NotRunning'
+  | 'AlreadyRunning'
+  | 'OwnedByResource'
+  | 'NothingToRollBack'
+  /** The workflow was terminated or timed out, so it left no summary. */
+  | 'Terminated'
+  | 'NoWorker'
+  | 'TemporalUnavailable';
+
+/** Every failure that the SDK expects. The message is written for the person at the keyboard. */
+export class RolloutError extends Error {
+  override readonly name = 'RolloutError';
+
+  constructor(
+    readonly code: RolloutErrorCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function hasCode(error: unknown, ...codes: RolloutErrorCode[]): error is RolloutError {
+  return error instanceof RolloutError && codes.includes(error.code);
+}
+
+/** It may pass by itself, and the rollout loses nothing meanwhile. */
+export function isOutage(error: unknown): error is RolloutError {
+  return hasCode(error, 'NoWorker', 'TemporalUnavailable');
+}
+
+/** Temporal wraps a workflow's own words in several layers of "failed". */
+export function innermostMessage(error: Error): string {
+  return error.cause instanceof Error ? innermostMessage(error.cause) : error.message;
+}

@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WorkflowNotFoundError, type Client, type QueryDefinition } from '@temporalio/client';
+import { GRPC, grpcCodeOf } from '../adapters/temporal.js';
+import { TASK_QUEUE } from '../model/names.js';
+import { messageOf } from '../model/text.js';
+import { innermostMessage, RolloutError } from './errors.js';
+
+const CALL_TIMEOUT_MS = 15_000;
+/** How long a call may go unanswered before we ask whether any worker is there. */
+const WORKER_GRACE_MS = 4_000;
+/** Temporal remembers a dead worker for minutes, so a listed one proves nothing. */
+const QUERY_TIMEOUT_MS = 20_000;
+const WORKFLOW_TASK_QUEUE = 1;
+
+export interface Execution {
+  workflowId: string;
+  runId?: string;
+}
+
+/** Calls to Temporal that never hang, and that say whether the server or the worker is missing. */
+export class Gateway {
+  constructor(readonly client: Client) {}
+
+  /** For calls that the server answers by itself. */
+  async call<T>(action: () => Promise<T>, timeoutMs = CALL_TIMEOUT_MS): Promise<T> {
+    try {
+      return await this.client.withDeadline(Date.now() + timeoutMs, action);
+    } catch (error) {
+      const code = grpcCodeOf(error);
+      if (code !== GRPC.unavailable && code !== GRPC.deadlineExceeded) throw error;
+      const message = `Temporal does not answer: ${innermostMessage(error as Error)}`;
+      throw new RolloutError('TemporalUnavailable', message, { cause: error });
+    }
+  }
+
+  /** Like `call`, but a workflow that Temporal does not know is `undefined`. */
+  async find<T>(action: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await this.call(action);
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError || grpcCodeOf(error) === GRPC.notFound) return undefined;
+      throw error;
+    }
+  }
+
+  /** For calls that a worker must answer. */
+  async ask<T>(action: () => Promise<T>, timeoutMs = QUERY_TIMEOUT_MS): Promise<T> {
+    const over = new AbortController();
+    try {
+      return await Promise.race([
+        this.client.withAbortSignal(over.signal, action),
+        this.giveUp(timeoutMs, over.signal),
+      ]);
+    } catch (error) {
+      if (error instanceof Error && /no poller seen/.test(innermostMessage(error))) throw this.noWorker('is polling');
+      if (grpcCodeOf(error) === GRPC.deadlineExceeded) throw this.noWorker('answers on');
+      if (grpcCodeOf(error) !== GRPC.unavailable) throw error;
+      throw new RolloutError('TemporalUnavailable', `Temporal does not answer: ${messageOf(error)}`, { cause: error });
+    } finally {
+      over.abort();
+    }
+  }
+
+  query<Result, Args extends unknown[]>(
+    { workflowId, runId }: Execution,
+    definition: QueryDefinition<Result, Args>,
+    ...args: Args
+  ): Promise<Result> {
+    return this.ask(() => this.client.workflow.getHandle(workflowId, runId).query(definition, ...args));
+  }
+
+  async hasWorker(): Promise<boolean> {
+    const { pollers } = await this.call(() =>
+      this.client.workflowService.describeTaskQueue({
+        namespace: this.client.options.namespace,
+        taskQueue: { name: TASK_QUEUE },
+        taskQueueType: WORKFLOW_TASK_QUEUE,
+      }),
+    );
+    return pollers.length > 0;
+  }
+
+  private async giveUp(timeoutMs: number, signal: AbortSignal): Promise<never> {
+    await sleep(Math.min(WORKER_GRACE_MS, timeoutMs), undefined, { signal });
+    if (!(await this.hasWorker())) throw this.noWorker('is polling');
+    await sleep(Math.max(0, timeoutMs - WORKER_GRACE_MS), undefined, { signal });
+    throw this.noWorker('answers on');
+  }
+
+  private noWorker(verb: string): RolloutError {
+    const queue = `the task queue ${TASK_QUEUE} in namespace "${this.client.options.namespace}"`;
+    return new RolloutError('NoWorker', `No worker ${verb} ${queue}. Start one with: bootc-rollout worker`);
+  }
+}

@@ -1,0 +1,46 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { parseRequest } from '../model/request-schema.js';
+import type { Request } from '../model/requests.js';
+import type { Notice } from '../model/status.js';
+import { requestSignal, statusQuery } from '../workflows/messages.js';
+import { isOutage, RolloutError } from './errors.js';
+import type { Gateway } from './gateway.js';
+import { requireRollout, workflowIdOf } from './runs.js';
+
+/** A pause must not wait long for a worker that may be dead. */
+const LOOK_BEFORE_MS = 2_000;
+const ANSWER_TIMEOUT_MS = 15_000;
+const ANSWER_POLL_MS = 100;
+
+export async function sendRequest(gateway: Gateway, pool: string, { name, ...payload }: Request): Promise<void> {
+  const parsed = parseRequest(name, payload);
+  if (!parsed.ok) throw new RolloutError('InvalidInput', parsed.problem);
+  const handle = gateway.client.workflow.getHandle(workflowIdOf(pool));
+  const sent = await gateway.find(() => handle.signal(requestSignal(name), payload).then(() => true));
+  if (!sent) throw await notRunning(gateway, pool);
+}
+
+export async function sendAndConfirm(gateway: Gateway, pool: string, request: Request): Promise<Notice> {
+  const handle = gateway.client.workflow.getHandle(workflowIdOf(pool));
+  const readNotices = async (timeoutMs?: number): Promise<Notice[]> =>
+    (await gateway.ask(() => handle.query(statusQuery), timeoutMs)).notices;
+
+  const before = await readNotices(LOOK_BEFORE_MS).catch((): Notice[] => []);
+  await sendRequest(gateway, pool, request);
+  try {
+    for (const deadlineMs = Date.now() + ANSWER_TIMEOUT_MS; Date.now() < deadlineMs; await sleep(ANSWER_POLL_MS)) {
+      const answer = (await readNotices()).findLast((notice) => !before.some((old) => isDeepStrictEqual(old, notice)));
+      if (answer) return answer;
+    }
+  } catch (error) {
+    if (!isOutage(error)) throw error;
+    throw new RolloutError(error.code, `The request is recorded, and takes effect later. ${error.message}`);
+  }
+  throw new RolloutError('NoWorker', `The request is recorded, but the rollout of ${pool} has not answered it yet.`);
+}
+
+export async function notRunning(gateway: Gateway, pool: string): Promise<RolloutError> {
+  const { state } = await requireRollout(gateway, pool);
+  return new RolloutError('NotRunning', `No rollout of ${pool} is running. The last one ended as ${state}.`);
+}

@@ -1,0 +1,141 @@
+import { WorkflowContinuedAsNewError, WorkflowFailedError, type WorkflowExecutionInfo } from '@temporalio/client';
+import { poolWorkflowId } from '../model/names.js';
+import { MAX_POOL_NAME_LENGTH } from '../model/pool-schema.js';
+import { objectName } from '../model/schema-fields.js';
+import type { FinalPhase, RolloutOutcome } from '../model/status.js';
+import { clip } from '../model/text.js';
+import { POOL_WORKFLOW } from '../workflows/messages.js';
+import { innermostMessage, RolloutError } from './errors.js';
+import type { Execution, Gateway } from './gateway.js';
+
+/** What Temporal knows of a rollout without asking a worker. */
+export interface RolloutRecord {
+  pool: string;
+  /** The latest run. A long rollout has several. */
+  runId: string;
+  state: 'Running' | FinalPhase | 'Refused' | 'Terminated';
+  startedAt: string;
+  finishedAt?: string;
+  outcome?: RolloutOutcome;
+}
+
+const ID_PREFIX = poolWorkflowId('');
+const poolName = objectName(MAX_POOL_NAME_LENGTH);
+
+/** The name goes into visibility queries, so nothing but a real name gets through. */
+export function workflowIdOf(pool: string): string {
+  if (poolName.safeParse(pool).success) return poolWorkflowId(pool);
+  throw new RolloutError('InvalidInput', `${JSON.stringify(clip(pool, 80))} is not a pool's name.`);
+}
+
+export function executionOf({ pool, runId }: Pick<RolloutRecord, 'pool' | 'runId'>): Execution {
+  return { workflowId: workflowIdOf(pool), runId };
+}
+
+/** The pool's latest rollout, or the one that has the given run, followed across continue-as-new. */
+export async function findRollout(gateway: Gateway, pool: string, runId?: string): Promise<RolloutRecord | undefined> {
+  const handle = gateway.client.workflow.getHandle(workflowIdOf(pool), runId);
+  const info = await gateway.find(() => handle.describe());
+  if (info?.status.name !== 'CONTINUED_AS_NEW') return info && recordOf(info);
+  const ending = await endingOf(gateway, { pool, runId: info.runId });
+  if (ending instanceof WorkflowContinuedAsNewError) return findRollout(gateway, pool, ending.newExecutionRunId);
+  throw new Error(`Temporal does not say which run follows ${info.runId}.`);
+}
+
+export async function requireRollout(gateway: Gateway, pool: string, runId?: string): Promise<RolloutRecord> {
+  const record = await findRollout(gateway, pool, runId);
+  if (record) return record;
+  const what = runId ? `run ${runId}` : 'rollout';
+  throw new RolloutError('NotFound', `Temporal has no ${what} of pool ${pool}. See the pools with: bootc-rollout list`);
+}
+
+/** Newest first. */
+export async function rolloutsOf(gateway: Gateway, pool: string): Promise<RolloutRecord[]> {
+  // Lists lag behind, and the latest rollout matters most.
+  const latest = await findRollout(gateway, pool);
+  if (!latest) return [];
+  const listed = await search(gateway, `WorkflowId = '${workflowIdOf(pool)}'`);
+  const earlier = listed.filter(({ runId, state }) => runId !== latest.runId && state !== 'Running');
+  return [latest, ...earlier];
+}
+
+/** One for each pool, by name. */
+export async function latestRollouts(gateway: Gateway): Promise<RolloutRecord[]> {
+  const oldestFirst = (await search(gateway, `WorkflowType = '${POOL_WORKFLOW}'`)).reverse();
+  const byPool = new Map(oldestFirst.map((record) => [record.pool, record]));
+  return [...byPool.values()].sort((a, b) => a.pool.localeCompare(b.pool));
+}
+
+export function hasSummary({ state }: RolloutRecord): boolean {
+  return state !== 'Running' && !endedAbruptly(state);
+}
+
+/** A refused or terminated rollout has no status worth showing, only the reason. */
+export async function rejectIfAbrupt(gateway: Gateway, record: RolloutRecord): Promise<void> {
+  const { pool, state } = record;
+  if (!endedAbruptly(state)) return;
+  if (state === 'Terminated') {
+    throw new RolloutError('Terminated', `The rollout of ${pool} was terminated. Start it again to carry on.`);
+  }
+  const ending = await endingOf(gateway, record);
+  throw new RolloutError('Refused', `The rollout of ${pool} was refused: ${innermostMessage(ending)}`, {
+    cause: ending,
+  });
+}
+
+function endedAbruptly(state: RolloutRecord['state']): boolean {
+  return state === 'Refused' || state === 'Terminated';
+}
+
+/** The SDK tells how a run that did not complete ended by throwing. */
+async function endingOf(gateway: Gateway, run: Pick<RolloutRecord, 'pool' | 'runId'>): Promise<Error> {
+  const handle = gateway.client.workflow.getHandle(workflowIdOf(run.pool), run.runId, { followRuns: false });
+  try {
+    await gateway.call(() => handle.result());
+  } catch (error) {
+    if (error instanceof WorkflowContinuedAsNewError || error instanceof WorkflowFailedError) return error;
+    throw error;
+  }
+  throw new Error(`Run ${run.runId} completed, although Temporal described it otherwise.`);
+}
+
+async function search(gateway: Gateway, filter: string): Promise<RolloutRecord[]> {
+  const found: WorkflowExecutionInfo[] = [];
+  await gateway.call(async () => {
+    const query = `${filter} AND ExecutionStatus != 'ContinuedAsNew'`;
+    for await (const info of gateway.client.workflow.list({ query })) found.push(info);
+  });
+  return found
+    .filter(({ workflowId }) => workflowId.startsWith(ID_PREFIX))
+    .filter(({ workflowId }) => poolName.safeParse(workflowId.slice(ID_PREFIX.length)).success)
+    .sort((a, b) => b.startTime.getTime() - a.startTime.getTime())
+    .map(recordOf);
+}
+
+function recordOf(info: WorkflowExecutionInfo): RolloutRecord {
+  const outcome = info.memo?.outcome as RolloutOutcome | undefined;
+  return {
+    pool: info.workflowId.slice(ID_PREFIX.length),
+    runId: info.runId,
+    state: stateOf(info, outcome),
+    startedAt: outcome?.startedAt ?? info.startTime.toISOString(),
+    finishedAt: info.closeTime?.toISOString(),
+    outcome,
+  };
+}
+
+function stateOf({ status }: WorkflowExecutionInfo, outcome?: RolloutOutcome): RolloutRecord['state'] {
+  switch (status.name) {
+    case 'COMPLETED':
+      return outcome?.phase ?? 'Succeeded';
+    case 'CANCELLED':
+      return 'Aborted';
+    case 'FAILED':
+      return 'Refused';
+    case 'TERMINATED':
+    case 'TIMED_OUT':
+      return 'Terminated';
+    default:
+      return 'Running';
+  }
+}

@@ -1,0 +1,47 @@
+import { digestsOf } from '../model/image.js';
+import type { RolloutOptions } from '../model/requests.js';
+import type { NodeGroup, RolloutSummary } from '../model/status.js';
+import { RolloutError } from './errors.js';
+
+type Undo = NonNullable<RolloutOptions['rollback']>;
+
+/**
+ * What it takes to undo a pool's latest image, from its summaries, newest first. One image can take several
+ * rollouts, when nodes join later or a rollout is aborted and started again.
+ */
+export async function undoOf(
+  pool: string,
+  summaries: AsyncIterable<RolloutSummary> | Iterable<RolloutSummary>,
+): Promise<Undo> {
+  let rejected: Undo['rejected'] | undefined;
+  const previousImages = new Map<string, string>();
+  for await (const { phase, image, changed } of summaries) {
+    if (!image) continue;
+    if (phase === 'RolledBack' && !rejected) throw nothingToUndo(`The last image of ${pool} was rolled back already.`);
+    rejected ??= image;
+    if (phase === 'RolledBack' || image.digest !== rejected.digest) break;
+    for (const { previousImage, nodes } of changed) {
+      const onlyRebooted = digestsOf(image).some((digest) => previousImage.endsWith(`@${digest}`));
+      if (onlyRebooted) continue;
+      for (const node of nodes) if (!previousImages.has(node)) previousImages.set(node, previousImage);
+    }
+  }
+  if (!rejected || previousImages.size === 0) {
+    throw nothingToUndo(`Temporal remembers no node that the last image of ${pool} changed.`);
+  }
+  return { rejected, changed: groupByImage(previousImages) };
+}
+
+function groupByImage(previousImages: Map<string, string>): NodeGroup[] {
+  const groups = new Map<string, NodeGroup>();
+  for (const [node, previousImage] of previousImages) {
+    const group = groups.get(previousImage) ?? { previousImage, nodes: [] };
+    group.nodes.push(node);
+    groups.set(previousImage, group);
+  }
+  return [...groups.values()];
+}
+
+function nothingToUndo(why: string): RolloutError {
+  return new RolloutError('NothingToRollBack', `${why} To choose an image, use: bootc-rollout set-image`);
+}

@@ -1,0 +1,62 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import type { RolloutStatus } from '../model/status.js';
+import { statusQuery } from '../workflows/messages.js';
+import { isOutage, type RolloutError } from './errors.js';
+import type { Gateway } from './gateway.js';
+import { executionOf, rejectIfAbrupt, requireRollout, type RolloutRecord } from './runs.js';
+
+const DEFAULT_INTERVAL_MS = 500;
+
+export interface WatchOptions {
+  /** Any run of the rollout to follow. The default is the pool's latest. */
+  runId?: string;
+  intervalMs?: number;
+  /** Ends the watch, not the rollout. */
+  signal?: AbortSignal;
+  /** Once the rollout has answered, the watch outlasts a missing worker or server, and tells of it here. */
+  onOutage?: (error: RolloutError) => void;
+}
+
+export async function readStatus(
+  gateway: Gateway,
+  pool: string,
+  runId?: string,
+): Promise<{ record: RolloutRecord; status: RolloutStatus }> {
+  const record = await requireRollout(gateway, pool, runId);
+  await rejectIfAbrupt(gateway, record);
+  try {
+    return { record, status: await gateway.query(executionOf(record), statusQuery) };
+  } catch (error) {
+    // It may have been refused while we asked, and then that is the news.
+    if (!isOutage(error)) await rejectIfAbrupt(gateway, await requireRollout(gateway, pool, record.runId));
+    throw error;
+  }
+}
+
+/** Each status that differs from the last. It ends when the workflow has closed, so another may start at once. */
+export async function* watchRollout(
+  gateway: Gateway,
+  pool: string,
+  options: WatchOptions,
+): AsyncGenerator<RolloutStatus, void> {
+  const { intervalMs = DEFAULT_INTERVAL_MS, signal, onOutage } = options;
+  let { runId } = options;
+  let hasAnswered = false;
+  let shown: RolloutStatus | undefined;
+  while (!signal?.aborted) {
+    try {
+      const { record, status } = await readStatus(gateway, pool, runId);
+      [runId, hasAnswered] = [record.runId, true];
+      const isClosed = record.state !== 'Running';
+      const isClosing = !isClosed && status.summary !== undefined;
+      if (!isClosing && !isDeepStrictEqual(status, shown)) yield (shown = status);
+      if (isClosed) return;
+    } catch (error) {
+      if (!hasAnswered || !isOutage(error)) throw error;
+      shown = undefined;
+      onOutage?.(error);
+    }
+    await sleep(intervalMs);
+  }
+}
