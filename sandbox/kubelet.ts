@@ -48,6 +48,8 @@ export class Kubelet {
   async register(bootId: string): Promise<void> {
     const { name, architecture, labels, taints } = this.registration;
     const wellKnown = { [HOSTNAME_LABEL]: name, 'kubernetes.io/arch': architecture, 'kubernetes.io/os': 'linux' };
+    const { signal: interrupted } = this.activity;
+    interrupted.throwIfAborted();
     this.bootId = bootId;
     const node = await this.kube.create<KubeObject>(paths.nodes(), {
       metadata: { name, labels: { ...wellKnown, ...labels } },
@@ -61,6 +63,7 @@ export class Kubelet {
     });
     this.uid = node.metadata.uid;
     if (this.timings.leasePeriodMs > 0) await this.renewLease();
+    if (interrupted.aborted) return;
     // A random first wait spreads a fleet's renewals over the period.
     this.begin((signal) => this.serve(Math.random() * this.timings.leasePeriodMs, signal));
   }

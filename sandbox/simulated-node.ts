@@ -1,9 +1,9 @@
 import type { KubeClient } from '../adapters/kube/client.js';
 import type { Labels, Taint } from '../model/kube.js';
-import { SimulatedHost } from './host/simulated-host.js';
+import { SimulatedHost, type SimulatedHostOptions } from './host/simulated-host.js';
 import { Kubelet, type KubeletTimings } from './kubelet.js';
 
-type HostOptions = Omit<ConstructorParameters<typeof SimulatedHost>[0], 'name' | 'kube' | 'onShutdown' | 'onBoot'>;
+type HostOptions = Omit<SimulatedHostOptions, 'name' | 'kube' | 'onShutdown' | 'onBoot'>;
 
 /** The host's options, such as `image` (the `repository@digest` that it has booted) and `rebootMs`, and the Node's. */
 export interface NodeOptions extends HostOptions, Partial<KubeletTimings> {
