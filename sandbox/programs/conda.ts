@@ -6,8 +6,6 @@ import { promisify } from 'node:util';
 import { clip, messageOf } from '../../model/text.js';
 
 export const CONDA_TOOLS = ['micromamba', 'mamba', 'conda'];
-/** Keeps our short-lived prefixes out of the user's list of environments. */
-const UNLISTED = { CONDA_REGISTER_ENVS: 'false', MAMBA_REGISTER_ENVS: 'false' };
 const INSTALL_TIMEOUT_MS = 15 * 60_000;
 
 /** Unpacks a conda-forge package under `scratch`, once, and returns the path of one of its programs. */
@@ -23,7 +21,7 @@ export async function fetchFromConda(
     const args = ['create', '--yes', '--quiet', '--no-deps', '--prefix', prefix];
     const channel = ['--override-channels', '--channel', 'conda-forge'];
     // With a package cache of its own, two installs at once cannot collide.
-    const env = { ...using.env, CONDA_PKGS_DIRS: join(scratch, 'packages'), ...UNLISTED };
+    const env = { ...using.env, CONDA_PKGS_DIRS: join(scratch, 'packages') };
     try {
       await promisify(execFile)(tool, [...args, ...channel, wanted.packageSpec], { env, timeout: INSTALL_TIMEOUT_MS });
     } catch (error) {
