@@ -29,7 +29,7 @@ export function parseYamlDocuments(text: string): YamlDocument[] {
   const composer = new Composer({ schema: 'core', merge: true, uniqueKeys: false, logLevel: 'error' });
   return [...composer.compose(tokensOf(text, lines))].map((document) => {
     const [error] = document.errors;
-    if (error) throw new YamlError(`not valid YAML or JSON: ${error.message.split(': ')[0]}`, lineAt(error.pos[0]));
+    if (error) throw new YamlError(`not valid YAML or JSON: ${withoutQuotation(error.message)}`, lineAt(error.pos[0]));
     checkKeysAndAliases(document, lineAt);
     const lineOf = (path: Problem['path']): number => lineAt(offsetOf(document.contents, path) ?? document.range[0]);
     try {
@@ -42,6 +42,11 @@ export function parseYamlDocuments(text: string): YamlDocument[] {
 }
 
 const TOO_MANY_ALIASES = `a document may expand at most ${MAX_YAML_ALIASES} aliases`;
+
+/** The library quotes the source after a colon, or from a backslash on. */
+function withoutQuotation(message: string): string {
+  return message.replace(/(: | \\).*/s, '');
+}
 
 /** Checks the depth as it goes, because the later steps are recursive. */
 function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {

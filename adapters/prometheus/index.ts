@@ -19,12 +19,14 @@ const sample = z.tuple([z.number(), z.string()]).transform(([, text]) => Number(
 const failure = z.object({ errorType: z.enum(QUERY_ERRORS), error: z.string() });
 const success = z.object({
   status: z.literal('success'),
-  data: z.object({ result: z.unknown() }),
+  data: z.unknown(),
   warnings: z.array(z.string()).nullish(),
 });
 const scalarOrVector = z.union([
-  sample.transform((value) => [value]),
-  z.array(z.object({ value: sample }).transform(({ value }) => value)),
+  z.object({ resultType: z.literal('scalar'), result: sample }).transform(({ result }) => [result]),
+  z
+    .object({ result: z.array(z.object({ value: sample })) })
+    .transform(({ result }) => result.map(({ value }) => value)),
 ]);
 
 /** Takes one reading, and throws only when `signal` aborts. Every series must be within the bounds. */
@@ -63,7 +65,7 @@ function judge(reply: HttpReply, { min = -Infinity, max = Infinity }: AnalysisSp
   if (reply.status !== 200) return unknown(`Prometheus answered ${reply.status}`);
   const answer = success.safeParse(json).data;
   if (!answer) return unknown('the address did not answer as Prometheus does');
-  const values = scalarOrVector.safeParse(answer.data.result).data;
+  const values = scalarOrVector.safeParse(answer.data).data;
   if (!values) return unknown('the query must return a number or an instant vector of numbers');
   if (values.length === 0) return unknown('the query returned no data');
 

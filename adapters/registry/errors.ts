@@ -5,8 +5,9 @@ export class RegistryError extends Error {
     message: string,
     /** `unreachable` includes overloaded, and `invalid` is an answer that is not a usable image. */
     readonly kind: 'unreachable' | 'refused' | 'missing' | 'invalid',
+    options?: ErrorOptions,
   ) {
-    super(message);
+    super(message, options);
   }
 
   /** Whether the same call may work later with nobody fixing anything. */

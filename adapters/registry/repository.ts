@@ -58,8 +58,9 @@ export class Repository {
     try {
       return await this.follow({ url, method: 'GET', headers });
     } catch (error) {
+      const { cause } = error as Error;
       const mayBePlain = this.allowsPlainHttp && url.protocol === 'https:' && !this.authorization;
-      if (!mayBePlain || !(error instanceof RegistryError && error.isTransient)) throw error;
+      if (!mayBePlain || !(cause instanceof HttpError && cause.kind === 'connection')) throw error;
       this.base.protocol = 'http:';
       return this.ask(resource, accept);
     }
@@ -125,7 +126,7 @@ export class Repository {
     } catch (error) {
       if (!(error instanceof HttpError)) throw error;
       const advice = error.kind === 'certificate' ? '; set BOOTC_ROLLOUT_REGISTRY_CA for a private authority' : '';
-      throw new RegistryError(`${url.host}: ${error.message}${advice}`, KINDS[error.kind]);
+      throw new RegistryError(`${url.host}: ${error.message}${advice}`, KINDS[error.kind], { cause: error });
     }
   }
 

@@ -1,15 +1,11 @@
 import { readFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import type { KubeClient } from '../../adapters/kube/client.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { generatedFiles } from '../../model/crds.js';
 import { parsePool } from '../../model/pool-schema.js';
-import { CONTROL_PLANE_PROGRAMS, prepareControlPlane } from '../../sandbox/control-plane.js';
-import { temporaryFolder } from '../../sandbox/leftovers.js';
-import { findPrograms } from '../../sandbox/programs/index.js';
+import { startApiServer, type ApiServer } from '../support/api-server.js';
 import { EVERY_FIELD, manifestWith } from '../support/manifests.js';
 import { eventually } from '../support/wait.js';
 
@@ -21,16 +17,12 @@ test.each(Object.keys(files))('%s is what `npm run generate` writes', (path) => 
 
 describe('a real API server', () => {
   const strictDryRun = { fieldValidation: 'Strict', dryRun: 'All' };
-  const cleanUps: (() => unknown)[] = [];
+  let server: ApiServer;
   let kube: KubeClient;
 
   beforeAll(async () => {
-    const folder = await temporaryFolder(join(tmpdir(), 'crds-'));
-    const plane = await prepareControlPlane(await findPrograms(CONTROL_PLANE_PROGRAMS), folder.path);
-    cleanUps.push(...[plane.apiServer, plane.etcd].map((server) => () => server.kill()), folder.remove);
-    await plane.etcd.start();
-    await plane.apiServer.start();
-    kube = plane.kube;
+    server = await startApiServer();
+    kube = server.kube;
     for (const path of Object.keys(files).filter((name) => name.endsWith('.yaml'))) {
       await kube.create('/apis/apiextensions.k8s.io/v1/customresourcedefinitions', parse(files[path]), {
         fieldValidation: 'Strict',
@@ -39,10 +31,7 @@ describe('a real API server', () => {
     await eventually(() => Promise.all([kube.get(paths.pools()), kube.get(paths.bootcNodes())]));
   });
 
-  afterAll(async () => {
-    kube?.close();
-    for (const cleanUp of cleanUps) await cleanUp();
-  });
+  afterAll(() => server?.stop());
 
   test.each([
     ['the smallest pool', manifestWith({})],

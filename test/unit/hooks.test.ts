@@ -1,0 +1,49 @@
+import { expect, test } from 'vitest';
+import { callHook } from '../../adapters/hooks.js';
+import { freePort } from '../../sandbox/server.js';
+import { answer, hang, serveInTest, streamForEver } from '../support/http-server.js';
+
+function call(url, fields = {}, signal?: AbortSignal) {
+  const hook = { type: 'pre-drain', name: 'gate', url, method: 'POST', timeoutSeconds: 30, onFailure: 'Retry' };
+  return callHook(undefined, { ...hook, ...fields }, { name: 'wörkers' }, 'run-1/gäte', signal);
+}
+
+test.each(['GET', 'POST', 'PUT'])('%s carries the JSON body and the idempotency key', async (method) => {
+  const { url, requests } = await serveInTest(answer(200));
+  expect(await call(`${url}/gate?a=b`, { method })).toEqual({ ok: true });
+  const headers = { 'content-type': 'application/json', 'idempotency-key': 'run-1/g%c3%a4te' };
+  expect(requests).toMatchObject([{ method, url: '/gate?a=b', headers, body: '{"name":"wörkers"}' }]);
+});
+
+test.each([
+  [204, undefined, { ok: true }],
+  [409, [200, 409], { ok: true }],
+  [200, [201, 202], { ok: false, problem: 'it answered 200, not 201 or 202' }],
+  [500, undefined, { ok: false, problem: 'it answered 500, not 2xx' }],
+  [307, undefined, { ok: false, problem: 'it answered 307, not 2xx' }],
+])('status %i, expecting %j, takes one call', async (status, expectedStatus, outcome) => {
+  const { url, requests } = await serveInTest(answer(status, '', { location: '/elsewhere' }));
+  expect(await call(url, { expectedStatus })).toEqual(outcome);
+  expect(requests).toHaveLength(1);
+});
+
+test('a hook that hangs is cut off', async () => {
+  const { url } = await serveInTest(hang);
+  expect(await call(url, { timeoutSeconds: 0.1 })).toEqual({ ok: false, problem: 'no complete answer in 0.1 s' });
+});
+
+test('an endless body is not waited for', async () => {
+  expect(await call((await serveInTest(streamForEver)).url)).toEqual({ ok: true });
+});
+
+test('a failure does not name the URL', async () => {
+  const outcome = await call(`http://127.0.0.1:${await freePort()}/token`);
+  expect(outcome).toEqual({ ok: false, problem: 'the connection was refused' });
+});
+
+test('being cancelled is not a failure of the hook', async () => {
+  const cancel = new AbortController();
+  const { url, server } = await serveInTest(hang);
+  server.on('request', () => cancel.abort(new Error('cancelled')));
+  await expect(call(url, {}, cancel.signal)).rejects.toThrow('cancelled');
+});

@@ -1,0 +1,109 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
+import { stringify } from 'yaml';
+import { readPoolFiles } from '../../adapters/pool-file.js';
+import { parsePool } from '../../model/pool-schema.js';
+import { EVERY_FIELD, manifestWith } from '../support/manifests.js';
+
+const folder = mkdtempSync(join(tmpdir(), 'pool-file-'));
+const file = join(folder, 'pool.yaml');
+afterAll(() => rmSync(folder, { recursive: true }));
+
+function read(content) {
+  writeFileSync(file, content);
+  return readPoolFiles(file);
+}
+
+const complaint = (content) => read(content).catch((error) => error.message.replaceAll(`${folder}/`, ''));
+const yaml = stringify(EVERY_FIELD);
+const utf16 = (text) => Buffer.from(text, 'utf16le');
+const secret = 'apiVersion: v1\nkind: Secret\nstringData:\n  token: hunter2\n';
+const SMALL = `apiVersion: node.bootc.dev/v1alpha1
+kind: BootcNodePool
+metadata: { name: workers }
+spec:
+  nodeSelector: { matchLabels: { role: worker } }
+  image:
+    ref: quay.io/acme/os:stable
+`;
+
+test.each([
+  ['YAML', yaml],
+  ['JSON with tabs', JSON.stringify(EVERY_FIELD, null, '\t')],
+  ['a BOM and CRLF', `\uFEFF# comment\n${yaml}`.replaceAll('\n', '\r\n')],
+  ['UTF-16', utf16(`\uFEFF${yaml}`)],
+  ['big-endian UTF-16', utf16(`\uFEFF${yaml}`).swap16()],
+  ['UTF-16 with no BOM', utf16(yaml)],
+  ['a Latin-1 comment', Buffer.from(`# für später\n${yaml}`, 'latin1')],
+  ['YAML 1.1', `%YAML 1.1\n---\n${yaml}`],
+  ['other kinds and empty documents', `---\n${secret}---\n# nothing\n---\n\uFEFF${yaml}---\n`],
+  [
+    'a List',
+    stringify({ apiVersion: 'v1', kind: 'List', items: [{ ...EVERY_FIELD, kind: 'BootcNode' }, EVERY_FIELD] }),
+  ],
+  ['a JSON array', JSON.stringify([EVERY_FIELD])],
+])('%s gives the same pool', async (_, content) => {
+  expect(await read(content)).toEqual([EVERY_FIELD]);
+});
+
+test('standard input, with several pools in order', async () => {
+  const stdin = Readable.from([Buffer.from(`${SMALL}---\n${SMALL.replace('workers', 'db')}`)]);
+  const spy = vi.spyOn(process, 'stdin', 'get').mockReturnValue(stdin);
+  onTestFinished(() => spy.mockRestore());
+  expect(await readPoolFiles('-')).toEqual(['workers', 'db'].map((name) => parsePool(manifestWith({}, name)).pool));
+});
+
+test('anchors and merge keys', async () => {
+  const [pool] = await read(`${SMALL}  rollout:\n    batches: [&a { size: 1, soakSeconds: 5 }, { <<: *a, size: 2 }]`);
+  expect(pool.spec.rollout.batches[1]).toMatchObject({ size: 2, soakSeconds: 5 });
+});
+
+test('each problem has its file, line and field, in the order of the file', async () => {
+  const rollout = '  rollout:\n    pasued: true\n    windows:\n      - start: "25:00"\n';
+  expect((await complaint(`${secret}---\n${SMALL}${rollout}`)).split('\n')).toEqual([
+    'pool.yaml:14: spec.rollout.pasued: unknown field; did you mean paused?',
+    expect.stringContaining('pool.yaml:16: spec.rollout.windows[0].start: must be a 24-hour time'),
+    'pool.yaml:16: spec.rollout.windows[0].length: is required',
+  ]);
+});
+
+const tenOf = (alias) => `[${Array(10).fill(alias)}]`;
+
+test.each([
+  ['pool.yaml: holds no BootcNodePool', ''],
+  ['pool.yaml: holds no BootcNodePool', secret],
+  ['pool.yaml:2: kind: must be BootcNodePool', SMALL.replace('BootcNodePool', 'BootcNodepool')],
+  ['pool.yaml:1: apiVersion: must be node.bootc.dev/v1alpha1', SMALL.replace('node.bootc', 'bootc')],
+  ['pool.yaml:8: the key "ref" was already set on line 7', `${SMALL}    ref: quay.io/acme/os:next\n`],
+  ['pool.yaml:11: metadata.name: an earlier pool', `${SMALL}---\n${SMALL}`],
+  ['pool.yaml:8: not valid YAML or JSON: Tabs', `${SMALL}\trollout: {}\n`],
+  ['pool.yaml:4: apiVersion: is required', 'kind: List\nitems:\n  - { apiVersion: v1, kind: Pod }\n  - spec: {}\n'],
+  ['pool.yaml:8: this alias has no anchor', `${SMALL}  dependsOn: *all\n`],
+  ['save the file as UTF-8', Buffer.from(`${SMALL}  reboot: { id: für }`, 'latin1')],
+  ['pool.yaml: is larger than the limit of 2 MiB', '#'.repeat(3 << 20)],
+  ['pool.yaml:1: nested deeper than the limit of 32 levels', '['.repeat(100_000)],
+  ['at most 100 aliases', `a: &a ${tenOf(1)}\nb: &b ${tenOf('*a')}\nc: &c ${tenOf('*b')}\nd: ${tenOf('*c')}`],
+  ['spec: is nested deeper', `${SMALL}  rollout: &a { drain: *a }`],
+])('%s', async (expected, content) => {
+  expect(await complaint(content)).toContain(expected);
+});
+
+test.each(['"hunter2', '[a] hunter2', '"\\xhunter2"', '|hunter2', '!a!hunter2 b'])(
+  'a syntax error does not quote %s',
+  async (value) => {
+    expect(await complaint(secret.replace('hunter2', value))).toMatch(/^pool.yaml:\d: not valid(?!.*hu)/);
+  },
+);
+
+test('a path that is not a file', async () => {
+  await expect(readPoolFiles(join(folder, 'gone'))).rejects.toThrow('gone: no such file');
+  await expect(readPoolFiles(folder)).rejects.toThrow('is a folder');
+});
+
+test.each(readdirSync('examples').filter((name) => name.endsWith('.yaml')))('the example %s is valid', async (name) => {
+  const path = join('examples', name);
+  expect(await readPoolFiles(path)).toHaveLength(readFileSync(path, 'utf8').match(/^kind:/gm).length);
+});
