@@ -105,7 +105,9 @@ export class Bootc {
       await outputOf(this.host, ['ostree', 'admin', 'prepare-soft-reboot', '--reset']);
     }
     status = await this.lock(status);
-    if (status.staged && !status.staged.downloadOnly && this.canDiscard(status)) await this.discard();
+    // composefs has no command that takes back a prepared soft reboot.
+    const isArmed = !status.staged?.downloadOnly || (softRebootPrepared && status.backend === 'composefs');
+    if (isArmed && this.canDiscard(status)) await this.discard();
   }
 
   private async readVersion(): Promise<string> {

@@ -134,9 +134,7 @@ export class Daemon {
       await this.rebooter.spend(node);
       await this.records.update({ outcome: undefined });
     }
-    await (pullSecretRef
-      ? this.pullSecret.install(pullSecretRef, pullSecretHash, target.repository)
-      : this.pullSecret.remove());
+    await (pullSecretRef ? this.pullSecret.install(pullSecretRef, pullSecretHash, target) : this.pullSecret.remove());
 
     if (standing.route === 'pulling') return this.staging(node, wish, standing);
     if (isDone) return { activity: 'Idle', message: describeRest(standing.status, standing.timerIsOn) };
@@ -197,7 +195,7 @@ export class Daemon {
     return this.records.current.rebootId ?? node.status?.rebootId;
   }
 
-  private async report(node: BootcNode, verdict: Verdict): Promise<void> {
+  private async report(node: BootcNode, verdict: Verdict): Promise<boolean> {
     const { host } = this.options;
     const status = statusFor({ ...node, status: this.own.latest?.status }, verdict, {
       host: this.bootc.lastStatus,
@@ -209,7 +207,7 @@ export class Daemon {
       rebootRequired: await hostAsksForReboot(host).catch(() => undefined),
       nowMs: Date.now(),
     });
-    if (!this.stopped) await this.own.publish(node, status);
+    return !this.stopped && this.own.publish(node, status);
   }
 }
 

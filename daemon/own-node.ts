@@ -42,22 +42,24 @@ export class OwnNode {
     return !isDeepStrictEqual(this.latest?.status, this.lastWrite?.stored);
   }
 
-  /** Writes the status if it is news, and only while the server still has the spec that it was made for. */
-  async publish(node: BootcNode, status: BootcNodeStatus): Promise<void> {
+  /** Writes the status if it is news and the server still has the spec that it was made for. Says whether it did. */
+  async publish(node: BootcNode, status: BootcNodeStatus): Promise<boolean> {
     const sent = JSON.parse(JSON.stringify(status)) as BootcNodeStatus;
     for (let conflicts = 0; this.latest && specIdOf(this.latest) === specIdOf(node); conflicts++) {
       const isStored = isDeepStrictEqual(sent, this.latest.status);
       if (isStored) this.lastWrite = { sent, stored: sent };
-      if (isDeepStrictEqual(sent, this.lastWrite?.sent) && !this.statusIsForeign) return;
+      if (isDeepStrictEqual(sent, this.lastWrite?.sent) && !this.statusIsForeign) return false;
       try {
         const written = await this.write(this.latest, sent);
         this.lastWrite = { sent, stored: written.status };
-        return this.acceptReply(written);
+        this.acceptReply(written);
+        return true;
       } catch (error) {
         if (!hasStatus(error, 404, 409) || conflicts >= MAX_CONFLICTS) throw error;
         this.acceptReply(await this.kube.find<BootcNode>(paths.bootcNodes(node.metadata.name)));
       }
     }
+    return false;
   }
 
   private async write({ metadata, spec }: BootcNode, status: BootcNodeStatus): Promise<BootcNode> {

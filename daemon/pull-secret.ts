@@ -1,10 +1,11 @@
 import type { KubeClient } from '../adapters/kube/client.js';
 import { paths } from '../adapters/kube/paths.js';
 import type { SecretRef } from '../model/bootc-node.js';
+import { loginFor, parseDockerConfig, type RegistryLogins } from '../model/docker-config.js';
 import { messageOf } from '../model/text.js';
-import { authsInSecret, mergeAuths, type Auths } from './auth-file.js';
 import type { Host } from './host.js';
 import { asObject, asText, parseObject, type JsonObject } from './json.js';
+import type { Target } from './target.js';
 
 /** bootc uses the first of these that exists, alone. */
 const AUTH_FILE = '/run/ostree/auth.json';
@@ -14,18 +15,18 @@ const MARK = 'bootc-rollout';
 
 /** Keeps the host's registry credentials in step with the BootcNode's pull Secret. */
 export class PullSecret {
-  private fetched?: { key: string; auths: Auths };
+  private fetched?: { key: string; logins: RegistryLogins };
 
   constructor(
     private readonly host: Host,
     private readonly kube: Pick<KubeClient, 'get'>,
   ) {}
 
-  async install(ref: SecretRef, hash: string | undefined, repository: string): Promise<void> {
+  async install(ref: SecretRef, hash: string | undefined, target: Target): Promise<void> {
     const key = JSON.stringify([ref.namespace, ref.name, hash]);
-    if (this.fetched?.key !== key) this.fetched = { key, auths: await this.fetch(ref) };
+    if (this.fetched?.key !== key) this.fetched = { key, logins: await this.fetch(ref) };
     const { text, replaced } = await this.readAuthFile();
-    const config = mergeAuths(await this.hostConfig(replaced), this.fetched.auths, repository);
+    const config = merge(await this.hostConfig(replaced), this.fetched.logins, target);
     const wanted = JSON.stringify({ ...config, [MARK]: { replaced } });
     if (wanted !== text) await this.host.writeFile(AUTH_FILE, wanted);
   }
@@ -37,10 +38,14 @@ export class PullSecret {
     await (replaced === undefined ? this.host.removeFile(AUTH_FILE) : this.host.writeFile(AUTH_FILE, replaced));
   }
 
-  private async fetch({ namespace, name }: SecretRef): Promise<Auths> {
+  private async fetch({ namespace, name }: SecretRef): Promise<RegistryLogins> {
     try {
       const { data } = await this.kube.get<{ data?: Record<string, string> }>(paths.secrets(namespace, name));
-      return authsInSecret(data);
+      const encoded = data?.['.dockerconfigjson'];
+      if (encoded === undefined) throw new Error('it has no .dockerconfigjson key');
+      const logins = parseDockerConfig(Buffer.from(encoded, 'base64').toString());
+      if (Object.keys(logins).length === 0) throw new Error('it holds no credentials');
+      return logins;
     } catch (error) {
       throw new Error(`Cannot use the pull Secret ${namespace}/${name}: ${messageOf(error)}`, { cause: error });
     }
@@ -64,4 +69,20 @@ export class PullSecret {
     }
     return {};
   }
+}
+
+/** The Secret's logins on top of the host's own file, which bootc would no longer look at. */
+function merge(hostConfig: JsonObject, logins: RegistryLogins, target: Target): JsonObject {
+  const withoutWildcards = Object.entries(logins).filter(([key]) => !key.includes('*'));
+  const auths = { ...asObject(hostConfig.auths), ...Object.fromEntries(withoutWildcards) };
+  const login = loginFor(logins, target);
+  if (!login) return { ...hostConfig, auths };
+  // bootc knows no wildcards and takes the longest key, so name the repository if it would pick another entry.
+  const longestKey = Object.keys(auths)
+    .toSorted()
+    .findLast((key) => `${target.repository}/`.startsWith(`${key}/`));
+  if (auths[longestKey ?? ''] !== login) auths[target.repository] = login;
+  // A credential helper for the registry would win over any entry.
+  const credHelpers = hostConfig.credHelpers && { ...asObject(hostConfig.credHelpers), [target.registry]: undefined };
+  return { ...hostConfig, auths, credHelpers };
 }

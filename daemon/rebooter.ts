@@ -20,8 +20,8 @@ interface Parts {
   log: Log;
   /** The newest BootcNode that we know of. */
   latest: () => BootcNode | undefined;
-  /** Reports `Rebooting`, unless the spec has changed on the server. */
-  announce: (node: BootcNode) => Promise<void>;
+  /** Reports `Rebooting`, unless the spec has changed on the server. True if this very call wrote it. */
+  announce: (node: BootcNode) => Promise<boolean>;
 }
 
 function permissionIn({ metadata: { uid, generation = 0 }, spec }: BootcNode): Permission {
@@ -95,7 +95,10 @@ export class Rebooter {
   async lastFailure(node: BootcNode, isReady: boolean): Promise<Outcome | undefined> {
     const { records } = this.parts;
     const { outcome } = records.current;
-    if (!outcome || !concerns(outcome.permission, node)) return undefined;
+    if (!outcome || !concerns(outcome.permission, node)) {
+      await records.update({ outcome: undefined });
+      return undefined;
+    }
     const failure = outcome.failure ?? (await this.explainOldImage());
     const recovered = outcome.recovered || (isReady && node.spec.desiredImageState === 'Staged');
     await records.update({ outcome: { ...outcome, failure, recovered } });
@@ -118,19 +121,18 @@ export class Rebooter {
   private async announceAndReboot(attempt: Attempt, node: BootcNode | undefined): Promise<void> {
     const { records, latest, announce } = this.parts;
     const { permission } = attempt;
-    if (node?.metadata.uid === permission.uid && node.metadata.generation === permission.generation) {
-      await announce(node);
-    }
+    const stands = node?.metadata.uid === permission.uid && node.metadata.generation === permission.generation;
+    const justAnnounced = stands && (await announce(node));
     // What the server holds decides, because a write whose answer was lost may still have landed.
     const now = latest();
     if (!now || !concerns(permission, now)) return this.giveUp(attempt, 'the BootcNode changed first.');
     if (!daemonIs('Rebooting', now)) return records.update({ attempt: undefined, spent: undefined });
-    if (Date.now() - attempt.startedAtMs > START_WITHIN_MS) {
+    if (!justAnnounced && Date.now() - attempt.startedAtMs > START_WITHIN_MS) {
       return this.giveUp(attempt, 'the daemon was interrupted for too long before it could begin.');
     }
     try {
       await this.arm(attempt);
-      await records.update({ attempt: { ...attempt, step: { kind: 'issued' } } });
+      await records.update({ attempt: { ...attempt, startedAtMs: Date.now(), step: { kind: 'issued' } } });
     } catch (error) {
       return this.giveUp(attempt, messageOf(error));
     }

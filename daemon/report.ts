@@ -44,13 +44,13 @@ export function statusFor(node: BootcNode, verdict: Verdict, facts: Facts): Boot
       lastTransitionTime: (before?.status === status && before.lastTransitionTime) || kubeTime(nowMs),
     };
   };
-  const { booted, staged, rollback, backend } = node.status ?? {};
+  const { booted, staged, rollback, backend, bootcVersion } = node.status ?? {};
   const isStillRebooting = activity === 'Rebooting' && daemonIs('Rebooting', node);
   return {
     observedGeneration: node.metadata.generation,
-    // bootc is not asked during a shutdown, so the report that announced it stands.
-    ...(isStillRebooting ? { booted, staged, rollback, backend } : host && deployments(host, target)),
     ...plainFacts,
+    // bootc is not asked during a shutdown, so the report that announced it stands.
+    ...(isStillRebooting ? { booted, staged, rollback, backend, bootcVersion } : host && deployments(host, target)),
     download,
     conditions: [
       condition('Idle', activity === 'Idle', activity, message),

@@ -1,12 +1,9 @@
 import { hasDigest, type BootcNodeSpec } from '../model/bootc-node.js';
-import { clip } from '../model/text.js';
+import { parseReference, type ImageReference } from '../model/reference.js';
+import { messageOf } from '../model/text.js';
 import type { Deployment, HostStatus } from './bootc-status.js';
 
-/** No leading dash, `$` or `%`: bootc would read an option, and systemd would expand the others. */
-const PINNED_REFERENCE = /^([a-z0-9[][\w.:/[\]-]*?)(?::\w[\w.-]*)?@([a-z0-9]+:[0-9a-f]{32,})$/i;
-
-export interface Target {
-  repository: string;
+export interface Target extends Pick<ImageReference, 'registry' | 'path' | 'repository'> {
   digest: string;
   /** `repository@digest`, the one spelling that every bootc accepts. */
   image: string;
@@ -16,12 +13,15 @@ export interface Target {
 /** How the host gets to the target: it runs it, has it staged, has to roll back to it, or has to pull it. */
 export type Route = 'booted' | 'staged' | 'rollback' | 'pull';
 
+/** The grammar also keeps out what bootc would read as an option, and the `$` and `%` that systemd would expand. */
 export function targetOf({ desiredImage, requireSignature }: BootcNodeSpec): Target {
-  const [, repository, digest] = PINNED_REFERENCE.exec(desiredImage) ?? [];
-  if (!repository || !digest) {
-    throw new Error(`spec.desiredImage must be repository@digest, not ${JSON.stringify(clip(desiredImage, 200))}.`);
+  try {
+    const { registry, path, repository, digest } = parseReference(desiredImage);
+    if (!digest) throw new Error('it has no digest');
+    return { registry, path, repository, digest, image: `${repository}@${digest}`, requireSignature };
+  } catch (error) {
+    throw new Error(`spec.desiredImage is not a valid repository@digest: ${messageOf(error)}.`, { cause: error });
   }
-  return { repository, digest, image: `${repository}@${digest}`, requireSignature };
 }
 
 export function isTarget(deployment: Deployment | undefined, target: Target): boolean {

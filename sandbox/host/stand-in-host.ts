@@ -1,0 +1,119 @@
+import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { createServer, type Server, type Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { CommandResult } from '../../daemon/host.js';
+import { onOwnerDeath, temporaryFolder, type TemporaryFolder } from '../leftovers.js';
+import { inPackage } from '../package.js';
+import { FolderFiles } from './folder-files.js';
+import { Machine, type MachineOptions } from './machine.js';
+import { PROGRAM_NAMES, runOn } from './programs.js';
+
+/** Every stand-in executable is this: it hands its arguments to the model, and acts out the answer. */
+const standIn = (name: string, socket: string): string => `#!${process.execPath}
+const model = require('node:net').connect(${JSON.stringify(socket)});
+let answer = '';
+model.write(JSON.stringify([${JSON.stringify(name)}, ...process.argv.slice(2)]));
+model.on('data', (chunk) => (answer += chunk)).on('end', () => {
+  const { code, stdout, stderr } = JSON.parse(answer);
+  if (code === null) process.kill(process.pid, 'SIGTERM');
+  process.stdout.write(stdout);
+  process.stderr.write(stderr);
+  process.exitCode = code;
+});
+`;
+
+export interface StandInOptions extends Omit<MachineOptions, 'onShutdown' | 'onBoot'> {
+  name: string;
+  kubeconfig: string;
+  /** After `daemon`, such as `--direct`. */
+  daemonFlags?: string[];
+  nodeFlags?: string[];
+}
+
+/**
+ * The built daemon as a real process, on a simulated host. Its PATH holds only stand-in executables and its host root
+ * is a temporary folder, so it cannot reach this machine's own nsenter, systemctl or files.
+ */
+export class StandInHost {
+  readonly machine: Machine;
+  readonly files: FolderFiles;
+  /** Every stand-in that was run, with its arguments. */
+  readonly commands: string[][] = [];
+  /** All that the daemon has printed. */
+  output = '';
+  daemon?: ChildProcess;
+  private readonly bin: string;
+  private readonly server: Server;
+
+  static async create(options: StandInOptions): Promise<StandInHost> {
+    const host = new StandInHost(options, await temporaryFolder(join(tmpdir(), 'bootc-host-')));
+    await once(host.server, 'listening');
+    return host;
+  }
+
+  private constructor(
+    private readonly options: StandInOptions,
+    private readonly folder: TemporaryFolder,
+  ) {
+    this.files = new FolderFiles(join(folder.path, 'root'));
+    const onShutdown = (): void => void this.stopDaemon('SIGKILL');
+    this.machine = new Machine({ ...options, onShutdown, onBoot: () => this.startDaemon() }, this.files);
+    const socket = join(folder.path, 'model.sock');
+    this.server = createServer((client) => this.serve(client)).listen(socket);
+    this.bin = join(folder.path, 'bin');
+    mkdirSync(this.bin);
+    writeFileSync(join(this.bin, 'package.json'), '{"type":"commonjs"}');
+    for (const name of [...PROGRAM_NAMES, 'nsenter', 'mkfifo']) {
+      writeFileSync(join(this.bin, name), standIn(name, socket), { mode: 0o755 });
+    }
+  }
+
+  startDaemon(): void {
+    const { name, kubeconfig, daemonFlags = [], nodeFlags = [] } = this.options;
+    const args = [...nodeFlags, inPackage('dist/cli/main.js'), 'daemon', '--host-root', this.files.root];
+    const env = { PATH: this.bin, NODE_NAME: name, KUBECONFIG: kubeconfig };
+    const daemon = (this.daemon = spawn(process.execPath, [...args, ...daemonFlags], { env }));
+    for (const stream of [daemon.stdout, daemon.stderr]) stream.on('data', (text) => (this.output += String(text)));
+    daemon.once('exit', onOwnerDeath('kill -9 "$1"', String(daemon.pid)));
+  }
+
+  /** Resolves with the exit status. */
+  async stopDaemon(signal: NodeJS.Signals = 'SIGTERM'): Promise<number | null | undefined> {
+    const { daemon } = this;
+    this.daemon = undefined;
+    if (daemon?.kill(signal)) await once(daemon, 'exit');
+    return daemon?.exitCode;
+  }
+
+  async stop(): Promise<void> {
+    this.machine.powerOff();
+    await this.stopDaemon('SIGKILL');
+    this.server.close();
+    await this.folder.remove();
+  }
+
+  private serve(client: Socket): void {
+    const killed = new AbortController();
+    client.on('close', () => killed.abort()).on('error', () => client.destroy());
+    client.once('data', (request) => {
+      const argv = JSON.parse(String(request)) as string[];
+      this.commands.push(argv);
+      void this.run(argv, killed.signal).then((result) => client.end(JSON.stringify(result)));
+    });
+  }
+
+  private async run(argv: string[], signal: AbortSignal): Promise<CommandResult> {
+    if (argv[0] === 'nsenter') {
+      const flags = argv.slice(0, argv.indexOf('--')).join(' ');
+      const missing = ['--target 1', '--mount', '--pid', '--env'].find((flag) => !flags.includes(flag));
+      if (missing) return { code: 1, stdout: '', stderr: `error: Without ${missing}, this is not the host\n` };
+      return this.run(argv.slice(argv.indexOf('--') + 1), signal);
+    }
+    if (argv[0] !== 'mkfifo') return runOn(this.machine, argv, { signal });
+    execFileSync('mkfifo', [this.files.at(argv.at(-1) ?? '')]);
+    return { code: 0, stdout: '', stderr: '' };
+  }
+}
