@@ -45,7 +45,7 @@ async function urlOf(kube: KubeClient, { url, urlFrom }: HookSpec): Promise<URL>
   if (!urlFrom) return new URL(url ?? '');
   const text = (await readSecret(kube, urlFrom))[urlFrom.key];
   if (typeof text !== 'string') throw new SecretError(urlFrom, `has no key ${urlFrom.key}`);
-  const { data, error } = httpUrl.safeParse(text.trim());
+  const { data, error } = httpUrl().safeParse(text.trim());
   if (error) throw new SecretError(urlFrom, `has a key, ${urlFrom.key}, whose value ${error.issues[0]?.message}`);
   return new URL(data);
 }

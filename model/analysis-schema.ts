@@ -12,24 +12,25 @@ function hasKnownPlaceholders(query: string): boolean {
   return [...query.matchAll(PLACEHOLDER)].every(([, name]) => name === 'updatedNodes' || name === 'pendingNodes');
 }
 
-export const analysisSchema: z.ZodType<AnalysisSpec> = section({
-  name: displayName.describe('What status calls the query.'),
-  address: httpUrl.describe('The base URL of Prometheus.'),
-  query: z
-    .string()
-    .min(1)
-    .max(MAX_QUERY_LENGTH, { abort: true })
-    .refine(hasKnownPlaceholders, 'may use only the placeholders {{updatedNodes}} and {{pendingNodes}}')
-    .describe('PromQL. Inside double quotes, {{updatedNodes}} and {{pendingNodes}} match the names of those nodes.'),
-  min: decimal.optional().describe('The lowest value that passes.'),
-  max: decimal.optional().describe('The highest value that passes.'),
-  intervalSeconds: seconds(1).default(30).describe('The time between readings.'),
-  headersFrom: section(secretFields).optional().describe('A Secret whose every key becomes a request header.'),
-})
-  .refine(({ min, max }) => (min ?? max) !== undefined && (min ?? -Infinity) <= (max ?? Infinity), {
-    path: ['max'],
-    error: BOUNDS_RULE,
+export const analysisSchema = (): z.ZodType<AnalysisSpec> =>
+  section({
+    name: displayName().describe('What status calls the query.'),
+    address: httpUrl().describe('The base URL of Prometheus.'),
+    query: z
+      .string()
+      .min(1)
+      .max(MAX_QUERY_LENGTH, { abort: true })
+      .refine(hasKnownPlaceholders, 'may use only the placeholders {{updatedNodes}} and {{pendingNodes}}')
+      .describe('PromQL. Inside double quotes, {{updatedNodes}} and {{pendingNodes}} match the names of those nodes.'),
+    min: decimal().optional().describe('The lowest value that passes.'),
+    max: decimal().optional().describe('The highest value that passes.'),
+    intervalSeconds: seconds(1).default(30).describe('The time between readings.'),
+    headersFrom: section(secretFields()).optional().describe('A Secret whose every key becomes a request header.'),
   })
-  .meta(
-    serverRule('has(self.min) && has(self.max) ? self.min <= self.max : has(self.min) || has(self.max)', BOUNDS_RULE),
-  );
+    .refine(({ min, max }) => (min ?? max) !== undefined && (min ?? -Infinity) <= (max ?? Infinity), {
+      path: ['max'],
+      error: BOUNDS_RULE,
+    })
+    .meta(
+      serverRule('has(self.min) && has(self.max) ? self.min <= self.max : has(self.min) || has(self.max)', BOUNDS_RULE),
+    );

@@ -21,7 +21,7 @@ export const bootcNodeSpecSchema = z
   .object({
     desiredImage: z.string().min(1).describe('The image to run, as repository@digest.'),
     desiredImageState: z.enum(['Staged', 'Booted']).describe('Staged pulls the image. Booted permits one reboot.'),
-    pullSecretRef: z.object(secretFields).optional().describe('A dockerconfigjson Secret for the pull.'),
+    pullSecretRef: z.object(secretFields()).optional().describe('A dockerconfigjson Secret for the pull.'),
     pullSecretHash: z.string().optional().describe('Changes with the Secret, so that the daemon reads it again.'),
     rebootPolicy: z.enum(['RebootOnly', 'AllowSoftReboot']).optional().describe('Whether a soft reboot will do.'),
     requireSignature: z.boolean().optional().describe("Enforce the host's containers signature policy."),

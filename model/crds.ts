@@ -24,7 +24,7 @@ const POOL: Resource = {
   shortName: 'bnp',
   description: 'A set of nodes and the bootc image that they should run.',
   maxNameLength: MAX_POOL_NAME_LENGTH,
-  spec: poolSpecSchema,
+  spec: poolSpecSchema(),
   status: poolStatusSchema,
   columns: [
     { name: 'Nodes', type: 'integer', jsonPath: '.status.nodeCount' },
@@ -58,7 +58,7 @@ const NODE: Resource = {
 export function generatedFiles(): Record<string, string> {
   const header = '# Generated from model/ by `npm run generate`. Do not edit.\n';
   const yamlOf = (resource: Resource): string => header + stringify(crdOf(resource), { version: '1.1', lineWidth: 0 });
-  const editorSchema = jsonSchemaOf(poolSchema, (part) => delete part['x-kubernetes-validations']);
+  const editorSchema = jsonSchemaOf(poolSchema(), (part) => delete part['x-kubernetes-validations']);
   return {
     'deploy/crds/bootcnodepools.yaml': yamlOf(POOL),
     'deploy/crds/bootcnodes.yaml': yamlOf(NODE),

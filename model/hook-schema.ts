@@ -17,12 +17,12 @@ const URL_RULE = 'a hook needs exactly one of url and urlFrom';
 function hooksOf(types: readonly HookType[]): z.ZodType<HookSpec[]> {
   const hook = section({
     type: z.enum(types).describe('When the hook is called.'),
-    name: displayName.describe('What status and the payload call the hook.'),
-    url: httpUrl.optional().describe('The URL to call. It is stored in the history, so keep secrets out of it.'),
-    urlFrom: section({ ...secretFields, key: z.string().min(1).max(253).describe('The key that holds the URL.') })
+    name: displayName().describe('What status and the payload call the hook.'),
+    url: httpUrl().optional().describe('The URL to call. It is stored in the history, so keep secrets out of it.'),
+    urlFrom: section({ ...secretFields(), key: z.string().min(1).max(253).describe('The key that holds the URL.') })
       .optional()
       .describe('A Secret that holds the URL, in place of url.'),
-    headersFrom: section(secretFields).optional().describe('A Secret whose every key becomes a request header.'),
+    headersFrom: section(secretFields()).optional().describe('A Secret whose every key becomes a request header.'),
     method: z.enum(['GET', 'POST', 'PUT']).default('POST').describe('The HTTP method. The body is sent with each.'),
     expectedStatus: z
       .array(integer(200, 599))
@@ -42,14 +42,15 @@ function hooksOf(types: readonly HookType[]): z.ZodType<HookSpec[]> {
   return list(hook, MAX_HOOKS).check(distinctNames<HookSpec>(({ type, name }) => `${type}/${name}`));
 }
 
-export const batchHooksSchema = hooksOf(['pre-batch-rollout', 'post-batch-rollout']);
+export const batchHooksSchema = (): z.ZodType<HookSpec[]> => hooksOf(['pre-batch-rollout', 'post-batch-rollout']);
 
-export const rolloutHooksSchema = hooksOf([
-  'initialize-rollout',
-  'pre-batch-rollout',
-  'post-batch-rollout',
-  'finalize-rollout',
-  'pre-drain',
-  'post-reboot',
-  'event',
-]);
+export const rolloutHooksSchema = (): z.ZodType<HookSpec[]> =>
+  hooksOf([
+    'initialize-rollout',
+    'pre-batch-rollout',
+    'post-batch-rollout',
+    'finalize-rollout',
+    'pre-drain',
+    'post-reboot',
+    'event',
+  ]);

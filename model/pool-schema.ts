@@ -34,7 +34,7 @@ const image = section({
     .enum(['Automatic', 'Manual'])
     .default('Automatic')
     .describe('When the tag moves, Automatic rolls it out; Manual reports it and waits for approve.'),
-  requireSignature: flag.default(false).describe('Have each host enforce its containers signature policy.'),
+  requireSignature: flag().default(false).describe('Have each host enforce its containers signature policy.'),
 });
 
 const disruption = section({
@@ -45,34 +45,38 @@ const disruption = section({
 });
 
 const reboot = section({
-  id: displayName.describe('Any text. A new id reboots each node once, even with no change of image.'),
-  onlyRequested: flag.default(false).describe('Reboot only the nodes that ask for it.'),
-  keepImage: flag.default(false).describe('Each node keeps the image that it runs, whatever image.ref says.'),
+  id: displayName().describe('Any text. A new id reboots each node once, even with no change of image.'),
+  onlyRequested: flag().default(false).describe('Reboot only the nodes that ask for it.'),
+  keepImage: flag().default(false).describe('Each node keeps the image that it runs, whatever image.ref says.'),
 });
 
-export const poolSpecSchema: z.ZodType<PoolSpec> = section({
-  nodeSelector: selectorSchema.describe('The nodes of the pool. {} selects every node.'),
-  image: image.describe('What the nodes should run.'),
-  pullSecretRef: section(secretFields).optional().describe('A dockerconfigjson Secret for pulling the image.'),
-  disruption: disruption.prefault({}).describe('How nodes restart.'),
-  dependsOn: list(objectName(MAX_POOL_NAME_LENGTH)).describe('Pools that must be up to date first.'),
-  reboot: reboot.optional().describe('A rolling reboot.'),
-  rollout: rolloutSchema.prefault({}).describe('The pace, order and safeguards of a rollout.'),
-}).describe('Which nodes run which image, and how they get there.');
+export const poolSpecSchema = (): z.ZodType<PoolSpec> =>
+  section({
+    nodeSelector: selectorSchema().describe('The nodes of the pool. {} selects every node.'),
+    image: image.describe('What the nodes should run.'),
+    pullSecretRef: section(secretFields()).optional().describe('A dockerconfigjson Secret for pulling the image.'),
+    disruption: disruption.prefault({}).describe('How nodes restart.'),
+    dependsOn: list(objectName(MAX_POOL_NAME_LENGTH)).describe('Pools that must be up to date first.'),
+    reboot: reboot.optional().describe('A rolling reboot.'),
+    rollout: rolloutSchema().prefault({}).describe('The pace, order and safeguards of a rollout.'),
+  }).describe('Which nodes run which image, and how they get there.');
 
-export const poolSchema = section({
-  apiVersion: z.literal(API_VERSION).describe('The API group and version.'),
-  kind: z.literal(POOL_KIND).describe('The kind of resource.'),
-  metadata: z
-    .object({ name: objectName(MAX_POOL_NAME_LENGTH).describe('The name of the pool.') })
-    .describe('Kubernetes metadata. Only the name is read.'),
-  spec: poolSpecSchema,
-  status: z.unknown().optional().describe('Written by the controller, and ignored as input.'),
-}).superRefine(({ metadata, spec }, context) => {
-  const index = spec.dependsOn.indexOf(metadata.name);
-  if (index < 0) return;
-  context.addIssue({ code: 'custom', path: ['spec', 'dependsOn', index], message: 'a pool cannot depend on itself' });
-});
+export const poolSchema = (): z.ZodType<Pool> =>
+  section({
+    apiVersion: z.literal(API_VERSION).describe('The API group and version.'),
+    kind: z.literal(POOL_KIND).describe('The kind of resource.'),
+    metadata: z
+      .object({ name: objectName(MAX_POOL_NAME_LENGTH).describe('The name of the pool.') })
+      .describe('Kubernetes metadata. Only the name is read.'),
+    spec: poolSpecSchema(),
+    status: z.unknown().optional().describe('Written by the controller, and ignored as input.'),
+  }).superRefine(({ metadata, spec }, context) => {
+    const index = spec.dependsOn.indexOf(metadata.name);
+    if (index < 0) return;
+    context.addIssue({ code: 'custom', path: ['spec', 'dependsOn', index], message: 'a pool cannot depend on itself' });
+  });
+
+const manifestSchema = poolSchema();
 
 export type ParsedPool = { ok: true; pool: Pool } | { ok: false; problems: Problem[] };
 
@@ -82,7 +86,7 @@ export function parsePool(input: unknown): ParsedPool {
   const excess = excessIn(input.spec);
   if (excess) return refusal(['spec'], excess);
 
-  const result = poolSchema.safeParse(input, { error: explainIssue });
+  const result = manifestSchema.safeParse(input, { error: explainIssue });
   if (!result.success) return { ok: false, problems: result.error.issues.flatMap(problemsOf) };
 
   const { apiVersion, kind, metadata, spec } = result.data;

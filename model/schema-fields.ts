@@ -1,4 +1,9 @@
-/** The kinds of field that our schemas are made of. Each takes the harmless spellings that people and tools write. */
+/**
+ * The kinds of field that our schemas are made of. Each takes the harmless spellings that people and tools write.
+ *
+ * Everything that `pool-schema.ts` imports exports functions that make schemas, never a schema. Temporal freezes the
+ * exports of a module that workflows share, and zod writes to a schema, and to its patterns, as it parses.
+ */
 import { z } from 'zod';
 import { MAX_LIST_ITEMS, MAX_URL_LENGTH, MAX_WAIT_SECONDS } from './limits.js';
 import { explainUnknownKeys } from './problems.js';
@@ -45,8 +50,8 @@ function unquoteBoolean(value: unknown): unknown {
   return /^(false|no|off)$/i.test(value) ? false : value;
 }
 
-export const flag = z.preprocess(unquoteBoolean, z.boolean());
-export const decimal = z.preprocess(unquoteNumber, z.number());
+export const flag = (): z.ZodType<boolean> => z.preprocess(unquoteBoolean, z.boolean());
+export const decimal = (): z.ZodType<number> => z.preprocess(unquoteNumber, z.number());
 
 export function integer(min: number, max = MAX_INT32): z.ZodType<number> {
   return z.preprocess(unquoteNumber, z.number().int({ abort: true }).min(min).max(max));
@@ -80,26 +85,28 @@ export function objectName(maxLength = 253): z.ZodString {
 }
 
 /** What a user calls a hook, a gate or a query. */
-export const displayName = z
-  .string()
-  .max(128)
-  // eslint-disable-next-line no-control-regex -- control characters are what it keeps out
-  .regex(/^[^\x00-\x1f\x7f]+$/, 'must be one line of text, and not empty');
+export const displayName = (): z.ZodString =>
+  z
+    .string()
+    .max(128)
+    // eslint-disable-next-line no-control-regex -- control characters are what it keeps out
+    .regex(/^[^\x00-\x1f\x7f]+$/, 'must be one line of text, and not empty');
 
-export const secretFields = {
+export const secretFields = (): { name: z.ZodString; namespace: z.ZodString } => ({
   name: objectName().describe('Name of the Secret.'),
   namespace: objectName(63).describe('Namespace of the Secret.'),
-};
+});
 
-export const httpUrl = z
-  .string()
-  .max(MAX_URL_LENGTH)
-  .regex(/^https?:\/\/\S+$/, { error: 'must be a URL that starts with http:// or https://', abort: true })
-  .refine((url) => URL.canParse(url), { error: 'is not a valid URL', abort: true })
-  .refine((url) => {
-    const { username, password } = new URL(url);
-    return username === '' && password === '';
-  }, 'must not hold a user name or password; put an Authorization header in a Secret and name it in headersFrom');
+export const httpUrl = (): z.ZodString =>
+  z
+    .string()
+    .max(MAX_URL_LENGTH)
+    .regex(/^https?:\/\/\S+$/, { error: 'must be a URL that starts with http:// or https://', abort: true })
+    .refine((url) => URL.canParse(url), { error: 'is not a valid URL', abort: true })
+    .refine((url) => {
+      const { username, password } = new URL(url);
+      return username === '' && password === '';
+    }, 'must not hold a user name or password; put an Authorization header in a Secret and name it in headersFrom');
 
 /** A check for a list: no two items may have the same identity. */
 export function distinctNames<Item>(identityOf: (item: Item) => string): z.core.$ZodCheck<Item[]> {

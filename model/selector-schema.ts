@@ -11,20 +11,21 @@ export const LABEL_KEY = `(?:${DNS_SUBDOMAIN}/)?${NAME}`;
 export const LABEL_KEY_RULE = `must be an optional prefix such as example.com/, then ${NAME_RULE}`;
 
 /** The key of a label or of an annotation. */
-export const labelKey = z
-  .string()
-  .regex(new RegExp(`^${LABEL_KEY}$`), LABEL_KEY_RULE)
-  .refine(
-    (key) => key.indexOf('/') <= MAX_PREFIX_LENGTH,
-    `must have a prefix of at most ${MAX_PREFIX_LENGTH} characters`,
-  );
+export const labelKey = (): z.ZodString =>
+  z
+    .string()
+    .regex(new RegExp(`^${LABEL_KEY}$`), LABEL_KEY_RULE)
+    .refine(
+      (key) => key.indexOf('/') <= MAX_PREFIX_LENGTH,
+      `must have a prefix of at most ${MAX_PREFIX_LENGTH} characters`,
+    );
 
 const labelValue = z.string().regex(new RegExp(`^(?:${NAME})?$`), `must be empty, or ${NAME_RULE}`);
 
 const VALUES_RULE = 'In and NotIn need at least one value; Exists and DoesNotExist take none';
 
 const requirement = section({
-  key: labelKey.describe('The label to test.'),
+  key: labelKey().describe('The label to test.'),
   operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('How to test it.'),
   values: z.array(labelValue).max(MAX_POOL_NODES).optional().describe('The values for In and NotIn.'),
 })
@@ -35,7 +36,7 @@ const requirement = section({
   .meta(serverRule("(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)", VALUES_RULE));
 
 const fields = section({
-  matchLabels: z.record(labelKey, labelValue).optional().describe('Labels that must all have these values.'),
+  matchLabels: z.record(labelKey(), labelValue).optional().describe('Labels that must all have these values.'),
   matchExpressions: z.array(requirement).max(MAX_LIST_ITEMS).optional().describe('Tests that must all hold.'),
 });
 
@@ -48,4 +49,4 @@ function refuseBlank(value: unknown, context: z.core.$RefinementCtx): unknown {
   return value;
 }
 
-export const selectorSchema: z.ZodType<LabelSelector> = z.preprocess(refuseBlank, fields);
+export const selectorSchema = (): z.ZodType<LabelSelector> => z.preprocess(refuseBlank, fields);

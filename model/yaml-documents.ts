@@ -4,6 +4,8 @@ import { MAX_NESTING, MAX_YAML_ALIASES } from './limits.js';
 import type { Problem } from './problems.js';
 import { clip, messageOf } from './text.js';
 
+const TOO_MANY_ALIASES = `a document may expand at most ${MAX_YAML_ALIASES} aliases`;
+
 export interface YamlDocument {
   value: unknown;
   /** The line of the field, or of the nearest thing around it that exists. */
@@ -29,7 +31,7 @@ export function parseYamlDocuments(text: string): YamlDocument[] {
   const composer = new Composer({ schema: 'core', merge: true, uniqueKeys: false, logLevel: 'error' });
   return [...composer.compose(tokensOf(text, lines))].map((document) => {
     const [error] = document.errors;
-    if (error) throw new YamlError(`not valid YAML or JSON: ${withoutQuotation(error.message)}`, lineAt(error.pos[0]));
+    if (error) throw syntaxError(error.message, text, lineAt(error.pos[0]));
     checkKeysAndAliases(document, lineAt);
     const lineOf = (path: Problem['path']): number => lineAt(offsetOf(document.contents, path) ?? document.range[0]);
     try {
@@ -41,11 +43,18 @@ export function parseYamlDocuments(text: string): YamlDocument[] {
   });
 }
 
-const TOO_MANY_ALIASES = `a document may expand at most ${MAX_YAML_ALIASES} aliases`;
+/** What comes along when text is pasted, and the library's message would not point to. */
+const PASTING_SLIPS: [RegExp, string][] = [
+  [/\u00A0/, 'this line has a no-break space; type a plain one'],
+  [/^\s*```/, 'remove the Markdown fence'],
+  [/^\s*\/[/*]/, 'comments must start with #'],
+];
 
-/** The library quotes the source after a colon, or from a backslash on. */
-function withoutQuotation(message: string): string {
-  return message.replace(/(: | \\).*/s, '');
+function syntaxError(message: string, text: string, line: number): YamlError {
+  const source = text.split('\n')[line - 1] ?? '';
+  // The library quotes the source after a colon, or from a backslash on.
+  const cause = PASTING_SLIPS.find(([slip]) => slip.test(source))?.[1] ?? message.replace(/(: | \\).*/s, '');
+  return new YamlError(`not valid YAML or JSON: ${cause}`, line);
 }
 
 /** Checks the depth as it goes, because the later steps are recursive. */

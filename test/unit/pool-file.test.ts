@@ -82,6 +82,12 @@ test.each([
   ['pool.yaml:8: not valid YAML or JSON: Tabs', `${SMALL}\trollout: {}\n`],
   ['pool.yaml:4: apiVersion: is required', 'kind: List\nitems:\n  - { apiVersion: v1, kind: Pod }\n  - spec: {}\n'],
   ['pool.yaml:8: this alias has no anchor', `${SMALL}  dependsOn: *all\n`],
+  ['pool.yaml:1: not valid YAML or JSON: this line has a no-break space', SMALL.replace(' ', '\u00A0')],
+  ['pool.yaml:1: not valid YAML or JSON: remove the Markdown fence', `\`\`\`yaml\n${SMALL}\`\`\``],
+  [
+    'pool.yaml:1: not valid YAML or JSON: comments must start with #',
+    `// note\n${JSON.stringify(EVERY_FIELD, null, 2)}`,
+  ],
   ['save the file as UTF-8', Buffer.from(`${SMALL}  reboot: { id: für }`, 'latin1')],
   ['pool.yaml: is larger than the limit of 2 MiB', '#'.repeat(3 << 20)],
   ['pool.yaml:1: nested deeper than the limit of 32 levels', '['.repeat(100_000)],

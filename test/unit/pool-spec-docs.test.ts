@@ -22,7 +22,7 @@ test('the page has every field with its default, and no other', () => {
   const rows = [...page.matchAll(/^\| `([a-z][\w.[\]]*)` +\| (required|none|`.*?`) +\|/gm)];
   const defaultIn = (cell) => (cell === 'none' ? undefined : parse(cell.replaceAll('`', '')));
   const documented = rows.map(([, name, cell]) => [name, defaultIn(cell)]);
-  expect(Object.fromEntries(documented)).toStrictEqual(Object.fromEntries(fieldsOf(jsonSchemaOf(poolSpecSchema))));
+  expect(Object.fromEntries(documented)).toStrictEqual(Object.fromEntries(fieldsOf(jsonSchemaOf(poolSpecSchema()))));
 });
 
 test("the page's manifest is valid", () => {

@@ -36,7 +36,7 @@ test('a selector passes validation unchanged, and matches when each of its parts
   fc.assert(
     fc.property(labels, fc.array(requirement, { maxLength: 2 }), labels, (matchLabels, matchExpressions, given) => {
       const selector = { matchLabels, matchExpressions };
-      expect(JSON.stringify(selectorSchema.parse(selector))).toBe(JSON.stringify(selector));
+      expect(JSON.stringify(selectorSchema().parse(selector))).toBe(JSON.stringify(selector));
       const pairs = Object.entries(matchLabels).map(([key, value]) => ({ key, operator: 'In', values: [value] }));
       const each = [...pairs, ...matchExpressions].every((part) => matches(only(part), given));
       expect(matches(selector, given)).toBe(each);
@@ -65,7 +65,7 @@ test.each([
   ...['a b', 'a/b', 'a'.repeat(64), null, true].map((bad) => ({ matchLabels: { a: bad } })),
   { matchLabels: null },
   { role: 'worker' },
-])('%j is refused', (selector) => expect(selectorSchema.safeParse(selector).success).toBe(false));
+])('%j is refused', (selector) => expect(selectorSchema().safeParse(selector).success).toBe(false));
 
 test('a selector reads as kubectl takes it', () => {
   const selector = {
