@@ -9,9 +9,10 @@ import { plainLines } from './render/plain.js';
 
 function exitCodeFor(error: unknown): ExitCode {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.badInput;
-  if (hasCode(error, 'InvalidInput')) return EXIT.badInput;
-  const isUnavailable = isOutage(error) || (error instanceof Error && error.name === 'TemporalUnavailable');
-  return isUnavailable ? EXIT.unavailable : EXIT.failed;
+  // By name, because the classes' modules are heavy.
+  const name = error instanceof Error ? error.name : undefined;
+  if (hasCode(error, 'InvalidInput') || name === 'PoolFileError') return EXIT.badInput;
+  return isOutage(error) || name === 'TemporalUnavailable' ? EXIT.unavailable : EXIT.failed;
 }
 
 // `bootc-rollout list | head -1` is no failure.

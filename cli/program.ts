@@ -3,6 +3,7 @@ import { Command, Option } from 'commander';
 import { outputOption, wholeNumber } from './arguments.js';
 
 const FILE = 'a BootcNodePool manifest, as YAML or JSON; - reads standard input';
+const POOL = 'which pool, if the file has several';
 const WAIT = 'follow the rollout until it ends or halts';
 
 const ENVIRONMENT = `
@@ -64,13 +65,11 @@ function defineChanges(define: Define): void {
     .option('--node-seconds <n>', 'how long one node takes, for the estimate', wholeNumber(1));
   define('start', 'start a rollout', () => import('./commands/start.js'), 'start workers.yaml --wait')
     .argument('<file>', FILE)
+    .option('--pool <name>', POOL)
     .option('--wait', WAIT);
-  define(
-    'update',
-    'give the running rollout a new spec',
-    () => import('./commands/update.js'),
-    'update workers.yaml',
-  ).argument('<file>', FILE);
+  define('update', 'give the running rollout a new spec', () => import('./commands/update.js'), 'update workers.yaml')
+    .argument('<file>', FILE)
+    .option('--pool <name>', POOL);
   define(
     'set-image <pool> <ref>',
     'roll a pool to another image',

@@ -1,6 +1,7 @@
 export { Rollouts, type ConnectOptions, type Started } from './rollouts.js';
 export { RolloutError, type RolloutErrorCode } from './errors.js';
-export type { PoolResource } from './pool-resources.js';
+export type { PoolOverview } from './overview.js';
+export type { HookEntry, NodeEntry, ReadingEntry, RequestEntry, RolloutReport, Span } from './report.js';
 export type { RolloutRecord } from './runs.js';
 export type { WatchOptions } from './watch.js';
 export type { ResolvedImage } from '../model/image.js';

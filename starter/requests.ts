@@ -30,7 +30,8 @@ export async function sendAndConfirm(gateway: Gateway, pool: string, request: Re
   await sendRequest(gateway, pool, request);
   try {
     for (const deadlineMs = Date.now() + ANSWER_TIMEOUT_MS; Date.now() < deadlineMs; await sleep(ANSWER_POLL_MS)) {
-      const answer = (await readNotices()).findLast((notice) => !before.some((old) => isDeepStrictEqual(old, notice)));
+      const fresh = (await readNotices()).filter((notice) => !before.some((old) => isDeepStrictEqual(old, notice)));
+      const answer = answerTo(request, fresh);
       if (answer) return answer;
     }
   } catch (error) {
@@ -38,6 +39,16 @@ export async function sendAndConfirm(gateway: Gateway, pool: string, request: Re
     throw new RolloutError(error.code, `The request is recorded, and takes effect later. ${error.message}`);
   }
   throw new RolloutError('NoWorker', `The request is recorded, but the rollout of ${pool} has not answered it yet.`);
+}
+
+/** A notice opens with its request's name. Others may be asking at the same moment, so the closest match wins. */
+function answerTo(request: Request, notices: readonly Notice[]): Notice | undefined {
+  const words = Object.values(request).filter((value) => typeof value === 'string');
+  const closeness = ({ message }: Notice): number => words.filter((word) => message.includes(word)).length;
+  return notices
+    .filter(({ message }) => message.startsWith(request.name))
+    .sort((a, b) => closeness(a) - closeness(b))
+    .at(-1);
 }
 
 export async function notRunning(gateway: Gateway, pool: string): Promise<RolloutError> {

@@ -17,9 +17,12 @@ import { memberQuery, POOL_WORKFLOW, specQuery, storyQuery, updateSpecUpdate } f
 import type { PoolRollout } from '../workflows/messages.js';
 import { hasCode, innermostMessage, RolloutError } from './errors.js';
 import { Gateway } from './gateway.js';
+import { overviewOf, type PoolOverview } from './overview.js';
 import { readPoolResources, type PoolResource } from './pool-resources.js';
+import { readEvents } from './report-events.js';
+import { buildReport, type RolloutReport } from './report.js';
 import { notRunning, sendAndConfirm, sendRequest } from './requests.js';
-import { executionOf, findRollout, hasSummary, latestRollouts } from './runs.js';
+import { executionOf, findRollout, hasSummary, latestRollouts, requireRollout } from './runs.js';
 import { rolloutsOf, workflowIdOf, type RolloutRecord } from './runs.js';
 import { undoOf } from './undo.js';
 import { readStatus, watchRollout, type WatchOptions } from './watch.js';
@@ -199,12 +202,22 @@ export class Rollouts {
     return rolloutsOf(this.gateway, pool);
   }
 
+  /** The record of the latest rollout, or of the one that has the given run. It needs no worker. */
+  async report(pool: string, runId?: string): Promise<RolloutReport> {
+    const record = await requireRollout(this.gateway, pool, runId);
+    return buildReport(record, await readEvents(this.gateway, record), Date.now());
+  }
+
+  /** Every pool of the cluster, from the latest rollouts and the BootcNodePools. */
+  async overview(): Promise<PoolOverview[]> {
+    return overviewOf(this.gateway, await this.resources());
+  }
+
   async isRunning(pool: string): Promise<boolean> {
     return (await findRollout(this.gateway, pool))?.state === 'Running';
   }
 
-  /** The cluster's BootcNodePools, or `undefined` when no cluster can be asked. */
-  async resources(): Promise<PoolResource[] | undefined> {
+  private async resources(): Promise<PoolResource[] | undefined> {
     return this.cluster && readPoolResources(this.cluster);
   }
 

@@ -19,6 +19,8 @@ export interface RolloutRecord {
   outcome?: RolloutOutcome;
 }
 
+type Info = Omit<WorkflowExecutionInfo, 'raw'>;
+
 const ID_PREFIX = poolWorkflowId('');
 const poolName = objectName(MAX_POOL_NAME_LENGTH);
 
@@ -112,7 +114,7 @@ async function search(gateway: Gateway, filter: string): Promise<RolloutRecord[]
     .map(recordOf);
 }
 
-function recordOf(info: WorkflowExecutionInfo): RolloutRecord {
+function recordOf(info: Info): RolloutRecord {
   const outcome = info.memo?.outcome as RolloutOutcome | undefined;
   return {
     pool: info.workflowId.slice(ID_PREFIX.length),
@@ -124,7 +126,7 @@ function recordOf(info: WorkflowExecutionInfo): RolloutRecord {
   };
 }
 
-function stateOf({ status }: WorkflowExecutionInfo, outcome?: RolloutOutcome): RolloutRecord['state'] {
+function stateOf({ status }: Info, outcome?: RolloutOutcome): RolloutRecord['state'] {
   switch (status.name) {
     case 'COMPLETED':
       return outcome?.phase ?? 'Succeeded';

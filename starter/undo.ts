@@ -15,11 +15,12 @@ export async function undoOf(
 ): Promise<Undo> {
   let rejected: Undo['rejected'] | undefined;
   const previousImages = new Map<string, string>();
-  for await (const { phase, image, changed } of summaries) {
+  for await (const { phase, image, changed, unreached } of summaries) {
     if (!image) continue;
-    if (phase === 'RolledBack' && !rejected) throw nothingToUndo(`The last image of ${pool} was rolled back already.`);
+    const isUndone = phase === 'RolledBack' && unreached.length === 0;
+    if (isUndone && !rejected) throw nothingToUndo(`The last image of ${pool} was rolled back already.`);
     rejected ??= image;
-    if (phase === 'RolledBack' || image.digest !== rejected.digest) break;
+    if (isUndone || image.digest !== rejected.digest) break;
     for (const { previousImage, nodes } of changed) {
       const onlyRebooted = digestsOf(image).some((digest) => previousImage.endsWith(`@${digest}`));
       if (onlyRebooted) continue;

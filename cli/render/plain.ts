@@ -12,8 +12,13 @@ export function plainLines(text: string): string {
 }
 
 /** JSON escapes only the lower control characters by itself. */
-export function json(value: unknown): string {
+export function json(value: unknown, indent = 2): string {
   const escape = (mark: string): string =>
     mark === '\n' ? mark : `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return JSON.stringify(value, undefined, 2).replace(UNSAFE, escape);
+  return JSON.stringify(value, undefined, indent).replace(UNSAFE, escape);
+}
+
+/** For commands that get pasted into shells. */
+export function shellWord(text: string): string {
+  return /^[\w/][\w./:@-]*$/.test(text) ? text : `'${plain(text).replaceAll("'", String.raw`'\''`)}'`;
 }

@@ -1,0 +1,45 @@
+import type { ClusterChoice } from '../../adapters/kube/connection.js';
+import { RolloutError, type Rollouts } from '../../starter/index.js';
+import { EXIT, type ExitCode } from '../exit-codes.js';
+import { follow } from '../follow.js';
+import { renderOverview } from '../render/lists.js';
+import { renderNode } from '../render/node.js';
+import { renderStatus } from '../render/status.js';
+import { withRollouts } from '../session.js';
+import { show } from '../terminal.js';
+
+interface Options extends ClusterChoice {
+  output: string;
+  watch?: boolean;
+  node?: string;
+}
+
+export function run(pool: string | undefined, options: Options): Promise<ExitCode> {
+  const { output, watch, node } = options;
+  if (pool === undefined && (watch || node !== undefined)) {
+    throw new RolloutError('InvalidInput', `${watch ? '--watch' : '--node'} needs the name of a pool.`);
+  }
+  return withRollouts(options, async (rollouts) => {
+    if (pool === undefined) return showCluster(rollouts, output);
+    if (watch) return follow(rollouts, pool, { output });
+    if (node === undefined) show(await rollouts.status(pool), output, renderStatus);
+    else await showNode(rollouts, pool, node, output);
+    return EXIT.ok;
+  });
+}
+
+async function showCluster(rollouts: Rollouts, output: string): Promise<ExitCode> {
+  const pools = await rollouts.overview();
+  show(pools, output, renderOverview);
+  return pools.some(({ state }) => state === 'Running') ? EXIT.unavailable : EXIT.ok;
+}
+
+async function showNode(rollouts: Rollouts, pool: string, node: string, output: string): Promise<void> {
+  const [{ startedAt }, member] = await Promise.all([rollouts.status(pool), rollouts.member(pool, node)]);
+  if (!member) throw new RolloutError('NotFound', `${node} is not a member of the rollout of ${pool}.`);
+  const latest = await rollouts.story(node);
+  // A node that this rollout has not touched still has the workflow of an earlier one.
+  const isOurs = latest?.pool === pool && latest.phases.some(({ at }) => Date.parse(at) >= Date.parse(startedAt));
+  const story = isOurs ? latest : undefined;
+  show({ ...member, story }, output, (_, view) => renderNode(pool, member, story, view));
+}

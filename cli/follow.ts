@@ -1,0 +1,73 @@
+import type { Phase, RolloutStatus } from '../model/status.js';
+import { isOutage, RolloutError } from '../starter/errors.js';
+import type { Rollouts, Started } from '../starter/index.js';
+import { EXIT, type ExitCode } from './exit-codes.js';
+import { openProgress } from './progress.js';
+import { say } from './terminal.js';
+
+/** Most refusals come within a second. A rollout that still verifies after this is waiting for something. */
+const VERIFY_PATIENCE_MS = 20_000;
+const REPLAN_PATIENCE_MS = 10_000;
+
+const EXIT_BY_PHASE: Partial<Record<Phase, ExitCode>> = {
+  Halted: EXIT.halted,
+  RolledBack: EXIT.rolledBack,
+  Aborted: EXIT.aborted,
+};
+
+export interface FollowOptions {
+  runId?: string;
+  output?: string;
+  /** A halt waits for a person, so a pipeline must hear of it. */
+  stopAtHalt?: boolean;
+  /** The ending that was asked for, and so is no failure. */
+  wanted?: Phase;
+}
+
+/** Shows a rollout until it ends. */
+export async function follow(rollouts: Rollouts, pool: string, options: FollowOptions = {}): Promise<ExitCode> {
+  const progress = openProgress(options.output);
+  const onOutage = (error: Error): void => progress.warn(error.message);
+  let phase: Phase | undefined;
+  try {
+    for await (const status of rollouts.watch(pool, { runId: options.runId, onOutage })) {
+      progress.update(status);
+      phase = status.phase;
+      if (phase === 'Halted' && options.stopAtHalt) break;
+    }
+  } finally {
+    progress.end();
+  }
+  if (phase === undefined || phase === options.wanted) return EXIT.ok;
+  return EXIT_BY_PHASE[phase] ?? EXIT.ok;
+}
+
+/** Even without `wait` it stays until the workflow has accepted the rollout, so that a refusal is not missed. */
+export async function followStart(
+  rollouts: Rollouts,
+  { pool, rolloutId: runId }: Started,
+  { wait, wanted }: { wait?: boolean; wanted?: Phase },
+): Promise<ExitCode> {
+  try {
+    if (wait) return await follow(rollouts, pool, { runId, stopAtHalt: true, wanted });
+    await outlast('Verifying', rollouts.watch(pool, { runId, signal: AbortSignal.timeout(VERIFY_PATIENCE_MS) }));
+  } catch (error) {
+    if (!isOutage(error)) throw error;
+    throw new RolloutError(
+      error.code,
+      `The rollout of ${pool} is recorded, and will run unless aborted. ${error.message}`,
+    );
+  }
+  say(`Started the rollout of ${pool}. Follow it with: bootc-rollout status ${pool} --watch`);
+  return EXIT.ok;
+}
+
+/** After a change that lifts a halt, the status may show that halt a little longer. */
+export async function followChange(rollouts: Rollouts, pool: string, wanted?: Phase): Promise<ExitCode> {
+  await outlast('Halted', rollouts.watch(pool, { signal: AbortSignal.timeout(REPLAN_PATIENCE_MS) }));
+  return follow(rollouts, pool, { stopAtHalt: true, wanted });
+}
+
+async function outlast(phase: Phase, statuses: AsyncIterable<RolloutStatus>): Promise<void> {
+  for await (const status of statuses) if (status.phase !== phase) return;
+}

@@ -1,0 +1,105 @@
+import { clip } from '../../model/text.js';
+import { plain } from './plain.js';
+
+/** Everything that rendering may know of the terminal and the clock. */
+export interface View {
+  columns: number;
+  color: boolean;
+  nowMs: number;
+}
+
+export type Tone = 'good' | 'warning' | 'bad' | 'strong' | 'faint';
+
+const TONE_CODES: Record<Tone, number> = { good: 32, warning: 33, bad: 31, strong: 1, faint: 2 };
+const LABEL_WIDTH = 10;
+const GAP = '  ';
+const DIGEST_HEX_SHOWN = 12;
+
+const STATE_TONES: Record<string, Tone> = {
+  Succeeded: 'good',
+  Done: 'good',
+  Paused: 'warning',
+  Waiting: 'warning',
+  PutOff: 'warning',
+  RollingBack: 'warning',
+  RolledBack: 'warning',
+  Aborted: 'warning',
+  Halted: 'bad',
+  Failed: 'bad',
+  Refused: 'bad',
+  Terminated: 'bad',
+};
+
+export function paint(text: string, tone: Tone | undefined, view: View): string {
+  return view.color && tone ? `\x1b[${TONE_CODES[tone]}m${text}\x1b[0m` : text;
+}
+
+export function toneOf(state: string): Tone | undefined {
+  return Object.hasOwn(STATE_TONES, state) ? STATE_TONES[state] : undefined;
+}
+
+/** Breaks between words, and inside a word only when it is longer than a line. */
+export function wrap(text: string, indent: number, view: View): string[] {
+  const width = Math.max(1, view.columns - indent);
+  const lines = plain(text).match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{${width}}`, 'gu')) ?? [];
+  return lines.map((line) => ' '.repeat(indent) + line.trimEnd());
+}
+
+/** `Label     text`, or nothing when there is no text. */
+export function field(label: string, text: string | undefined, view: View): string[] {
+  const [first, ...rest] = wrap(text ?? '', LABEL_WIDTH, view);
+  return first === undefined ? [] : [label.padEnd(LABEL_WIDTH) + first.trimStart(), ...rest];
+}
+
+/** One line for each row, the heading first. The last column gives way to the width of the terminal. */
+export function table(rows: readonly (readonly string[])[], view: View): string[] {
+  const cells = rows.map((row) => row.map(plain));
+  const widths = (cells[0] ?? []).map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
+  const used = widths.slice(0, -1).reduce((sum, width) => sum + width + GAP.length, 0);
+  const room = Math.max(view.columns - used, cells[0]?.at(-1)?.length ?? 0);
+  return cells.map((row, index) => {
+    const shown = row.map((cell, column) => {
+      if (column === row.length - 1) return clip(cell, room);
+      return paint(cell, toneOf(cell), view) + ' '.repeat((widths[column] ?? 0) - cell.length);
+    });
+    return paint(shown.join(GAP).trimEnd(), index === 0 ? 'faint' : undefined, view);
+  });
+}
+
+/** Joins the blocks that have lines, with an empty line between them. */
+export function paragraphs(...blocks: (readonly string[])[]): string {
+  return blocks
+    .filter((block) => block.length > 0)
+    .map((block) => block.join('\n'))
+    .join('\n\n');
+}
+
+/** The two largest units: `45s`, `3m20s`, `2h5m`, `3d4h`. */
+export function duration(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  const pair = (large: number, unit: string, small: number, smallUnit: string): string =>
+    `${Math.floor(large)}${unit}${small >= 1 ? `${Math.floor(small)}${smallUnit}` : ''}`;
+  if (seconds < 60) return `${seconds}s`;
+  if (seconds < 3600) return pair(seconds / 60, 'm', seconds % 60, 's');
+  if (seconds < 86_400) return pair(seconds / 3600, 'h', (seconds / 60) % 60, 'm');
+  return pair(seconds / 86_400, 'd', (seconds / 3600) % 24, 'h');
+}
+
+export function age(since: string, view: View): string {
+  return duration(view.nowMs - Date.parse(since));
+}
+
+/** UTC, to the second. */
+export function clock(time: string | number): string {
+  return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+/** `2027-01-09T23:00:00Z (in 2h5m)`. */
+export function moment(time: string, view: View): string {
+  const aheadMs = Date.parse(time) - view.nowMs;
+  return `${clock(time)} (${aheadMs > 0 ? `in ${duration(aheadMs)}` : `${duration(-aheadMs)} ago`})`;
+}
+
+export function shortenDigests(text: string): string {
+  return text.replace(new RegExp(`(sha\\d{3}:[0-9a-f]{${DIGEST_HEX_SHOWN}})[0-9a-f]+`, 'g'), '$1');
+}

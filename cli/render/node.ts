@@ -1,0 +1,36 @@
+import type { NodeStatus, NodeStory } from '../../model/status.js';
+import { clock, duration, field, moment, paint, paragraphs } from './layout.js';
+import { shortenDigests, table, toneOf, type View } from './layout.js';
+import { plain } from './plain.js';
+import { explainWait } from './status.js';
+
+export function renderNode(pool: string, member: NodeStatus, story: NodeStory | undefined, view: View): string {
+  const { name, phase, batch, retryAt } = member;
+  const isSettled = phase === 'Done' || phase === 'Skipped' || phase === 'Pending' || phase === 'PutOff';
+  // The node's own workflow knows of changes that it does not trouble the pool with.
+  const wait = isSettled ? member.wait : (story?.wait ?? member.wait);
+  const previousImage = member.previousImage ?? story?.previousImage;
+  return paragraphs(
+    [
+      `${paint(plain(name), 'strong', view)}  ${paint(plain(phase), toneOf(phase), view)}`,
+      ...field('Pool', pool, view),
+      ...field('Batch', batch?.toString(), view),
+      ...field('Slot', member.holdsSlot ? 'held' : undefined, view),
+      ...field('From', previousImage && shortenDigests(previousImage), view),
+      ...field('To', story && shortenDigests(story.image), view),
+      ...field('Evictions', story && `${story.evictions}`, view),
+      ...field('Next try', retryAt && moment(retryAt, view), view),
+    ],
+    wait ? explainWait(wait, { POOL: pool, NODE: name }, view) : [],
+    story ? phaseRows(story, isSettled, view) : [],
+  );
+}
+
+function phaseRows({ phases }: NodeStory, isOver: boolean, view: View): string[] {
+  const rows = phases.map(({ phase, at }, index) => {
+    const next = phases[index + 1]?.at;
+    if (next) return [clock(at), phase, duration(Date.parse(next) - Date.parse(at))];
+    return [clock(at), phase, isOver ? '' : `${duration(view.nowMs - Date.parse(at))} so far`];
+  });
+  return table([['SINCE', 'PHASE', 'TOOK'], ...rows], view);
+}

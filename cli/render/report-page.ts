@@ -1,0 +1,150 @@
+import type { NodePhase } from '../../model/status.js';
+import type { NodeEntry, RolloutReport } from '../../starter/report.js';
+import { html, type Content, type Markup } from './html.js';
+import { clock, duration, shortenDigests } from './layout.js';
+import { REPORT_STYLE } from './report-style.js';
+
+const PHASES: Record<NodePhase, string> = {
+  Staging: 'pulling the image, in service',
+  Staged: 'waiting for a slot, in service',
+  Draining: 'checks, hooks and evictions',
+  Drained: 'waiting for permission',
+  Rebooting: 'until the new boot is seen',
+  Verifying: 'until it is well again',
+  Failed: 'holding its slot',
+  Releasing: 'being uncordoned',
+};
+
+const ENDINGS: Record<NodeEntry['ending'], string> = {
+  updated: 'updated',
+  unchanged: 'needed nothing',
+  returned: 'restored',
+  putOff: 'put off',
+  leftCordoned: 'left cordoned',
+  gone: 'deleted',
+  unfinished: 'unfinished',
+};
+
+/** Where a stretch of time lies on the page's one time axis, as CSS. */
+type Place = (from: string, to: string) => string;
+
+/** One page that loads nothing and runs nothing. */
+export function renderReportPage(report: RolloutReport, nowMs: number): string {
+  const { pool, state, requests, readings, hooks } = report;
+  const endMs = report.finishedAt ? Date.parse(report.finishedAt) : nowMs;
+  const lengthMs = Math.max(1, endMs - Date.parse(report.startedAt));
+  const asked = requests.map(({ at, name, subject, by, reason }) => [time(at), name, subject, by, reason]);
+  const read = readings.map(({ at, name, value, within }) => [
+    time(at),
+    name,
+    value,
+    within ? 'within bounds' : problem('out of bounds'),
+  ]);
+  const called = hooks.map((hook) => [
+    time(hook.at),
+    hook.name,
+    hook.passed ? 'passed' : problem(hook.problem ?? 'failed'),
+  ]);
+  return html`<!doctype html>
+    <html lang="en">
+      <head>
+        <meta charset="utf-8" />
+        <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'" />
+        <meta name="viewport" content="width=device-width" />
+        <title>Rollout of ${pool}</title>
+        ${REPORT_STYLE}
+      </head>
+      <body>
+        <h1>Rollout of ${pool}: ${state}</h1>
+        ${overview(report, lengthMs)}
+        ${section('Where the time went', ['Phase', 'What it covers', 'Node time', ''], timeSpent(report))}
+        ${section('Requests', ['When', 'What', 'About', 'Who', 'Why'], asked)}
+        ${section('Analysis', ['When', 'Query', 'Value', 'Verdict'], read)}
+        ${section('Hooks', ['When', 'Hook', 'Result'], called)} ${timeline(report, lengthMs)}
+      </body>
+    </html>`.source;
+}
+
+function overview({ outcome, startedAt, finishedAt, rolloutId, isComplete }: RolloutReport, lengthMs: number): Markup {
+  const facts = Object.entries({
+    Image: outcome?.ref,
+    Digest: outcome?.digest,
+    Started: clock(startedAt),
+    Took: `${duration(lengthMs)}${finishedAt ? '' : ' so far'}`,
+    'Rollout ID': rolloutId,
+  });
+  return html`<p>${outcome?.message}</p>
+    ${!isComplete && html`<p>${problem('Temporal has deleted the first part of this rollout.')}</p>`}
+    <dl>
+      ${facts.map(
+        ([label, text]) =>
+          text &&
+          html`<dt>${label}</dt>
+            <dd>${text}</dd>`,
+      )}
+    </dl>`;
+}
+
+function timeSpent({ secondsByPhase }: RolloutReport): Content[][] {
+  const longest = Math.max(...Object.values(secondsByPhase));
+  return Object.entries(PHASES).flatMap(([phase, meaning]) => {
+    const seconds = secondsByPhase[phase as NodePhase];
+    if (!seconds) return [];
+    const bar = html`<span data-phase="${phase}" style="width: ${percent(seconds / longest)}"></span>`;
+    const name = html`<span class="tight"><span class="swatch" data-phase="${phase}"></span>${phase}</span>`;
+    return [[name, meaning, duration(seconds * 1000), track(bar)]];
+  });
+}
+
+function timeline({ startedAt, requests, nodes }: RolloutReport, lengthMs: number): Content {
+  if (nodes.length === 0) return html`<p>No node has been touched.</p>`;
+  const share = (at: string): number => Math.min(1, Math.max(0, (Date.parse(at) - Date.parse(startedAt)) / lengthMs));
+  const place: Place = (from, to) => `left: ${percent(share(from))}; width: ${percent(share(to) - share(from))}`;
+  const marks = requests.map(
+    ({ at, name }) => html`<span class="request" style="${place(at, at)}" title="${name} at ${clock(at)}"></span>`,
+  );
+  const ticks = [0, 0.25, 0.5, 0.75, 1].map((part) => html`<span>${duration(part * lengthMs)}</span>`);
+  const headings = ['Node', 'Before', 'After', 'Evictions', 'Result', html`<div class="axis">${ticks}</div>`];
+  const rows = [['(requests)', '', '', '', '', track(marks)], ...nodes.map((node) => nodeRow(node, place))];
+  return section('Nodes', headings, rows);
+}
+
+function nodeRow(node: NodeEntry, place: Place): Content[] {
+  const spans = node.spans.map(({ phase, from, to }) => {
+    const title = `${phase} for ${duration(Date.parse(to) - Date.parse(from))} from ${clock(from)}`;
+    return html`<span data-phase="${phase}" style="${place(from, to)}" title="${title}"></span>`;
+  });
+  const result = node.problem ? problem(`${ENDINGS[node.ending]}: ${node.problem}`) : ENDINGS[node.ending];
+  return [node.name, image(node.imageBefore), image(node.imageAfter), node.evictions, result, track(spans)];
+}
+
+/** A table whose last column is the wide one, or nothing when there are no rows. */
+function section(title: string, headings: Content[], rows: Content[][]): Content {
+  if (rows.length === 0) return false;
+  const width = (index: number): string => (index === headings.length - 1 ? 'wide' : '');
+  return html`<h2>${title}</h2>
+    <table aria-label="${title}">
+      <thead>
+        <tr>
+          ${headings.map((heading, index) => html`<th class="${width(index)}">${heading}</th>`)}
+        </tr>
+      </thead>
+      <tbody>
+        ${rows.map(
+          (row) =>
+            html`<tr>
+              ${row.map((cell) => html`<td>${cell}</td>`)}
+            </tr>`,
+        )}
+      </tbody>
+    </table>`;
+}
+
+const track = (spans: Content): Markup => html`<div class="track">${spans}</div>`;
+const time = (at: string): Markup => html`<time>${clock(at)}</time>`;
+const problem = (text: string): Markup => html`<span class="problem">${text}</span>`;
+const percent = (share: number): string => `${(100 * share).toFixed(3)}%`;
+
+function image(reference: string | undefined): Content {
+  return reference && html`<code title="${reference}">${shortenDigests(reference).replace(/.*:/, '')}</code>`;
+}

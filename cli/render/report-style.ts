@@ -1,0 +1,109 @@
+import { html } from './html.js';
+
+/** The phases' colours are Okabe and Ito's, which most colour-blind readers can tell apart. */
+export const REPORT_STYLE = html`<style>
+  :root {
+    color-scheme: light dark;
+    --faint: #8883;
+  }
+  body {
+    font:
+      14px/1.45 system-ui,
+      sans-serif;
+    margin: 2rem auto;
+    max-width: 80rem;
+    padding: 0 1.5rem;
+  }
+  h1 {
+    font-size: 1.6rem;
+    margin-bottom: 0.25rem;
+  }
+  h2 {
+    font-size: 1.1rem;
+    margin: 2rem 0 0.5rem;
+  }
+  dl {
+    display: grid;
+    gap: 0.1rem 1.5rem;
+    grid-template-columns: max-content 1fr;
+  }
+  dd,
+  td {
+    margin: 0;
+    overflow-wrap: anywhere;
+  }
+  dt,
+  th {
+    color: GrayText;
+    font-weight: normal;
+  }
+  table {
+    border-collapse: collapse;
+    width: 100%;
+  }
+  th,
+  td {
+    border-bottom: 1px solid var(--faint);
+    padding: 0.2rem 0.75rem 0.2rem 0;
+    text-align: left;
+  }
+  th,
+  time,
+  code,
+  .tight {
+    white-space: nowrap;
+  }
+  .wide {
+    width: 50%;
+  }
+  .axis {
+    display: flex;
+    justify-content: space-between;
+  }
+  .track {
+    height: 1rem;
+    position: relative;
+  }
+  .track > span {
+    height: 100%;
+    min-width: 1px;
+    position: absolute;
+  }
+  .track > .request {
+    background: CanvasText;
+    min-width: 2px;
+  }
+  .swatch {
+    display: inline-block;
+    height: 0.8rem;
+    margin-right: 0.5rem;
+    width: 0.8rem;
+  }
+  .problem {
+    color: #d55e00;
+  }
+  [data-phase='Staging'] {
+    background: #56b4e9;
+  }
+  [data-phase='Staged'] {
+    background: var(--faint);
+  }
+  [data-phase='Draining'] {
+    background: #e69f00;
+  }
+  [data-phase='Drained'] {
+    background: #f0e442;
+  }
+  [data-phase='Rebooting'] {
+    background: #0072b2;
+  }
+  [data-phase='Verifying'] {
+    background: #009e73;
+  }
+  [data-phase='Failed'] {
+    background: #d55e00;
+  }
+  [data-phase='Releasing'] {
+    background: #cc79a7;
+  }
+</style>`;

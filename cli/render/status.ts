@@ -1,0 +1,132 @@
+import type { Counts, NodeStatus, Notice, RolloutStatus, Wait } from '../../model/status.js';
+import { listSome, plural } from '../../model/text.js';
+import { age, clock, duration, field, moment, paint, paragraphs } from './layout.js';
+import { shortenDigests, table, toneOf, wrap, type View } from './layout.js';
+import { plain } from './plain.js';
+import { isOrdinary, remediesFor, type Names } from './remedies.js';
+
+const BAR_WIDTH = 30;
+const MAX_NODE_ROWS = 20;
+const MAX_NOTICES = 3;
+const DETAIL_INDENT = 4;
+
+const COUNT_LABELS: Record<Exclude<keyof Counts, 'total' | 'done'>, string> = {
+  failed: 'failed',
+  putOff: 'put off',
+  active: 'active',
+  staged: 'staged',
+  staging: 'staging',
+  pending: 'pending',
+  skipped: 'skipped',
+};
+
+export function renderStatus(status: RolloutStatus, view: View): string {
+  const { summary } = status;
+  if (summary) return paragraphs(header(status, view), wrap(shortenDigests(summary.message), 0, view));
+  return paragraphs(
+    header(status, view),
+    status.waits.flatMap((wait) => explainWait(wait, namesFor(wait, status), view)),
+    nodeRows(status, view),
+    conflicts(status, view),
+    status.notices.slice(-MAX_NOTICES).flatMap((notice) => noticeLines(notice, view)),
+  );
+}
+
+export function describeImage({ ref, digest }: RolloutStatus['image']): string {
+  return shortenDigests(digest && !ref.includes(digest) ? `${ref} (${digest})` : ref);
+}
+
+export function describeProgress({ done, total }: Counts): string {
+  return `${done} of ${total} done`;
+}
+
+export function describeBatch({ batch }: RolloutStatus): string | undefined {
+  if (!batch) return undefined;
+  // Counted from 0, as `batchPartition` and `approve --batch` count.
+  return `${batch.index} of 0..${batch.count - 1}, ${batch.size === undefined ? 'the rest' : plural(batch.size, 'node')}`;
+}
+
+/** What a pool's wait is about, as far as the status tells. */
+export function namesFor({ reason, message }: Wait, { pool, nodes }: RolloutStatus): Names {
+  const first = (phase: NodeStatus['phase']): string | undefined => nodes.find((node) => node.phase === phase)?.name;
+  if (reason === 'TooManyFailures' || reason === 'FailedNodes') return { POOL: pool, NODE: first('Failed') };
+  if (reason === 'NodesPutOff') return { POOL: pool, NODE: first('PutOff') };
+  return { POOL: pool, GATE: /^Gate (.+) is closed/.exec(message)?.[1] };
+}
+
+export function explainWait(wait: Wait, names: Names, view: View): string[] {
+  const title = paint(plain(wait.reason), isOrdinary(wait.reason) ? 'strong' : 'warning', view);
+  return [`${title} for ${age(wait.since, view)}`, ...waitDetails(wait, names, view)];
+}
+
+function header(status: RolloutStatus, view: View): string[] {
+  const { pool, phase, counts, slots, summary, estimatedFinish, nextWindow } = status;
+  const others = Object.entries(COUNT_LABELS)
+    .map(([key, label]) => ({ count: counts[key as keyof Counts], label }))
+    .filter(({ count }) => count > 0)
+    .map(({ count, label }) => `${count} ${label}`);
+  const ahead = [
+    ...field('Slots', `${slots.used} of ${slots.limit} in use`, view),
+    ...field('Batch', describeBatch(status), view),
+    ...field('Window', nextWindow && `opens ${moment(nextWindow, view)}`, view),
+    ...field('Finish', estimatedFinish && `about ${moment(estimatedFinish, view)}`, view),
+  ];
+  return [
+    `${paint(plain(pool), 'strong', view)}  ${paint(plain(phase), toneOf(phase), view)}`,
+    ...field('Image', describeImage(status.image), view),
+    ...field('Reboot', status.rebootId, view),
+    ...field('Progress', `${bar(counts)} ${describeProgress(counts)}`, view),
+    ...field('Others', others.join(', '), view),
+    ...field('Started', moment(status.startedAt, view), view),
+    ...(summary
+      ? field('Took', duration(Date.parse(summary.finishedAt) - Date.parse(summary.startedAt)), view)
+      : ahead),
+  ];
+}
+
+/** It is full only when every node is done. */
+function bar({ done, total }: Counts): string {
+  const filled = total === 0 ? 0 : Math.floor((BAR_WIDTH * done) / total);
+  return `[${'#'.repeat(filled).padEnd(BAR_WIDTH, '.')}]`;
+}
+
+/** Commands are never wrapped, so that they can be pasted. */
+function waitDetails(wait: Wait, names: Names, view: View): string[] {
+  const commands = remediesFor(wait.reason, names).map((command) => `${' '.repeat(DETAIL_INDENT)}$ ${command}`);
+  return [
+    ...wrap(shortenDigests(wait.message), DETAIL_INDENT, view),
+    ...commands.map((command) => paint(command, 'faint', view)),
+  ];
+}
+
+function nodeRows({ pool, nodes, counts }: RolloutStatus, view: View): string[] {
+  const shown = nodes.slice(0, MAX_NODE_ROWS);
+  if (shown.length === 0) return [];
+  const cells = shown.map(({ name, phase, wait }) => {
+    if (!wait) return [name, phase, '', ''];
+    return [name, phase, age(wait.since, view), isOrdinary(wait.reason) ? shortenDigests(wait.message) : wait.reason];
+  });
+  const [heading = '', ...rows] = table([['NODE', 'PHASE', 'FOR', 'WAITING ON'], ...cells], view);
+  const details = ({ name, wait, retryAt }: NodeStatus): string[] => {
+    if (!wait || isOrdinary(wait.reason)) return [];
+    const retry = retryAt ? wrap(`Next try: ${moment(retryAt, view)}`, DETAIL_INDENT, view) : [];
+    return [...retry, ...waitDetails(wait, { POOL: pool, NODE: name }, view)];
+  };
+  const hidden = counts.failed + counts.putOff + counts.active + counts.staging - shown.length;
+  return [
+    heading,
+    ...shown.flatMap((node, index) => [rows[index] ?? '', ...details(node)]),
+    ...(hidden > 0 ? [`and ${hidden} more; see one with --node NAME`] : []),
+  ];
+}
+
+function conflicts(status: RolloutStatus, view: View): string[] {
+  const names = status.conflicts.map(({ node, pool }) => `${node} (pool ${pool})`);
+  return names.length === 0 ? [] : wrap(`Left alone, because another pool owns them: ${listSome(names)}`, 0, view);
+}
+
+function noticeLines({ at, level, message }: Notice, view: View): string[] {
+  const [first = '', ...rest] = wrap(shortenDigests(message), clock(at).length + 2, view);
+  const lines = [`${clock(at)}  ${first.trimStart()}`, ...rest];
+  return lines.map((line) => paint(line, level === 'warning' ? 'warning' : undefined, view));
+}

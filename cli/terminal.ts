@@ -1,0 +1,57 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { View } from './render/layout.js';
+import { json, plain } from './render/plain.js';
+
+const DEFAULT_COLUMNS = 80;
+
+export type Stream = Pick<NodeJS.WriteStream, 'write'> &
+  Partial<Pick<NodeJS.WriteStream, 'isTTY' | 'columns' | 'rows'>>;
+
+export function isInteractive(stream: Stream = process.stdout, env = process.env): boolean {
+  return stream.isTTY === true && env.TERM !== 'dumb';
+}
+
+export function viewOf(stream: Stream = process.stdout, env = process.env): View {
+  const color = isInteractive(stream, env) && !env.NO_COLOR;
+  return { columns: stream.columns || DEFAULT_COLUMNS, color, nowMs: Date.now() };
+}
+
+/** Prints a value as JSON, or as `render` shows it. */
+export function show<T>(value: T, output: string, render: (value: T, view: View) => string): void {
+  console.log(output === 'json' ? json(value) : render(value, viewOf()));
+}
+
+export function say(text: string): void {
+  console.log(plain(text));
+}
+
+/** The bottom lines of a terminal, drawn over and over. What is above them stays. */
+export class LiveArea {
+  private rowsDrawn = 0;
+
+  constructor(private readonly stream: Stream = process.stdout) {}
+
+  /** The cursor cannot go back up past the top of the screen, so the text is cut to fit. */
+  draw(text: string): void {
+    const { columns } = viewOf(this.stream);
+    const room = (this.stream.rows || Infinity) - 1;
+    let [shown, rows] = ['', 0];
+    for (const line of text.split('\n')) {
+      const height = Math.max(1, Math.ceil(stripVTControlCharacters(line).length / columns));
+      if (rows + height > room) break;
+      [shown, rows] = [`${shown}${line}\n`, rows + height];
+    }
+    this.replaceWith(shown, rows);
+  }
+
+  /** Prints text that stays, in place of what was drawn. */
+  keep(text: string): void {
+    this.replaceWith(`${text}\n`, 0);
+  }
+
+  private replaceWith(text: string, rows: number): void {
+    const upAndClear = this.rowsDrawn > 0 ? `\x1b[${this.rowsDrawn}F\x1b[J` : '';
+    this.stream.write(upAndClear + text);
+    this.rowsDrawn = rows;
+  }
+}

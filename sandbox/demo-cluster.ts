@@ -1,0 +1,82 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import type { KubeClient } from '../adapters/kube/client.js';
+import { API_VERSION } from '../model/names.js';
+import { POOL_KIND } from '../model/pool-schema.js';
+import { Fleet, nodeNames, POD_ANNOTATIONS } from './fleet.js';
+import { startRegistry, type PushedImage } from './registry.js';
+import { startSandbox, type Sandbox } from './sandbox.js';
+import { startWorkerProcess, type WorkerProcess } from './worker-process.js';
+import { createDaemonSet, createDeployment, createStatefulSet } from './workloads.js';
+
+export const DEMO_POOL = 'workers';
+export const DEMO_NAMESPACE = 'shop';
+export const WHAT_IS_SIMULATED =
+  'Temporal, the Kubernetes control plane, the registry and the worker are real, on loopback. ' +
+  'Only the kubelets and the bootc hosts are simulated. Your own cluster and kubeconfig are not touched.';
+
+const NODE_LABELS = { role: 'worker' };
+/** Slow enough to watch. */
+const HOST_TIMINGS = { pullMs: 1_500, rebootMs: 2_500, podStartMs: 500 };
+const POD_STOP_MS = 1_000;
+
+export interface DemoCluster {
+  sandbox: Sandbox;
+  fleet: Fleet;
+  /** What the nodes run at first, what the pool asks for, and one more to try. */
+  images: Record<'old' | 'new' | 'next', PushedImage>;
+  manifest: object;
+  poolFile: string;
+  worker: WorkerProcess;
+  startWorker(): Promise<WorkerProcess>;
+  stop(): Promise<void>;
+}
+
+/** The sandbox with a registry, a worker, a pool's nodes, and workloads that have disruption budgets. */
+export async function startDemoCluster(nodes: number, onProgress: (text: string) => void): Promise<DemoCluster> {
+  const parts: { stop(): Promise<void> }[] = [];
+  const own = <Part extends (typeof parts)[number]>(part: Part): Part => {
+    parts.push(part);
+    return part;
+  };
+  const stop = async (): Promise<void> => {
+    for (const part of parts.splice(0).reverse()) await part.stop();
+  };
+  try {
+    const sandbox = own(await startSandbox({ ui: true, onProgress }));
+    const registry = own(await startRegistry({ onProgress }));
+    const push = (tag: string): Promise<PushedImage> => registry.push(`demo/os:${tag}`);
+    const images = { old: await push('41'), new: await push('42'), next: await push('43') };
+
+    onProgress(`Starting ${nodes} simulated nodes, their workloads and a worker`);
+    const fleet = own(new Fleet(sandbox.kube, HOST_TIMINGS));
+    await fleet.addNodes({ names: nodeNames('node', nodes), labels: NODE_LABELS, image: images.old.pinned });
+    const startWorker = async (): Promise<WorkerProcess> => own(await startWorkerProcess(sandbox.env));
+    const [worker] = await Promise.all([startWorker(), createWorkloads(sandbox.kube, nodes)]);
+
+    const manifest = manifestFor(images.new.ref);
+    const poolFile = join(sandbox.dir, `${DEMO_POOL}.yaml`);
+    await writeFile(poolFile, stringify(manifest));
+    return { sandbox, fleet, images, manifest, poolFile, worker, startWorker, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+function manifestFor(ref: string): object {
+  const rollout = { maxUnavailable: '25%', batches: [{ size: 1, soakSeconds: 3 }, {}] };
+  const spec = { nodeSelector: { matchLabels: NODE_LABELS }, image: { ref }, rollout };
+  return { apiVersion: API_VERSION, kind: POOL_KIND, metadata: { name: DEMO_POOL }, spec };
+}
+
+async function createWorkloads(kube: KubeClient, nodes: number): Promise<void> {
+  const common = { namespace: DEMO_NAMESPACE, annotations: { [POD_ANNOTATIONS.stopMs]: `${POD_STOP_MS}` } };
+  await Promise.all([
+    createDeployment(kube, { ...common, name: 'web', replicas: nodes, budget: { maxUnavailable: '25%' } }),
+    createDeployment(kube, { ...common, name: 'api', replicas: 4, budget: { maxUnavailable: 1 } }),
+    createStatefulSet(kube, { ...common, name: 'db', replicas: 3, budget: { minAvailable: 2 } }),
+    createDaemonSet(kube, { ...common, name: 'logs' }),
+  ]);
+}

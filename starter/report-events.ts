@@ -1,0 +1,123 @@
+import { defaultPayloadConverter, type Payload } from '@temporalio/common';
+import type { temporal } from '@temporalio/proto';
+import { z } from 'zod';
+import type { Report } from '../model/orders.js';
+import { parseOptions, parseRequest, REQUEST_NAMES } from '../model/request-schema.js';
+import { timestamp } from '../model/status.js';
+import { reportSignal, updateSpecUpdate } from '../workflows/messages.js';
+import type { Gateway } from './gateway.js';
+import type { Happening, RequestEntry, RolloutEvents } from './report.js';
+import { workflowIdOf, type RolloutRecord } from './runs.js';
+
+type Event = temporal.api.history.v1.IHistoryEvent;
+type Payloads = temporal.api.common.v1.IPayloads | null | undefined;
+
+// Anyone may send a workflow anything, and the history keeps it. So each payload is checked for what is read of it.
+const manifest = z.object({ spec: z.object({ image: z.object({ ref: z.string() }) }) });
+const analysisResult = z.object({
+  readings: z.array(z.object({ name: z.string(), value: z.number().nullish(), within: z.boolean() })),
+});
+const hookInput = z.object({ hook: z.object({ type: z.string(), name: z.string() }) });
+const hookResult = z.object({ ok: z.boolean(), problem: z.string().optional() });
+
+/** Reads a rollout's runs, from the last back to the first that Temporal still has. */
+export async function readEvents(gateway: Gateway, { pool, runId: lastRunId }: RolloutRecord): Promise<RolloutEvents> {
+  const read: RolloutEvents = { rolloutId: lastRunId, runIds: [], isComplete: true, happenings: [] };
+  for (let runId = lastRunId; runId;) {
+    const handle = gateway.client.workflow.getHandle(workflowIdOf(pool), runId);
+    const events = (await gateway.find(() => handle.fetchHistory()))?.events;
+    if (!events) return { ...read, isComplete: false };
+    const started = events[0]?.workflowExecutionStartedEventAttributes;
+    read.rolloutId = started?.firstExecutionRunId ?? runId;
+    read.runIds.unshift(runId);
+    read.happenings = [...happeningsIn(events), ...read.happenings];
+    runId = started?.continuedExecutionRunId ?? '';
+  }
+  return read;
+}
+
+/** The events of one run, whole. */
+export function happeningsIn(events: readonly Event[]): Happening[] {
+  return events.flatMap((event) => {
+    const { seconds = 0, nanos = 0 } = event.eventTime ?? {};
+    const at = timestamp(Number(seconds) * 1000 + Math.floor(Number(nanos) / 1e6));
+    const signal = event.workflowExecutionSignaledEventAttributes;
+    if (signal?.signalName === reportSignal.name) {
+      // Only our own node workflows report, and only workflows can set this field.
+      return signal.externalWorkflowExecution ? { kind: 'node', at, report: argument(signal.input) as Report } : [];
+    }
+    const requests = requestsIn(event).map((entry): Happening => ({ kind: 'request', entry: { at, ...entry } }));
+    return [...requests, ...resultsIn(event, events, at)];
+  });
+}
+
+function requestsIn(event: Event): Omit<RequestEntry, 'at'>[] {
+  const started = event.workflowExecutionStartedEventAttributes;
+  if (started && !started.continuedExecutionRunId) {
+    const start = { name: 'start', by: started.identity || undefined, subject: imageIn(started.input) };
+    const options = parseOptions(argument(started.input, 1));
+    const rollback = options.ok ? options.value.rollback : undefined;
+    return rollback ? [start, { name: 'rollback', by: rollback.by, reason: rollback.reason }] : [start];
+  }
+  const update = event.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest;
+  if (update?.input?.name === updateSpecUpdate.name) {
+    return [
+      { name: updateSpecUpdate.name, by: update.meta?.identity || undefined, subject: imageIn(update.input.args) },
+    ];
+  }
+  const cancel = event.workflowExecutionCancelRequestedEventAttributes;
+  if (cancel) return [{ name: 'abort', by: cancel.identity || undefined, reason: cancel.cause || undefined }];
+  const terminate = event.workflowExecutionTerminatedEventAttributes;
+  if (terminate)
+    return [{ name: 'terminate', by: terminate.identity || undefined, reason: terminate.reason || undefined }];
+
+  const signal = event.workflowExecutionSignaledEventAttributes;
+  const name = REQUEST_NAMES.find((known) => known === signal?.signalName);
+  if (!signal || !name) return [];
+  const sender = signal.identity || undefined;
+  const parsed = parseRequest(name, argument(signal.input));
+  if (!parsed.ok) return [{ name, by: sender, subject: `a bad payload: ${parsed.problem}` }];
+  const { by = sender, reason, ...fields } = parsed.value;
+  const named = Object.entries(fields).filter(([key]) => key !== 'name');
+  return [{ name, by, reason, subject: named.map((pair) => pair.join(' ')).join(', ') || undefined }];
+}
+
+function resultsIn(event: Event, events: readonly Event[], at: string): Happening[] {
+  const completed = event.activityTaskCompletedEventAttributes;
+  if (!completed) return [];
+  // Event IDs count from 1, with no gaps.
+  const scheduled = events[Number(completed.scheduledEventId) - 1]?.activityTaskScheduledEventAttributes;
+  switch (scheduled?.activityType?.name) {
+    case 'runAnalysis': {
+      const readings = analysisResult.safeParse(argument(completed.result)).data?.readings ?? [];
+      return readings.map(({ name, value, within }) => ({
+        kind: 'reading',
+        entry: { at, name, value: value ?? undefined, within },
+      }));
+    }
+    case 'callPoolHook': {
+      const hook = hookInput.safeParse(argument(scheduled.input)).data?.hook;
+      const result = hookResult.safeParse(argument(completed.result)).data;
+      if (!hook || !result) return [];
+      return [
+        { kind: 'hook', entry: { at, name: `${hook.type} ${hook.name}`, passed: result.ok, problem: result.problem } },
+      ];
+    }
+    default:
+      return [];
+  }
+}
+
+function imageIn(input: Payloads): string | undefined {
+  return manifest.safeParse(argument(input)).data?.spec.image.ref;
+}
+
+/** One that cannot be decoded counts as absent. */
+function argument(input: Payloads, index = 0): unknown {
+  const payload: Payload | undefined = input?.payloads?.[index];
+  try {
+    return payload && defaultPayloadConverter.fromPayload(payload);
+  } catch {
+    return undefined;
+  }
+}

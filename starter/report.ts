@@ -1,0 +1,152 @@
+import type { Ending, Report } from '../model/orders.js';
+import type { Attribution, NodePhase, NodeStory } from '../model/status.js';
+import type { RolloutRecord } from './runs.js';
+
+/** The record of one rollout, rebuilt from its events. Times are RFC 3339. */
+export interface RolloutReport extends Omit<RolloutRecord, 'runId'> {
+  rolloutId: string;
+  /** The runs that were read, oldest first. */
+  runIds: string[];
+  /** False when Temporal has already deleted the first runs. */
+  isComplete: boolean;
+  requests: RequestEntry[];
+  readings: ReadingEntry[];
+  hooks: HookEntry[];
+  /** In the order in which they were taken out of service. */
+  nodes: NodeEntry[];
+  /** Summed over all nodes. */
+  secondsByPhase: Partial<Record<NodePhase, number>>;
+}
+
+/** A signal, or `start`, `updateSpec` or `abort`. The record shows what was asked, granted or not. */
+export interface RequestEntry extends Attribution {
+  at: string;
+  name: string;
+  /** The node, gate, batch, time or image that it named. */
+  subject?: string;
+}
+
+export interface ReadingEntry {
+  at: string;
+  name: string;
+  /** Unset when it was not a finite number. */
+  value?: number;
+  within: boolean;
+}
+
+export interface HookEntry {
+  at: string;
+  name: string;
+  passed: boolean;
+  problem?: string;
+}
+
+export interface Span {
+  phase: NodePhase;
+  from: string;
+  to: string;
+}
+
+export interface NodeEntry {
+  name: string;
+  /** How its last workflow ended. */
+  ending: Ending['kind'] | 'unfinished';
+  problem?: string;
+  imageBefore?: string;
+  /** Set once it has been seen well on it. */
+  imageAfter?: string;
+  evictions: number;
+  spans: Span[];
+}
+
+export type Happening =
+  | { kind: 'request'; entry: RequestEntry }
+  | { kind: 'reading'; entry: ReadingEntry }
+  | { kind: 'hook'; entry: HookEntry }
+  | { kind: 'node'; at: string; report: Report };
+
+export interface RolloutEvents extends Pick<RolloutReport, 'rolloutId' | 'runIds' | 'isComplete'> {
+  /** Oldest first. */
+  happenings: Happening[];
+}
+
+/** One of a node's workflows. A node that was put off or retried has several. */
+interface Attempt {
+  phases: NodeStory['phases'];
+  previousImage?: string;
+  end?: NonNullable<Report['end']> & { at: string };
+}
+
+export function buildReport(
+  record: RolloutRecord,
+  { happenings, ...runs }: RolloutEvents,
+  nowMs: number,
+): RolloutReport {
+  const { pool, state, startedAt, finishedAt, outcome } = record;
+  const until = finishedAt ?? new Date(nowMs).toISOString();
+  const nodes = [...attemptsByNode(happenings, runs.rolloutId)]
+    .map(([name, attempts]) => nodeEntry(name, [...attempts.values()], until))
+    .sort((a, b) => takenOutAt(a, until).localeCompare(takenOutAt(b, until)) || a.name.localeCompare(b.name));
+  const requests = happenings.flatMap((each) => (each.kind === 'request' ? each.entry : []));
+  return {
+    pool,
+    state,
+    // A running rollout's record knows only when its latest run began.
+    startedAt: requests.find(({ name }) => name === 'start')?.at ?? startedAt,
+    finishedAt,
+    outcome,
+    ...runs,
+    requests,
+    readings: happenings.flatMap((each) => (each.kind === 'reading' ? each.entry : [])),
+    hooks: happenings.flatMap((each) => (each.kind === 'hook' ? each.entry : [])),
+    nodes,
+    secondsByPhase: secondsByPhase(nodes),
+  };
+}
+
+/** Reports are resent until answered, so the same one can come twice. */
+function attemptsByNode(happenings: readonly Happening[], rolloutId: string): Map<string, Map<number, Attempt>> {
+  const nodes = new Map<string, Map<number, Attempt>>();
+  for (const happening of happenings) {
+    if (happening.kind !== 'node' || happening.report.rolloutId !== rolloutId) continue;
+    const { at, report } = happening;
+    const attempts = nodes.get(report.node) ?? new Map<number, Attempt>();
+    const attempt = attempts.get(report.ticket) ?? { phases: [] };
+    nodes.set(report.node, attempts.set(report.ticket, attempt));
+    if (attempt.end) continue;
+    attempt.previousImage ??= report.end?.story.previousImage ?? report.drained?.previousImage;
+    if (report.end) Object.assign(attempt, { phases: report.end.story.phases, end: { ...report.end, at } });
+    else if (attempt.phases.at(-1)?.phase !== report.phase) attempt.phases.push({ phase: report.phase, at });
+  }
+  return nodes;
+}
+
+function nodeEntry(name: string, attempts: readonly Attempt[], until: string): NodeEntry {
+  const spans = attempts.flatMap(({ phases, end }, index) => {
+    const endedAt = end?.at ?? attempts[index + 1]?.phases[0]?.at ?? until;
+    return phases.map(({ phase, at }, step) => ({ phase, from: at, to: phases[step + 1]?.at ?? endedAt }));
+  });
+  const ends = attempts.flatMap(({ end }) => end ?? []);
+  const ending = attempts.at(-1)?.end?.ending;
+  return {
+    name,
+    ending: ending?.kind ?? 'unfinished',
+    problem: ending && 'cause' in ending ? ending.cause.message : undefined,
+    imageBefore: attempts.find(({ previousImage }) => previousImage)?.previousImage,
+    imageAfter: ends.findLast(({ ending }) => ending.kind === 'updated' || ending.kind === 'unchanged')?.story.image,
+    evictions: ends.reduce((sum, { story }) => sum + story.evictions, 0),
+    spans,
+  };
+}
+
+function takenOutAt({ spans }: NodeEntry, never: string): string {
+  return spans.find(({ phase }) => phase !== 'Staging' && phase !== 'Staged')?.from ?? never;
+}
+
+function secondsByPhase(nodes: readonly NodeEntry[]): RolloutReport['secondsByPhase'] {
+  const totalsMs = new Map<NodePhase, number>();
+  for (const { phase, from, to } of nodes.flatMap(({ spans }) => spans)) {
+    totalsMs.set(phase, (totalsMs.get(phase) ?? 0) + Math.max(0, Date.parse(to) - Date.parse(from)));
+  }
+  return Object.fromEntries([...totalsMs].map(([phase, ms]) => [phase, ms / 1000]));
+}
