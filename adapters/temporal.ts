@@ -28,12 +28,22 @@ export function temporalSettings(env: NodeJS.ProcessEnv = process.env): Temporal
     Object.entries(env).filter((entry): entry is [string, string] => Boolean(entry[1])),
   );
   try {
-    const { connectionOptions, namespace = DEFAULT_NAMESPACE } = loadClientConnectConfig({ overrideEnvVars });
+    const { connectionOptions, namespace = DEFAULT_NAMESPACE } = loadConfig(overrideEnvVars);
     const { address = DEFAULT_ADDRESS, tls, apiKey, metadata } = connectionOptions;
     return { connectionOptions: { address, tls, apiKey, metadata }, namespace };
   } catch (error) {
     // A TOML error goes on to quote the file, API key included.
     throw new TemporalUnavailable(`Cannot read Temporal's settings: ${messageOf(error).split('\n')[0]}`);
+  }
+}
+
+function loadConfig(overrideEnvVars: Record<string, string>): ClientConnectConfig {
+  try {
+    return loadClientConnectConfig({ overrideEnvVars });
+  } catch (error) {
+    // The library trips over a file that has no profile, such as an empty one.
+    if (!(error instanceof TypeError)) throw error;
+    return loadClientConnectConfig({ overrideEnvVars, configSource: { data: '[profile]' } });
   }
 }
 
