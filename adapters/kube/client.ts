@@ -1,9 +1,12 @@
-import http, { type IncomingMessage } from 'node:http';
+import type { Agent, IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import type { KubeObject } from '../../model/kube.js';
 import { messageOf } from '../../model/text.js';
 import type { Connection } from './connection.js';
 import { errorFromReply, hasStatus, KubeError } from './errors.js';
+
+// An `import` would also load Node's WebSocket client, which is 10 MB of the daemon's memory on Node 24.
+const http = process.getBuiltinModule('node:http');
 
 const REQUEST_TIMEOUT_MS = 15_000;
 const CREDENTIALS_MAX_AGE_MS = 60_000;
@@ -35,8 +38,8 @@ interface Call {
 export class KubeClient {
   readonly server: string;
   private readonly transport: typeof http | typeof https;
-  private readonly callAgent: http.Agent;
-  private readonly watchAgent: http.Agent;
+  private readonly callAgent: Agent;
+  private readonly watchAgent: Agent;
   private credentials?: { options: Promise<RequestOptions>; expiresAtMs: number };
 
   constructor(private readonly connection: Connection) {
@@ -145,7 +148,7 @@ export class KubeClient {
     }
   }
 
-  private async open(call: Call, agent: http.Agent, silenceMs: number): Promise<IncomingMessage> {
+  private async open(call: Call, agent: Agent, silenceMs: number): Promise<IncomingMessage> {
     const query = call.query ? `?${new URLSearchParams(call.query).toString()}` : '';
     const body = call.body === undefined ? undefined : JSON.stringify(call.body);
     let reply: IncomingMessage;
