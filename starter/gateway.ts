@@ -1,8 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError, type Client, type QueryDefinition } from '@temporalio/client';
 import { GRPC, grpcCodeOf } from '../adapters/temporal.js';
 import { TASK_QUEUE } from '../model/names.js';
-import { messageOf } from '../model/text.js';
 import { innermostMessage, RolloutError } from './errors.js';
 
 const CALL_TIMEOUT_MS = 15_000;
@@ -43,22 +41,17 @@ export class Gateway {
     }
   }
 
-  /** For calls that a worker must answer. */
+  /** For calls that a worker must answer. The action may run twice. */
   async ask<T>(action: () => Promise<T>, timeoutMs = QUERY_TIMEOUT_MS): Promise<T> {
-    const over = new AbortController();
-    try {
-      return await Promise.race([
-        this.client.withAbortSignal(over.signal, action),
-        this.giveUp(timeoutMs, over.signal),
-      ]);
-    } catch (error) {
-      if (error instanceof Error && /no poller seen/.test(innermostMessage(error))) throw this.noWorker('is polling');
-      if (grpcCodeOf(error) === GRPC.deadlineExceeded) throw this.noWorker('answers on');
-      if (grpcCodeOf(error) !== GRPC.unavailable) throw error;
-      throw new RolloutError('TemporalUnavailable', `Temporal does not answer: ${messageOf(error)}`, { cause: error });
-    } finally {
-      over.abort();
+    for (const patienceMs of [WORKER_GRACE_MS, timeoutMs - WORKER_GRACE_MS]) {
+      try {
+        return await this.client.withDeadline(Date.now() + patienceMs, action);
+      } catch (error) {
+        if (!wentUnanswered(error)) throw error;
+      }
+      if (!(await this.hasWorker())) throw this.noWorker('is polling');
     }
+    throw this.noWorker('answers on');
   }
 
   query<Result, Args extends unknown[]>(
@@ -69,7 +62,7 @@ export class Gateway {
     return this.ask(() => this.client.workflow.getHandle(workflowId, runId).query(definition, ...args));
   }
 
-  async hasWorker(): Promise<boolean> {
+  private async hasWorker(): Promise<boolean> {
     const { pollers } = await this.call(() =>
       this.client.workflowService.describeTaskQueue({
         namespace: this.client.options.namespace,
@@ -80,15 +73,14 @@ export class Gateway {
     return pollers.length > 0;
   }
 
-  private async giveUp(timeoutMs: number, signal: AbortSignal): Promise<never> {
-    await sleep(Math.min(WORKER_GRACE_MS, timeoutMs), undefined, { signal });
-    if (!(await this.hasWorker())) throw this.noWorker('is polling');
-    await sleep(Math.max(0, timeoutMs - WORKER_GRACE_MS), undefined, { signal });
-    throw this.noWorker('answers on');
-  }
-
   private noWorker(verb: string): RolloutError {
     const queue = `the task queue ${TASK_QUEUE} in namespace "${this.client.options.namespace}"`;
     return new RolloutError('NoWorker', `No worker ${verb} ${queue}. Start one with: bootc-rollout worker`);
   }
+}
+
+/** Temporal holds one query for a workflow that no worker has picked up, and calls any more "exhausted". */
+function wentUnanswered(error: unknown): boolean {
+  const codes: (number | undefined)[] = [GRPC.deadlineExceeded, GRPC.exhausted, GRPC.unavailable];
+  return codes.includes(grpcCodeOf(error)) || (error instanceof Error && innermostMessage(error).includes('no poller'));
 }

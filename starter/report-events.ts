@@ -18,7 +18,7 @@ const analysisResult = z.object({
   readings: z.array(z.object({ name: z.string(), value: z.number().nullish(), within: z.boolean() })),
 });
 const hookInput = z.object({ hook: z.object({ type: z.string(), name: z.string() }) });
-const hookResult = z.object({ ok: z.boolean(), problem: z.string().optional() });
+const hookResult = z.object({ kind: z.string(), cause: z.object({ message: z.string() }).optional() });
 
 /** Reads a rollout's runs, from the last back to the first that Temporal still has. */
 export async function readEvents(gateway: Gateway, { pool, runId: lastRunId }: RolloutRecord): Promise<RolloutEvents> {
@@ -100,7 +100,15 @@ function resultsIn(event: Event, events: readonly Event[], at: string): Happenin
       const result = hookResult.safeParse(argument(completed.result)).data;
       if (!hook || !result) return [];
       return [
-        { kind: 'hook', entry: { at, name: `${hook.type} ${hook.name}`, passed: result.ok, problem: result.problem } },
+        {
+          kind: 'hook',
+          entry: {
+            at,
+            name: `${hook.type} ${hook.name}`,
+            passed: result.kind === 'passed',
+            problem: result.cause?.message,
+          },
+        },
       ];
     }
     default:

@@ -23,14 +23,15 @@ export async function sendRequest(gateway: Gateway, pool: string, { name, ...pay
 
 export async function sendAndConfirm(gateway: Gateway, pool: string, request: Request): Promise<Notice> {
   const handle = gateway.client.workflow.getHandle(workflowIdOf(pool));
-  const readNotices = async (timeoutMs?: number): Promise<Notice[]> =>
-    (await gateway.ask(() => handle.query(statusQuery), timeoutMs)).notices;
+  const readNotices = async (): Promise<Notice[]> => (await handle.query(statusQuery)).notices;
 
-  const before = await readNotices(LOOK_BEFORE_MS).catch((): Notice[] => []);
+  const before = await gateway.call(readNotices, LOOK_BEFORE_MS).catch((): Notice[] => []);
   await sendRequest(gateway, pool, request);
   try {
     for (const deadlineMs = Date.now() + ANSWER_TIMEOUT_MS; Date.now() < deadlineMs; await sleep(ANSWER_POLL_MS)) {
-      const fresh = (await readNotices()).filter((notice) => !before.some((old) => isDeepStrictEqual(old, notice)));
+      const fresh = (await gateway.ask(readNotices)).filter(
+        (notice) => !before.some((old) => isDeepStrictEqual(old, notice)),
+      );
       const answer = answerTo(request, fresh);
       if (answer) return answer;
     }

@@ -15,7 +15,7 @@ import type { Attribution, NodeStatus, NodeStory, Notice, RolloutStatus, Rollout
 import { clip } from '../model/text.js';
 import { memberQuery, POOL_WORKFLOW, specQuery, storyQuery, updateSpecUpdate } from '../workflows/messages.js';
 import type { PoolRollout } from '../workflows/messages.js';
-import { hasCode, innermostMessage, RolloutError } from './errors.js';
+import { hasCode, innermostMessage, isOutage, RolloutError } from './errors.js';
 import { Gateway } from './gateway.js';
 import { overviewOf, type PoolOverview } from './overview.js';
 import { readPoolResources, type PoolResource } from './pool-resources.js';
@@ -85,12 +85,14 @@ export class Rollouts {
     const { name } = pool.metadata;
     if (!options.owner) await this.refuseIfOwned(name);
     const handle = this.client.workflow.getHandle(workflowIdOf(name));
+    const updateId = crypto.randomUUID();
     try {
       const send = (): Promise<{ digest?: string }> =>
-        handle.executeUpdate(updateSpecUpdate, { args: [pool, options] });
+        handle.executeUpdate(updateSpecUpdate, { args: [pool, options], updateId });
       return await this.gateway.ask(send, UPDATE_TIMEOUT_MS);
     } catch (error) {
       if (error instanceof WorkflowNotFoundError) throw await notRunning(this.gateway, name);
+      if (isOutage(error)) throw new RolloutError(error.code, `The update may yet take effect. ${error.message}`);
       if (!(error instanceof WorkflowUpdateFailedError)) throw error;
       throw new RolloutError('Refused', `The update was refused: ${innermostMessage(error)}`, { cause: error });
     }

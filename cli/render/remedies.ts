@@ -60,6 +60,7 @@ const REMEDIES: Record<Reason, readonly string[]> = {
   NodePaused: ['kubectl describe node NODE', SKIP],
   BlockingPod: [PODS, SKIP],
   NoImage: ['bootc-rollout set-image POOL REF', SKIP],
+  Unsupported: [DOCTOR, RETRY, SKIP],
   DaemonSilent: [PODS, SKIP],
   StageFailed: [HOST, RETRY, SKIP],
   StageTimeout: [HOST, RETRY, SKIP],

@@ -1,0 +1,348 @@
+import { stripVTControlCharacters } from 'node:util';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { renderChanges } from '../../../cli/render/changes.js';
+import { duration, wrap } from '../../../cli/render/layout.js';
+import { renderHistory, renderList, renderOverview } from '../../../cli/render/lists.js';
+import { renderNode } from '../../../cli/render/node.js';
+import { json } from '../../../cli/render/plain.js';
+import { renderStatus } from '../../../cli/render/status.js';
+import { LiveArea, viewOf } from '../../../cli/terminal.js';
+import {
+  ago,
+  counts,
+  digest,
+  image,
+  node,
+  NOW_MS,
+  statusWith,
+  summaryWith,
+  VIEW,
+  wait,
+} from '../../support/statuses.js';
+
+const blocked = wait(
+  'DisruptionBudget',
+  'Pod shop/db-1 cannot be evicted: budget shop/db allows no disruption while db-0 is not Ready.',
+  200,
+);
+const busy = statusWith({
+  counts: counts({ done: 4, failed: 1, putOff: 1, active: 2, staging: 1, staged: 3 }),
+  slots: { used: 3, limit: 3 },
+  batch: { index: 1, count: 3, size: 6 },
+  estimatedFinish: ago(-1500),
+  nodes: [
+    node('node-2', 'Failed', { wait: wait('OldImage', 'It came back on the old image.') }),
+    node('node-7', 'Draining', { wait: blocked }),
+    node('node-9', 'PutOff', { wait: wait('DrainTimeout', 'The drain took over 600 s.'), retryAt: ago(-45) }),
+    node('node-10', 'Rebooting', { wait: wait('Rebooting', 'Waiting for it to boot.', 12) }),
+    node('node-11', 'Staging', {
+      wait: wait('Staging', 'Pulling the image: 420 MB of 1.2 GB, layer 31 of 65, at low priority.'),
+    }),
+  ],
+  conflicts: [{ node: 'gpu-1', pool: 'gpu' }],
+  notices: [{ at: ago(300), level: 'info', message: 'approve by oncall: batch 1 may run.' }],
+});
+
+describe('status', () => {
+  test('a busy rollout', () => {
+    expect(`\n${renderStatus(busy, VIEW)}\n`).toMatchInlineSnapshot(`
+      "
+      workers  Rolling
+      Image     quay.io/acme/os:stable (sha256:bbbbbbbbbbbb)
+      Progress  [##########....................] 4 of 12 done
+      Others    1 failed, 1 put off, 2 active, 3 staged, 1 staging
+      Started   2027-01-09T11:47:30Z (12m30s ago)
+      Slots     3 of 3 in use
+      Batch     1 of 0..2, 6 nodes
+      Finish    about 2027-01-09T12:25:00Z (in 25m)
+
+      NODE     PHASE      FOR    WAITING ON
+      node-2   Failed     1m30s  OldImage
+          It came back on the old image.
+          $ bootc-rollout retry workers node-2
+          $ bootc-rollout skip workers node-2
+      node-7   Draining   3m20s  DisruptionBudget
+          Pod shop/db-1 cannot be evicted: budget shop/db allows no disruption while
+          db-0 is not Ready.
+          $ kubectl get poddisruptionbudgets -A
+          $ bootc-rollout skip workers node-7
+      node-9   PutOff     1m30s  DrainTimeout
+          Next try: 2027-01-09T12:00:45Z (in 45s)
+          The drain took over 600 s.
+          $ bootc-rollout retry workers node-9
+          $ bootc-rollout skip workers node-9
+      node-10  Rebooting  12s    Waiting for it to boot.
+      node-11  Staging    1m30s  Pulling the image: 420 MB of 1.2 GB, layer 31 of 65,…
+
+      Left alone, because another pool owns them: gpu-1 (pool gpu)
+
+      2027-01-09T11:55:00Z  approve by oncall: batch 1 may run.
+      "
+    `);
+  });
+
+  test('a pool that waits shows the command for each wait', () => {
+    const waits = [wait('Gate', 'Gate change board is closed.'), wait('Window', 'No window is open.', 7500)];
+    const status = statusWith({ phase: 'Waiting', waits, nextWindow: ago(-100_000) });
+    expect(`\n${renderStatus(status, VIEW)}\n`).toMatchInlineSnapshot(`
+      "
+      workers  Waiting
+      Image     quay.io/acme/os:stable (sha256:bbbbbbbbbbbb)
+      Progress  [##########....................] 4 of 12 done
+      Others    8 pending
+      Started   2027-01-09T11:47:30Z (12m30s ago)
+      Slots     0 of 2 in use
+      Window    opens 2027-01-10T15:46:40Z (in 1d3h)
+
+      Gate for 1m30s
+          Gate change board is closed.
+          $ bootc-rollout clear-gate workers 'change board'
+      Window for 2h5m
+          No window is open.
+          $ bootc-rollout expedite workers --until 4h
+      "
+    `);
+  });
+
+  test('a halt names the node to retry', () => {
+    const waits = [wait('FailedNodes', 'Failed nodes hold every slot: node-2.')];
+    expect(renderStatus({ ...busy, phase: 'Halted', waits }, VIEW)).toContain(
+      'every slot: node-2.\n    $ bootc-rollout retry workers node-2\n',
+    );
+  });
+
+  test('a rollout that has ended', () => {
+    const summary = summaryWith({});
+    const status = statusWith({ phase: 'Succeeded', counts: summary.counts, summary });
+    expect(`\n${renderStatus(status, VIEW)}\n`).toMatchInlineSnapshot(`
+      "
+      workers  Succeeded
+      Image     quay.io/acme/os:stable (sha256:bbbbbbbbbbbb)
+      Progress  [##############################] 12 of 12 done
+      Started   2027-01-09T11:47:30Z (12m30s ago)
+      Took      12m
+
+      12 of 12 nodes are up to date; 12 rebooted.
+      "
+    `);
+  });
+
+  test('5,000 nodes fit 80 columns and one screen', () => {
+    const nodes = Array.from({ length: 100 }, (_, index) =>
+      node(`ip-10-0-1-${index}.eu-central-1.compute.internal`, 'Rebooting', {
+        wait: wait('Rebooting', 'Waiting for it to boot. '.repeat(9)),
+      }),
+    );
+    const lines = renderStatus(
+      statusWith({ counts: counts({ done: 4499, active: 500, pending: 1 }), nodes }),
+      VIEW,
+    ).split('\n');
+    expect(Math.max(...lines.map((line) => line.length))).toBe(80);
+    expect(lines.length).toBeLessThan(32);
+    expect(lines.at(-1)).toBe('and 480 more; see one with --node NAME');
+  });
+
+  test('colour changes nothing but the colour', () => {
+    const painted = renderStatus(busy, { ...VIEW, color: true });
+    expect(painted).toContain('\x1b[31mFailed\x1b[0m');
+    expect(stripVTControlCharacters(painted)).toBe(renderStatus(busy, VIEW));
+  });
+});
+
+test('piped, each change is one line, and no change is none', () => {
+  const first = statusWith({ nodes: [node('node-7', 'Staging', { wait: wait('Staging', 'Pulled 1 MB.') })] });
+  const pulling = statusWith({ nodes: [node('node-7', 'Staging', { wait: wait('Staging', 'Pulled 2 MB.') })] });
+  const draining = statusWith({ nodes: [node('node-7', 'Draining', { wait: blocked })] });
+  const paused = statusWith({
+    phase: 'Paused',
+    waits: [wait('Paused', 'Paused by oncall.')],
+    notices: [{ at: ago(1), level: 'info', message: 'pause by oncall: no more reboots.' }],
+  });
+  const ended = {
+    ...paused,
+    phase: 'Succeeded' as const,
+    waits: [],
+    counts: counts({ done: 12 }),
+    summary: summaryWith({}),
+  };
+  const statuses = [first, pulling, draining, draining, paused, ended];
+  const lines = statuses.flatMap((status, index) => renderChanges(statuses[index - 1], status, NOW_MS + index * 1000));
+  expect(`\n${lines.join('\n')}\n`).toMatchInlineSnapshot(`
+    "
+    2027-01-09T12:00:00Z workers image quay.io/acme/os:stable (sha256:bbbbbbbbbbbb)
+    2027-01-09T12:00:00Z node-7 Staging: Pulled 1 MB.
+    2027-01-09T12:00:00Z workers 4 of 12 done
+    2027-01-09T12:00:00Z workers is Rolling
+    2027-01-09T12:00:02Z node-7 Draining: DisruptionBudget: Pod shop/db-1 cannot be evicted: budget shop/db allows no disruption while db-0 is not Ready. [kubectl get poddisruptionbudgets -A]
+    2027-01-09T12:00:04Z workers info: pause by oncall: no more reboots.
+    2027-01-09T12:00:04Z workers is Paused
+    2027-01-09T12:00:04Z workers waits on Paused: Paused by oncall. [bootc-rollout resume workers]
+    2027-01-09T12:00:05Z workers 12 of 12 done
+    2027-01-09T12:00:05Z workers is Succeeded
+    2027-01-09T12:00:05Z workers ended: 12 of 12 nodes are up to date; 12 rebooted.
+    "
+  `);
+});
+
+test("one node's story", () => {
+  const phases = [
+    { phase: 'Staging', at: ago(700) },
+    { phase: 'Staged', at: ago(610) },
+    { phase: 'Draining', at: ago(205) },
+  ] as const;
+  const story = {
+    name: 'node-7',
+    pool: 'workers',
+    phase: 'Draining' as const,
+    wait: blocked,
+    image: image('b'),
+    previousImage: image('a'),
+    evictions: 5,
+    phases: [...phases],
+  };
+  const member = node('node-7', 'Draining', { holdsSlot: true, batch: 1 });
+  expect(`\n${renderNode('workers', member, story, VIEW)}\n`).toMatchInlineSnapshot(`
+    "
+    node-7  Draining
+    Pool      workers
+    Batch     1
+    Slot      held
+    From      quay.io/acme/os@sha256:aaaaaaaaaaaa
+    To        quay.io/acme/os@sha256:bbbbbbbbbbbb
+    Evictions 5
+
+    DisruptionBudget for 3m20s
+        Pod shop/db-1 cannot be evicted: budget shop/db allows no disruption while
+        db-0 is not Ready.
+        $ kubectl get poddisruptionbudgets -A
+        $ bootc-rollout skip workers node-7
+
+    SINCE                 PHASE     TOOK
+    2027-01-09T11:48:20Z  Staging   1m30s
+    2027-01-09T11:49:50Z  Staged    6m45s
+    2027-01-09T11:56:35Z  Draining  3m25s so far
+    "
+  `);
+});
+
+describe('lists', () => {
+  const outcome = { ...summaryWith({}), ref: 'quay.io/acme/os:stable', digest: digest('b') };
+  const records = [
+    { pool: 'storage', runId: '0194c3a1-7e52-7d10-9a55-1d2f0b6c8e02', state: 'Running' as const, startedAt: ago(20) },
+    {
+      pool: 'workers',
+      runId: '0194c3a1-7e52-7d10-9a55-1d2f0b6c8e01',
+      state: 'Succeeded' as const,
+      startedAt: ago(750),
+      finishedAt: ago(30),
+      outcome,
+    },
+  ];
+
+  test('list and history', () => {
+    expect(`\n${renderList(records, VIEW)}\n\n${renderHistory(records, VIEW)}\n`).toMatchInlineSnapshot(`
+      "
+      POOL     STATE      DONE   AGE     IMAGE
+      storage  Running    -      20s     -
+      workers  Succeeded  12/12  12m30s  quay.io/acme/os:stable
+
+      STARTED               STATE      TOOK  RUN
+      2027-01-09T11:59:40Z  Running    20s   0194c3a1-7e52-7d10-9a55-1d2f0b6c8e02
+      2027-01-09T11:47:30Z  Succeeded  12m   0194c3a1-7e52-7d10-9a55-1d2f0b6c8e01
+          quay.io/acme/os:stable (sha256:bbbbbbbbbbbb): 12 of 12 nodes are up to date;
+          12 rebooted.
+      "
+    `);
+  });
+
+  test('the whole cluster', () => {
+    const pools = [
+      { pool: 'gpu', state: 'Idle' as const, hasResource: true, notes: [] },
+      {
+        pool: 'workers',
+        state: 'Halted' as const,
+        image: image('b'),
+        counts: busy.counts,
+        hasResource: false,
+        notes: ['FailedNodes: node-2 holds every slot.'],
+      },
+    ];
+    expect(`\n${renderOverview(pools, VIEW)}\n`).toMatchInlineSnapshot(`
+      "
+      POOL     STATE   DONE  ACTIVE  FAILED  IMAGE
+      gpu      Idle    -     -       -       -
+      workers  Halted  4/12  2       1       quay.io/acme/os@sha256:bbbbbbbbbbbb
+
+      workers: FailedNodes: node-2 holds every slot.
+
+      2 pools: 4 of 12 nodes done, 2 active, 1 failed
+      "
+    `);
+  });
+});
+
+describe('text from clusters and users', () => {
+  const nasty = 'a\x1b[2J\x1b]0;title\x07\x9b31m\r\nb\u202ec';
+  const status = statusWith({
+    rebootId: nasty,
+    waits: [wait('Gate', `Gate it's $(reboot) is closed.`), wait('Paused', nasty)],
+    nodes: [
+      node(nasty, 'Failed', { wait: wait('Degraded', nasty) }),
+      node('n', 'Staging', { wait: wait('Staging', nasty) }),
+    ],
+    notices: [{ at: ago(1), level: 'warning', message: nasty }],
+    conflicts: [{ node: nasty, pool: nasty }],
+  });
+
+  test.each([
+    ['the screen', renderStatus(status, VIEW).replaceAll('\n', '')],
+    ['piped lines', renderChanges(undefined, status, NOW_MS).join('')],
+    ['JSON', json(status, 0)],
+  ])('cannot control the terminal through %s', (_, text) => {
+    expect(text).not.toMatch(/[\p{Cc}\u202e]/u);
+  });
+
+  test('survives JSON unchanged', () => {
+    expect(JSON.parse(json(status))).toEqual(status);
+  });
+
+  test('is quoted in commands', () => {
+    expect(renderStatus(status, VIEW)).toContain(String.raw`$ bootc-rollout clear-gate workers 'it'\''s $(reboot)'`);
+  });
+
+  test('loses nothing when wrapped', () => {
+    fc.assert(
+      fc.property(fc.string({ maxLength: 300 }), fc.integer({ min: 5, max: 80 }), (text, columns) => {
+        const lines = wrap(text, 4, { ...VIEW, columns });
+        expect(lines.join('').replaceAll(' ', '')).toBe(text.replaceAll(' ', ''));
+        expect(lines.filter((line) => line.length > columns)).toEqual([]);
+      }),
+    );
+  });
+});
+
+test('durations', () => {
+  const seconds = [-5, 59.6, 61, 3599, 3600, 7500, 86_400, 100_000];
+  expect(seconds.map((each) => duration(each * 1000)).join(' ')).toBe('0s 1m 1m1s 59m59s 1h 2h5m 1d 1d3h');
+});
+
+describe('the terminal', () => {
+  const write = () => true;
+
+  test('has colour unless it is a pipe, dumb, or NO_COLOR is set', () => {
+    expect(viewOf({ write, isTTY: true }, {}).color).toBe(true);
+    expect(viewOf({ write }, {}).color).toBe(false);
+    expect(viewOf({ write, isTTY: true }, { TERM: 'dumb' }).color).toBe(false);
+    expect(viewOf({ write, isTTY: true }, { NO_COLOR: '1' }).color).toBe(false);
+  });
+
+  test('is redrawn in place, counting wrapped lines and never scrolling', () => {
+    const written: unknown[] = [];
+    const area = new LiveArea({ write: (text: unknown) => written.push(text) > 0, columns: 10, rows: 4 });
+    area.draw('one\ntwo rows of text\ncut off');
+    area.keep('note');
+    area.draw('next');
+    expect(written).toEqual(['one\ntwo rows of text\n', '\x1b[3F\x1b[Jnote\n', 'next\n']);
+  });
+});

@@ -1,0 +1,58 @@
+import { expect, test } from 'vitest';
+import type { RolloutSummary } from '../../../model/status.js';
+import { undoOf } from '../../../starter/undo.js';
+import { digest, image, summaryWith } from '../../support/statuses.js';
+
+/** A rollout to one image, from `{ a: ['n1'] }`: the nodes by the image that they had. */
+function rollout(to: string, from: Record<string, string[]>, more: Partial<RolloutSummary> = {}) {
+  const changed = Object.entries(from).map(([character, nodes]) => ({ previousImage: image(character), nodes }));
+  return summaryWith({ image: { repository: 'quay.io/acme/os', digest: digest(to) }, changed, ...more });
+}
+
+test.each([
+  [
+    'catch-up rollouts',
+    [rollout('c', { a: ['n3'] }), rollout('c', { b: ['n1', 'n2'] })],
+    { a: ['n3'], b: ['n1', 'n2'] },
+  ],
+  [
+    'an abort and a new start',
+    [rollout('c', { b: ['n2'] }), rollout('c', { b: ['n1'] }, { phase: 'Aborted' })],
+    { b: ['n2', 'n1'] },
+  ],
+  [
+    'an older image',
+    [rollout('c', { b: ['n1'] }), rollout('b', { a: ['n2'] }), rollout('c', { a: ['n3'] })],
+    { b: ['n1'] },
+  ],
+  ['a node that was changed twice', [rollout('c', { b: ['n1'] }), rollout('c', { a: ['n1'] })], { b: ['n1'] }],
+  [
+    'a reboot that kept images',
+    [rollout('c', { c: ['n1'] }, { image: undefined }), rollout('c', { b: ['n1'] })],
+    { b: ['n1'] },
+  ],
+  ['a reboot on the same image', [rollout('c', { c: ['n1'] }), rollout('c', { b: ['n1'] })], { b: ['n1'] }],
+  [
+    'an earlier rollback',
+    [rollout('c', { b: ['n1'] }), rollout('c', { a: ['n2'] }, { phase: 'RolledBack' })],
+    { b: ['n1'] },
+  ],
+  [
+    'a rollback that missed a node',
+    [rollout('c', { b: ['n1'] }, { phase: 'RolledBack', unreached: ['n1'] })],
+    { b: ['n1'] },
+  ],
+])('the way back, given %s', async (_, newestFirst, expected) => {
+  const { image: rejected, changed } = rollout('c', expected);
+  expect(await undoOf('workers', newestFirst)).toEqual({ rejected, changed });
+});
+
+test('a rollback is not rolled back', async () => {
+  const summaries = [rollout('c', { b: ['n1'] }, { phase: 'RolledBack' }), rollout('c', { b: ['n1'] })];
+  await expect(undoOf('workers', summaries)).rejects.toThrow('rolled back already');
+});
+
+test('a rollout that changed nothing does not reach back to the image before', async () => {
+  const summaries = [rollout('c', {}, { phase: 'Aborted' }), rollout('b', { a: ['n1'] })];
+  await expect(undoOf('workers', summaries)).rejects.toMatchObject({ code: 'NothingToRollBack' });
+});
