@@ -71,6 +71,8 @@ export interface BudgetView {
   resourceVersion: string;
   selector?: LabelSelector;
   disruptionsAllowed: number;
+  /** It allows no disruption although all its pods are healthy, so waiting will not help. */
+  immovable: boolean;
 }
 
 export interface ClusterView {

@@ -35,3 +35,5 @@ export const WORKER_POD_LABELS = { 'app.kubernetes.io/name': 'bootc-rollout', 'a
 
 /** All of type Keyword, and all optional. */
 export const SEARCH_ATTRIBUTES = { pool: 'BootcPool', node: 'BootcNode', phase: 'BootcPhase', image: 'BootcImage' };
+
+export const REPORT_SIGNAL = 'report';

@@ -45,6 +45,9 @@ export interface NodeSettings {
   afterRebootChecks: string[];
   annotationPrefix: string;
   hooks: HookSpec[];
+  /** Batches wait for the workloads that they evicted. */
+  tracksWorkloads: boolean;
+  liftsStartupTaint: boolean;
 }
 
 /**
@@ -54,7 +57,8 @@ export interface NodeSettings {
 export type Dismissal = 'yield' | 'abort' | 'leave' | 'skip';
 
 export interface Permit {
-  /** The `Drained` report that it answers. */
+  /** The child, and the `Drained` report of that child, that it answers. */
+  ticket: number;
   report: number;
   /** When the window closes. */
   notAfterMs?: number;
@@ -87,6 +91,8 @@ export interface Baseline {
 
 /** What a child must know when the node is not as an untouched one would be. */
 export interface Inheritance {
+  /** Its slot is for what an earlier rollout left on the node, and goes back if nothing is there. */
+  leftovers?: boolean;
   /** An earlier child of this rollout was permitted a reboot from here. */
   permitted?: Baseline;
   failure?: Cause;
@@ -127,6 +133,10 @@ export interface Report {
   end?: { ending: Ending; story: NodeStory };
 }
 
+export function answers(permit: Permit | undefined, report: Pick<Report, 'ticket' | 'sequence'>): boolean {
+  return permit?.ticket === report.ticket && permit.report === report.sequence;
+}
+
 export function nodeSettingsOf({ spec }: Pool): NodeSettings {
   const { rollout } = spec;
   return {
@@ -144,5 +154,7 @@ export function nodeSettingsOf({ spec }: Pool): NodeSettings {
     afterRebootChecks: rollout.afterRebootChecks,
     annotationPrefix: rollout.annotationPrefix,
     hooks: rollout.hooks.filter((hook) => hook.type === 'pre-drain' || hook.type === 'post-reboot'),
+    tracksWorkloads: rollout.batches.length > 0,
+    liftsStartupTaint: rollout.startupTaint,
   };
 }

@@ -59,6 +59,7 @@ export const NODE_REASONS = [
   'DaemonSilent',
   'StageFailed',
   'StageTimeout',
+  'Unsupported',
   // Its drain is held up, or was given up.
   'DisruptionBudget',
   'EvictionRefused',
@@ -219,3 +220,6 @@ export function waitFor(cause: Cause, nowMs: number, earlier?: Wait): Wait {
   const since = earlier?.reason === cause.reason ? earlier.since : timestamp(nowMs);
   return { reason: cause.reason, message: cause.message, since };
 }
+
+/** The `type` of the ApplicationFailure with which a rollout, or an update, is refused. */
+export type Refusal = 'InvalidSpec' | 'WrongWorkflowId' | 'ClusterNotReady' | 'NoMembers' | 'ImageError' | 'Closing';

@@ -18,7 +18,11 @@ chmodSync(inProject('dist/cli/main.js'), 0o755);
 const { code } = await bundleWorkflowCode({
   workflowsPath: inProject('dist/workflows/index.js'),
   // Built once for all workflows instead of once for each of a thousand children.
-  preloadModules: [inProject('dist/model/pool-schema.js'), createRequire(import.meta.url).resolve('fflate/browser')],
+  preloadModules: [
+    inProject('dist/model/pool-schema.js'),
+    inProject('dist/model/request-schema.js'),
+    inProject('dist/workflows/pool/carried-state.js'),
+  ],
   logger: new DefaultLogger('WARN'),
 });
 const bundle = inProject('dist/workflow-bundle.js');

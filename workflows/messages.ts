@@ -1,4 +1,5 @@
 import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@temporalio/common';
+import { REPORT_SIGNAL } from '../model/names.js';
 import type { Orders, Report } from '../model/orders.js';
 import type { Pool } from '../model/pool.js';
 import type { RequestName, Requests, RolloutOptions } from '../model/requests.js';
@@ -12,8 +13,7 @@ export const NODE_WORKFLOW = 'nodeRollout';
 /** The manifest is validated by the workflow, so anything may be sent. */
 export type PoolRollout = (manifest: unknown, options?: RolloutOptions) => Promise<RolloutSummary>;
 
-/** The `type` of the ApplicationFailure with which a rollout, or an update, is refused. */
-export type Refusal = 'InvalidSpec' | 'WrongWorkflowId' | 'ClusterNotReady' | 'NoMembers' | 'ImageError' | 'Closing';
+export type { Refusal } from '../model/status.js';
 
 const signal = <Args extends unknown[]>(name: string) => ({ type: 'signal', name }) as SignalDefinition<Args>;
 const query = <Result, Args extends unknown[] = []>(name: string) =>
@@ -40,4 +40,4 @@ export const storyQuery = query<NodeStory>('status');
 /** From a pool to a node. */
 export const ordersSignal = signal<[Orders]>('orders');
 /** From a node to its pool. */
-export const reportSignal = signal<[Report]>('report');
+export const reportSignal = signal<[Report]>(REPORT_SIGNAL);

@@ -20,6 +20,11 @@ export class KubeError extends Error {
   get isTransient(): boolean {
     return this.status === 0 || this.status === 429 || this.status >= 500;
   }
+
+  /** Whether the object had changed, so that reading it again is the cure. */
+  get isStaleWrite(): boolean {
+    return this.status === 409 && !this.causes.some(({ reason }) => reason === 'FieldManagerConflict');
+  }
 }
 
 export function hasStatus(error: unknown, ...statuses: number[]): error is KubeError {

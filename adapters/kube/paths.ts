@@ -15,6 +15,7 @@ export const paths = {
   bootcNodes: clusterScoped(`/apis/${API_VERSION}`, 'bootcnodes'),
   pools: clusterScoped(`/apis/${API_VERSION}`, 'bootcnodepools'),
   volumeAttachments: clusterScoped('/apis/storage.k8s.io/v1', 'volumeattachments'),
+  volumes: clusterScoped('/api/v1', 'persistentvolumes'),
   accessReviews: clusterScoped('/apis/authorization.k8s.io/v1', 'selfsubjectaccessreviews'),
   pods: namespaced('/api/v1', 'pods'),
   secrets: namespaced('/api/v1', 'secrets'),

@@ -1,0 +1,110 @@
+import { CancelledFailure, Context } from '@temporalio/activity';
+import { ActivityCancelledError, type Client } from '@temporalio/client';
+
+/** Cancellation travels on heartbeats, so they are frequent until there are too many attempts to afford that. */
+const HEARTBEATS_PER_SECOND = 100;
+const SHORTEST_BEAT_MS = 1_000;
+const LONGEST_BEAT_MS = 3_000;
+/** An answer this old may come from before the process was frozen. */
+const FENCE_MAX_AGE_MS = 2_000;
+
+let running = 0;
+
+/** One attempt at a long activity: it heartbeats, sleeps until woken, and can prove that it is still wanted. */
+export class Attempt<Memory = undefined> {
+  private readonly context = Context.current();
+  readonly signal = this.context.cancellationSignal;
+  readonly isRetry = this.context.info.attempt > 1;
+  /** Survives the attempt: the next one starts from the last heartbeat. */
+  readonly memory: Memory;
+  private readonly cleanUps: (() => unknown)[] = [];
+  private beat?: NodeJS.Timeout;
+  private woken = false;
+  private endSleep?: () => void;
+
+  private constructor(
+    private readonly temporal: Client,
+    memory: Memory,
+    private readonly shortestBeatMs: number,
+  ) {
+    this.memory = (this.context.info.heartbeatDetails as Memory | undefined) ?? memory;
+  }
+
+  static async run<Memory, Result>(
+    { temporal, memory, isUrgent = true }: { temporal: Client; memory: Memory; isUrgent?: boolean },
+    body: (attempt: Attempt<Memory>) => Promise<Result>,
+  ): Promise<Result> {
+    const attempt = new Attempt(temporal, memory, isUrgent ? SHORTEST_BEAT_MS : LONGEST_BEAT_MS);
+    running++;
+    attempt.signal.addEventListener('abort', attempt.wake);
+    attempt.scheduleBeat();
+    try {
+      return await body(attempt);
+    } catch (error) {
+      attempt.remember();
+      attempt.signal.throwIfAborted();
+      throw error;
+    } finally {
+      for (const cleanUp of attempt.cleanUps) await cleanUp();
+      clearTimeout(attempt.beat);
+      running--;
+    }
+  }
+
+  /** Runs before the attempt ends, however it ends. */
+  defer(cleanUp: () => unknown): void {
+    this.cleanUps.push(cleanUp);
+  }
+
+  readonly wake = (): void => {
+    this.woken = true;
+    this.endSleep?.();
+  };
+
+  /** Ends early, or at once, if `wake` was called since the last sleep. Throws once the activity is cancelled. */
+  async sleep(maxMs: number): Promise<void> {
+    if (!this.woken && !this.signal.aborted) {
+      let timer: NodeJS.Timeout | undefined;
+      await new Promise<void>((resolve) => {
+        this.endSleep = resolve;
+        timer = setTimeout(resolve, Math.max(0, Math.min(maxMs, 2 ** 30)));
+      });
+      clearTimeout(timer);
+    }
+    this.woken = false;
+    this.signal.throwIfAborted();
+  }
+
+  /**
+   * Call before each write. It asks Temporal itself, so it throws for an attempt that was frozen and has been
+   * retried or cancelled since, and while Temporal is down. It also saves the memory.
+   */
+  async fence(): Promise<void> {
+    let askedAtMs: number;
+    do {
+      this.signal.throwIfAborted();
+      askedAtMs = performance.now();
+      try {
+        await this.temporal.activity.heartbeat(this.context.info.taskToken, this.memory);
+      } catch (error) {
+        throw error instanceof ActivityCancelledError ? new CancelledFailure('CANCELLED') : error;
+      }
+    } while (performance.now() - askedAtMs > FENCE_MAX_AGE_MS);
+  }
+
+  /** Saves the memory without waiting. */
+  remember(): void {
+    this.context.heartbeat(this.memory);
+  }
+
+  private scheduleBeat(): void {
+    const affordableMs = (running / HEARTBEATS_PER_SECOND) * 1000;
+    this.beat = setTimeout(
+      () => {
+        this.remember();
+        this.scheduleBeat();
+      },
+      Math.min(LONGEST_BEAT_MS, Math.max(this.shortestBeatMs, affordableMs)),
+    );
+  }
+}

@@ -1,0 +1,143 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import { evict, type EvictionResult } from '../../adapters/kube/eviction.js';
+import { nameOf, type BudgetView, type PodView } from '../../model/cluster.js';
+import { ORDINARY_WAITS } from '../../model/ordinary-waits.js';
+import { listSome } from '../../model/text.js';
+import { pending, setback, type Verdict, type Vigil } from './vigil.js';
+
+/**
+ * Evictions that share a budget take turns. The API server makes the loser of a race sleep for half a second, and
+ * the drain that has waited longest should win anyway.
+ */
+const turns = new Map<string, LimitFunction>();
+
+async function inTurn(key: string, work: () => Promise<void>): Promise<void> {
+  const turn = turns.get(key) ?? pLimit(1);
+  turns.set(key, turn);
+  try {
+    await turn(work);
+  } finally {
+    if (turn.activeCount + turn.pendingCount === 0) turns.delete(key);
+  }
+}
+
+interface Try {
+  result: EvictionResult;
+  atMs: number;
+  /** The pod and its budgets as they were just before. */
+  circumstances: string;
+}
+
+/** Evicts one node's pods, each as soon as it can go. A refusal is tried again when its budget changes. */
+export class Evictor {
+  private readonly tries = new Map<string, Try>();
+  private readonly inFlight = new Map<string, Promise<void>>();
+  private readonly watchedNamespaces = new Set<string>();
+  private fault?: { error: unknown };
+  private isClosed = false;
+
+  constructor(
+    private readonly vigil: Vigil<{ evictions: number }>,
+    private readonly pool: string,
+  ) {
+    // Whatever follows the drain, an uncordon for one, must not race an eviction.
+    vigil.attempt.defer(() => {
+      this.isClosed = true;
+      return Promise.all(this.inFlight.values());
+    });
+  }
+
+  /** Starts the evictions that are worth a try now, and says what the drain is waiting for. */
+  push(leaving: readonly PodView[]): Verdict<never> {
+    if (this.fault) throw this.fault.error;
+    const pods = leaving.toSorted((a, b) => nameOf(a).localeCompare(nameOf(b)));
+    const staying = pods.filter(({ deletionMs }) => deletionMs === undefined);
+    for (const pod of staying) {
+      const result = this.tries.get(pod.uid)?.result;
+      if (result?.kind === 'denied') {
+        return setback({ reason: 'DrainRefused', message: `Pod ${nameOf(pod)} may not be evicted: ${result.message}` });
+      }
+    }
+    for (const pod of staying) if (!this.inFlight.has(pod.uid) && this.isWorthTrying(pod)) this.launch(pod);
+    return this.explain(pods);
+  }
+
+  private budgetsOf(pod: PodView): BudgetView[] {
+    return this.vigil.services.cache.budgetsOf(pod);
+  }
+
+  private circumstancesOf(pod: PodView): string {
+    return [
+      pod.ready,
+      pod.pending,
+      pod.finished,
+      ...this.budgetsOf(pod).map((budget) => budget.resourceVersion),
+    ].join();
+  }
+
+  private isWorthTrying(pod: PodView): boolean {
+    const last = this.tries.get(pod.uid);
+    if (!last) return true;
+    if (last.result.kind === 'later') return Date.now() >= last.atMs + last.result.afterMs;
+    if (last.result.kind !== 'budget' || last.circumstances === this.circumstancesOf(pod)) return false;
+    // A pod that is not Ready may go even when the budget allows nothing.
+    return !pod.ready || this.budgetsOf(pod).every((budget) => budget.disruptionsAllowed > 0);
+  }
+
+  private launch(pod: PodView): void {
+    const { attempt, services } = this.vigil;
+    if (!this.watchedNamespaces.has(pod.namespace)) {
+      this.watchedNamespaces.add(pod.namespace);
+      attempt.defer(services.cache.subscribe(`budgets/${pod.namespace}`, attempt.wake));
+    }
+    const [budget] = this.budgetsOf(pod);
+    const eviction = inTurn(budget ? nameOf(budget) : pod.uid, () => this.tryToEvict(pod))
+      .catch((error: unknown) => void (this.fault = { error }))
+      .finally(() => {
+        this.inFlight.delete(pod.uid);
+        attempt.wake();
+      });
+    this.inFlight.set(pod.uid, eviction);
+  }
+
+  private async tryToEvict(pod: PodView): Promise<void> {
+    const { attempt, services } = this.vigil;
+    // Its turn may have been long in coming.
+    if (this.isClosed || !this.isWorthTrying(pod)) return;
+    await attempt.fence();
+    const circumstances = this.circumstancesOf(pod);
+    const result = await evict(services.kube, pod);
+    if (result.kind === 'accepted') attempt.memory.evictions++;
+    if (result.kind === 'budget') services.telemetry.evictionBlocked(this.pool);
+    this.tries.set(pod.uid, { result, circumstances, atMs: Date.now() });
+  }
+
+  private explain(pods: readonly PodView[]): Verdict<never> {
+    const nowMs = Date.now();
+    const refusals = pods.flatMap((pod) => {
+      const last = pod.deletionMs === undefined ? this.tries.get(pod.uid) : undefined;
+      return last ? [{ pod, ...last }] : [];
+    });
+    const retriesAtMs = refusals.flatMap(({ result, atMs }) =>
+      result.kind === 'later' ? [atMs + result.afterMs] : [],
+    );
+    const options = { recheckMs: Math.min(...retriesAtMs.filter((atMs) => atMs > nowMs).map((atMs) => atMs - nowMs)) };
+    for (const { pod, result } of refusals) {
+      if (result.kind === 'budget') {
+        const budgets = listSome(this.budgetsOf(pod).map(nameOf));
+        const message = `Pod ${nameOf(pod)} is held by disruption budget ${budgets}. ${result.message}`;
+        return pending({ reason: 'DisruptionBudget', message }, options);
+      }
+      if (result.kind === 'later') {
+        return pending(
+          { reason: 'EvictionRefused', message: `Pod ${nameOf(pod)} cannot be evicted yet. ${result.message}` },
+          options,
+        );
+      }
+    }
+    const overdue = pods.find(({ deletionMs = Infinity }) => deletionMs < nowMs);
+    if (!overdue) return pending(ORDINARY_WAITS.Draining, options);
+    const message = `Pod ${nameOf(overdue)} is past its grace period. Look for a finalizer or a dead kubelet.`;
+    return pending({ reason: 'PodTerminating', message }, options);
+  }
+}

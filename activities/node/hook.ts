@@ -1,0 +1,34 @@
+import type { HookType } from '../../model/pool.js';
+import type { Cause } from '../../model/status.js';
+import { HOOK_RETRY_MS, tryHook } from '../hook-call.js';
+import type { Services } from '../services.js';
+import { done, keepVigil, pending, type Job, type Outcome } from './vigil.js';
+
+export interface NodeHookJob extends Job {
+  type: HookType;
+  name: string;
+  occasion: string;
+  image: string;
+}
+
+export async function callNodeHook(services: Services, job: NodeHookJob): Promise<Outcome<'passed'>> {
+  const { node, occasion, image } = job;
+  // Looked up at each call, so that an edit can mend or remove a hook that is holding the node.
+  const hook = job.settings.hooks.find(({ type, name }) => type === job.type && name === job.name);
+  if (!hook) return { kind: 'done', result: 'passed' };
+  const phase = hook.type === 'pre-drain' ? 'nodeDraining' : 'nodeRebooted';
+  const call = { rollout: node.rollout, hook, occasion, phase, details: { image, nodes: [node.name], nodeCount: 1 } };
+  return keepVigil(services, job, {}, ({ attempt }) => {
+    let failure: { cause: Cause; retryAtMs: number } | undefined;
+    return async () => {
+      if (!failure || failure.retryAtMs <= Date.now()) {
+        await attempt.fence();
+        const cause = await tryHook(services, call, attempt.signal);
+        if (!cause) return done('passed');
+        failure = { cause, retryAtMs: Date.now() + HOOK_RETRY_MS };
+      }
+      const giveUpAfterMs = failure.cause.reason === 'HookFailed' ? 0 : undefined;
+      return pending(failure.cause, { recheckMs: failure.retryAtMs - Date.now(), giveUpAfterMs });
+    };
+  });
+}

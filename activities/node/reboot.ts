@@ -1,0 +1,140 @@
+import { changeSpec, revokePermission } from '../../adapters/kube/bootc-node-writes.js';
+import { readPodsOn } from '../../adapters/kube/pod-reads.js';
+import { daemonIs, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
+import { blockerAmong } from '../../model/drain.js';
+import { bootedImage, hasStaged, runsTarget } from '../../model/node-state.js';
+import type { Baseline, Target } from '../../model/orders.js';
+import type { Services } from '../services.js';
+import { podsToLeave } from './drain.js';
+import { announce, done, keepVigil, pending, type Job, type Outcome, type Verdict, type Vigil } from './vigil.js';
+import { Wellness, type Expectation, type WellnessMemory } from './wellness.js';
+
+export interface RebootMemory extends WellnessMemory {
+  /** A write of the permission was begun, though its answer may have been lost. */
+  hasTried?: boolean;
+  /** The permission is written, or must be taken to be. */
+  isPermitted?: boolean;
+}
+
+export interface VerifyJob extends Job<RebootMemory> {
+  /** What a BootcNode that has to be put back asks for. */
+  target: Target;
+  expected: Expectation;
+  /** Whether a permission that the daemon has not acted on yet may stand. */
+  keepsPermit: boolean;
+}
+
+export interface RebootJob extends VerifyJob {
+  baseline: Baseline;
+  earlyTolerators: string[];
+  notAfterMs?: number;
+}
+
+/** `declined`: no permission was written, and the node must be staged and drained again. */
+export type RebootResult = 'well' | { declined: 'restart' | 'cordonLifted' };
+
+/** Permits one reboot, and waits until the node is well. */
+export function rebootNode(services: Services, job: RebootJob): Promise<Outcome<RebootResult, RebootMemory>> {
+  return keepVigil<RebootResult, RebootMemory>(services, job, {}, (vigil) => {
+    const { subject, attempt } = vigil;
+    const verify = verifier(vigil, job);
+    if (!attempt.memory.isPermitted) subject.distrust();
+    return async () => {
+      if (attempt.memory.isPermitted) return verify();
+      const { bootc } = subject;
+      const { bootcNodeUid, generation } = job.baseline;
+      // Each write to the spec moves the generation, so this permission can be written only once.
+      if (bootc?.metadata.uid === bootcNodeUid && bootc.metadata.generation === generation) {
+        if (!subject.node.ours.cordon) return done({ declined: 'cordonLifted' });
+        if (!(await isSafeToReboot(vigil, job, bootc))) return done({ declined: 'restart' });
+        attempt.memory.hasTried = true;
+        await attempt.fence();
+        subject.bootc = await changeSpec(services.kube, bootc, { desiredImageState: 'Booted' });
+        announce(services, job.node, {
+          type: 'Normal',
+          reason: 'Rebooting',
+          message: `Permitted to boot ${job.target.image}.`,
+        });
+      } else if (!attempt.memory.hasTried && !attempt.isRetry) {
+        return done({ declined: 'restart' });
+      }
+      attempt.memory.isPermitted = true;
+      return verify();
+    };
+  });
+}
+
+/** Nothing here comes from the cache. */
+async function isSafeToReboot(
+  { services, subject }: Vigil<unknown>,
+  job: RebootJob,
+  bootc: BootcNode,
+): Promise<boolean> {
+  const { node } = subject;
+  if (!hasStaged(bootc, job.target) || node.bootId !== job.baseline.bootId) return false;
+  const pods = await readPodsOn(services.kube, node.name, 'latest');
+  const leaving = await podsToLeave(services, pods, { ...job, node }, job.earlyTolerators);
+  return (
+    leaving.length === 0 && !blockerAmong(pods, job.settings.blockingPods) && Date.now() < (job.notAfterMs ?? Infinity)
+  );
+}
+
+/** Waits until the node is well, and permits nothing. */
+export function verifyNode(services: Services, job: VerifyJob): Promise<Outcome<'well', RebootMemory>> {
+  return keepVigil<'well', RebootMemory>(services, job, {}, (vigil) => {
+    vigil.subject.distrust();
+    return verifier(vigil, job);
+  });
+}
+
+/** Puts back a BootcNode that was deleted behind our back. */
+async function requireBootcNode(
+  { subject, attempt }: Vigil<unknown>,
+  job: Job<unknown> & { target: Target },
+): Promise<BootcNode> {
+  if (subject.bootc) return subject.bootc;
+  await attempt.fence();
+  return subject.enrol(job.target, job.settings);
+}
+
+async function revoke({ services, subject, attempt }: Vigil<unknown>, bootc: BootcNode): Promise<BootcNode> {
+  if (bootc.spec.desiredImageState === 'Staged') return bootc;
+  await attempt.fence();
+  return (subject.bootc = await revokePermission(services.kube, bootc));
+}
+
+function verifier(vigil: Vigil<RebootMemory>, job: VerifyJob): () => Promise<Verdict<'well'>> {
+  const wellness = new Wellness(vigil, job.expected, job.settings);
+  return async () => {
+    let bootc = await requireBootcNode(vigil, job);
+    const isUsed = daemonIs('Rebooting', bootc) || wellness.hasBooted || runsTarget(bootc, job.target);
+    if (isUsed || !job.keepsPermit) bootc = await revoke(vigil, bootc);
+    return (await wellness.ailment(bootc)) ?? done('well');
+  };
+}
+
+export interface RevokeJob extends Job {
+  target: Target;
+  bootIdBefore: string;
+  previousImage?: string;
+}
+
+/** Takes back a permission, and waits until it is known whether the daemon had acted on it. */
+export function revokePermit(services: Services, job: RevokeJob): Promise<Outcome<{ mayHaveRebooted: boolean }>> {
+  return keepVigil(services, job, {}, (vigil) => {
+    vigil.subject.distrust();
+    return async () => {
+      const bootc = await revoke(vigil, await requireBootcNode(vigil, job));
+      const { bootId } = vigil.subject.node;
+      if (bootId !== job.bootIdBefore) return done({ mayHaveRebooted: true });
+      if (!reportIsCurrent(bootc) || daemonIs('Rebooting', bootc)) {
+        return pending({
+          reason: 'Revoking',
+          message: 'Its permission is revoked. Waiting for the daemon to answer, or for a boot.',
+        });
+      }
+      const isUnchanged = bootedImage(bootc) === job.previousImage && (bootc.status?.bootId ?? bootId) === bootId;
+      return done({ mayHaveRebooted: !isUnchanged || job.target.rebootId !== undefined });
+    };
+  });
+}

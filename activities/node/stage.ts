@@ -1,0 +1,69 @@
+import { SecretError } from '../../adapters/kube/secrets.js';
+import { daemonIs, degradation, poolOf, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
+import { hasStaged, isAtRest, runsTarget, wantsTarget } from '../../model/node-state.js';
+import { ORDINARY_WAITS } from '../../model/ordinary-waits.js';
+import type { Target } from '../../model/orders.js';
+import type { Services } from '../services.js';
+import { done, keepVigil, pending, setback, type Job, type Outcome, type Verdict } from './vigil.js';
+
+/** After these the node makes way for others. Its daemon keeps trying, and the pool takes it back once it is staged. */
+const FAILING_PATIENCE_MS = 5_000;
+const SILENCE_PATIENCE_MS = 120_000;
+const SECRET_RETRY_MS = 5_000;
+
+export interface StageJob extends Job {
+  target: Target;
+}
+
+/** `booted` if the host runs the target already. */
+export type Staging = 'staged' | 'booted';
+
+export function stageImage(services: Services, job: StageJob): Promise<Outcome<Staging>> {
+  const { target, settings } = job;
+  return keepVigil(services, job, {}, ({ subject, attempt }) => {
+    let hasAsked = false;
+    return async () => {
+      let { bootc } = subject;
+      const owner = bootc && poolOf(bootc);
+      if (owner !== undefined && owner !== job.node.rollout.pool) {
+        return setback({ reason: 'OtherWorkflow', message: `Pool ${owner} has taken it.` });
+      }
+      const needsNothing = bootc && runsTarget(bootc, target) && isAtRest(bootc) && !hasAsked;
+      if (!bootc || (!needsNothing && !(hasAsked && wantsTarget(bootc, target)))) {
+        await attempt.fence();
+        try {
+          bootc = await subject.enrol(target, settings);
+        } catch (error) {
+          if (!(error instanceof SecretError)) throw error;
+          return pending({ reason: 'StageFailed', message: error.message }, { recheckMs: SECRET_RETRY_MS });
+        }
+        hasAsked = true;
+        if (!wantsTarget(bootc, target) || (bootc.spec.requireSignature ?? false) !== settings.requireSignature) {
+          const message =
+            "The cluster has bootc-operator's BootcNode CRD, which drops fields that this pool needs. Apply ours.";
+          return setback({ reason: 'Unsupported', message });
+        }
+      } else if (!subject.isManaged) {
+        await attempt.fence();
+        await subject.manage();
+      }
+      return needsNothing ? done('booted') : judge(bootc, job);
+    };
+  });
+}
+
+function judge(bootc: BootcNode, { target, settings }: StageJob): Verdict<Staging> {
+  if (!reportIsCurrent(bootc)) {
+    const message = 'The daemon has not answered. Is it running on this node?';
+    return pending({ reason: 'DaemonSilent', message }, { giveUpAfterMs: SILENCE_PATIENCE_MS });
+  }
+  if (runsTarget(bootc, target) && !daemonIs('Rebooting', bootc)) return done('booted');
+  const complaint = degradation(bootc);
+  if (complaint) return pending({ reason: 'StageFailed', message: complaint }, { giveUpAfterMs: FAILING_PATIENCE_MS });
+  const needsOurDaemon = settings.requireSignature || target.rebootId !== undefined;
+  if (needsOurDaemon && bootc.status?.bootId === undefined) {
+    const message = "It runs bootc-operator's daemon, which knows neither requireSignature nor reboot.";
+    return setback({ reason: 'Unsupported', message });
+  }
+  return hasStaged(bootc, target) ? done('staged') : pending(ORDINARY_WAITS.Staging);
+}

@@ -1,0 +1,142 @@
+import { NODE_LEASE_NAMESPACE } from '../../adapters/kube/access.js';
+import { Informer } from '../../adapters/kube/informer.js';
+import { paths } from '../../adapters/kube/paths.js';
+import { readDaemonSet } from '../../adapters/kube/pod-reads.js';
+import { daemonIs, degradation, hasDigest, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
+import { nameOf, workloadOf } from '../../model/cluster.js';
+import { isDaemonSetPod, isLive } from '../../model/drain.js';
+import type { KubeObject } from '../../model/kube.js';
+import { bootedImage, runsTarget } from '../../model/node-state.js';
+import { ORDINARY_WAITS } from '../../model/ordinary-waits.js';
+import type { NodeSettings, Target } from '../../model/orders.js';
+import { pending, type Pending, type Vigil } from './vigil.js';
+
+const DEGRADED_PATIENCE_MS = 10_000;
+/** bootc-operator's daemon does not say which boot it reports on, so its word has to stand for a while. */
+const UNDATED_REPORT_PATIENCE_MS = 30_000;
+/** By now a kubelet that is back has corrected the status of its pods. */
+const POD_STATUS_LAG_MS = 10_000;
+const DAEMON_SET_POLL_MS = 1_000;
+
+export interface Expectation {
+  /** Unset when any image will do. */
+  target?: Target;
+  /** Unset when the node cannot have rebooted, so that its Ready can be believed as it is. */
+  bootIdBefore?: string;
+  /** Unset when unknown: then every DaemonSet pod on the node must be Ready. */
+  daemonSets?: Record<string, string>;
+}
+
+export interface WellnessMemory {
+  kubeletSeenAtMs?: number;
+  wellSinceMs?: number;
+}
+
+type Lease = KubeObject & { spec?: { renewTime?: string } };
+
+/** Decides whether a node is well after its reboot. */
+export class Wellness {
+  private lease?: Informer<Lease, string>;
+  private firstSignOfLife?: string;
+
+  constructor(
+    private readonly vigil: Vigil<WellnessMemory>,
+    private readonly expected: Expectation,
+    private readonly settings: NodeSettings,
+  ) {
+    // Nobody watched it between the attempts.
+    if (vigil.attempt.isRetry) delete vigil.attempt.memory.wellSinceMs;
+  }
+
+  get hasBooted(): boolean {
+    const { bootIdBefore } = this.expected;
+    return bootIdBefore !== undefined && this.vigil.subject.node.bootId !== bootIdBefore;
+  }
+
+  /** Undefined once it is well. */
+  async ailment(bootc: BootcNode): Promise<Pending | undefined> {
+    const { memory } = this.vigil.attempt;
+    const ailment = this.ofHost(bootc) ?? (await this.ofKubelet(bootc)) ?? (await this.ofDaemonSets());
+    if (ailment) {
+      delete memory.wellSinceMs;
+      return ailment;
+    }
+    const { minReadySeconds } = this.settings;
+    const recheckMs = (memory.wellSinceMs ??= Date.now()) + minReadySeconds * 1000 - Date.now();
+    if (recheckMs <= 0) return undefined;
+    return pending(
+      { reason: 'MinReady', message: `It has to stay well for ${minReadySeconds} s.` },
+      { recheckMs, isUntimed: true },
+    );
+  }
+
+  private ofHost(bootc: BootcNode): Pending | undefined {
+    const { target } = this.expected;
+    const { status } = bootc;
+    const complaint = degradation(bootc);
+    const isRebooting = daemonIs('Rebooting', bootc);
+    const isOnTarget = target ? runsTarget(bootc, target) : status?.booted !== undefined && reportIsCurrent(bootc);
+    const isAboutThisBoot = (status?.bootId ?? this.vigil.subject.node.bootId) === this.vigil.subject.node.bootId;
+    if (target && !isOnTarget && status?.booted && this.hasBooted && isAboutThisBoot && !isRebooting) {
+      const isCertain = status.bootId !== undefined || !hasDigest(status.staged, target.digests);
+      const message = `It came back on ${bootedImage(bootc)}.`;
+      return pending({ reason: 'OldImage', message }, { giveUpAfterMs: isCertain ? 0 : UNDATED_REPORT_PATIENCE_MS });
+    }
+    if (complaint) return pending({ reason: 'Degraded', message: complaint }, { giveUpAfterMs: DEGRADED_PATIENCE_MS });
+    return isOnTarget && !isRebooting ? undefined : pending(ORDINARY_WAITS.Rebooting);
+  }
+
+  /** Ready stays True for most of a minute after a kubelet dies, so it counts only with a sign of life. */
+  private async ofKubelet(bootc: BootcNode): Promise<Pending | undefined> {
+    const { subject, attempt } = this.vigil;
+    const waiting = pending(ORDINARY_WAITS.Verifying);
+    if (!subject.node.ready || (bootc.status?.bootId ?? subject.node.bootId) !== subject.node.bootId) {
+      delete attempt.memory.kubeletSeenAtMs;
+      return waiting;
+    }
+    if (this.expected.bootIdBefore !== undefined && !this.hasBooted && attempt.memory.kubeletSeenAtMs === undefined) {
+      const signOfLife = `${subject.node.heartbeat} ${await this.leaseRenewal()}`;
+      if (signOfLife === (this.firstSignOfLife ??= signOfLife)) return waiting;
+    }
+    attempt.memory.kubeletSeenAtMs ??= Date.now();
+    return undefined;
+  }
+
+  /** Watched only from when the new image is reported, and only after a reboot that kept the boot ID. */
+  private async leaseRenewal(): Promise<string | undefined> {
+    const { services, subject, attempt } = this.vigil;
+    if (!this.lease) {
+      const lease = new Informer<Lease, string>(services.kube, {
+        path: paths.leases(NODE_LEASE_NAMESPACE),
+        query: { fieldSelector: `metadata.name=${subject.node.name}` },
+        keep: ({ spec }) => spec?.renewTime ?? '',
+        onChange: attempt.wake,
+      });
+      attempt.defer(() => lease.stop());
+      this.lease = lease;
+    }
+    await this.lease.ready();
+    return this.lease.values()[0];
+  }
+
+  private async ofDaemonSets(): Promise<Pending | undefined> {
+    const { services, subject, attempt } = this.vigil;
+    const pods = services.cache.podsOn(subject.node.name).filter((pod) => isDaemonSetPod(pod) && isLive(pod));
+    const before = this.expected.daemonSets ?? Object.fromEntries(pods.map((pod) => [workloadOf(pod) ?? '', '']));
+    const lagMs = (attempt.memory.kubeletSeenAtMs ?? 0) + POD_STATUS_LAG_MS - Date.now();
+    const waitingFor = (what: string, recheckMs?: number): Pending =>
+      pending({ reason: 'DaemonSets', message: `Waiting for ${what} to be Ready again.` }, { recheckMs });
+    for (const [workload, incarnation] of Object.entries(before)) {
+      const pod = pods.find((each) => workloadOf(each) === workload);
+      if (pod && !pod.ready) return waitingFor(`pod ${nameOf(pod)}`);
+      // Its Ready may date from before the reboot.
+      if (pod?.incarnation === incarnation && lagMs > 0) return waitingFor(`pod ${nameOf(pod)}`, lagMs);
+      if (pod) continue;
+      const counts = (await readDaemonSet(services.kube, workload))?.status;
+      const isShort = (counts?.currentNumberScheduled ?? 0) < (counts?.desiredNumberScheduled ?? 0);
+      const isLeaving = services.cache.podsOn(subject.node.name).some((each) => workloadOf(each) === workload);
+      if (isShort || (counts && isLeaving)) return waitingFor(workload, DAEMON_SET_POLL_MS);
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,26 @@
+import { unmanage, withdrawImage } from '../../adapters/kube/bootc-node-writes.js';
+import { paths } from '../../adapters/kube/paths.js';
+import { poolOf, type BootcNode } from '../../model/bootc-node.js';
+import type { RolloutRef } from '../../model/orders.js';
+import type { Chore } from '../../model/planner/tidy.js';
+import { Attempt } from '../attempt.js';
+import { hasStatus } from '../../adapters/kube/errors.js';
+import type { Services } from '../services.js';
+
+/** A chore that meets a conflict is dropped: the next plan finds it again if it is still due. */
+export function tidyNodes(services: Services, rollout: RolloutRef, chores: Chore[]): Promise<void> {
+  const { kube, temporal } = services;
+  return Attempt.run({ temporal, memory: undefined }, async (attempt) => {
+    await services.requireCluster(rollout);
+    for (const { kind, node } of chores) {
+      const bootcNode = await kube.find<BootcNode>(paths.bootcNodes(node));
+      if (!bootcNode || poolOf(bootcNode) !== rollout.pool) continue;
+      await attempt.fence();
+      try {
+        await (kind === 'withdraw' ? withdrawImage(kube, bootcNode) : unmanage(kube, bootcNode));
+      } catch (error) {
+        if (!hasStatus(error, 404, 409)) throw error;
+      }
+    }
+  });
+}

@@ -1,0 +1,85 @@
+import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { KubeError } from '../../adapters/kube/errors.js';
+import type { ClusterView } from '../../model/cluster.js';
+import { interestOf, type Interest } from '../../model/interest.js';
+import type { Ledger } from '../../model/ledger/ledger.js';
+import type { RolloutRef } from '../../model/orders.js';
+import { factsAbout } from '../../model/planner/facts.js';
+import { plan, type Plan } from '../../model/planner/plan.js';
+import { Attempt } from '../attempt.js';
+import { WrongCluster, type Services } from '../services.js';
+
+/** A local activity holds up its workflow task, and with it signals and queries. */
+const LOOK_TIMEOUT_MS = 4_000;
+const DEPENDENCY_POLL_MS = 2_000;
+const SHORTEST_LULL_MS = 100;
+const OUTAGE_LULL_MS = 1_000;
+/** The watcher spends at most this share of its time on the facts. */
+const DUTY_CYCLE = 0.02;
+
+export type Planning = { plan: Plan; fingerprint: string } | { outage: string };
+
+async function busyAmong({ rollouts }: Services, pools: readonly string[]): Promise<string[]> {
+  const ids = await Promise.all(pools.map((pool) => rollouts.idOf(pool, DEPENDENCY_POLL_MS / 4)));
+  return pools.filter((_, index) => ids[index] !== undefined);
+}
+
+/** The same on every worker, whatever order its cache is in. */
+function fingerprintOf(interest: Interest, cluster: ClusterView, busy: readonly string[]): string {
+  const facts = [...factsAbout(interest, cluster), ...busy].sort();
+  return createHash('sha256').update(facts.join('\n')).digest('base64url').slice(0, 16);
+}
+
+/**
+ * Looks at the cluster and runs the planner. Only the plan enters the history, so its size does not grow with the
+ * pool, and a change to the planner cannot break a replay.
+ */
+export async function planRollout(services: Services, ledger: Ledger, nowMs: number): Promise<Planning> {
+  const timeout = new AbortController();
+  try {
+    const look = async (): Promise<string[]> => {
+      await services.requireCluster(ledger.rollout);
+      const [busy] = await Promise.all([busyAmong(services, ledger.pool.spec.dependsOn), services.cache.fresh()]);
+      return busy;
+    };
+    const busyDependencies = await Promise.race([look(), sleep(LOOK_TIMEOUT_MS, undefined, timeout)]);
+    if (!busyDependencies) return { outage: `The Kubernetes API at ${services.kube.server} is slow to answer.` };
+    const cluster = services.cache.view();
+    const decided = plan(ledger, { cluster, busyDependencies, nowMs });
+    const interest = interestOf(ledger.pool, decided.watchClosely);
+    return { plan: decided, fingerprint: fingerprintOf(interest, cluster, busyDependencies) };
+  } catch (error) {
+    if (error instanceof KubeError || error instanceof WrongCluster) return { outage: error.message };
+    throw error;
+  } finally {
+    timeout.abort();
+  }
+}
+
+/** Returns when the cluster no longer has the fingerprint that the last plan saw, or cannot be seen. */
+export function watchPool(
+  services: Services,
+  rollout: RolloutRef,
+  interest: Interest,
+  fingerprint: string,
+): Promise<void> {
+  const { cache, temporal } = services;
+  return Attempt.run({ temporal, memory: undefined, isUrgent: false }, async (attempt) => {
+    attempt.defer(services.telemetry.watching(rollout.pool));
+    attempt.defer(cache.subscribe('nodes', attempt.wake));
+    attempt.defer(cache.subscribe('outage', attempt.wake));
+    if (interest.blockingPods.length > 0) attempt.defer(cache.subscribe('pods', attempt.wake));
+    await services.requireCluster(rollout);
+    await cache.fresh().catch(() => undefined);
+    while (cache.error === undefined) {
+      const busy = await busyAmong(services, interest.dependsOn);
+      const startedAtMs = performance.now();
+      if (fingerprintOf(interest, cache.view(), busy) !== fingerprint) return;
+      await sleep(Math.max(SHORTEST_LULL_MS, (performance.now() - startedAtMs) / DUTY_CYCLE), undefined, attempt);
+      await attempt.sleep(interest.dependsOn.length > 0 ? DEPENDENCY_POLL_MS : Infinity);
+    }
+    // The plan that follows may be made on a worker that sees no outage.
+    await sleep(OUTAGE_LULL_MS, undefined, attempt);
+  });
+}

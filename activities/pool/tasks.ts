@@ -1,0 +1,157 @@
+import { Context, log } from '@temporalio/activity';
+import { recordPoolEvent } from '../../adapters/kube/events.js';
+import { measure } from '../../adapters/prometheus/index.js';
+import { workloadOf } from '../../model/cluster.js';
+import { isLive } from '../../model/drain.js';
+import type { RolloutRef } from '../../model/orders.js';
+import type { AnalysisSpec, HookSpec } from '../../model/pool.js';
+import type { Cause } from '../../model/status.js';
+import { clip, listSome, messageOf } from '../../model/text.js';
+import { Attempt } from '../attempt.js';
+import { HOOK_RETRY_MS, tryHook, type HookCall } from '../hook-call.js';
+import type { Services } from '../services.js';
+
+const WORKLOAD_POLL_MS = 500;
+const WORKLOAD_NEWS_MS = 3_000;
+const UNKNOWN_RETRY_MS = 5_000;
+
+/** `news` comes only when it differs from what the workflow knows, so that a long wait adds nothing to the history. */
+export type TaskOutcome = { kind: 'passed' } | { kind: 'failed'; cause: Cause } | { kind: 'news'; cause?: Cause };
+
+export function callPoolHook(services: Services, call: HookCall, known?: Cause): Promise<TaskOutcome> {
+  return Attempt.run({ temporal: services.temporal, memory: undefined }, async (attempt): Promise<TaskOutcome> => {
+    for (;;) {
+      if (known) await attempt.sleep(HOOK_RETRY_MS);
+      await attempt.fence();
+      const cause = await tryHook(services, call, attempt.signal);
+      if (!cause) return { kind: 'passed' };
+      if (cause.reason === 'HookFailed') return { kind: 'failed', cause };
+      if (cause.message !== known?.message) return { kind: 'news', cause };
+    }
+  });
+}
+
+/** Passes once each workload has as many Ready pods as before, or all its pods are Ready because it has shrunk. */
+export function awaitWorkloads(
+  services: Services,
+  workloads: Record<string, number>,
+  known?: Cause,
+): Promise<TaskOutcome> {
+  const { cache, temporal } = services;
+  return Attempt.run({ temporal, memory: undefined }, async (attempt): Promise<TaskOutcome> => {
+    const newsAtMs = Date.now() + WORKLOAD_NEWS_MS * (known ? 10 : 1);
+    await cache.pods.sync();
+    for (;;) {
+      await cache.ready();
+      const counts = new Map(Object.keys(workloads).map((name) => [name, { ready: 0, all: 0 }]));
+      for (const pod of cache.pods.values().filter(isLive)) {
+        const count = counts.get(workloadOf(pod) ?? '');
+        if (count) Object.assign(count, { ready: count.ready + Number(pod.ready), all: count.all + 1 });
+      }
+      const short = [...counts].filter(([name, { ready, all }]) => ready < Math.min(all, workloads[name] ?? 0));
+      if (short.length === 0) return { kind: 'passed' };
+      const message = `Waiting for ${listSome(short.map(([name]) => name))} to be ready again.`;
+      if (message !== known?.message && Date.now() >= newsAtMs)
+        return { kind: 'news', cause: { reason: 'Workloads', message } };
+      await attempt.sleep(WORKLOAD_POLL_MS);
+    }
+  });
+}
+
+export interface AnalysisJob {
+  analysis: AnalysisSpec[];
+  nodes: { updated: string[]; pending: string[] };
+  /** Keep measuring for as long as the soak lasts. */
+  isMonitor: boolean;
+}
+
+export interface Reading {
+  name: string;
+  value: number;
+  within: boolean;
+}
+
+export function runAnalysis(
+  services: Services,
+  job: AnalysisJob,
+  known?: Cause,
+): Promise<TaskOutcome & { readings: Reading[] }> {
+  const intervalMs = Math.min(...job.analysis.map(({ intervalSeconds }) => intervalSeconds * 1000));
+  return Attempt.run({ temporal: services.temporal, memory: undefined }, async (attempt) => {
+    for (;;) {
+      const { readings, cause } = await measureAll(services, job, attempt.signal);
+      if (cause?.reason === 'AnalysisFailed') return { kind: 'failed' as const, cause, readings };
+      if (!cause && !job.isMonitor) return { kind: 'passed' as const, readings };
+      if (cause?.message !== known?.message) return { kind: 'news' as const, cause, readings };
+      await attempt.sleep(cause ? Math.min(intervalMs, UNKNOWN_RETRY_MS) : intervalMs);
+    }
+  });
+}
+
+async function measureAll(
+  { kube }: Services,
+  job: AnalysisJob,
+  signal: AbortSignal,
+): Promise<{ readings: Reading[]; cause?: Cause }> {
+  const readings: Reading[] = [];
+  let unknown: Cause | undefined;
+  for (const analysis of job.analysis) {
+    const { name, min, max } = analysis;
+    const measured = await measure(kube, analysis, job.nodes, signal);
+    signal.throwIfAborted();
+    if (measured.kind === 'unknown') {
+      unknown ??= { reason: 'Analysis', message: clip(`Analysis ${name} has no answer: ${measured.problem}`, 300) };
+      continue;
+    }
+    readings.push({ name, value: measured.value, within: measured.kind === 'within' });
+    if (measured.kind === 'within') continue;
+    const bound = max !== undefined && measured.value > max ? `above ${max}` : `below ${min}`;
+    return {
+      readings,
+      cause: { reason: 'AnalysisFailed', message: `Analysis ${name} read ${measured.value}, which is ${bound}.` },
+    };
+  }
+  return { readings, cause: unknown };
+}
+
+export interface Announcement {
+  rollout: RolloutRef;
+  event: 'Started' | 'WaitingForApproval' | 'Stalled' | 'Halted' | 'RolledBack' | 'Aborted' | 'Failed' | 'Done';
+  occasion: string;
+  message: string;
+  image?: string;
+  hooks: HookSpec[];
+}
+
+/** Tells the log, Kubernetes and the `event` hooks. Fails if a hook did, so that Temporal tries a few more times. */
+export async function announceEvent(
+  services: Services,
+  { rollout, event, occasion, message, image, hooks }: Announcement,
+): Promise<void> {
+  const context = Context.current();
+  if (context.info.attempt === 1) {
+    log.info(message, { pool: rollout.pool, event });
+    const type = ['Started', 'WaitingForApproval', 'Done'].includes(event) ? 'Normal' : 'Warning';
+    await recordPoolEvent(services.kube, rollout.pool, { type, reason: event, message }).catch((error) =>
+      log.debug('No Event was recorded.', { error: messageOf(error) }),
+    );
+  }
+  // Slack reads these three as markup, and `<!channel>` as a mention.
+  const text = `Pool ${rollout.pool}: ${message}`
+    .replaceAll('&', '&amp;')
+    .replaceAll('<', '&lt;')
+    .replaceAll('>', '&gt;');
+  const delivered = (context.info.heartbeatDetails as number[] | undefined) ?? [];
+  const problems = await Promise.all(
+    hooks.map(async (hook, index) => {
+      if (delivered.includes(index)) return [];
+      const call = { rollout, hook, occasion, phase: event, details: { event, text, image } };
+      const cause = await tryHook(services, call, context.cancellationSignal);
+      if (!cause) delivered.push(index);
+      return cause ? [cause.message] : [];
+    }),
+  );
+  if (problems.flat().length === 0) return;
+  context.heartbeat(delivered);
+  throw new Error(problems.flat().join(' '));
+}

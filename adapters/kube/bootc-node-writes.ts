@@ -1,0 +1,87 @@
+import type { BootcNode, BootcNodeSpec } from '../../model/bootc-node.js';
+import type { NodeView } from '../../model/cluster.js';
+import {
+  API_VERSION,
+  MANAGED_LABEL,
+  OPERATOR_CORDON_ANNOTATION,
+  OPERATOR_SLOT_ANNOTATION,
+  POOL_LABEL,
+} from '../../model/names.js';
+import { bootedImage } from '../../model/node-state.js';
+import type { KubeClient } from './client.js';
+import { readNode, unmarkManaged } from './node-writes.js';
+import { paths } from './paths.js';
+
+/** Our writes to a BootcNode. Each fails with 409 unless it is still as the caller saw it. */
+
+/** Null removes a field. */
+type SpecChange = { [Field in keyof BootcNodeSpec]?: BootcNodeSpec[Field] | null };
+
+function patch(
+  kube: KubeClient,
+  { metadata }: BootcNode,
+  change: { metadata?: object; spec?: SpecChange },
+): Promise<BootcNode> {
+  const body = { ...change, metadata: { ...change.metadata, resourceVersion: metadata.resourceVersion } };
+  return kube.patch(paths.bootcNodes(metadata.name), body);
+}
+
+/** The Node owns it, so that it goes with the Node and never speaks for a replacement. */
+function ownedBy(node: NodeView, pool: string, existing?: BootcNode): object {
+  const others = existing?.metadata.ownerReferences?.filter(({ kind }) => kind !== 'Node') ?? [];
+  const owner = { apiVersion: 'v1', kind: 'Node', name: node.name, uid: node.uid };
+  return { labels: { [POOL_LABEL]: pool }, ownerReferences: [...others, owner] };
+}
+
+/** Creates the BootcNode, or replaces the whole spec of the one there. */
+export function writeSpec(
+  kube: KubeClient,
+  node: NodeView,
+  pool: string,
+  spec: BootcNodeSpec,
+  existing: BootcNode | undefined,
+): Promise<BootcNode> {
+  const metadata = ownedBy(node, pool, existing);
+  if (!existing) {
+    const body = { apiVersion: API_VERSION, kind: 'BootcNode', metadata: { ...metadata, name: node.name }, spec };
+    return kube.create(paths.bootcNodes(), body);
+  }
+  const kept = Object.entries(spec).filter(([, value]) => value !== undefined);
+  const removed = Object.keys(existing.spec).map((field) => [field, null]);
+  return patch(kube, existing, { metadata, spec: Object.fromEntries([...removed, ...kept]) as SpecChange });
+}
+
+export function changeSpec(kube: KubeClient, bootcNode: BootcNode, spec: SpecChange): Promise<BootcNode> {
+  return patch(kube, bootcNode, { spec });
+}
+
+export async function revokePermission(kube: KubeClient, bootcNode: BootcNode): Promise<BootcNode> {
+  if (bootcNode.spec.desiredImageState === 'Staged') return bootcNode;
+  return changeSpec(kube, bootcNode, { desiredImageState: 'Staged' });
+}
+
+/** Asks for the image that the host runs, so that the daemon disarms any other. */
+export function withdrawImage(kube: KubeClient, bootcNode: BootcNode): Promise<BootcNode> {
+  return changeSpec(kube, bootcNode, {
+    desiredImage: bootedImage(bootcNode),
+    desiredImageState: 'Staged',
+    rebootId: null,
+  });
+}
+
+/** Or a later cordon of the admin's would be taken for the operator's. */
+export function forgetOperatorSlot(kube: KubeClient, bootcNode: BootcNode): Promise<BootcNode> {
+  const annotations = { [OPERATOR_SLOT_ANNOTATION]: null, [OPERATOR_CORDON_ANNOTATION]: null };
+  return patch(kube, bootcNode, { metadata: { annotations } });
+}
+
+export function deleteBootcNode(kube: KubeClient, { metadata: { name, uid } }: BootcNode): Promise<void> {
+  return kube.delete(paths.bootcNodes(name), { preconditions: { uid } });
+}
+
+/** For a node that has left its pool. The label goes first: the BootcNode is how an unfinished job is found. */
+export async function unmanage(kube: KubeClient, bootcNode: BootcNode): Promise<void> {
+  const node = await readNode(kube, bootcNode.metadata.name);
+  if (node && MANAGED_LABEL in node.labels) await unmarkManaged(kube, node);
+  await deleteBootcNode(kube, bootcNode);
+}

@@ -1,0 +1,148 @@
+import { EventEmitter } from 'node:events';
+import type { BootcNode } from '../../model/bootc-node.js';
+import { nameOf, type BudgetView, type ClusterView, type NodeView, type PodView } from '../../model/cluster.js';
+import { matches } from '../../model/selector.js';
+import type { KubeClient } from './client.js';
+import { Informer } from './informer.js';
+import { paths } from './paths.js';
+import {
+  viewAttachment,
+  viewBootcNode,
+  viewBudget,
+  viewNode,
+  viewPod,
+  type AttachmentView,
+  type RawAttachment,
+  type RawBudget,
+  type RawNode,
+  type RawPod,
+} from './views.js';
+
+/** `node/NAME` covers the Node and its BootcNode, pods and volumes. `nodes` and `pods` cover all of their kind. */
+export type Topic = `node/${string}` | `budgets/${string}` | 'nodes' | 'pods' | 'outage';
+
+/** One copy of the cluster for a whole process, however many activities wait on it. */
+export class ClusterCache {
+  readonly nodes: Informer<RawNode, NodeView>;
+  readonly bootcNodes: Informer<BootcNode>;
+  readonly pods: Informer<RawPod, PodView>;
+  readonly budgets: Informer<RawBudget, BudgetView>;
+  readonly attachments: Informer<RawAttachment, AttachmentView>;
+  private readonly events = new EventEmitter().setMaxListeners(0);
+  private readonly podsByNode = new Map<string, Map<string, PodView>>();
+  private budgetKeys = new WeakMap<PodView, string[]>();
+
+  constructor(kube: KubeClient) {
+    const onError = (): void => this.emit('outage');
+    const nodeChanged = (name: string | undefined): void => this.emit(`node/${name}`, 'nodes');
+    this.nodes = new Informer(kube, {
+      path: paths.nodes(),
+      keep: viewNode,
+      onChange: (now, before) => nodeChanged((now ?? before)?.name),
+      onError,
+    });
+    this.bootcNodes = new Informer(kube, {
+      path: paths.bootcNodes(),
+      keep: viewBootcNode,
+      onChange: (now, before) => nodeChanged((now ?? before)?.metadata.name),
+      onError,
+    });
+    this.pods = new Informer(kube, {
+      path: paths.pods(),
+      keep: viewPod,
+      onChange: (now, before) => this.podChanged(now, before),
+      onError,
+    });
+    this.budgets = new Informer(kube, {
+      path: paths.budgets(),
+      keep: viewBudget,
+      onChange: (now, before) => this.budgetChanged(now, before),
+      onError,
+    });
+    this.attachments = new Informer(kube, {
+      path: paths.volumeAttachments(),
+      keep: viewAttachment,
+      onChange: (now, before) => this.emit(`node/${(now ?? before)?.node}`),
+      onError,
+    });
+  }
+
+  private get informers(): Pick<Informer<never>, 'error' | 'ready' | 'stop'>[] {
+    return [this.nodes, this.bootcNodes, this.pods, this.budgets, this.attachments];
+  }
+
+  /** Why the copy cannot be trusted, while it cannot. */
+  get error(): unknown {
+    return this.informers.find(({ error }) => error !== undefined)?.error;
+  }
+
+  /** Throws while any part of the copy is missing or cut off from the server. */
+  async ready(): Promise<void> {
+    await Promise.all(this.informers.map((informer) => informer.ready()));
+    const { error } = this;
+    if (error instanceof Error) throw error;
+  }
+
+  /** The nodes as they are now, not as they were when a watch last spoke. */
+  async fresh(): Promise<ClusterView> {
+    await Promise.all([this.nodes.sync(), this.bootcNodes.sync(), this.ready()]);
+    return this.view();
+  }
+
+  /** Good until the next `await`. */
+  view(): ClusterView {
+    return {
+      nodes: this.nodes.values(),
+      bootcNodes: new Map(this.bootcNodes.values().map((bootcNode) => [bootcNode.metadata.name, bootcNode])),
+      podsOn: (node) => this.podsOn(node),
+      budgetsOf: (pod) => this.budgetsOf(pod),
+    };
+  }
+
+  podsOn(node: string): PodView[] {
+    return [...(this.podsByNode.get(node)?.values() ?? [])];
+  }
+
+  budgetsOf(pod: PodView): BudgetView[] {
+    let keys = this.budgetKeys.get(pod);
+    if (!keys) {
+      const selects = (budget: BudgetView): boolean =>
+        budget.namespace === pod.namespace && matches(budget.selector, pod.labels);
+      keys = this.budgets.values().filter(selects).map(nameOf);
+      this.budgetKeys.set(pod, keys);
+    }
+    return keys.flatMap((key) => this.budgets.get(key) ?? []);
+  }
+
+  /** Returns the function that ends the subscription. */
+  subscribe(topic: Topic, listener: () => void): () => void {
+    this.events.on(topic, listener);
+    return () => this.events.off(topic, listener);
+  }
+
+  stop(): void {
+    for (const informer of this.informers) informer.stop();
+  }
+
+  private emit(...topics: Topic[]): void {
+    for (const topic of topics) this.events.emit(topic);
+  }
+
+  private podChanged(now: PodView | undefined, before: PodView | undefined): void {
+    if (before?.node) {
+      const pods = this.podsByNode.get(before.node);
+      pods?.delete(before.uid);
+      if (pods?.size === 0) this.podsByNode.delete(before.node);
+    }
+    if (now?.node) {
+      this.podsByNode.set(now.node, (this.podsByNode.get(now.node) ?? new Map<string, PodView>()).set(now.uid, now));
+    }
+    this.emit(`node/${before?.node}`, `node/${now?.node}`, 'pods');
+  }
+
+  private budgetChanged(now: BudgetView | undefined, before: BudgetView | undefined): void {
+    if (!now || !before || JSON.stringify(now.selector) !== JSON.stringify(before.selector))
+      this.budgetKeys = new WeakMap();
+    this.emit(`budgets/${(now ?? before)?.namespace}`);
+  }
+}

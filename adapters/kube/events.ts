@@ -1,0 +1,42 @@
+import type { KubeObject } from '../../model/kube.js';
+import { API_VERSION } from '../../model/names.js';
+import { clip } from '../../model/text.js';
+import type { KubeClient } from './client.js';
+import { paths } from './paths.js';
+
+/** Events about cluster-scoped objects live here. */
+export const EVENT_NAMESPACE = 'default';
+
+export interface Happening {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+}
+
+export function recordNodeEvent(
+  kube: KubeClient,
+  { name, uid }: { name: string; uid: string },
+  event: Happening,
+): Promise<void> {
+  return record(kube, { apiVersion: 'v1', kind: 'Node', name, uid }, event);
+}
+
+/** A pool that was started from a file has no resource to carry events. */
+export async function recordPoolEvent(kube: KubeClient, name: string, event: Happening): Promise<void> {
+  const pool = await kube.find<KubeObject>(paths.pools(name));
+  if (pool) await record(kube, { apiVersion: API_VERSION, kind: 'BootcNodePool', name, uid: pool.metadata.uid }, event);
+}
+
+async function record(kube: KubeClient, involvedObject: Record<string, string>, event: Happening): Promise<void> {
+  const now = new Date().toISOString();
+  await kube.create(paths.events(EVENT_NAMESPACE), {
+    metadata: { generateName: 'bootc-rollout-' },
+    involvedObject,
+    ...event,
+    message: clip(event.message, 1000),
+    source: { component: 'bootc-rollout' },
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+  });
+}

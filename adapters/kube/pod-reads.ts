@@ -1,0 +1,61 @@
+import { workloadOf, type NodeSelectorTerm, type PodView } from '../../model/cluster.js';
+import { isDaemonSetPod } from '../../model/drain.js';
+import type { KubeClient } from './client.js';
+import { paths } from './paths.js';
+import { viewPod } from './views.js';
+
+/** Reads about pods that the cache cannot, or must not, answer. */
+
+/** `recent` comes from the API server's own cache, which is cheap; `latest` is a consistent read. */
+export async function readPodsOn(kube: KubeClient, node: string, age: 'recent' | 'latest'): Promise<PodView[]> {
+  const query = { fieldSelector: `spec.nodeName=${node}`, ...(age === 'recent' && { resourceVersion: '0' }) };
+  return (await kube.list(paths.pods(), query, viewPod)).items;
+}
+
+export interface DaemonSetCounts {
+  status?: { desiredNumberScheduled?: number; currentNumberScheduled?: number };
+}
+
+/** Takes a name as `workloadOf` gives it. */
+export function readDaemonSet(kube: KubeClient, workload: string): Promise<DaemonSetCounts | undefined> {
+  const [namespace, , name] = workload.split('/');
+  return kube.find(paths.daemonSets(namespace, name));
+}
+
+const DAEMON_SET_TRUST_MS = 30_000;
+
+/** Which DaemonSets exist. Every node has the same few, so a yes is remembered for a while. */
+export class DaemonSets {
+  private readonly seenAtMs = new Map<string, number>();
+
+  constructor(private readonly kube: KubeClient) {}
+
+  /** Looks up these pods' DaemonSets, and returns the test that `DrainRules` needs. */
+  async lookUp(pods: readonly PodView[]): Promise<(pod: PodView) => boolean> {
+    const missing = new Set<string | undefined>();
+    for (const workload of new Set(pods.filter(isDaemonSetPod).flatMap((pod) => workloadOf(pod) ?? []))) {
+      if ((this.seenAtMs.get(workload) ?? 0) > Date.now() - DAEMON_SET_TRUST_MS) continue;
+      if (await readDaemonSet(this.kube, workload)) this.seenAtMs.set(workload, Date.now());
+      else missing.add(workload);
+    }
+    return (pod) => !missing.has(workloadOf(pod));
+  }
+}
+
+/** The names of the PersistentVolumes that these pods use. */
+export async function readVolumeNames(kube: KubeClient, pods: readonly PodView[]): Promise<string[]> {
+  const claims = pods.flatMap(({ namespace, claims }) => claims.map((claim) => paths.claims(namespace, claim)));
+  const found = await Promise.all(claims.map((path) => kube.find<{ spec: { volumeName?: string } }>(path)));
+  return found.flatMap((claim) => claim?.spec.volumeName ?? []);
+}
+
+/** For each of the pod's volumes that only some nodes can reach, which nodes. */
+export async function readVolumeAffinities(kube: KubeClient, pod: PodView): Promise<NodeSelectorTerm[][]> {
+  type Volume = { spec: { nodeAffinity?: { required?: { nodeSelectorTerms: NodeSelectorTerm[] } } } };
+  const names = await readVolumeNames(kube, [pod]);
+  const volumes = await Promise.all(names.map((name) => kube.find<Volume>(paths.volumes(name))));
+  return volumes.flatMap((volume) => {
+    const terms = volume?.spec.nodeAffinity?.required?.nodeSelectorTerms;
+    return terms ? [terms] : [];
+  });
+}

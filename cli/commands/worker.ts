@@ -1,0 +1,1 @@
+export { runWorker as run } from '../../worker/worker.js';

@@ -1,0 +1,39 @@
+import type { NodeStory, RolloutStatus, Wait } from './status.js';
+import { clip } from './text.js';
+
+/** The Markdown that Temporal Web shows for a workflow. */
+
+const MAX_ROWS = 30;
+const MAX_CELL_LENGTH = 300;
+
+/** Text from clusters and users stays text: no link, tag, table cell or line break survives. */
+export function escapeMarkdown(text: string): string {
+  return clip(text, MAX_CELL_LENGTH)
+    .replace(/\p{Cc}+/gu, ' ')
+    .replace(/[\\`*_[\]<>|~#!&:@.$]/g, '\\$&');
+}
+
+function describeWait({ reason, message, since }: Wait): string {
+  return `**${reason}** since ${since}: ${escapeMarkdown(message)}`;
+}
+
+export function poolDetails({ phase, image, counts, slots, batch, waits, nodes, summary }: RolloutStatus): string {
+  const tally = Object.entries(counts).filter(([name, count]) => name !== 'total' && count > 0);
+  const rows = nodes
+    .slice(0, MAX_ROWS)
+    .map(({ name, phase, wait }) => `| ${escapeMarkdown(name)} | ${phase} | ${wait ? describeWait(wait) : ''} |`);
+  return [
+    `**${phase}**: ${escapeMarkdown(image.ref)}`,
+    `${counts.total} nodes (${tally.map(([name, count]) => `${count} ${name}`).join(', ')}), ` +
+      `${slots.used} of ${slots.limit} slots${batch ? `, batch ${batch.index} of 0 to ${batch.count - 1}` : ''}`,
+    summary && escapeMarkdown(summary.message),
+    waits.map((wait) => `- ${describeWait(wait)}`).join('\n'),
+    rows.length > 0 && ['| Node | Phase | Waiting for |', '| --- | --- | --- |', ...rows].join('\n'),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+export function nodeDetails({ phase, image, wait }: NodeStory): string {
+  return `**${phase}**: ${escapeMarkdown(image)}\n\n${describeWait(wait)}`;
+}

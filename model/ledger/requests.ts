@@ -1,0 +1,147 @@
+import { digestsOf, referenceTo, type ResolvedImage } from '../image.js';
+import { nodeSettingsOf } from '../orders.js';
+import type { Pool } from '../pool.js';
+import type { Request, Requests, RolloutOptions } from '../requests.js';
+import { timestamp } from '../status.js';
+import { batchIsApproved, beginRound, entry, newConsent, notify, setNewGoal, type Ledger } from './ledger.js';
+
+type Answer = { done: string } | { refused: string };
+
+/** Records what someone asked for. Every request leaves one notice that says what came of it. */
+export function applyRequest(ledger: Ledger, request: Request, nowMs: number): void {
+  const answer = answerTo(ledger, request, nowMs);
+  const asked = [request.name, request.by && ` by ${request.by}`, request.reason && ` (${request.reason})`].join('');
+  if ('done' in answer) notify(ledger, 'info', `${asked}: ${answer.done}`, nowMs);
+  else notify(ledger, 'warning', `${asked} was refused: ${answer.refused}`, nowMs);
+}
+
+function answerTo(ledger: Ledger, request: Request, nowMs: number): Answer {
+  if (ledger.aborting && request.name !== 'skipNode') return { refused: 'the rollout is being aborted.' };
+  switch (request.name) {
+    case 'pause':
+      ledger.pause ??= { by: request.by, reason: request.reason, since: timestamp(nowMs) };
+      return { done: 'no more reboots will be permitted.' };
+    case 'resume':
+      return resume(ledger, nowMs);
+    case 'rollback':
+      if (ledger.direction === 'forward') beginRound(ledger, 'back', nowMs);
+      return { done: 'the nodes that were changed will go back.' };
+    case 'retryNode':
+      return retryNode(ledger, request.node, nowMs);
+    case 'skipNode':
+      return skipNode(ledger, request.node);
+    case 'clearGate':
+      return clearGate(ledger, request.gate);
+    case 'approve':
+      return approve(ledger, request);
+    case 'expedite':
+      if (Date.parse(request.until) <= nowMs) return { refused: `${request.until} has passed.` };
+      ledger.consent.expediteUntilMs = Date.parse(request.until);
+      return { done: `windows, freezes and soaks are lifted for this image until ${request.until}.` };
+  }
+}
+
+function resume(ledger: Ledger, nowMs: number): Answer {
+  delete ledger.pause;
+  delete ledger.halt;
+  ledger.progressAtMs = nowMs;
+  if (ledger.pool.spec.rollout.paused) return { refused: 'spec.rollout.paused still holds the rollout.' };
+  return { done: 'the rollout may go on.' };
+}
+
+function retryNode(ledger: Ledger, node: string, nowMs: number): Answer {
+  const member = entry(ledger.members, node);
+  const child = entry(ledger.children, node);
+  if (child?.phase === 'Failed' && !child.dismissal) {
+    setNewGoal(child, nowMs);
+    child.retried = true;
+    return { done: `${node} starts over in its slot.` };
+  }
+  if (member?.setback || member?.state === 'skipped') {
+    delete member.setback;
+    member.state = 'pending';
+    return { done: `${node} will be tried again.` };
+  }
+  if (!member) return { refused: `${node} is not a member of the pool.` };
+  return { refused: `${node} has not failed in a slot, been given up on or been skipped.` };
+}
+
+function skipNode(ledger: Ledger, node: string): Answer {
+  const member = entry(ledger.members, node);
+  const child = entry(ledger.children, node);
+  const failed = ledger.failures.some((failure) => failure.node === node);
+  if (!member && !child && !failed) return { refused: `${node} is not a member of the pool.` };
+  ledger.failures = ledger.failures.filter((failure) => failure.node !== node);
+  if (member) member.state = 'skipped';
+  if (child && child.dismissal !== 'skip') {
+    child.dismissal = 'skip';
+    child.sequence++;
+  }
+  const warning = child?.permit || child?.unproven ? ' It was permitted to reboot, and may yet do so.' : '';
+  return { done: `${node} is left out.${warning}` };
+}
+
+function clearGate({ pool, consent }: Ledger, gate: string): Answer {
+  const { gates } = pool.spec.rollout;
+  if (!gates.includes(gate))
+    return { refused: `there is no gate "${gate}". The gates are: ${gates.join(', ') || 'none'}.` };
+  if (!consent.gates.includes(gate)) consent.gates.push(gate);
+  return { done: `gate ${gate} is open.` };
+}
+
+function approve(ledger: Ledger, { batch, digest }: Requests['approve']): Answer {
+  const { consent, flow, image } = ledger;
+  if (digest && !(image && digestsOf(image).includes(digest))) {
+    return { refused: `the target is ${image?.digest ?? 'no image'}, not ${digest}.` };
+  }
+  if (batch !== undefined) {
+    consent.image = true;
+    consent.throughBatch = Math.max(consent.throughBatch, batch);
+    return { done: `batches up to ${batch} may run.` };
+  }
+  if (!consent.image) {
+    consent.image = true;
+    return { done: 'the image may roll out.' };
+  }
+  if (flow.stage !== 'admission' || batchIsApproved(ledger, flow.batch)) {
+    return { refused: 'nothing is waiting for approval.' };
+  }
+  consent.throughBatch = flow.batch;
+  return { done: `batch ${flow.batch} may run.` };
+}
+
+export interface SpecChange {
+  pool: Pool;
+  image?: ResolvedImage;
+  options: RolloutOptions;
+}
+
+export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, nowMs: number): void {
+  const { pool: oldPool, image: oldImage } = ledger;
+  Object.assign(ledger, { pool, image, owner: options.owner ?? ledger.owner });
+  ledger.approvedImage = options.approvedImage ?? ledger.approvedImage;
+  if (same([pool, image], [oldPool, oldImage])) return;
+
+  const newRebootId = pool.spec.reboot && pool.spec.reboot.id !== oldPool.spec.reboot?.id;
+  if (image?.digest !== oldImage?.digest || (newRebootId && ledger.direction === 'forward')) {
+    beginRound(ledger, 'forward', nowMs);
+    ledger.consent = newConsent(options);
+    notify(ledger, 'info', `updateSpec: the target is now ${image ? referenceTo(image) : 'a reboot'}.`, nowMs);
+  } else {
+    // The same image, spelled another way: children are retargeted, and what was approved stays approved.
+    if (!same(spelling(pool, image), spelling(oldPool, oldImage))) ledger.round++;
+    notify(ledger, 'info', 'updateSpec: the spec has changed.', nowMs);
+  }
+  if (same(nodeSettingsOf(pool), nodeSettingsOf(oldPool))) return;
+  // New settings may be the cure for what a node gave up on. A node that waits for a slot gets them with the slot.
+  for (const member of Object.values(ledger.members)) delete member.setback;
+  for (const child of Object.values(ledger.children)) if (child.phase !== 'Staged') child.sequence++;
+}
+
+function spelling({ spec }: Pool, image?: ResolvedImage): unknown {
+  return [image?.repository, spec.image.requireSignature, spec.reboot];
+}
+
+function same(a: unknown, b: unknown): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
+}

@@ -1,0 +1,12 @@
+import type { Cause, NodePhase } from './status.js';
+
+/** What a node waits for in each phase when nothing is amiss. The pool assumes these, so nobody need report them. */
+export const ORDINARY_WAITS: Record<Exclude<NodePhase, 'Failed'>, Cause> = {
+  Staging: { reason: 'Staging', message: 'Pulling the image.' },
+  Staged: { reason: 'Slot', message: 'Staged, and waiting for a slot.' },
+  Draining: { reason: 'Draining', message: 'Evicting its pods.' },
+  Drained: { reason: 'Permit', message: 'Drained, and waiting for permission to reboot.' },
+  Rebooting: { reason: 'Rebooting', message: 'Waiting for it to boot.' },
+  Verifying: { reason: 'Kubelet', message: 'Waiting for the kubelet to show that it is Ready.' },
+  Releasing: { reason: 'Releasing', message: 'Restoring it.' },
+};

@@ -1,0 +1,135 @@
+import { poolOf } from '../bootc-node.js';
+import { entry, type Child } from '../ledger/ledger.js';
+import { bootedImage, hasLeftovers, hasStaged, isPaused, targetAt } from '../node-state.js';
+import type { Dismissal, Target } from '../orders.js';
+import { amountOf } from '../pool.js';
+import type { Draft, Machine } from './draft.js';
+import { inCurrentBatch, type FlowState } from './flow.js';
+import type { Holds } from './holds.js';
+import type { Candidate } from './membership.js';
+import type { Queued } from './order.js';
+import { targetOf } from './targets.js';
+
+/** Temporal advises at most this many children for a parent. It bounds the slots too. */
+export const MAX_CHILDREN = 1_000;
+const MAX_STARTS_PER_PLAN = 200;
+
+function currentTarget(draft: Draft, machine: Machine | undefined): Target | undefined {
+  const member = machine && entry(draft.ledger.members, machine.name);
+  return member && targetOf(draft.ledger, machine, member);
+}
+
+/** Nodes that an earlier rollout left out get a child and a slot before any other node is given one. */
+export function adoptLeftovers(draft: Draft): void {
+  const { ledger, survey } = draft;
+  for (const machine of survey.machines.values()) {
+    const { name, node, bootc } = machine;
+    if (!hasLeftovers(node, bootc) || draft.child(name) || ledger.leftCordoned.includes(name)) continue;
+    if (!survey.selected.has(name) && (!bootc || poolOf(bootc) !== ledger.rollout.pool)) continue;
+    const target = currentTarget(draft, machine) ?? targetAt(bootedImage(bootc) ?? '');
+    draft.take({ kind: 'start', node: name, uid: node.uid, target, origin: 'leftovers' });
+  }
+}
+
+/** Ends the children whose nodes are no longer ours to update, and points slot holders at a new target. */
+export function reviewChildren(draft: Draft): void {
+  for (const [name, child] of draft.children()) {
+    const machine = draft.survey.selected.get(name);
+    const isOutdated = child.round !== draft.ledger.round;
+    const target = isOutdated || child.origin === 'leftovers' ? currentTarget(draft, machine) : child.target;
+    const member = entry(draft.ledger.members, name);
+    if (member?.state === 'skipped' && machine?.node.uid === child.uid) dismiss(draft, name, child, 'skip');
+    else if (draft.ledger.aborting) dismiss(draft, name, child, 'abort');
+    else if (!member || machine?.node.uid !== child.uid || !target) dismiss(draft, name, child, 'leave');
+    else if (isOutdated && !child.dismissal && (child.slot || child.phase === 'Staging')) {
+      draft.take({ kind: 'retarget', child: name, target });
+    }
+  }
+}
+
+const FORCE: Record<Dismissal, number> = { yield: 1, leave: 2, abort: 2, skip: 3 };
+
+export function dismiss(draft: Draft, name: string, child: Child, dismissal: Dismissal): void {
+  if (FORCE[dismissal] > (child.dismissal ? FORCE[child.dismissal] : 0))
+    draft.take({ kind: 'dismiss', child: name, dismissal });
+}
+
+/** A successor takes over a lost child's slot. Without a slot there is nothing to take over. */
+export function replaceLostChildren(draft: Draft): void {
+  for (const [name, child] of draft.children()) {
+    if (child.retryAtMs === undefined) continue;
+    if (child.dismissal && !child.slot) draft.take({ kind: 'drop', child: name });
+    else if (child.retryAtMs <= draft.nowMs) draft.take({ kind: 'restart', child: name });
+    else draft.wakeAt(child.retryAtMs);
+  }
+}
+
+/** Permits the reboot of each drained node that may have one, and sends back the slots of those that may not. */
+export function decidePermits(draft: Draft, holds: Holds, flow: FlowState): void {
+  for (const [name, child] of draft.children()) {
+    if (!child.slot || child.permit || child.dismissal || child.phase === 'Failed') continue;
+    if (mayReboot(draft, holds, flow, name, child)) {
+      const notAfterMs = child.origin === 'startup' ? undefined : holds.closesAtMs;
+      if (child.phase === 'Drained' && child.retryAtMs === undefined)
+        draft.take({ kind: 'permit', child: name, notAfterMs });
+    } else if (!child.unproven && child.phase !== 'Verifying') {
+      dismiss(draft, name, child, 'yield');
+    }
+  }
+}
+
+function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, child: Child): boolean {
+  const machine = draft.survey.selected.get(name);
+  const member = entry(draft.ledger.members, name);
+  if (!machine || !member || holds.pause.length > 0 || isPaused(machine.node, draft.spec)) return false;
+  if (child.origin === 'startup') return true;
+  if (holds.closed || holds.consent.length > 0 || (holds.halt && !child.retried)) return false;
+  // A node that is out and not known to be well has nothing to gain by waiting for its batch.
+  if (child.unproven) return draft.isRollback || draft.ledger.flow.stage !== 'initialize';
+  return flow.open && inCurrentBatch(draft, { member });
+}
+
+/** Having run nothing, these go at once. */
+export function startNewcomers(draft: Draft, holds: Holds, newcomers: readonly Candidate[]): void {
+  if (holds.pause.length > 0) return;
+  const waiting = newcomers.filter(({ name, canStart }) => canStart && !draft.child(name));
+  for (const { name, node, target } of waiting.slice(0, MAX_STARTS_PER_PLAN)) {
+    if (target) draft.take({ kind: 'start', node: name, uid: node.uid, target, origin: 'startup' });
+  }
+}
+
+/** Keeps the head of the queue staged, so that a slot need not wait for a pull. */
+export function stageAhead(draft: Draft, holds: Holds, queue: readonly Queued[]): void {
+  const { ledger } = draft;
+  if (!draft.isRollback && (holds.halt || !ledger.consent.image || ledger.flow.stage === 'initialize')) return;
+  const startable = queue.filter(({ canStart }) => canStart);
+  const due = startable.filter((queued) => inCurrentBatch(draft, queued));
+  const wanted = [...due, ...startable.filter((queued) => !inCurrentBatch(draft, queued))].slice(0, MAX_CHILDREN);
+  const children = draft.children();
+  const pulling = children.filter(([, child]) => child.phase === 'Staging' && !child.slot).length;
+  let pulls = Math.min(MAX_STARTS_PER_PLAN, amountOf(draft.spec.maxStaging, draft.survey.selected.size) - pulling);
+  let seats = MAX_CHILDREN - children.length;
+  let isCrowded = false;
+  for (const { name, node, bootc, target } of wanted) {
+    if (pulls <= 0 || !target) break;
+    const child = draft.child(name);
+    if (child) {
+      const isStale = child.round !== ledger.round || !hasStaged(bootc, child.target);
+      if (child.phase !== 'Staged' || child.dismissal || !isStale) continue;
+      draft.take({ kind: 'retarget', child: name, target });
+      pulls--;
+    } else if (seats-- > 0) {
+      draft.take({ kind: 'start', node: name, uid: node.uid, target });
+      pulls--;
+    } else {
+      isCrowded = true;
+    }
+  }
+  if (isCrowded) makeRoom(draft, new Set(wanted.map(({ name }) => name)));
+}
+
+/** Children that cannot get a slot must not crowd out those that can. */
+function makeRoom(draft: Draft, wanted: ReadonlySet<string>): void {
+  for (const [name, child] of draft.children())
+    if (!child.slot && !wanted.has(name)) dismiss(draft, name, child, 'yield');
+}

@@ -1,0 +1,32 @@
+import { poolOf } from '../bootc-node.js';
+import { entry } from '../ledger/ledger.js';
+import { bootedImage, isAtRest } from '../node-state.js';
+import type { Draft } from './draft.js';
+
+const MAX_CHORES = 100;
+
+/** Small undoings that need no slot and no child. */
+export interface Chore {
+  /** `withdraw` takes back a staged image. `unmanage` removes the BootcNode and the managed label. */
+  kind: 'withdraw' | 'unmanage';
+  node: string;
+}
+
+export function findChores(draft: Draft): Chore[] {
+  const { ledger, survey } = draft;
+  const chores: Chore[] = [];
+  for (const [node, bootc] of draft.cluster.bootcNodes) {
+    if (chores.length === MAX_CHORES) break;
+    if (poolOf(bootc) !== ledger.rollout.pool || draft.child(node) || bootc.metadata.deletionTimestamp) continue;
+    const machine = survey.selected.get(node);
+    if (!machine) {
+      chores.push({ kind: 'unmanage', node });
+    } else if (machine.bootc && !isAtRest(bootc) && bootedImage(bootc) && !ledger.leftCordoned.includes(node)) {
+      const member = entry(ledger.members, node);
+      const unwanted =
+        ledger.aborting || member?.state === 'skipped' || (draft.isRollback && member?.from === undefined);
+      if (unwanted) chores.push({ kind: 'withdraw', node });
+    }
+  }
+  return chores;
+}

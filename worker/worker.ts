@@ -1,0 +1,58 @@
+import { fileURLToPath } from 'node:url';
+import { NativeConnection, Worker } from '@temporalio/worker';
+import { createActivities } from '../activities/index.js';
+import { Services } from '../activities/services.js';
+import { serveHealth, type HealthOptions } from '../adapters/health-server.js';
+import { KubeClient } from '../adapters/kube/client.js';
+import { findConnection, type ClusterChoice } from '../adapters/kube/connection.js';
+import { createLogger } from '../adapters/log.js';
+import { registrySettingsFromEnv } from '../adapters/registry/index.js';
+import { connectToTemporal, temporalSettings } from '../adapters/temporal.js';
+import { TASK_QUEUE } from '../model/names.js';
+import { MAX_CHILDREN } from '../model/planner/children.js';
+import { installLogger } from './logging.js';
+import { Metrics } from './metrics.js';
+
+/** Each node that waits holds an activity slot, and the pools' own activities need some besides. */
+const ACTIVITY_SLOTS = 2 * MAX_CHILDREN;
+
+/** Runs until SIGINT or SIGTERM. Its activities then fail at once, and so pass to another worker. */
+export async function runWorker(options: HealthOptions & ClusterChoice): Promise<void> {
+  const logger = createLogger('worker');
+  installLogger(logger);
+  const registry = registrySettingsFromEnv(process.env);
+  const kube = new KubeClient(await findConnection(options));
+  const settings = temporalSettings();
+  const temporal = await connectToTemporal(settings);
+  const connection = await NativeConnection.connect(settings.connectionOptions);
+  const metrics = new Metrics(temporal);
+  const services = new Services(kube, temporal, registry, metrics);
+  try {
+    const worker = await Worker.create({
+      connection,
+      namespace: settings.namespace,
+      taskQueue: TASK_QUEUE,
+      workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },
+      activities: createActivities(services),
+      maxConcurrentActivityTaskExecutions: ACTIVITY_SLOTS,
+      maxCachedWorkflows: MAX_CHILDREN + 200,
+      // Cancellation travels on heartbeats.
+      maxHeartbeatThrottleInterval: '1s',
+      // A dead worker's workflows move on after this long.
+      stickyQueueScheduleToStartTimeout: '3s',
+      shutdownGraceTime: 0,
+      shutdownForceTime: '20s',
+    });
+    await serveHealth(options, () => worker.getState() === 'RUNNING', metrics.registry);
+    const running = worker.run();
+    logger.info(
+      { temporal: settings.connectionOptions.address, namespace: settings.namespace, cluster: kube.server },
+      'worker ready',
+    );
+    await running;
+  } finally {
+    services.stop();
+    kube.close();
+    await Promise.allSettled([connection.close(), temporal.connection.close()]);
+  }
+}

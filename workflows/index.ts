@@ -1,0 +1,2 @@
+export { nodeRollout } from './node/workflow.js';
+export { poolRollout } from './pool/workflow.js';

@@ -1,0 +1,129 @@
+import type { Drained, DrainMemory, DrainResult } from '../../activities/node/drain.js';
+import type { RebootMemory, RebootResult } from '../../activities/node/reboot.js';
+import type { Staging } from '../../activities/node/stage.js';
+import type { Findings } from '../../activities/node/take-over.js';
+import { CORDON_LIFTED } from '../../model/drain.js';
+import type { Ending, NodeSettings } from '../../model/orders.js';
+import { acting } from '../activities.js';
+import { Detour, type NodeRun, type StepOptions } from './run.js';
+
+/** Each step of a node: one activity, its timeout, and what its result means for the run. */
+
+/** A wait is news once it has lasted longer than it ordinarily does. */
+const QUICK_NEWS_MS = 3_000;
+const SLOW_NEWS_MS = 10_000;
+/** A host that has failed once is not given another whole reboot timeout to answer. */
+const FAILED_HOST_SECONDS = 120;
+
+const WELL: StepOptions = {
+  timeout: { reason: 'RebootTimeout', seconds: (settings) => settings.rebootTimeoutSeconds, what: 'well' },
+  newsAfterMs: SLOW_NEWS_MS,
+  persists: 'through',
+};
+
+export function takeOver(node: NodeRun): Promise<Findings> {
+  const { takeOverNode } = acting(`take over ${node.ref.name}`);
+  return node.step(takeOverNode, { newsAfterMs: QUICK_NEWS_MS, persists: 'always' });
+}
+
+/** A permission is never left standing for an image, or a rollout, that is no longer wanted. */
+export async function revokePermit(node: NodeRun): Promise<void> {
+  const { unproven, target, story, failure } = node;
+  if (!node.permitStands || !unproven) return;
+  const { revokePermit } = acting(`revoke the permission of ${node.ref.name}`);
+  const seconds = ({ rebootTimeoutSeconds }: NodeSettings): number =>
+    Math.min(rebootTimeoutSeconds, failure ? FAILED_HOST_SECONDS : Infinity);
+  const { mayHaveRebooted } = await node.step<{ mayHaveRebooted: boolean }, object>(
+    (job) => revokePermit({ ...job, target, bootIdBefore: unproven.bootId, previousImage: story.previousImage }),
+    { timeout: { reason: 'Revoking', seconds, what: 'heard from' }, newsAfterMs: QUICK_NEWS_MS, persists: 'through' },
+  );
+  node.permitStands = false;
+  if (!mayHaveRebooted && !failure) delete node.unproven;
+}
+
+export function stage(node: NodeRun): Promise<Staging> {
+  const { stageImage } = acting(`stage ${node.ref.name}`);
+  return node.step<Staging, object>((job) => stageImage({ ...job, target: node.target }), {
+    timeout: { reason: 'StageTimeout', seconds: (settings) => settings.stageTimeoutSeconds, what: 'staged' },
+    newsAfterMs: SLOW_NEWS_MS,
+  });
+}
+
+export async function runChecks(node: NodeRun, when: 'before' | 'after'): Promise<void> {
+  if (node.orders.settings[`${when}RebootChecks`].length === 0) return;
+  const { runChecks } = acting(`${when}-reboot checks on ${node.ref.name}`);
+  await node.step<'passed', object>((job) => runChecks({ ...job, when }), {
+    timeout: { reason: 'CheckTimeout', seconds: (settings) => settings.checkTimeoutSeconds, what: 'cleared' },
+    newsAfterMs: QUICK_NEWS_MS,
+    persists: when === 'after' ? 'through' : undefined,
+  });
+}
+
+export async function callHooks(node: NodeRun, type: 'pre-drain' | 'post-reboot'): Promise<void> {
+  const { occasion, target } = node;
+  for (const { name } of node.orders.settings.hooks.filter((hook) => hook.type === type)) {
+    const { callNodeHook } = acting(`${type} hook ${name} for ${node.ref.name}`);
+    await node.step<'passed', object>((job) => callNodeHook({ ...job, type, name, occasion, image: target.image }), {
+      newsAfterMs: QUICK_NEWS_MS,
+    });
+  }
+}
+
+export async function drain(node: NodeRun): Promise<Drained> {
+  const { drainNode } = acting(`drain ${node.ref.name}`);
+  const { drained, evictions } = await node.step<DrainResult, DrainMemory>(
+    (job) => drainNode({ ...job, target: node.target }),
+    {
+      timeout: { reason: 'DrainTimeout', seconds: (settings) => settings.drainTimeoutSeconds, what: 'drained' },
+      newsAfterMs: QUICK_NEWS_MS,
+    },
+  );
+  node.story.evictions += evictions;
+  if (!drained) throw new Detour({ kind: 'restart' });
+  node.story.previousImage = drained.previousImage;
+  return drained;
+}
+
+export async function reboot(node: NodeRun, { baseline, daemonSets, earlyTolerators }: Drained): Promise<void> {
+  const { target, unproven: before } = node;
+  const { rebootNode } = acting(`reboot ${node.ref.name}`);
+  // Recorded first: from here on, every way out must assume that the permission was written.
+  node.unproven = { bootId: baseline.bootId, daemonSets: { ...before?.daemonSets, ...daemonSets } };
+  node.permitStands = true;
+  await node.enter('Rebooting');
+  const expected = { target, bootIdBefore: baseline.bootId, daemonSets: node.unproven.daemonSets };
+  const permit = { baseline, earlyTolerators, notAfterMs: node.orders.permit?.notAfterMs };
+  const result = await node.step<RebootResult, RebootMemory>(
+    (job) => rebootNode({ ...job, ...permit, target, expected, keepsPermit: true }),
+    WELL,
+  );
+  node.permitStands = false;
+  if (result === 'well') {
+    node.hasRebooted = true;
+    return;
+  }
+  node.unproven = before;
+  throw new Detour(result.declined === 'restart' ? { kind: 'restart' } : { kind: 'setback', cause: CORDON_LIFTED });
+}
+
+export async function verify(node: NodeRun, { anyImage = false, keepsPermit = false } = {}): Promise<void> {
+  const { target, unproven } = node;
+  const { verifyNode } = acting(`verify ${node.ref.name}`);
+  const expected = {
+    target: anyImage ? undefined : target,
+    bootIdBefore: unproven?.bootId,
+    daemonSets: unproven?.daemonSets,
+  };
+  await node.step<'well', RebootMemory>((job) => verifyNode({ ...job, target, expected, keepsPermit }), WELL);
+  node.permitStands = false;
+  node.hasRebooted = true;
+}
+
+export async function release(node: NodeRun, ending: Ending): Promise<void> {
+  const { releaseNode } = acting(`release ${node.ref.name}`);
+  await node.enter('Releasing');
+  await node.step<'released', object>((job) => releaseNode({ ...job, ending, hasRebooted: node.hasRebooted }), {
+    newsAfterMs: QUICK_NEWS_MS,
+    persists: 'always',
+  });
+}

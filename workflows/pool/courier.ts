@@ -1,0 +1,122 @@
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
+import {
+  ChildWorkflowCancellationType,
+  getExternalWorkflowHandle,
+  ParentClosePolicy,
+  startChild,
+} from '@temporalio/workflow';
+import { entry, type Child, type Ledger } from '../../model/ledger/ledger.js';
+import { loseChild } from '../../model/ledger/reports.js';
+import { nodeWorkflowId } from '../../model/names.js';
+import { nodeSettingsOf, type Inheritance, type NodeInput, type Orders } from '../../model/orders.js';
+import { label, watching } from '../activities.js';
+import { NODE_WORKFLOW, ordersSignal } from '../messages.js';
+import { searchAttributes } from '../search.js';
+import { Background } from './background.js';
+import type { Inbox } from './inbox.js';
+
+/** Starts children, brings them their orders, and notices when one is gone. */
+export class Courier {
+  /** Children with tickets up to this were started by earlier runs. */
+  private readonly lastInheritedTicket: number;
+  private readonly lookout: Background;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly inbox: Inbox,
+  ) {
+    this.lastInheritedTicket = ledger.lastTicket;
+    this.lookout = new Background(inbox);
+  }
+
+  /** Orders are commands, never activities, so a grant cannot land without being recorded. */
+  async deliver(): Promise<void> {
+    const children = Object.entries(this.ledger.children).filter(([, child]) => child.retryAtMs === undefined);
+    this.watchInherited(children.filter(([, child]) => child.ticket <= this.lastInheritedTicket));
+    const due = children.filter(([, child]) => child.delivered < child.sequence);
+    await Promise.all(
+      due.map(async ([name, child]) => {
+        const isNew = child.delivered === 0;
+        child.delivered = child.sequence;
+        await (isNew
+          ? this.start(name, child)
+          : this.send(name, child).catch(() => this.lose(name, child.ticket, 'closed')));
+      }),
+    );
+  }
+
+  private ordersFor({ ticket, sequence, goal, target, slot, permit, dismissal }: Child): Orders {
+    const { rollout, pool } = this.ledger;
+    return {
+      rolloutId: rollout.id,
+      ticket,
+      sequence,
+      goal,
+      target,
+      slot,
+      permit,
+      dismissal,
+      settings: nodeSettingsOf(pool),
+    };
+  }
+
+  private send(name: string, child: Child): Promise<void> {
+    return getExternalWorkflowHandle(nodeWorkflowId(name)).signal(ordersSignal, this.ordersFor(child));
+  }
+
+  private async start(name: string, child: Child): Promise<void> {
+    const { rollout, searchable } = this.ledger;
+    const { ticket, uid, target } = child;
+    const input: NodeInput = {
+      node: { rollout, name, uid },
+      orders: this.ordersFor(child),
+      inheritance: inheritanceOf(child),
+      searchable,
+    };
+    try {
+      const handle = await startChild(NODE_WORKFLOW, {
+        workflowId: nodeWorkflowId(name),
+        args: [input],
+        // It must outlive this run, and restore its node itself if the whole rollout goes.
+        parentClosePolicy: ParentClosePolicy.ABANDON,
+        cancellationType: ChildWorkflowCancellationType.ABANDON,
+        staticSummary: label(`update ${name}`),
+        typedSearchAttributes: searchable
+          ? searchAttributes({ pool: rollout.pool, node: name, image: target.image, phase: 'Rolling' })
+          : undefined,
+      });
+      const closed = (): void => this.lose(name, ticket, 'closed');
+      handle.result().then(closed, closed);
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+      // Orders that are not its own make the other workflow check that its rollout is still there.
+      await this.send(name, child).catch(() => undefined);
+      this.lose(name, ticket, 'collided');
+    }
+  }
+
+  private lose(name: string, ticket: number, how: 'closed' | 'collided'): void {
+    if (entry(this.ledger.children, name)?.ticket !== ticket) return;
+    this.inbox.post((ledger, nowMs) => loseChild(ledger, name, ticket, how, nowMs));
+  }
+
+  /** One that only waits for a slot needs no watching: its loss shows when the slot is sent. */
+  private watchInherited(inherited: [string, Child][]): void {
+    const isNeeded = inherited.some(([, child]) => child.phase !== 'Staged');
+    this.lookout.keep(isNeeded ? 'inherited' : undefined, async () => {
+      const tickets = new Map(inherited.map(([name, { ticket }]) => [name, ticket]));
+      const lost = await watching('watch the children of earlier runs').watchChildren([...tickets.keys()]);
+      return (ledger, nowMs) =>
+        lost.forEach((name) => loseChild(ledger, name, tickets.get(name) ?? 0, 'closed', nowMs));
+    });
+  }
+}
+
+function inheritanceOf({ origin, permit, drained, phase, wait, unproven }: Child): Inheritance | undefined {
+  if (!unproven) return undefined;
+  return {
+    leftovers: origin === 'leftovers',
+    permitted: permit && drained?.baseline,
+    failure: phase === 'Failed' ? { reason: wait.reason, message: wait.message } : undefined,
+  };
+}

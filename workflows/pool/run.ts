@@ -1,0 +1,160 @@
+import { allHandlersFinished, condition, upsertMemo } from '@temporalio/workflow';
+import { interestOf } from '../../model/interest.js';
+import type { Ledger } from '../../model/ledger/ledger.js';
+import { applyStep } from '../../model/ledger/steps.js';
+import { statusOf, summaryOf } from '../../model/ledger/view.js';
+import type { Plan } from '../../model/planner/plan.js';
+import {
+  waitFor,
+  type FinalPhase,
+  type RolloutOutcome,
+  type RolloutStatus,
+  type RolloutSummary,
+} from '../../model/status.js';
+import { messageOf } from '../../model/text.js';
+import { acting, checking, locally, watching } from '../activities.js';
+import { Alarm, Background } from './background.js';
+import { Courier } from './courier.js';
+import { Herald } from './herald.js';
+import { Inbox } from './inbox.js';
+import { finalize, Tasks } from './tasks.js';
+
+const OUTAGE_RETRY_MS = { first: 500, longest: 15_000 };
+
+/** One run of a pool's workflow: observe, plan, act, wait. */
+export class PoolRun {
+  readonly inbox = new Inbox();
+  isClosing = false;
+  private summary?: RolloutSummary;
+  private readonly courier: Courier;
+  private readonly tasks: Tasks;
+  private readonly herald: Herald;
+  private readonly watcher = new Background(this.inbox);
+  private readonly chores = new Background(this.inbox);
+  private readonly alarm = new Alarm(this.inbox);
+  private outageRetryMs = OUTAGE_RETRY_MS.first;
+
+  constructor(readonly ledger: Ledger) {
+    this.courier = new Courier(ledger, this.inbox);
+    this.tasks = new Tasks(ledger, this.inbox);
+    this.herald = new Herald(ledger);
+  }
+
+  status(): RolloutStatus {
+    return { ...statusOf(this.ledger), summary: this.summary };
+  }
+
+  /** Touches no node, so whatever it refuses has done no harm. */
+  async verify(): Promise<void> {
+    const { ledger } = this;
+    this.herald.publish(this.status());
+    const { clusterUid, searchable } = await checking('verify the cluster').verifyCluster();
+    ledger.rollout.clusterUid = clusterUid;
+    ledger.searchable = searchable;
+    ledger.image = await checking('verify the pool and its image').verifyPool(ledger.pool, ledger.image);
+    const { image, reboot } = ledger.pool.spec;
+    const errand =
+      ledger.direction === 'back'
+        ? `Rolling back from ${image.ref}`
+        : reboot?.keepImage
+          ? 'Rebooting'
+          : `Rolling out ${image.ref}`;
+    this.herald.announce('Started', `${errand}.`);
+  }
+
+  /** Until the rollout is over, or `isFull` says that this run's history is long enough. */
+  async roll(isFull: () => boolean): Promise<FinalPhase | 'continue'> {
+    for (;;) {
+      const plan = await this.replan();
+      this.herald.publish(this.status());
+      await this.courier.deliver();
+      if (plan?.finish && !this.inbox.hasRequest && allHandlersFinished()) return plan.finish;
+      if (isFull() && !this.ledger.aborting && !plan?.finish) return 'continue';
+      if (!plan?.again) await this.inbox.arrival();
+    }
+  }
+
+  /** Lets what is under way in this run end, and takes in whatever arrives meanwhile. */
+  async windDown(): Promise<void> {
+    await Promise.all([this.tasks.stop(), this.chores.stop(), this.herald.flush()]);
+    for (;;) {
+      this.inbox.applyTo(this.ledger);
+      if (allHandlersFinished()) return;
+      await condition(() => allHandlersFinished() || !this.inbox.isEmpty);
+    }
+  }
+
+  async close(phase: FinalPhase): Promise<RolloutSummary> {
+    const { ledger } = this;
+    this.isClosing = true;
+    await this.tasks.stop();
+    if (phase !== 'Succeeded') await finalize(ledger, phase === 'Aborted' ? 'rolloutAbandoning' : 'rolloutFailing');
+    const summary = (this.summary = summaryOf(ledger, phase, Date.now()));
+    ledger.outlook = { ...ledger.outlook, phase, waits: [], estimatedFinish: undefined, nextWindow: undefined };
+    const { counts, message, startedAt } = summary;
+    const outcome: RolloutOutcome = {
+      phase,
+      counts,
+      message,
+      startedAt,
+      ref: ledger.pool.spec.image.ref,
+      digest: ledger.image?.digest,
+    };
+    upsertMemo({ outcome });
+    this.herald.publish(this.status());
+    this.herald.announce(phase === 'Succeeded' ? 'Done' : phase, message);
+    await this.windDown();
+    return summary;
+  }
+
+  async giveUp(error: unknown): Promise<void> {
+    this.isClosing = true;
+    await finalize(this.ledger, 'rolloutFailing');
+    this.herald.announce('Failed', messageOf(error));
+    await this.windDown();
+  }
+
+  private async replan(): Promise<Plan | undefined> {
+    const { ledger, inbox } = this;
+    for (;;) {
+      inbox.applyTo(ledger);
+      const nowMs = Date.now();
+      const planning = await locally('plan').planRollout(ledger, nowMs);
+      if (inbox.hasRequest) continue;
+      if ('outage' in planning) return this.sitOut(planning.outage);
+      const { plan, fingerprint } = planning;
+      for (const step of plan.steps) {
+        applyStep(ledger, step, nowMs);
+        if (step.kind === 'rollBack') this.herald.announce('Halted', `Halted, and rolling back. ${step.why}`);
+      }
+      ledger.outlook = plan.outlook;
+      this.outageRetryMs = OUTAGE_RETRY_MS.first;
+      if (!plan.again && !plan.finish) this.keepUp(plan, fingerprint);
+      return plan;
+    }
+  }
+
+  /** Keeps the right things going in the background until the next plan. */
+  private keepUp({ task, chores, wakeAtMs, watchClosely }: Plan, fingerprint: string): void {
+    const { rollout, pool, outlook } = this.ledger;
+    const interest = interestOf(pool, watchClosely);
+    this.watcher.keep(JSON.stringify([fingerprint, interest]), () =>
+      watching('watch the pool').watchPool(rollout, interest, fingerprint),
+    );
+    this.tasks.keep(task);
+    if (chores.length > 0) this.chores.keep('chores', () => acting('tidy up nodes').tidyNodes(rollout, chores));
+    this.alarm.ringBy(wakeAtMs, outlook.waits[0] ? `wait: ${outlook.waits[0].reason}` : 'plan again');
+    this.alarm.ringBy(this.herald.stallsAtMs, 'check for a stall');
+  }
+
+  /** Unknown means wait. */
+  private sitOut(message: string): undefined {
+    const { outlook } = this.ledger;
+    const wait = waitFor({ reason: 'ClusterUnreachable', message }, Date.now(), outlook.waits[0]);
+    this.ledger.outlook = { ...outlook, phase: 'Waiting', waits: [wait], estimatedFinish: undefined };
+    void this.watcher.stop();
+    this.alarm.ringBy(Date.now() + this.outageRetryMs, 'try the cluster again');
+    this.outageRetryMs = Math.min(this.outageRetryMs * 2, OUTAGE_RETRY_MS.longest);
+    return undefined;
+  }
+}
