@@ -1,5 +1,5 @@
 /**
- * The resident memory of `bootc-rollout daemon` at rest, against a real API server and a simulated host.
+ * The resident memory of `bootc-rollout daemon` at rest after staging, against a real API server and a simulated host.
  * Usage: node dist/bench/daemon-memory.js [SECONDS]. It needs Linux, and fails above the limit.
  */
 import { readFileSync } from 'node:fs';
@@ -13,33 +13,38 @@ import { waitFor } from '../sandbox/wait.js';
 
 const LIMIT_MB = 70;
 const SETTLE_MS = 5_000;
-const idleSeconds = Number(process.argv[2] ?? 90);
+const idleSeconds = Number(process.argv[2] ?? 20);
 const image = (digit: string): string => `registry.example/os@sha256:${digit.repeat(64)}`;
 
-const CASES = [
-  { name: 'up-to-date', desiredImage: image('a'), activity: 'Idle' },
-  { name: 'after-staging', desiredImage: image('b'), activity: 'Staged' },
-] as const;
+/** The daemon looks at its host once a minute, so this is two hours' worth of garbage. */
+const CHECKS = 120;
+/** What the docs tell a deployment to set. The limit applies with these; the run without is for comparison. */
+const NODE_FLAGS = ['--jitless', '--max-semi-space-size=1'];
 
 function megabytes(pid: number | undefined, field: string): number {
   const kibibytes = new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
   return Math.round((Number(kibibytes) * 1024) / 1e5) / 10;
 }
 
-async function measure({ kube, kubeconfig }: Sandbox, { name, desiredImage, activity }: (typeof CASES)[number]) {
-  const spec = { desiredImage, desiredImageState: 'Staged' };
+async function measure({ kube, kubeconfig }: Sandbox, name: string, nodeFlags: string[]) {
+  const spec = { desiredImage: image('b'), desiredImageState: 'Staged' };
   await kube.create(paths.bootcNodes(), { apiVersion: API_VERSION, kind: 'BootcNode', metadata: { name }, spec });
   const read = (): Promise<BootcNode> => kube.get(paths.bootcNodes(name));
-  const host = await StandInHost.create({ name, kubeconfig, image: image('a') });
+  const host = await StandInHost.create({ name, kubeconfig, nodeFlags, image: image('a') });
   try {
     host.startDaemon();
-    await waitFor(async () => daemonIs(activity, await read()), { what: `${name} to report ${activity}` });
+    await waitFor(async () => daemonIs('Staged', await read()), { what: `${name} to stage its image` });
     await sleep(SETTLE_MS);
     const before = await read();
+    for (let done = 0; done < CHECKS; done++) {
+      host.commands.length = 0;
+      host.files.touch('/ostree/bootc');
+      await waitFor(() => host.commands.flat().includes('status'), { what: 'the daemon to look at its host' });
+    }
     await sleep(idleSeconds * 1000);
     const pid = host.daemon?.pid;
     return {
-      case: name,
+      nodeFlags: nodeFlags.join(' '),
       residentMB: megabytes(pid, 'VmRSS'),
       privateMB: megabytes(pid, 'RssAnon'),
       peakMB: megabytes(pid, 'VmHWM'),
@@ -53,10 +58,12 @@ async function measure({ kube, kubeconfig }: Sandbox, { name, desiredImage, acti
 if (!(idleSeconds > 0)) throw new Error('SECONDS must be a positive number.');
 const sandbox = await startSandbox();
 try {
-  const results = await Promise.all(CASES.map((each) => measure(sandbox, each)));
-  console.log(`Node ${process.version}, after ${idleSeconds} s at rest. The limit is ${LIMIT_MB} MB resident.`);
-  console.table(results);
-  if (!results.every(({ residentMB, wroteAtRest }) => residentMB <= LIMIT_MB && !wroteAtRest)) process.exitCode = 1;
+  const [tuned, plain] = await Promise.all([measure(sandbox, 'tuned', NODE_FLAGS), measure(sandbox, 'plain', [])]);
+  console.log(
+    `Node ${process.version}, after ${CHECKS} checks and ${idleSeconds} s at rest. The limit is ${LIMIT_MB} MB resident.`,
+  );
+  console.table([tuned, plain]);
+  if (!(tuned.residentMB <= LIMIT_MB) || tuned.wroteAtRest) process.exitCode = 1;
 } finally {
   await sandbox.stop();
 }

@@ -1,6 +1,7 @@
 import { clip } from '../model/text.js';
 import { parseHostStatus, type HostStatus } from './bootc-status.js';
 import { outputOf, type Host } from './host.js';
+import { isAtLeast } from './version.js';
 
 /** `status` waits for bootc's lock without a limit, and somebody else's pull may hold that for an hour. */
 const STATUS_TIMEOUT_MS = 30_000;
@@ -30,7 +31,7 @@ export class Bootc {
   }
 
   has(feature: keyof typeof SINCE, { backend }: HostStatus): boolean {
-    return (this.version ?? '0').localeCompare(SINCE[feature][backend], 'en', { numeric: true }) >= 0;
+    return isAtLeast(this.version ?? '0', SINCE[feature][backend]);
   }
 
   /** Whether a staged image that stays unlocked is a fault, and not a limit of this host. */

@@ -1,4 +1,4 @@
-import { parseArgs, type ParseArgsOptionsConfig } from 'node:util';
+import { parseArgs, type ParseArgsConfig } from 'node:util';
 import { messageOf } from '../../model/text.js';
 import type { Machine } from './machine.js';
 
@@ -33,7 +33,7 @@ export interface Parsed {
 
 /** Refuses unknown options with exit status 2, as the real parsers do. A name that ends in `=` takes a value. */
 export function parse(args: string[], known: (string | false)[]): Parsed {
-  const options: ParseArgsOptionsConfig = {};
+  const options: NonNullable<ParseArgsConfig['options']> = {};
   for (const name of known.filter((name) => name !== false)) {
     const [, short, long = '', takesValue] = /^(?:(\w),)?([\w-]+)(=)?$/.exec(name) ?? [];
     options[long] = { type: takesValue ? 'string' : 'boolean', ...(short && { short }) };

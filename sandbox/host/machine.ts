@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { isAtLeast } from '../../daemon/version.js';
 import type { HostFiles } from './files.js';
 import { traitsOf, type ImageCatalog } from './images.js';
 
@@ -105,8 +106,7 @@ export class Machine {
 
   /** Whether bootc is at least the given release, which may differ by backend. */
   since(ostree: string, composefs = ostree): boolean {
-    const wanted = this.isComposefs ? composefs : ostree;
-    return this.settings.bootcVersion.localeCompare(wanted, 'en', { numeric: true }) >= 0;
+    return isAtLeast(this.settings.bootcVersion, this.isComposefs ? composefs : ostree);
   }
 
   /** `undefined` for an index that lacks this architecture, and for a tag. */

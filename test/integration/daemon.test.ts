@@ -23,7 +23,7 @@ const [OLD, NEW, OTHER] = ['a', 'b', 'c'].map((character) => `registry.example/a
 async function nodeWith(spec, options = {}) {
   const name = `daemon-${randomUUID().slice(0, 8)}`;
   const path = paths.bootcNodes(name);
-  const host = await StandInHost.create({ name, kubeconfig, image: OLD, ...options });
+  const host = await StandInHost.create({ name, kubeconfig, image: OLD, nodeFlags: ['--jitless'], ...options });
   onTestFinished(async () => {
     await host.stop();
     await kube.delete(path);
