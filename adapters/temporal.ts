@@ -7,7 +7,15 @@ const DEFAULT_ADDRESS = 'localhost:7233';
 const DEFAULT_NAMESPACE = 'default';
 const CONNECT_TIMEOUT_MS = 5_000;
 
-export const GRPC = { deadlineExceeded: 4, notFound: 5, denied: 7, exhausted: 8, unavailable: 14, unauthenticated: 16 };
+export const GRPC = {
+  cancelled: 1,
+  deadlineExceeded: 4,
+  notFound: 5,
+  denied: 7,
+  exhausted: 8,
+  unavailable: 14,
+  unauthenticated: 16,
+};
 
 type Options = ClientConnectConfig['connectionOptions'];
 

@@ -2,7 +2,7 @@
 // The daemon starts here too, on every node, so nothing heavy may be imported before a command is chosen.
 import { CommanderError } from 'commander';
 import { messageOf } from '../model/text.js';
-import { hasCode, isOutage } from '../starter/errors.js';
+import { hasCode, innermostMessage, isOutage } from '../starter/errors.js';
 import { EXIT, type ExitCode } from './exit-codes.js';
 import { buildProgram } from './program.js';
 import { plainLines } from './render/plain.js';
@@ -15,6 +15,12 @@ function exitCodeFor(error: unknown): ExitCode {
   return isOutage(error) || name === 'TemporalUnavailable' ? EXIT.unavailable : EXIT.failed;
 }
 
+/** Temporal's client says only which call failed, and keeps the server's words in the cause. */
+function describe(error: unknown): string {
+  if (error instanceof Error && error.name === 'ServiceError') return `${error.message}: ${innermostMessage(error)}`;
+  return messageOf(error);
+}
+
 // `bootc-rollout list | head -1` is no failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
@@ -24,6 +30,6 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 try {
   await buildProgram().parseAsync();
 } catch (error) {
-  if (!(error instanceof CommanderError)) console.error(`error: ${plainLines(messageOf(error))}`);
+  if (!(error instanceof CommanderError)) console.error(`error: ${plainLines(describe(error))}`);
   process.exitCode = exitCodeFor(error);
 }

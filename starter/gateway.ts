@@ -9,6 +9,8 @@ const WORKER_GRACE_MS = 4_000;
 /** Temporal remembers a dead worker for minutes, so a listed one proves nothing. */
 const QUERY_TIMEOUT_MS = 20_000;
 const WORKFLOW_TASK_QUEUE = 1;
+/** A deadline that the server notices first reads as cancelled, and a second query that must wait as exhausted. */
+const UNANSWERED = [GRPC.deadlineExceeded, GRPC.cancelled, GRPC.exhausted, GRPC.unavailable];
 
 export interface Execution {
   workflowId: string;
@@ -24,8 +26,7 @@ export class Gateway {
     try {
       return await this.client.withDeadline(Date.now() + timeoutMs, action);
     } catch (error) {
-      const code = grpcCodeOf(error);
-      if (code !== GRPC.unavailable && code !== GRPC.deadlineExceeded) throw error;
+      if (!wentUnanswered(error)) throw error;
       const message = `Temporal does not answer: ${innermostMessage(error as Error)}`;
       throw new RolloutError('TemporalUnavailable', message, { cause: error });
     }
@@ -79,8 +80,7 @@ export class Gateway {
   }
 }
 
-/** Temporal holds one query for a workflow that no worker has picked up, and calls any more "exhausted". */
 function wentUnanswered(error: unknown): boolean {
-  const codes: (number | undefined)[] = [GRPC.deadlineExceeded, GRPC.exhausted, GRPC.unavailable];
-  return codes.includes(grpcCodeOf(error)) || (error instanceof Error && innermostMessage(error).includes('no poller'));
+  const hasNoPoller = error instanceof Error && innermostMessage(error).includes('no poller');
+  return hasNoPoller || UNANSWERED.some((code) => code === grpcCodeOf(error));
 }
