@@ -1,0 +1,141 @@
+import type { RawNode, RawPod } from '../../adapters/kube/views.js';
+import type { BootcNode } from '../../model/bootc-node.js';
+import type { Condition, KubeObject, Labels } from '../../model/kube.js';
+
+/**
+ * What the referee keeps of each object. It shares types with the product but no logic and no constants, so that a
+ * mistake there is not repeated here.
+ */
+
+export interface NodeFacts {
+  name: string;
+  uid: string;
+  labels: Labels;
+  annotations: string[];
+  taints: string[];
+  ready: boolean;
+  bootId?: string;
+  cordoned: boolean;
+  /** The concerns, such as `cordon` and `slot`, whose field managers own something. */
+  ours: string[];
+  ourAnnotations: string[];
+}
+
+export interface HostFacts {
+  name: string;
+  uid: string;
+  nodeUid?: string;
+  annotations: string[];
+  /** The image and the reboot ID that the spec asks for. */
+  wish: string;
+  permitted: boolean;
+  allowsSoftReboot: boolean;
+  reportIsCurrent: boolean;
+  hasStagedWish: boolean;
+  runsWish: boolean;
+  hasReported: boolean;
+  rebooting: boolean;
+  degraded: boolean;
+  bootId?: string;
+}
+
+export interface PodFacts {
+  name: string;
+  uid: string;
+  node?: string;
+  labels: Labels;
+  daemonSet?: string;
+  mirror: boolean;
+  ready: boolean;
+  finished: boolean;
+  terminating: boolean;
+  evicted: boolean;
+  toleratesCordon: boolean;
+}
+
+/** A place in the cluster's history. Order comes from `version`; the clock only measures how long things lasted. */
+export interface Moment {
+  version: number;
+  atMs: number;
+}
+
+export type Change<Facts> = Moment & { facts: Facts; gone?: boolean };
+
+export type Sighting =
+  | ({ kind: 'node' } & Change<NodeFacts>)
+  | ({ kind: 'host' } & Change<HostFacts>)
+  | ({ kind: 'pod' } & Change<PodFacts>);
+
+const OUR_MANAGER = 'bootc-rollout/';
+
+function condition(conditions: Condition[] | undefined, type: string): Condition | undefined {
+  return conditions?.find((each) => each.type === type);
+}
+
+function annotationsOf({ metadata }: KubeObject): string[] {
+  return Object.keys(metadata.annotations ?? {});
+}
+
+export function nodeFacts(node: RawNode): NodeFacts {
+  const { metadata, spec, status } = node;
+  const ours = metadata.managedFields?.filter(({ manager }) => manager?.startsWith(OUR_MANAGER)) ?? [];
+  const owned = ours.flatMap(({ fieldsV1 }) =>
+    Object.keys((fieldsV1?.['f:metadata'] as Record<string, object> | undefined)?.['f:annotations'] ?? {}),
+  );
+  return {
+    name: metadata.name,
+    uid: metadata.uid,
+    labels: metadata.labels ?? {},
+    annotations: annotationsOf(node),
+    taints: spec?.taints?.map(({ key }) => key) ?? [],
+    ready: condition(status?.conditions, 'Ready')?.status === 'True',
+    bootId: status?.nodeInfo?.bootID,
+    cordoned: spec?.unschedulable === true,
+    ours: ours.map(({ manager = '' }) => manager.slice(OUR_MANAGER.length)),
+    ourAnnotations: owned.filter((key) => key.startsWith('f:')).map((key) => key.slice(2)),
+  };
+}
+
+export function hostFacts(bootcNode: BootcNode): HostFacts {
+  const { metadata, spec, status = {} } = bootcNode;
+  const digest = spec.desiredImage.slice(spec.desiredImage.indexOf('@') + 1);
+  const [isBooted = false, isStaged = false] = [status.booted, status.staged].map(
+    (entry) => entry !== undefined && (entry.imageDigest === digest || entry.image.endsWith(`@${digest}`)),
+  );
+  const owesReboot = spec.rebootId !== undefined && spec.rebootId !== status.rebootId;
+  return {
+    name: metadata.name,
+    uid: metadata.uid,
+    nodeUid: metadata.ownerReferences?.find(({ kind }) => kind === 'Node')?.uid,
+    annotations: annotationsOf(bootcNode),
+    wish: spec.rebootId === undefined ? spec.desiredImage : `${spec.desiredImage} (reboot ${spec.rebootId})`,
+    permitted: spec.desiredImageState === 'Booted',
+    allowsSoftReboot: spec.rebootPolicy === 'AllowSoftReboot',
+    reportIsCurrent: status.observedGeneration === metadata.generation,
+    hasStagedWish: isStaged || (isBooted && owesReboot),
+    runsWish: isBooted && !owesReboot,
+    hasReported: status.booted !== undefined,
+    rebooting: condition(status.conditions, 'Idle')?.reason === 'Rebooting',
+    degraded: condition(status.conditions, 'Degraded')?.status === 'True',
+    bootId: status.bootId,
+  };
+}
+
+export function podFacts(pod: RawPod): PodFacts {
+  const { metadata, spec, status } = pod;
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  const tolerations = spec.tolerations?.filter(({ effect }) => !effect || effect === 'NoSchedule') ?? [];
+  return {
+    name: `${metadata.namespace}/${metadata.name}`,
+    uid: metadata.uid,
+    node: spec.nodeName,
+    labels: metadata.labels ?? {},
+    daemonSet: owner?.kind === 'DaemonSet' ? `${metadata.namespace}/${owner.name}` : undefined,
+    mirror: annotationsOf(pod).includes('kubernetes.io/config.mirror'),
+    ready: condition(status?.conditions, 'Ready')?.status === 'True',
+    finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
+    terminating: metadata.deletionTimestamp !== undefined,
+    evicted: condition(status?.conditions, 'DisruptionTarget')?.reason === 'EvictionByEvictionAPI',
+    toleratesCordon: tolerations.some(({ key }) => !key || key === 'node.kubernetes.io/unschedulable'),
+  };
+}

@@ -1,0 +1,74 @@
+import type { KubeClient } from '../../adapters/kube/client.js';
+import { paths } from '../../adapters/kube/paths.js';
+import { waitFor } from '../wait.js';
+import { judge, type Verdict } from './judge.js';
+import { Recording } from './recording.js';
+import type { Ending, Note, Terms, TimedNote, Violation } from './terms.js';
+
+export { Recording };
+export type { Ending, Note, Terms, Violation };
+
+/** Checks the safety rules from outside: it watches the API server, and never asks a workflow. */
+export class Referee {
+  private readonly notes: TimedNote[] = [];
+
+  /** On a recording that others share. `start` makes one of its own. */
+  constructor(
+    private readonly recording: Recording,
+    private readonly terms: Terms,
+  ) {}
+
+  static async start(kube: KubeClient, terms: Terms): Promise<Referee> {
+    return new Referee(await Recording.start(kube), terms);
+  }
+
+  async note(note: Note): Promise<void> {
+    const moment = note.kind === 'text' ? { version: 0, atMs: Date.now() } : await this.recording.now();
+    this.notes.push({ ...note, ...moment });
+  }
+
+  /** Every rule broken so far. It catches up with the API server first. */
+  async violations(ending?: Ending): Promise<Violation[]> {
+    const published = this.terms.secrets?.length ? await this.published() : [];
+    const { version } = await this.recording.catchUp();
+    const { sightings, startVersion } = this.recording;
+    const notes = [...this.notes, ...published];
+    const whole = sightings.filter((sighting) => sighting.version <= version);
+    return judge({ sightings: whole, notes, startVersion }, this.terms, ending).violations;
+  }
+
+  /** Like `permissions` and `peakOut`, it tells what has been recorded: call `violations` first to catch up. */
+  cordonOrder(): string[] {
+    return this.soFar().cordonOrder;
+  }
+
+  /** How many times the node was permitted to reboot. */
+  permissions(node: string): number {
+    return this.soFar().permissions.get(node) ?? 0;
+  }
+
+  /** The most nodes that we had out at once. */
+  peakOut(): number {
+    return this.soFar().peakOut;
+  }
+
+  stop(): void {
+    this.recording.stop();
+  }
+
+  private soFar(): Verdict {
+    const { sightings, startVersion } = this.recording;
+    return judge({ sightings, notes: this.notes, startVersion }, this.terms);
+  }
+
+  /** What anyone who can read the cluster sees of a rollout. */
+  private published(): Promise<TimedNote[]> {
+    const sources = Object.entries({ 'the events': paths.events(), 'the BootcNodes': paths.bootcNodes() });
+    return Promise.all(
+      sources.map(async ([source, path]) => {
+        const text = JSON.stringify(await waitFor(() => this.recording.kube.list(path)));
+        return { kind: 'text' as const, source, text, version: 0, atMs: Date.now() };
+      }),
+    );
+  }
+}

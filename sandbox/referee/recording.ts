@@ -1,0 +1,124 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeClient } from '../../adapters/kube/client.js';
+import { hasStatus } from '../../adapters/kube/errors.js';
+import { paths } from '../../adapters/kube/paths.js';
+import type { KubeObject } from '../../model/kube.js';
+import { messageOf } from '../../model/text.js';
+import { waitFor } from '../wait.js';
+import { hostFacts, nodeFacts, podFacts, type Change, type Moment, type Sighting } from './facts.js';
+
+const RECONNECT_MS = 100;
+const PATIENCE = { timeoutMs: 120_000, what: 'the referee to catch up with the API server' };
+
+/** Every change to one collection that alters its facts. */
+class Track<Raw extends KubeObject, Facts> {
+  private readonly known = new Map<string, { facts: Facts; json: string; version: number }>();
+  private version = 0;
+
+  constructor(
+    private readonly kube: KubeClient,
+    private readonly path: string,
+    private readonly factsOf: (object: Raw) => Facts,
+    private readonly record: (change: Change<Facts>) => void,
+  ) {}
+
+  /** Records how the collection, now or at `exactVersion`, differs from what is known. */
+  async list(exactVersion?: string): Promise<void> {
+    const { items, resourceVersion } = exactVersion
+      ? await this.kube
+          .get<{ items: Raw[] }>(this.path, { resourceVersion: exactVersion, resourceVersionMatch: 'Exact' })
+          .then((list) => ({ items: list.items, resourceVersion: exactVersion }))
+      : await this.kube.list<Raw>(this.path);
+    const present = new Set(items.map(({ metadata }) => metadata.uid));
+    for (const [uid, { facts }] of this.known) {
+      if (present.has(uid)) continue;
+      this.known.delete(uid);
+      this.record({ version: this.version, atMs: Date.now(), facts, gone: true });
+    }
+    for (const object of items) this.see(object, false);
+    this.version = Number(resourceVersion);
+  }
+
+  async follow(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      try {
+        const events = this.kube.watch<Raw>(this.path, { resourceVersion: `${this.version}` }, signal);
+        for await (const { type, object } of events) {
+          if (type !== 'BOOKMARK') this.see(object, type === 'DELETED');
+          this.version = Number(object.metadata.resourceVersion);
+        }
+      } catch (error) {
+        if (!hasStatus(error, 410)) await sleep(RECONNECT_MS);
+        else await this.bridge(error).catch(() => sleep(RECONNECT_MS));
+      }
+    }
+  }
+
+  /** Resolves once all that the server holds now has been recorded. */
+  async catchUp(): Promise<void> {
+    const list = await waitFor(() => this.kube.list(this.path, {}, ({ metadata }: Raw) => metadata), PATIENCE);
+    const present = new Set(list.items.map(({ uid }) => uid));
+    const newest = list.items.reduce((most, { resourceVersion }) => Math.max(most, Number(resourceVersion)), 0);
+    const awaitsDeletion = (): boolean =>
+      [...this.known].some(([uid, { version }]) => !present.has(uid) && version <= Number(list.resourceVersion));
+    await waitFor(() => this.version >= newest && !awaitsDeletion(), PATIENCE);
+  }
+
+  /** A restarted server names the oldest version that it can replay. Going on from there loses nothing since its start. */
+  private bridge(tooOld: unknown): Promise<void> {
+    return this.list(/\((\d+)\)/.exec(messageOf(tooOld))?.[1]).catch(() => this.list());
+  }
+
+  private see(object: Raw, gone: boolean): void {
+    const { uid } = object.metadata;
+    const version = Number(object.metadata.resourceVersion);
+    const facts = this.factsOf(object);
+    const json = JSON.stringify(facts);
+    if (!gone && this.known.get(uid)?.json === json) return;
+    if (gone) this.known.delete(uid);
+    else this.known.set(uid, { facts, json, version });
+    this.record({ version, atMs: Date.now(), facts, gone });
+  }
+}
+
+/** The history of a cluster's Nodes, BootcNodes and pods. Many referees can share one. */
+export class Recording {
+  readonly sightings: Sighting[] = [];
+  /** What is no newer than this was there already, and nobody saw how it came about. */
+  startVersion = 0;
+  private readonly stopping = new AbortController();
+  private readonly tracks: Pick<Track<KubeObject, unknown>, 'list' | 'follow' | 'catchUp'>[];
+
+  private constructor(readonly kube: KubeClient) {
+    this.tracks = [
+      new Track(kube, paths.nodes(), nodeFacts, (change) => this.sightings.push({ kind: 'node', ...change })),
+      new Track(kube, paths.bootcNodes(), hostFacts, (change) => this.sightings.push({ kind: 'host', ...change })),
+      new Track(kube, paths.pods(), podFacts, (change) => this.sightings.push({ kind: 'pod', ...change })),
+    ];
+  }
+
+  static async start(kube: KubeClient): Promise<Recording> {
+    const recording = new Recording(kube);
+    await Promise.all(recording.tracks.map((track) => track.list()));
+    recording.startVersion = (await recording.now()).version;
+    for (const track of recording.tracks) void track.follow(recording.stopping.signal);
+    return recording;
+  }
+
+  /** All three collections are in one etcd, so one counter orders them, and any list tells where it stands. */
+  async now(): Promise<Moment> {
+    const { metadata } = await waitFor(() => this.kube.get<KubeObject>('/api/v1/namespaces', { limit: '1' }), PATIENCE);
+    return { version: Number(metadata.resourceVersion), atMs: Date.now() };
+  }
+
+  /** The recording is whole up to the moment that this returns. */
+  async catchUp(): Promise<Moment> {
+    const now = await this.now();
+    await Promise.all(this.tracks.map((track) => track.catchUp()));
+    return now;
+  }
+
+  stop(): void {
+    this.stopping.abort();
+  }
+}
