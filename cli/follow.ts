@@ -58,7 +58,9 @@ export async function followStart(
       `The rollout of ${pool} is recorded, and will run unless aborted. ${error.message}`,
     );
   }
-  say(`Started the rollout of ${pool}. Follow it with: bootc-rollout status ${pool} --watch`);
+  say(
+    `Started the ${wanted === 'RolledBack' ? 'rollback' : 'rollout'} of ${pool}. Follow it with: bootc-rollout status ${pool} --watch`,
+  );
   return EXIT.ok;
 }
 

@@ -14,6 +14,14 @@ type Payloads = temporal.api.common.v1.IPayloads | null | undefined;
 
 // Anyone may send a workflow anything, and the history keeps it. So each payload is checked for what is read of it.
 const manifest = z.object({ spec: z.object({ image: z.object({ ref: z.string() }) }) });
+const nodeReport = z.object({
+  rolloutId: z.string(),
+  node: z.string(),
+  ticket: z.number(),
+  end: z
+    .object({ ending: z.object({}), story: z.object({ phases: z.array(z.object({ at: z.iso.datetime() })) }) })
+    .optional(),
+});
 const analysisResult = z.object({
   readings: z.array(z.object({ name: z.string(), value: z.number().nullish(), within: z.boolean() })),
 });
@@ -43,8 +51,8 @@ export function happeningsIn(events: readonly Event[]): Happening[] {
     const at = timestamp(Number(seconds) * 1000 + Math.floor(Number(nanos) / 1e6));
     const signal = event.workflowExecutionSignaledEventAttributes;
     if (signal?.signalName === reportSignal.name) {
-      // Only our own node workflows report, and only workflows can set this field.
-      return signal.externalWorkflowExecution ? { kind: 'node', at, report: argument(signal.input) as Report } : [];
+      const report = argument(signal.input);
+      return nodeReport.safeParse(report).success ? { kind: 'node', at, report: report as Report } : [];
     }
     const requests = requestsIn(event).map((entry): Happening => ({ kind: 'request', entry: { at, ...entry } }));
     return [...requests, ...resultsIn(event, events, at)];

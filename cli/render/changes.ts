@@ -27,7 +27,7 @@ function factsOf(status: RolloutStatus): Fact[] {
     ...(batch ? [fact(`batch ${batch}`)] : []),
     ...status.notices.map(({ at, level, message }) => fact(`${level}: ${message}`, `${at} ${message}`)),
     ...status.nodes.map((node) => nodeFact(pool, node)),
-    fact(describeProgress(status.counts)),
+    ...(status.counts.total > 0 ? [fact(describeProgress(status.counts))] : []),
     fact(`is ${status.phase}`),
     ...status.waits.map((wait) => fact(`waits on ${describeWait(wait, namesFor(wait, status))}`, keyOf(wait))),
     ...(summary ? [fact(`ended: ${summary.message}`)] : []),

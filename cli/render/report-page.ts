@@ -91,7 +91,7 @@ function timeSpent({ secondsByPhase }: RolloutReport): Content[][] {
     const seconds = secondsByPhase[phase as NodePhase];
     if (!seconds) return [];
     const bar = html`<span data-phase="${phase}" style="width: ${percent(seconds / longest)}"></span>`;
-    const name = html`<span class="tight"><span class="swatch" data-phase="${phase}"></span>${phase}</span>`;
+    const name = html`<span class="swatch" data-phase="${phase}"></span>${phase}`;
     return [[name, meaning, duration(seconds * 1000), track(bar)]];
   });
 }
@@ -118,15 +118,14 @@ function nodeRow(node: NodeEntry, place: Place): Content[] {
   return [node.name, image(node.imageBefore), image(node.imageAfter), node.evictions, result, track(spans)];
 }
 
-/** A table whose last column is the wide one, or nothing when there are no rows. */
+/** A table, or nothing when there are no rows. */
 function section(title: string, headings: Content[], rows: Content[][]): Content {
   if (rows.length === 0) return false;
-  const width = (index: number): string => (index === headings.length - 1 ? 'wide' : '');
   return html`<h2>${title}</h2>
     <table aria-label="${title}">
       <thead>
         <tr>
-          ${headings.map((heading, index) => html`<th class="${width(index)}">${heading}</th>`)}
+          ${headings.map((heading) => html`<th>${heading}</th>`)}
         </tr>
       </thead>
       <tbody>

@@ -30,7 +30,7 @@ export const REPORT_STYLE = html`<style>
   dd,
   td {
     margin: 0;
-    overflow-wrap: anywhere;
+    overflow-wrap: break-word;
   }
   dt,
   th {
@@ -48,12 +48,12 @@ export const REPORT_STYLE = html`<style>
     text-align: left;
   }
   th,
+  td:first-child,
   time,
-  code,
-  .tight {
+  code {
     white-space: nowrap;
   }
-  .wide {
+  td:has(.track) {
     width: 50%;
   }
   .axis {

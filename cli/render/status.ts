@@ -40,8 +40,8 @@ export function describeProgress({ done, total }: Counts): string {
   return `${done} of ${total} done`;
 }
 
-export function describeBatch({ batch }: RolloutStatus): string | undefined {
-  if (!batch) return undefined;
+export function describeBatch({ batch, phase }: RolloutStatus): string | undefined {
+  if (!batch || phase === 'Verifying') return undefined;
   // Counted from 0, as `batchPartition` and `approve --batch` count.
   return `${batch.index} of 0..${batch.count - 1}, ${batch.size === undefined ? 'the rest' : plural(batch.size, 'node')}`;
 }

@@ -17,11 +17,11 @@ const event = (second: number, type: string, attributes: object) => ({
   eventTime: { seconds: Date.parse(at(second)) / 1000 },
   [`${type}EventAttributes`]: attributes,
 });
-const signal = (second: number, signalName: string, payload: unknown, more = {}) =>
-  event(second, 'workflowExecutionSignaled', { signalName, input: payloads(payload), identity: 'cli@laptop', ...more });
+const signal = (second: number, signalName: string, payload: unknown) =>
+  event(second, 'workflowExecutionSignaled', { signalName, input: payloads(payload), identity: 'cli@laptop' });
 
 function nodeReport(second: number, node: string, ticket: number, fields: object) {
-  return signal(second, 'report', { rolloutId: 'run-1', node, ticket, ...fields }, { externalWorkflowExecution: {} });
+  return signal(second, 'report', { rolloutId: 'run-1', node, ticket, ...fields });
 }
 
 function lastReport(second: number, node: string, ticket: number, ending: object, phases: Record<string, number>) {
