@@ -5,10 +5,11 @@ import {
   ParentClosePolicy,
   startChild,
 } from '@temporalio/workflow';
+import { inheritanceOf, ordersFor } from '../../model/ledger/briefing.js';
 import { entry, type Child, type Ledger } from '../../model/ledger/ledger.js';
 import { loseChild } from '../../model/ledger/reports.js';
 import { nodeWorkflowId } from '../../model/names.js';
-import { nodeSettingsOf, type Inheritance, type NodeInput, type Orders } from '../../model/orders.js';
+import type { NodeInput } from '../../model/orders.js';
 import { label, watching } from '../activities.js';
 import { NODE_WORKFLOW, ordersSignal } from '../messages.js';
 import { searchAttributes } from '../search.js';
@@ -45,23 +46,8 @@ export class Courier {
     );
   }
 
-  private ordersFor({ ticket, sequence, goal, target, slot, permit, dismissal }: Child): Orders {
-    const { rollout, pool } = this.ledger;
-    return {
-      rolloutId: rollout.id,
-      ticket,
-      sequence,
-      goal,
-      target,
-      slot,
-      permit,
-      dismissal,
-      settings: nodeSettingsOf(pool),
-    };
-  }
-
   private send(name: string, child: Child): Promise<void> {
-    return getExternalWorkflowHandle(nodeWorkflowId(name)).signal(ordersSignal, this.ordersFor(child));
+    return getExternalWorkflowHandle(nodeWorkflowId(name)).signal(ordersSignal, ordersFor(this.ledger, child));
   }
 
   private async start(name: string, child: Child): Promise<void> {
@@ -69,7 +55,7 @@ export class Courier {
     const { ticket, uid, target } = child;
     const input: NodeInput = {
       node: { rollout, name, uid },
-      orders: this.ordersFor(child),
+      orders: ordersFor(this.ledger, child),
       inheritance: inheritanceOf(child),
       searchable,
     };
@@ -110,13 +96,4 @@ export class Courier {
         lost.forEach((name) => loseChild(ledger, name, tickets.get(name) ?? 0, 'closed', nowMs));
     });
   }
-}
-
-function inheritanceOf({ origin, permit, drained, phase, wait, unproven }: Child): Inheritance | undefined {
-  if (!unproven) return undefined;
-  return {
-    leftovers: origin === 'leftovers',
-    permitted: permit && drained?.baseline,
-    failure: phase === 'Failed' ? { reason: wait.reason, message: wait.message } : undefined,
-  };
 }

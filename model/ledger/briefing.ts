@@ -1,0 +1,19 @@
+import { nodeSettingsOf, type Inheritance, type Orders } from '../orders.js';
+import type { Child, Ledger } from './ledger.js';
+
+/** What a child is told, worked out from the ledger alone. */
+
+export function ordersFor({ rollout, pool }: Ledger, child: Child): Orders {
+  const { ticket, sequence, goal, target, slot, permit, dismissal } = child;
+  const settings = nodeSettingsOf(pool);
+  return { rolloutId: rollout.id, ticket, sequence, goal, target, slot, permit, dismissal, settings };
+}
+
+export function inheritanceOf({ origin, permit, drained, phase, wait, unproven }: Child): Inheritance | undefined {
+  if (!unproven) return undefined;
+  return {
+    leftovers: origin === 'leftovers',
+    permitted: permit && drained?.baseline,
+    failure: phase === 'Failed' ? { reason: wait.reason, message: wait.message } : undefined,
+  };
+}
