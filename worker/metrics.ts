@@ -33,6 +33,7 @@ export class Metrics implements Telemetry {
 
   constructor(private readonly temporal: Client) {
     collectDefaultMetrics({ register: this.registry });
+    new Gauge({ name: 'bootc_rollout_worker_up', help: '1 on every worker.', registers: [this.registry] }).set(1);
     this.gauge('nodes', 'Members of a pool with an open rollout, by state.', ['state'], ({ counts }) =>
       (Object.entries(counts) as [string, number][]).flatMap(([state, count]): Sample[] =>
         state === 'total' ? [] : [[{ state }, count]],

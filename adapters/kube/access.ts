@@ -28,17 +28,47 @@ export const NODE_LEASE_NAMESPACE = 'kube-node-lease';
 /** The worker needs this in `NODE_LEASE_NAMESPACE` alone. */
 export const LEASE_RULE: Rule = { group: 'coordination.k8s.io', resource: 'leases', verbs: ['list', 'watch'] };
 
-/** What this client may not do of what a worker must, as in "patch nodes". */
-export async function missingPermissions(kube: KubeClient): Promise<string[]> {
-  const denied = (rule: Rule, namespace?: string): Promise<string[]>[] =>
-    rule.verbs.map(async (verb) => {
-      const [resource, subresource] = rule.resource.split('/');
-      const spec = { resourceAttributes: { group: rule.group, resource, subresource, verb, namespace } };
-      const { status } = await kube.create<{ status: { allowed: boolean } }>(paths.accessReviews(), { spec });
-      return status.allowed ? [] : [`${verb} ${rule.resource}`];
+/** A rule, narrowed to where it is needed. */
+export interface Need extends Rule {
+  namespace?: string;
+  name?: string;
+}
+
+export const WORKER_NEEDS: Need[] = [
+  ...WORKER_RULES,
+  { ...LEASE_RULE, namespace: NODE_LEASE_NAMESPACE },
+  { group: '', resource: 'namespaces', verbs: ['get'], name: 'kube-system' },
+];
+
+export const DAEMON_NEEDS: Need[] = [
+  { group: API_GROUP, resource: 'bootcnodes', verbs: ['get', 'list', 'watch'] },
+  { group: API_GROUP, resource: 'bootcnodes/status', verbs: ['update'] },
+];
+
+export interface ServiceAccount {
+  namespace: string;
+  name: string;
+}
+
+/** Which of the needs this client lacks, as in "patch nodes". Asking about another account takes an admin. */
+export async function missingPermissions(
+  kube: KubeClient,
+  needs: readonly Need[] = WORKER_NEEDS,
+  account?: ServiceAccount,
+): Promise<string[]> {
+  const path = account ? paths.othersAccessReviews() : paths.accessReviews();
+  const subject = account && {
+    user: `system:serviceaccount:${account.namespace}:${account.name}`,
+    groups: ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${account.namespace}`],
+  };
+  const denied = ({ verbs, ...need }: Need): Promise<string[]>[] =>
+    verbs.map(async (verb) => {
+      const [resource, subresource] = need.resource.split('/');
+      const spec = { ...subject, resourceAttributes: { ...need, resource, subresource, verb } };
+      const { status } = await kube.create<{ status: { allowed: boolean } }>(path, { spec });
+      return status.allowed ? [] : [`${verb} ${need.resource}`];
     });
-  const checks = [...WORKER_RULES.flatMap((rule) => denied(rule)), ...denied(LEASE_RULE, NODE_LEASE_NAMESPACE)];
-  return (await Promise.all(checks)).flat();
+  return (await Promise.all(needs.flatMap(denied))).flat();
 }
 
 /** Whether the API server serves this collection: for a custom resource, whether its CRD is installed. */

@@ -17,6 +17,7 @@ export const paths = {
   volumeAttachments: clusterScoped('/apis/storage.k8s.io/v1', 'volumeattachments'),
   volumes: clusterScoped('/api/v1', 'persistentvolumes'),
   accessReviews: clusterScoped('/apis/authorization.k8s.io/v1', 'selfsubjectaccessreviews'),
+  othersAccessReviews: clusterScoped('/apis/authorization.k8s.io/v1', 'subjectaccessreviews'),
   pods: namespaced('/api/v1', 'pods'),
   secrets: namespaced('/api/v1', 'secrets'),
   events: namespaced('/api/v1', 'events'),
