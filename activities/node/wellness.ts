@@ -77,9 +77,11 @@ export class Wellness {
     const isRebooting = daemonIs('Rebooting', bootc);
     const isOnTarget = target ? runsTarget(bootc, target) : status?.booted !== undefined && reportIsCurrent(bootc);
     const isAboutThisBoot = (status?.bootId ?? this.vigil.subject.node.bootId) === this.vigil.subject.node.bootId;
-    if (target && !isOnTarget && status?.booted && this.hasBooted && isAboutThisBoot && !isRebooting) {
+    // Our daemon says Rebooting for as long as a reboot may come, so this also catches a soft one that changed nothing.
+    const isSpent = status?.bootId !== undefined && bootc.spec.desiredImageState === 'Staged' && reportIsCurrent(bootc);
+    if (target && !isOnTarget && status?.booted && (this.hasBooted || isSpent) && isAboutThisBoot && !isRebooting) {
       const isCertain = status.bootId !== undefined || !hasDigest(status.staged, target.digests);
-      const message = `It came back on ${bootedImage(bootc)}.`;
+      const message = `After its permission it still runs ${bootedImage(bootc)}. ${complaint ?? ''}`.trim();
       return pending({ reason: 'OldImage', message }, { giveUpAfterMs: isCertain ? 0 : UNDATED_REPORT_PATIENCE_MS });
     }
     if (complaint) return pending({ reason: 'Degraded', message: complaint }, { giveUpAfterMs: DEGRADED_PATIENCE_MS });

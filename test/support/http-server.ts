@@ -14,8 +14,8 @@ export interface Received {
 
 export type Handler = (request: Received, response: ServerResponse) => unknown;
 
-/** A server on loopback that records its requests, and closes with the test that started it. */
-export async function serveInTest(handle: Handler, tls?: { key: string; cert: string }) {
+/** A server on loopback that records its requests, and closes with the test that started it, or with `atEnd`. */
+export async function serveInTest(handle: Handler, tls?: { key: string; cert: string }, atEnd = onTestFinished) {
   const requests: Received[] = [];
   const server = tls ? https.createServer(tls) : http.createServer();
   server.on('request', async (request, response) => {
@@ -25,7 +25,7 @@ export async function serveInTest(handle: Handler, tls?: { key: string; cert: st
     await handle(received, response);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  atEnd(() => void server.close().closeAllConnections());
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
   return { server, requests, host, url: `${tls ? 'https' : 'http'}://${host}` };
 }
