@@ -23,6 +23,7 @@ export class SimulatedHost {
   readonly machine: Machine;
   private readonly files = new MemoryFiles();
   private delivered?: { node: BootcNode | undefined };
+  private withheld?: (BootcNode | undefined)[];
   private daemonIsScheduled = false;
   private process?: { daemon: Daemon; killed: AbortController };
 
@@ -58,8 +59,20 @@ export class SimulatedHost {
 
   /** Stands in for the daemon's watch. */
   deliver(node: BootcNode | undefined): void {
+    if (this.withheld) return void this.withheld.push(node);
     this.delivered = { node };
     this.process?.daemon.deliver(node);
+  }
+
+  /** The daemon hears of no change until the returned function is called. That says whether it had missed any. */
+  stallWatch(): () => boolean {
+    const withheld = (this.withheld ??= []);
+    return () => {
+      this.withheld = undefined;
+      const missed = withheld.splice(0);
+      for (const node of missed) this.deliver(node);
+      return missed.length > 0;
+    };
   }
 
   /** From now on the daemon runs whenever the host is up. */

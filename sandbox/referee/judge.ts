@@ -81,6 +81,7 @@ class Replay {
       world.closed = undefined;
     }
     if (note.kind === 'retarget') {
+      world.isRollback = note.rollback ?? false;
       world.failures.clear();
       for (const machine of world.machines.values()) this.forgive(machine);
     }
@@ -91,8 +92,9 @@ class Replay {
       return;
     }
     for (const [uid, { node }] of world.failures) if (node === note.node) world.failures.delete(uid);
-    if (note.kind === 'skip') world.skipped.add(note.node);
-    else if (machine) this.forgive(machine);
+    if (note.kind === 'skip') return void world.skipped.add(note.node);
+    world.skipped.delete(note.node);
+    if (machine) this.forgive(machine);
   }
 
   private forgive(machine: Machine): void {
@@ -198,7 +200,6 @@ class Replay {
     const { name } = machine.node;
     if (machine.trip) this.follow(machine, machine.trip, now);
     if (isOut(world, machine) && !world.out.has(name)) {
-      world.skipped.delete(name);
       this.report(name, rules.takingOut(world, machine, now));
       world.out.add(name);
       verdict.peakOut = Math.max(verdict.peakOut, world.out.size);

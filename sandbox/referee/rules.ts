@@ -51,7 +51,7 @@ export function* takingOut(world: World, machine: Machine, now: Moment): Breache
 
   const failures = [...world.failures.values()];
   const lastStraw = failures[(terms.haltAfterFailures ?? 2) - 1];
-  if (lastStraw && (lastStraw.version === earliestGrant || isOld(lastStraw))) {
+  if (lastStraw && !world.isRollback && (lastStraw.version === earliestGrant || isOld(lastStraw))) {
     yield [5, `Taken out after these had failed: ${failures.map((failure) => failure.node).join(', ')}.`];
   }
 }

@@ -32,8 +32,8 @@ export type Note =
   | { kind: 'open' }
   /** `uncordon`: an admin lifts the node's cordon. */
   | { kind: 'retry' | 'skip' | 'uncordon'; node: string }
-  /** A new image, a rollback or a new rollout. */
-  | { kind: 'retarget' }
+  /** A new image, a new rollout or a rollback. Failures do not halt a rollback. */
+  | { kind: 'retarget'; rollback?: boolean }
   | { kind: 'text'; source: string; text: string };
 
 export type TimedNote = Note & Moment;

@@ -52,6 +52,7 @@ export class World {
   /** By Node UID, oldest first. */
   readonly failures = new Map<string, Moment & { node: string }>();
   budget: number;
+  isRollback = false;
   closed?: { unknown?: boolean };
   /** No slot that is taken from now on can have been granted before this version. */
   grantsSince = 0;
