@@ -1,0 +1,29 @@
+import { Command, InvalidArgumentError } from 'commander';
+import { describeRun, describeSeed, hasPassed } from './report.js';
+import { runChaos } from './run.js';
+
+function wholeNumber(text: string): number {
+  if (!/^\d{1,6}$/.test(text)) throw new InvalidArgumentError('It must be a whole number below a million.');
+  return Number(text);
+}
+
+const { seeds, from, seed, takeovers } = new Command('npm run chaos --')
+  .description('Runs seeded faults against real servers and workers, and checks the safety rules from outside.')
+  .option('--seeds <count>', 'how many seeds to run', wholeNumber, 20)
+  .option('--from <seed>', 'the first of them', wholeNumber, 1)
+  .option('--seed <seeds...>', 'run only these', (text, earlier: number[] = []) => [...earlier, wholeNumber(text)])
+  .option(
+    '--takeovers <rounds>',
+    'how often to time drains whose worker is killed (default: 2, or 0 with --seed)',
+    wholeNumber,
+  )
+  .parse()
+  .opts<{ seeds: number; from: number; seed?: number[]; takeovers?: number }>();
+
+const report = await runChaos({
+  seeds: seed ? [...new Set(seed)] : Array.from({ length: seeds }, (_, index) => from + index),
+  takeoverRounds: takeovers ?? (seed ? 0 : 2),
+  onResult: (result) => console.log(describeSeed(result)),
+});
+console.log(`\n${describeRun(report)}`);
+process.exitCode = hasPassed(report) ? 0 : 1;

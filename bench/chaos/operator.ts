@@ -1,0 +1,150 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+  type WorkflowHandle,
+} from '@temporalio/client';
+import pLimit from 'p-limit';
+import { poolWorkflowId, TASK_QUEUE } from '../../model/names.js';
+import type { NodeStatus, RolloutStatus } from '../../model/status.js';
+import { innermostMessage } from '../../starter/errors.js';
+import { POOL_WORKFLOW, statusQuery, updateSpecUpdate } from '../../workflows/messages.js';
+import { Dice } from './dice.js';
+import type { ChaosPool } from './pool.js';
+
+const CALL_TIMEOUT_MS = 15_000;
+const PAUSE_PATIENCE_MS = 8_000;
+const PAUSE_POLL_MS = 400;
+
+/** The person at the keyboard. They do one thing at a time, and tell the referee what they do. */
+export class Operator {
+  readonly inTurn = pLimit(1);
+  readonly diary: { atMs: number; text: string }[] = [];
+  starts = 0;
+  hasTerminated = false;
+  lastStatus?: RolloutStatus;
+  private image: string;
+  private readonly handle: WorkflowHandle;
+  private readonly dice: Dice;
+  private readonly handled = new Set<string>();
+
+  constructor(private readonly pool: ChaosPool) {
+    const { temporal, images } = pool.arena.parts;
+    this.image = images.new.ref;
+    this.handle = temporal.workflow.getHandle(poolWorkflowId(pool.name));
+    this.dice = new Dice(`operator ${pool.seed}`);
+  }
+
+  /** Tries until Temporal answers. Undefined if the workflow is not open. */
+  call<T>(work: () => Promise<T>): Promise<{ result: T } | undefined> {
+    const { arena } = this.pool;
+    return arena.insist(async () => {
+      try {
+        return { result: await arena.parts.temporal.withDeadline(Date.now() + CALL_TIMEOUT_MS, work) };
+      } catch (error) {
+        const refusals = [WorkflowNotFoundError, WorkflowExecutionAlreadyStartedError, WorkflowUpdateFailedError];
+        if (refusals.some((refusal) => error instanceof refusal)) return undefined;
+        throw error;
+      }
+    });
+  }
+
+  async start(): Promise<void> {
+    const { pool, handle } = this;
+    this.write(`start ${++this.starts}`);
+    await pool.referee.note({ kind: 'retarget' });
+    const args = [pool.manifest(this.image), { continueAsNewAfterEvents: pool.continueAsNewAfterEvents }];
+    const options = { workflowId: handle.workflowId, taskQueue: TASK_QUEUE, args };
+    await this.call(() => pool.arena.parts.temporal.workflow.start(POOL_WORKFLOW, options));
+  }
+
+  async state(): Promise<string | undefined> {
+    return (await this.call(() => this.handle.describe()))?.result.status.name;
+  }
+
+  async status(): Promise<RolloutStatus | undefined> {
+    return (this.lastStatus = (await this.call(() => this.handle.query(statusQuery)))?.result);
+  }
+
+  failure(): Promise<string> {
+    return this.handle.result().then(String, innermostMessage);
+  }
+
+  async signal(name: string, payload?: unknown): Promise<boolean> {
+    return (await this.call(() => this.handle.signal(name, payload))) !== undefined;
+  }
+
+  /** From when the status says Paused until the resume, the referee allows no permission. */
+  async pauseFor(ms: number, times = 1): Promise<boolean> {
+    const { referee } = this.pool;
+    const by = `operator ${this.diary.length} at ${Date.now()}`;
+    for (let sent = 0; sent < times; sent++) if (!(await this.signal('pause', { by }))) return sent > 0;
+    for (const untilMs = Date.now() + PAUSE_PATIENCE_MS; ms > 0 && Date.now() < untilMs; await sleep(PAUSE_POLL_MS)) {
+      const status = await this.status();
+      if (status?.summary) break;
+      if (status?.phase !== 'Paused' || status.pause?.by !== by) continue;
+      await referee.note({ kind: 'closed' });
+      await sleep(ms);
+      await referee.note({ kind: 'open' });
+      break;
+    }
+    for (let sent = 0; sent < times; sent++) await this.signal('resume');
+    return true;
+  }
+
+  async changeImage(): Promise<boolean> {
+    const { pool } = this;
+    const { images } = pool.arena.parts;
+    const ref = this.image === images.new.ref ? images.next.ref : images.new.ref;
+    const options = { args: [pool.manifest(ref)] as [unknown], updateId: crypto.randomUUID() };
+    await pool.referee.note({ kind: 'retarget' });
+    if (!(await this.call(() => this.handle.executeUpdate(updateSpecUpdate, options)))) return false;
+    await pool.referee.note({ kind: 'retarget' });
+    this.image = ref;
+    return true;
+  }
+
+  async rollBack(times = 1): Promise<boolean> {
+    await this.pool.referee.note({ kind: 'retarget', rollback: true });
+    for (let sent = 0; sent < times; sent++) if (!(await this.signal('rollback'))) return sent > 0;
+    return true;
+  }
+
+  /** False if it was not running. */
+  async end(how: 'cancel' | 'terminate', workflowId = this.handle.workflowId): Promise<boolean> {
+    const handle = this.pool.arena.parts.temporal.workflow.getHandle(workflowId);
+    if ((await this.call(() => handle.describe()))?.result.status.name !== 'RUNNING') return false;
+    if (how === 'terminate' && workflowId === this.handle.workflowId) this.hasTerminated = true;
+    return (await this.call<unknown>(() => handle[how]())) !== undefined;
+  }
+
+  /** Acts on what the status names, and on nothing else. A node that only waits is left alone. */
+  async attendTo(status: RolloutStatus): Promise<void> {
+    for (const node of status.nodes) {
+      const occasion = `${status.rolloutId} ${node.name} ${node.wait?.reason} ${node.wait?.since}`;
+      const remedy = this.handled.has(occasion) ? undefined : this.remedyFor(node, status);
+      if (!remedy) continue;
+      this.handled.add(occasion);
+      this.write(`${remedy} ${node.name}: ${node.wait?.reason}. ${node.wait?.message}`);
+      await this.pool.referee.note({ kind: remedy, node: node.name });
+      await this.signal(`${remedy}Node`, { node: node.name });
+      this.pool.machine(node.name)?.comeBackOnOldImage(false);
+      this.pool.machine(node.name)?.bringBack();
+    }
+  }
+
+  private remedyFor({ phase, wait, holdsSlot }: NodeStatus, status: RolloutStatus): 'retry' | 'skip' | undefined {
+    const reason = wait?.reason;
+    if (reason === 'Deleted') return status.phase === 'Halted' ? 'skip' : undefined;
+    if (phase === 'Failed' && holdsSlot) return this.dice.oneIn(4) ? 'skip' : 'retry';
+    if (phase !== 'PutOff' || reason === 'NotReady' || status.slots.used > 0) return undefined;
+    const { members, reserved } = this.pool;
+    const hasNowhereToDrainTo = [...members].filter((name) => name !== reserved).length < 2;
+    return hasNowhereToDrainTo ? 'skip' : 'retry';
+  }
+
+  private write(text: string): void {
+    this.diary.push({ atMs: Date.now(), text });
+  }
+}

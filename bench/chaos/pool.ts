@@ -1,0 +1,150 @@
+import { paths } from '../../adapters/kube/paths.js';
+import type { KubeObject } from '../../model/kube.js';
+import { API_VERSION } from '../../model/names.js';
+import { nodeNames, type SimulatedNode } from '../../sandbox/fleet.js';
+import { Referee } from '../../sandbox/referee/referee.js';
+import { createDaemonSet, createDeployment } from '../../sandbox/workloads.js';
+import { NAMESPACE, PULL_SECRET, type Arena } from './arena.js';
+import { Dice } from './dice.js';
+import { poolName } from './moments.js';
+
+export const LOAD_BALANCER_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
+/** A frozen worker or a dead server can hold a granted slot for this long before its cordon shows. */
+const GRANT_LAG_MS = 60_000;
+const WRITE_LAG_MS = 2_000;
+
+/** One seed's nodes and workloads, and what has been done to them. */
+export class ChaosPool {
+  readonly name: string;
+  readonly names: string[];
+  /** The nodes that exist and have the pool's label. */
+  readonly members: Set<string>;
+  /** Every machine that has had one of the names. */
+  readonly machines: SimulatedNode[] = [];
+  readonly referee: Referee;
+  readonly continueAsNewAfterEvents?: number;
+  /** Its admin cordoned it and kept it from load balancers before the rollout. */
+  readonly reserved?: string;
+  /** Nodes whose admin has since lifted a cordon, or that were replaced. */
+  readonly touched = new Set<string>();
+  /** How long each command of a node's daemon takes. */
+  readonly commandDelays = new Map<string, () => Promise<unknown>>();
+  readonly ownReboots: string[] = [];
+  /** When a node last joined or left, or lost its BootcNode. */
+  changedAtMs = 0;
+  onBoot?: (node: string) => void;
+  private readonly spec: object;
+
+  constructor(
+    readonly arena: Arena,
+    readonly seed: number,
+  ) {
+    const dice = new Dice(`pool ${seed}`);
+    this.name = poolName(seed);
+    this.names = nodeNames(this.name, dice.pick([3, 3, 4]));
+    this.members = new Set(this.names);
+    this.continueAsNewAfterEvents = dice.oneIn(2) ? dice.between(40, 150) : undefined;
+    this.reserved = this.names.length > 3 && dice.oneIn(2) ? dice.pick(this.names) : undefined;
+    const promises = {
+      maxUnavailable: this.names.length > 3 ? dice.between(1, 2) : 1,
+      haltAfterFailures: dice.between(1, 2),
+      minReadySeconds: dice.pick([0, 0, 1]),
+    };
+    const batches = dice.oneIn(4) ? [{ size: 1 }, {}] : [];
+    const order = dice.pick(['Fastest', 'Name']);
+    this.spec = {
+      nodeSelector: { matchLabels: { pool: this.name } },
+      pullSecretRef: dice.oneIn(3) ? PULL_SECRET : undefined,
+      rollout: { ...promises, batches, order, rebootTimeoutSeconds: 12, drainTimeoutSeconds: 40 },
+    };
+    this.referee = new Referee(arena.parts.recording, {
+      ...promises,
+      nodeSelector: { pool: this.name },
+      podsLeaveOnlyByEviction: true,
+      grantLagMs: GRANT_LAG_MS,
+      writeLagMs: WRITE_LAG_MS,
+    });
+  }
+
+  manifest(ref: string): object {
+    const spec = { ...this.spec, image: { ref } };
+    return { apiVersion: API_VERSION, kind: 'BootcNodePool', metadata: { name: this.name }, spec };
+  }
+
+  machine(name: string): SimulatedNode | undefined {
+    return this.arena.fleet.nodes.find((node) => node.name === name);
+  }
+
+  async setUp(): Promise<void> {
+    const { kube } = this.arena;
+    await Promise.all(this.names.map((name) => this.addNode(name)));
+    if (this.reserved) {
+      const metadata = { labels: { [LOAD_BALANCER_LABEL]: 'true' } };
+      await this.patchNode(this.reserved, { metadata, spec: { unschedulable: true } });
+    }
+    const placed = { namespace: NAMESPACE, nodeSelector: { site: this.name } };
+    await Promise.all([
+      createDeployment(kube, { ...placed, name: `${this.name}-web`, replicas: 3, budget: { maxUnavailable: 1 } }),
+      this.seed % 2 === 0 && createDaemonSet(kube, { ...placed, name: `${this.name}-agent` }),
+    ]);
+  }
+
+  async addNode(name: string): Promise<void> {
+    const { arena } = this;
+    let bootId: string | undefined;
+    const onCommand = async (): Promise<void> => {
+      const before = bootId;
+      bootId = this.machine(name)?.host.bootId;
+      if (before !== undefined && before !== bootId) this.onBoot?.(name);
+      await this.commandDelays.get(name)?.();
+    };
+    const timings = { pullMs: 100, shutdownMs: 150, rebootMs: 500, leasePeriodMs: 0, unknownAfterMs: 3_000 };
+    const options = { ...timings, image: arena.parts.images.old.pinned, labels: { pool: this.name, site: this.name } };
+    const added = await arena.insist(async () => {
+      // The last try may have registered it, and lost the answer.
+      await arena.kube.delete(paths.nodes(name));
+      return arena.fleet.addNodes({ ...options, onCommand, names: [name] });
+    });
+    this.machines.push(...added);
+  }
+
+  async removeNode(name: string): Promise<void> {
+    const { arena } = this;
+    await arena.insist(() => (this.machine(name) ? arena.fleet.remove(name) : arena.kube.delete(paths.nodes(name))));
+    // Kubernetes would collect them in a minute.
+    const pods = `${paths.pods(NAMESPACE)}?fieldSelector=spec.nodeName=${name}`;
+    await arena.insist(() => arena.kube.delete(pods, { gracePeriodSeconds: 0 }));
+  }
+
+  /** As an admin. False if the Node is gone. */
+  patchNode(name: string, patch: object): Promise<boolean> {
+    const { kube } = this.arena;
+    return this.arena.insist(async () => {
+      if (!(await kube.find<KubeObject>(paths.nodes(name)))) return false;
+      await kube.patch(paths.nodes(name), patch, { fieldManager: 'admin' });
+      return true;
+    });
+  }
+
+  /** What the referee saw of the nodes, for reading beside the faults. */
+  timeline(): { atMs: number; text: string }[] {
+    return this.arena.parts.recording.sightings.flatMap((sighting) => {
+      const { kind, facts, gone, atMs } = sighting;
+      if (kind === 'pod' || !this.names.includes(facts.name)) return [];
+      const flags = Object.entries(facts).flatMap(([key, value]) => (value === true ? key : []));
+      const more = kind === 'node' ? `ours: ${facts.ours.join()}` : `wish: ${facts.wish.slice(-4)}`;
+      const state = gone ? 'gone' : `${flags.join(' ')} ${more} boot: ${facts.bootId?.slice(0, 4)}`;
+      return { atMs, text: `  ${kind} ${facts.name}: ${state}` };
+    });
+  }
+
+  async tearDown(): Promise<void> {
+    const { arena, name } = this;
+    const apps = `/apis/apps/v1/namespaces/${NAMESPACE}`;
+    const objects = [`${apps}/deployments/${name}-web`, `${apps}/daemonsets/${name}-agent`];
+    for (const path of [...objects, paths.budgets(NAMESPACE, `${name}-web`)]) {
+      await arena.insist(() => arena.kube.delete(path));
+    }
+    for (const node of this.names) await this.removeNode(node);
+  }
+}

@@ -1,0 +1,49 @@
+import { MOMENTS } from './moments.js';
+import type { ChaosReport } from './run.js';
+import { POOL_FAULT_NAMES } from './script.js';
+import type { SeedResult } from './seed.js';
+import { SHARED_FAULT_NAMES } from './shared-faults.js';
+
+const TAKEOVER_TARGET_MS = 15_000;
+
+const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+
+export function hasPassed({ results, problems, takeoversMs }: ChaosReport): boolean {
+  const isSafe = problems.length === 0 && results.every((result) => result.problems.length === 0);
+  return isSafe && takeoversMs.every((ms) => ms <= TAKEOVER_TARGET_MS);
+}
+
+export function describeSeed({ seed, problems, phase, durationMs, log }: SeedResult): string {
+  if (problems.length === 0) return `seed ${seed}: ${phase} in ${seconds(durationMs)}`;
+  const again = `Run it again with: npm run chaos -- --seed ${seed}`;
+  return [`seed ${seed}: FAILED`, ...[...problems, ...log, again].map((line) => `  ${line}`)].join('\n');
+}
+
+export function describeRun(report: ChaosReport): string {
+  const { results, happenings, problems, continuations, durationMs } = report;
+  const failed = results.filter((result) => result.problems.length > 0).map(({ seed }) => seed);
+  const total = (key: 'nodes' | 'permissions'): number => results.reduce((sum, result) => sum + result[key], 0);
+  const tally = (key: 'fault' | 'moment', names: readonly string[]): string[] =>
+    names.map((name) => `${`${happenings.filter((each) => each[key] === name).length}`.padStart(6)}  ${name}`);
+  const takeoversMs = report.takeoversMs.toSorted((a, b) => a - b);
+  const [median, longest] = [takeoversMs[Math.floor(takeoversMs.length / 2)], takeoversMs.at(-1)];
+  return [
+    'Faults that hit one pool',
+    ...tally('fault', POOL_FAULT_NAMES),
+    'Faults that hit a whole wave, each counted once',
+    ...tally('fault', SHARED_FAULT_NAMES),
+    'Faults by the moment at which they were aimed',
+    ...tally('moment', MOMENTS),
+    '',
+    `${results.length} seeds, ${happenings.length} faults, ${total('nodes')} nodes, ` +
+      `${total('permissions')} reboots permitted, ${continuations} times continued as new, in ${seconds(durationMs)}.`,
+    ...(median === undefined || longest === undefined
+      ? []
+      : [
+          `${takeoversMs.length} drains resumed after their worker's SIGKILL: median ${seconds(median)}, ` +
+            `longest ${seconds(longest)} (target ${seconds(TAKEOVER_TARGET_MS)}).`,
+        ]),
+    ...problems,
+    failed.length > 0 ? `Failed seeds: ${failed.join(', ')}.` : 'No seed broke a rule or left anything behind.',
+  ].join('\n');
+}

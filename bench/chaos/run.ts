@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Arena, type Happening } from './arena.js';
+import { ChaosPool } from './pool.js';
+import { cuesOf, type Cue } from './script.js';
+import { SeedRun, type SeedResult } from './seed.js';
+import { unleash, weatherOf, type SharedFault } from './shared-faults.js';
+import { measureTakeover } from './takeover.js';
+
+/** A seed always belongs to the same wave, so it meets the same shared faults when it is run alone. */
+const WAVE_SIZE = 20;
+/** The next wave begins once no more than this many seeds are still running. */
+const STRAGGLERS = 10;
+const STAGGER_MS = 250;
+
+export interface ChaosOptions {
+  seeds: readonly number[];
+  takeoverRounds?: number;
+  /** In place of what the seed, and its wave, would draw. */
+  cues?: (seed: number) => Cue[];
+  weather?: (wave: number) => SharedFault[][];
+  onResult?: (result: SeedResult) => void;
+}
+
+export interface ChaosReport {
+  results: SeedResult[];
+  happenings: Happening[];
+  /** What belongs to no seed: a leaked secret, or a worker that ended by itself. */
+  problems: string[];
+  continuations: number;
+  takeoversMs: number[];
+  durationMs: number;
+}
+
+export function runChaos(options: ChaosOptions): Promise<ChaosReport> {
+  const startedAtMs = Date.now();
+  return Arena.use(async (arena) => {
+    const results = await playWaves(arena, options);
+    const { count: continuations } = await arena.parts.temporal.workflow.count("ExecutionStatus = 'ContinuedAsNew'");
+    const takeoversMs: number[] = [];
+    for (let round = 0; round < (options.takeoverRounds ?? 0); round++) {
+      takeoversMs.push(...(await measureTakeover(arena, round)));
+    }
+    const problems = [...(await arena.leaks()).map(({ message }) => `Rule 10: ${message}`), ...(await crashes(arena))];
+    const { happenings } = arena;
+    return { results, happenings, problems, continuations, takeoversMs, durationMs: Date.now() - startedAtMs };
+  });
+}
+
+async function playWaves(arena: Arena, options: ChaosOptions): Promise<SeedResult[]> {
+  const { seeds, cues = cuesOf, weather = weatherOf, onResult } = options;
+  const waveOf = (seed: number): number => Math.ceil(seed / WAVE_SIZE);
+  const results: SeedResult[] = [];
+  const running = new Set<Promise<void>>();
+  for (const wave of new Set(seeds.map(waveOf))) {
+    const pools = seeds.filter((seed) => waveOf(seed) === wave).map((seed) => new ChaosPool(arena, seed));
+    await Promise.all(pools.map((pool) => pool.setUp()));
+    for (const [place, pool] of pools.entries()) {
+      const run = sleep(place * STAGGER_MS).then(async () => {
+        const result = await new SeedRun(pool, cues(pool.seed)).play();
+        results.push(result);
+        running.delete(run);
+        onResult?.(result);
+      });
+      running.add(run);
+    }
+    await unleash(arena, wave, weather(wave));
+    while (running.size > STRAGGLERS) await Promise.race(running);
+  }
+  await Promise.all(running);
+  return results.sort((a, b) => a.seed - b.seed);
+}
+
+async function crashes({ workers }: Arena): Promise<string[]> {
+  const endings = await Promise.all(workers.map(({ ended }) => Promise.race([ended, sleep(0, undefined)])));
+  return workers.flatMap(({ log }, index) => {
+    const ending = endings[index];
+    return ending && !ending.includes('SIGKILL') ? `A worker ${ending}:\n${log.slice(-20).join('\n')}` : [];
+  });
+}
