@@ -50,7 +50,7 @@ export class Gateway {
       } catch (error) {
         if (!wentUnanswered(error)) throw error;
       }
-      if (!(await this.hasWorker())) throw this.noWorker('is polling');
+      if ((await this.pollTimesMs()).length === 0) throw this.noWorker('is polling');
     }
     throw this.noWorker('answers on');
   }
@@ -63,7 +63,8 @@ export class Gateway {
     return this.ask(() => this.client.workflow.getHandle(workflowId, runId).query(definition, ...args));
   }
 
-  private async hasWorker(): Promise<boolean> {
+  /** When each worker that Temporal remembers last polled. */
+  async pollTimesMs(): Promise<number[]> {
     const { pollers } = await this.call(() =>
       this.client.workflowService.describeTaskQueue({
         namespace: this.client.options.namespace,
@@ -71,7 +72,7 @@ export class Gateway {
         taskQueueType: WORKFLOW_TASK_QUEUE,
       }),
     );
-    return pollers.length > 0;
+    return pollers.map(({ lastAccessTime }) => Number(lastAccessTime?.seconds ?? 0) * 1000);
   }
 
   private noWorker(verb: string): RolloutError {

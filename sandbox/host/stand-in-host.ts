@@ -25,7 +25,7 @@ model.on('data', (chunk) => (answer += chunk)).on('end', () => {
 });
 `;
 
-export interface StandInOptions extends Omit<MachineOptions, 'onShutdown' | 'onBoot'> {
+export interface StandInOptions extends MachineOptions {
   name: string;
   kubeconfig: string;
   /** After `daemon`, such as `--direct`. */
@@ -59,8 +59,15 @@ export class StandInHost {
     private readonly folder: TemporaryFolder,
   ) {
     this.files = new FolderFiles(join(folder.path, 'root'));
-    const onShutdown = (): void => void this.stopDaemon('SIGKILL');
-    this.machine = new Machine({ ...options, onShutdown, onBoot: () => this.startDaemon() }, this.files);
+    const onShutdown = (): void => {
+      void this.stopDaemon('SIGKILL');
+      options.onShutdown?.();
+    };
+    const onBoot: MachineOptions['onBoot'] = (boot) => {
+      options.onBoot?.(boot);
+      this.startDaemon();
+    };
+    this.machine = new Machine({ ...options, onShutdown, onBoot }, this.files);
     const socket = join(folder.path, 'model.sock');
     this.server = createServer((client) => this.serve(client)).listen(socket);
     this.bin = join(folder.path, 'bin');
