@@ -28,9 +28,9 @@ export async function ownNamespace(sandbox = inject('sandbox')) {
 }
 
 /** A worker, a registry and a client in a namespace of their own, on the shared cluster. */
-export async function openTheatre({ workerEnv = {}, workerArgs = [] } = {}) {
-  const env = await ownNamespace();
-  const kube = new KubeClient(fromKubeconfig(inject('sandbox')));
+export async function openTheatre({ sandbox = inject('sandbox'), workerEnv = {}, workerArgs = [] } = {}) {
+  const env = await ownNamespace(sandbox);
+  const kube = new KubeClient(fromKubeconfig(sandbox));
   const workers = [];
   const startWorker = async () => {
     const worker = await startWorkerProcess({ ...env, ...workerEnv }, workerArgs);
@@ -39,7 +39,7 @@ export async function openTheatre({ workerEnv = {}, workerArgs = [] } = {}) {
   };
   const [registry, rollouts] = await Promise.all([
     startRegistry(),
-    Rollouts.connect({ ...inject('sandbox'), env }),
+    Rollouts.connect({ ...sandbox, env }),
     startWorker(),
   ]);
   const [oldImage, image, nextImage] = await Promise.all(
