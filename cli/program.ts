@@ -61,8 +61,9 @@ function defineChanges(define: Define): void {
   );
   define('plan', 'preview a rollout, changing nothing', () => import('./commands/plan.js'), 'plan workers.yaml')
     .argument('<file>', FILE)
+    .option('--pool <name>', POOL)
     .addOption(outputOption())
-    .option('--node-seconds <n>', 'how long one node takes, for the estimate', wholeNumber(1));
+    .option('--node-seconds <n>', 'how long one node takes, for the estimate (default: 300)', wholeNumber(1));
   define('start', 'start a rollout', () => import('./commands/start.js'), 'start workers.yaml --wait')
     .argument('<file>', FILE)
     .option('--pool <name>', POOL)
@@ -131,7 +132,13 @@ function defineRequests(define: Define): void {
 
   steer('pause <pool>', 'permit no more reboots', request('pause'), 'pause workers --reason "incident 4711"');
   steer('resume <pool>', 'lift a pause, or a halt by a hook or an analysis', request('resume'), 'resume workers');
-  steer('retry <pool> <node>', 'try a node again', request('retry'), 'retry workers node-7');
+  steer(
+    'retry <pool> [node]',
+    "try a node again, or a resource's stopped rollout",
+    () => import('./commands/retry.js'),
+    'retry workers node-7',
+    'retry workers',
+  );
   steer('skip <pool> <node>', 'leave a node out, and free its slot', request('skip'), 'skip workers node-7');
   steer('approve <pool>', 'release the batch or image that waits', request('approve'), 'approve workers')
     .option('--batch <index>', 'approve up to this batch, counted from 0', wholeNumber(0))

@@ -2,6 +2,8 @@ import { KubeClient } from '../adapters/kube/client.js';
 import { findConnection, type ClusterChoice } from '../adapters/kube/connection.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
+import type { ObjectMeta } from '../model/kube.js';
+import { RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../model/names.js';
 import type { PoolResourceStatus } from '../model/pool-status.js';
 
 /** The cluster is optional here, so it is not worth a long wait. */
@@ -10,7 +12,7 @@ const PATIENCE_MS = 4_000;
 export interface PoolResource {
   apiVersion: string;
   kind: string;
-  metadata: { name: string };
+  metadata: ObjectMeta;
   spec?: { image?: { ref?: string } };
   status?: PoolResourceStatus;
 }
@@ -32,4 +34,18 @@ export async function readPoolResources(choice: ClusterChoice): Promise<PoolReso
     clearTimeout(timer);
     kube?.close();
   }
+}
+
+/** Asks the controller to take up again a node that it leaves alone, or with no node, the rollout itself. */
+export async function askController(choice: ClusterChoice, { metadata }: PoolResource, node?: string): Promise<void> {
+  const earlier = metadata.annotations?.[RETRY_NODES_ANNOTATION];
+  const annotations = node
+    ? { [RETRY_NODES_ANNOTATION]: earlier ? `${earlier},${node}` : node }
+    : { [RETRY_ROLLOUT_ANNOTATION]: 'true' };
+  const kube = new KubeClient(await findConnection(choice));
+  await kube.patch(paths.pools(metadata.name), { metadata: { annotations } }).finally(() => kube.close());
+}
+
+export function skippedNodesOf(resource: PoolResource | undefined): string[] | undefined {
+  return resource?.status?.memory?.skippedNodes?.map(({ name }) => name);
 }

@@ -18,7 +18,7 @@ import type { PoolRollout } from '../workflows/messages.js';
 import { hasCode, innermostMessage, isOutage, RolloutError } from './errors.js';
 import { Gateway } from './gateway.js';
 import { overviewOf, type PoolOverview } from './overview.js';
-import { readPoolResources, type PoolResource } from './pool-resources.js';
+import { readPoolResources, skippedNodesOf, type PoolResource } from './pool-resources.js';
 import { readEvents } from './report-events.js';
 import { buildReport, type RolloutReport } from './report.js';
 import { notRunning, sendAndConfirm, sendRequest } from './requests.js';
@@ -119,7 +119,10 @@ export class Rollouts {
       ? { pool: validated(resource), owner: 'resource' }
       : await this.lastSpec(pool);
     const reboot = { id, onlyRequested, keepImage: true };
-    return this.launch(validated({ ...last, spec: { ...last.spec, reboot } }), { owner });
+    return this.launch(validated({ ...last, spec: { ...last.spec, reboot } }), {
+      owner,
+      skip: skippedNodesOf(resource),
+    });
   }
 
   /** Turns the running rollout around. With none running, starts one that undoes the last image, and returns it. */

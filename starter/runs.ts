@@ -53,12 +53,15 @@ export async function requireRollout(gateway: Gateway, pool: string, runId?: str
 
 /** Newest first. */
 export async function rolloutsOf(gateway: Gateway, pool: string): Promise<RolloutRecord[]> {
-  // Lists lag behind, and the latest rollout matters most.
   const latest = await findRollout(gateway, pool);
   if (!latest) return [];
-  const listed = await search(gateway, `WorkflowId = '${workflowIdOf(pool)}'`);
-  const earlier = listed.filter(({ runId, state }) => runId !== latest.runId && state !== 'Running');
-  return [latest, ...earlier];
+  const records = new Map([[latest.runId, latest]]);
+  for (const listed of await search(gateway, `WorkflowId = '${workflowIdOf(pool)}'`)) {
+    // Lists lag behind, so one that is listed as running may have ended.
+    const record = listed.state === 'Running' ? await findRollout(gateway, pool, listed.runId) : listed;
+    if (record && record.state !== 'Running') records.set(record.runId, record);
+  }
+  return [...records.values()];
 }
 
 /** One for each pool, by name. */

@@ -11,10 +11,6 @@ export function resume(pool: string, options: RequestOptions): Promise<void> {
   return send(pool, { name: 'resume' }, options);
 }
 
-export function retry(pool: string, node: string, options: RequestOptions): Promise<void> {
-  return send(pool, { name: 'retryNode', node }, options);
-}
-
 export function skip(pool: string, node: string, options: RequestOptions): Promise<void> {
   return send(pool, { name: 'skipNode', node }, options);
 }

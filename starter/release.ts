@@ -1,0 +1,102 @@
+/** The way out when Temporal is lost: undoes what rollouts did to nodes, knowing only what the cluster shows. */
+import pLimit from 'p-limit';
+import { revokePermission } from '../adapters/kube/bootc-node-writes.js';
+import type { KubeClient } from '../adapters/kube/client.js';
+import { hasStatus } from '../adapters/kube/errors.js';
+import { listMachines, type Machine } from '../adapters/kube/machines.js';
+import { liftStartupTaint, readNode, undo } from '../adapters/kube/node-writes.js';
+import { paths } from '../adapters/kube/paths.js';
+import { daemonIs, poolOf, reportIsCurrent, type BootcNode } from '../model/bootc-node.js';
+import { POOL_LABEL } from '../model/names.js';
+import { hasStartupTaint, isAtRest } from '../model/node-state.js';
+import { listSome, messageOf } from '../model/text.js';
+import { RolloutError } from './errors.js';
+
+const NODES_AT_ONCE = 16;
+const MAX_TRIES = 5;
+const CONCERNS = ['cordon', 'slot', 'checks'] as const;
+
+export type Mark = 'permission' | (typeof CONCERNS)[number] | 'taint';
+
+export interface ReleasedNode {
+  name: string;
+  /** What we had on it. */
+  marks: Mark[];
+  /** Its daemon may have acted on a permission before that was revoked. */
+  mayReboot: boolean;
+  /** Someone else has cordoned it too. A dry run does not tell. */
+  staysCordoned?: boolean;
+  /** Why some of the marks are still there. */
+  problem?: string;
+}
+
+export interface Release {
+  nodes: ReleasedNode[];
+  /** Left alone because a pool was named, and they have no BootcNode to say which is theirs. */
+  poolless: string[];
+}
+
+/** Releases one pool's nodes, or all. A node that cannot be released does not hold up the others. */
+export async function release(kube: KubeClient, pool: string | undefined, dryRun: boolean): Promise<Release> {
+  const all = await listMachines(kube);
+  const chosen = pool === undefined ? all : membersOf(pool, all);
+  const affected = chosen.filter((machine) => marksOn(machine).length > 0 || mayReboot(machine));
+  const limit = pLimit(NODES_AT_ONCE);
+  const nodes = await Promise.all(
+    affected.map(async (machine) => (dryRun ? describe(machine) : limit(() => releaseNode(kube, machine)))),
+  );
+  const poolless = all.filter((machine) => pool !== undefined && !machine.bootc && marksOn(machine).length > 0);
+  return { nodes, poolless: poolless.map(({ node }) => node.name) };
+}
+
+function membersOf(pool: string, machines: readonly Machine[]): Machine[] {
+  const members = machines.filter(({ bootc }) => bootc && poolOf(bootc) === pool);
+  if (members.length > 0) return members;
+  const pools = [...new Set(machines.flatMap(({ bootc }) => (bootc && poolOf(bootc)) ?? []))].sort();
+  const known = pools.length > 0 ? ` The pools are: ${listSome(pools, 10)}.` : '';
+  throw new RolloutError('NotFound', `No node is in pool ${pool}.${known} Name no pool to release every node.`);
+}
+
+/** A BootcNode that bootc-operator or a person made is not ours until a rollout has taken its node. */
+function ourBootcNode({ node, bootc }: Machine): BootcNode | undefined {
+  const isOurs = bootc?.metadata.labels?.[POOL_LABEL] !== undefined || CONCERNS.some((concern) => node.ours[concern]);
+  return isOurs ? bootc : undefined;
+}
+
+function marksOn(machine: Machine): Mark[] {
+  const marks: Mark[] = CONCERNS.filter((concern) => machine.node.ours[concern]);
+  if (ourBootcNode(machine)?.spec.desiredImageState === 'Booted') marks.unshift('permission');
+  if (hasStartupTaint(machine.node)) marks.push('taint');
+  return marks;
+}
+
+function mayReboot(machine: Machine): boolean {
+  const bootc = ourBootcNode(machine);
+  if (!bootc) return false;
+  const isPermitted = bootc.spec.desiredImageState === 'Booted' && !isAtRest(bootc);
+  const mayHaveMissedRevocation = daemonIs('Staged', bootc) && !reportIsCurrent(bootc);
+  return isPermitted || mayHaveMissedRevocation || daemonIs('Rebooting', bootc);
+}
+
+function describe(machine: Machine): ReleasedNode {
+  return { name: machine.node.name, marks: marksOn(machine), mayReboot: mayReboot(machine) };
+}
+
+async function releaseNode(kube: KubeClient, listed: Machine): Promise<ReleasedNode> {
+  const found = describe(listed);
+  for (let tries = 1; ; tries++) {
+    try {
+      const node = await readNode(kube, found.name);
+      if (!node) return found;
+      const machine = { node, bootc: await kube.find<BootcNode>(paths.bootcNodes(found.name)) };
+      found.mayReboot ||= mayReboot(machine);
+      const bootc = ourBootcNode(machine);
+      // First, so that a node whose permission cannot be revoked stays cordoned.
+      if (bootc) await revokePermission(kube, bootc);
+      const released = await liftStartupTaint(kube, await undo(kube, node, CONCERNS));
+      return { ...found, staysCordoned: released.cordoned };
+    } catch (error) {
+      if (!hasStatus(error, 404, 409) || tries === MAX_TRIES) return { ...found, problem: messageOf(error) };
+    }
+  }
+}
