@@ -68,7 +68,8 @@ export function poolOf(bootcNode: BootcNode): string | undefined {
 }
 
 export function digestIn(reference: string): string | undefined {
-  return reference.split('@')[1];
+  const at = reference.indexOf('@');
+  return at < 0 ? undefined : reference.slice(at + 1);
 }
 
 /** A host reports the per-architecture digest, and an index digest only inside the reference that it was given. */

@@ -46,8 +46,10 @@ export function hasRoomFor({ requests }: PodView, node: NodeView, running: reado
   return cpu <= node.allocatable.cpu && memory <= node.allocatable.memory;
 }
 
-export function isWorkerPod(pod: PodView): boolean {
-  return matches({ matchLabels: WORKER_POD_LABELS }, pod.labels);
+const WORKER_LABEL_PAIRS = Object.entries(WORKER_POD_LABELS);
+
+export function isWorkerPod({ labels }: PodView): boolean {
+  return WORKER_LABEL_PAIRS.every(([key, value]) => labels[key] === value);
 }
 
 export function isTemporalPod({ labels }: PodView): boolean {

@@ -29,6 +29,7 @@ export interface Ledger {
   /** Unset when each node keeps its image. */
   image?: ResolvedImage;
   approvedImage?: ResolvedImage;
+  heldBy?: RolloutOptions['heldBy'];
   direction: 'forward' | 'back';
   /** Rises whenever the nodes' targets change. */
   round: number;
@@ -112,6 +113,7 @@ export interface Child extends Instructions {
   wait: Wait;
   unproven: boolean;
   drained?: { baseline: Baseline; previousImage: string };
+  /** Unset once it has failed or started over, when its time says nothing about other nodes. */
   slotAtMs?: number;
   /** How it came by its slot, if not by a grant. A `startup` node has run nothing, so it is outside the budget. */
   origin?: 'leftovers' | 'startup';
@@ -146,6 +148,7 @@ export function newLedger(pool: Pool, rollout: RolloutRef, options: RolloutOptio
     startedAtMs: nowMs,
     image: options.rollback?.rejected,
     approvedImage: options.approvedImage,
+    heldBy: options.heldBy,
     direction: options.rollback ? 'back' : 'forward',
     round: 1,
     aborting: false,
@@ -232,6 +235,8 @@ export function setNewGoal(child: Child, nowMs: number): void {
   child.wait = waitFor(ORDINARY_WAITS.Staging, nowMs);
   delete child.permit;
   delete child.drained;
+  delete child.retried;
+  delete child.slotAtMs;
 }
 
 /** Forgets all that was true only of the last targets. */
@@ -239,7 +244,8 @@ export function beginRound(ledger: Ledger, direction: Ledger['direction'], nowMs
   ledger.direction = direction;
   ledger.round++;
   ledger.failures = [];
-  ledger.leftCordoned = [];
+  // Members are adopted again. Nodes that have left the pool stay as they are, and the summary still names them.
+  ledger.leftCordoned = ledger.leftCordoned.filter((name) => !entry(ledger.members, name));
   ledger.progressAtMs = nowMs;
   delete ledger.halt;
   if (ledger.flow.stage !== 'initialize') ledger.flow = newFlow('admission', nowMs);

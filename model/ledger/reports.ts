@@ -68,6 +68,7 @@ function noteWorkloads({ flow }: Ledger, workloads: Record<string, number>): voi
 
 function noteFailure(ledger: Ledger, node: string, child: Child, cause: Cause, nowMs: number): void {
   delete child.retried;
+  delete child.slotAtMs;
   if (child.round !== ledger.round || child.dismissal === 'skip') return;
   if (cause.reason === 'HookFailed') ledger.halt = cause;
   if (IMAGE_FAILURES.includes(cause.reason)) countFailure(ledger, node, shortId(child.uid), cause, nowMs);
@@ -88,17 +89,21 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
   delete ledger.children[node];
   const found = entry(ledger.members, node);
   const member = found?.id === id && found.state === 'pending' ? found : undefined;
-  const isCurrent = report.goal === child.goal && child.round === ledger.round;
+  // A retry keeps the target, so a recovery that crosses it still counts.
+  const isCurrent = (report.goal === child.goal || child.retried) && child.round === ledger.round;
+  if (child.slot) ledger.leftCordoned = ledger.leftCordoned.filter((name) => name !== node);
   switch (ending.kind) {
     case 'updated':
     case 'unchanged':
       countFailure(ledger, node, id, undefined, nowMs);
       ledger.progressAtMs = nowMs;
-      if (member && isCurrent && child.origin !== 'startup') complete(ledger, member, child, nowMs);
+      if (member && isCurrent && child.origin !== 'startup') complete(ledger, member, child, report, nowMs);
       return;
     case 'putOff':
-      if (ending.cause.reason === 'HookFailed') ledger.halt = ending.cause;
-      else if (member && isCurrent) setBack(member, ending.cause, nowMs);
+      if (!isCurrent) return;
+      // Nothing halts a rollback, so there the node has to wait its turn like any other that was put off.
+      if (ending.cause.reason === 'HookFailed' && ledger.direction === 'forward') ledger.halt = ending.cause;
+      else if (member) setBack(member, ending.cause, nowMs);
       return;
     case 'leftCordoned':
       ledger.leftCordoned.push(node);
@@ -124,13 +129,14 @@ function keepFailedSlot(ledger: Ledger, node: string, child: Child, cause: Cause
   noteFailure(ledger, node, child, cause, nowMs);
 }
 
-function complete(ledger: Ledger, member: Member, child: Child, nowMs: number): void {
+function complete(ledger: Ledger, member: Member, child: Child, report: Report, nowMs: number): void {
   member.state = 'done';
   delete member.setback;
   delete member.blocked;
-  if (!child.permit) return;
+  // A node that was retried or adopted can have rebooted on a permit that this child no longer holds.
+  if (!child.permit && !report.unproven) return;
   member.updated = true;
-  if (child.slotAtMs === undefined || child.phase === 'Failed') return;
+  if (child.slotAtMs === undefined) return;
   ledger.recentSlotMs = [...ledger.recentSlotMs, nowMs - child.slotAtMs].slice(-SLOT_SAMPLES);
 }
 

@@ -144,6 +144,7 @@ function applyToChild(ledger: Ledger, step: ChildStep, nowMs: number): void {
       child.wait = waitFor(ORDINARY_WAITS.Rebooting, nowMs);
       const member = entry(ledger.members, step.child);
       if (member?.id !== shortId(child.uid) || !child.drained) return;
+      delete member.setback;
       member.from ??= priorImageIndex(ledger, child.drained.previousImage);
       return;
     }

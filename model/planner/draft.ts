@@ -52,11 +52,17 @@ export class Draft {
   readonly survey: Survey;
   readonly steps: Step[] = [];
   wakeAtMs?: number;
+  private listed?: [string, Child][];
 
   constructor(ledger: Readonly<Ledger>, { cluster, busyDependencies, nowMs }: Observation) {
-    // Steps change members and children one level deep, and replace whatever lies deeper.
-    const { members, children, ...rest } = ledger;
-    this.ledger = { ...structuredClone(rest), members: copyEach(members), children: copyEach(children) };
+    // Steps change only these in place, and replace whatever else they change.
+    this.ledger = {
+      ...ledger,
+      members: copyEach(ledger.members),
+      children: copyEach(ledger.children),
+      foreknown: { ...ledger.foreknown },
+      priorImages: [...ledger.priorImages],
+    };
     this.spec = ledger.pool.spec.rollout;
     this.cluster = cluster;
     this.busyDependencies = busyDependencies;
@@ -67,6 +73,7 @@ export class Draft {
   take(step: Step): void {
     this.steps.push(step);
     applyStep(this.ledger, step, this.nowMs);
+    if (step.kind === 'start' || step.kind === 'drop') this.listed = undefined;
   }
 
   /** Asks for another plan at this time, if nothing brings one on sooner. */
@@ -78,8 +85,8 @@ export class Draft {
     return entry(this.ledger.children, name);
   }
 
-  children(): [string, Child][] {
-    return Object.entries(this.ledger.children);
+  children(): readonly [string, Child][] {
+    return (this.listed ??= Object.entries(this.ledger.children));
   }
 
   /** The children whose slots count against the budget. */
@@ -94,6 +101,6 @@ export class Draft {
 
 function copyEach<T extends object>(record: Record<string, T>): Record<string, T> {
   const copy: Record<string, T> = {};
-  for (const [name, value] of Object.entries(record)) copy[name] = { ...value };
+  for (const name of Object.keys(record)) copy[name] = { ...(record[name] as T) };
   return copy;
 }

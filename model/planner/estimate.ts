@@ -3,6 +3,7 @@ import { amountOf, type RolloutSpec } from '../pool.js';
 import { nextOpening, openness } from '../windows.js';
 import type { Draft } from './draft.js';
 import { slotLimit, typicalSlotMs } from './holds.js';
+import type { Candidate } from './membership.js';
 
 /** Beyond this many windows an estimate means little. */
 const MAX_WINDOWS = 100;
@@ -38,27 +39,26 @@ export function finishTime(
 }
 
 /** Unknown until a node has shown how long it takes. */
-export function estimateFinish(draft: Draft, remaining: number): number | undefined {
+export function estimateFinish(draft: Draft, left: readonly Candidate[]): number | undefined {
   const slotMs = typicalSlotMs(draft);
   const slots = slotLimit(draft);
   if (slotMs === undefined || slots === 0) return undefined;
   const { ledger, nowMs } = draft;
   const unhindered = draft.isRollback || (ledger.consent.expediteUntilMs ?? 0) > nowMs;
-  if (unhindered) return nowMs + Math.ceil(remaining / slots) * slotMs;
-  return finishTime(legsAhead(draft, remaining, slots), Math.max(1, slotMs), draft.spec, nowMs);
+  if (unhindered) return nowMs + Math.ceil(left.length / slots) * slotMs;
+  return finishTime(legsAhead(draft, left, slots), Math.max(1, slotMs), draft.spec, nowMs);
 }
 
-function legsAhead({ ledger, survey, nowMs }: Draft, remaining: number, slots: number): Leg[] {
+function legsAhead({ ledger, survey, nowMs }: Draft, left: readonly Candidate[], slots: number): Leg[] {
   const { flow } = ledger;
+  const inBatch = left.filter(({ member }) => member.batch === flow.batch).length;
+  let remaining = left.length;
   const batches = flow.stage === 'rest' ? [] : batchesOf(ledger).slice(flow.batch);
   const legs: Leg[] = [];
   for (const [index, { size = 0, soakSeconds }] of batches.entries()) {
     const hasBegun = index === 0 && flow.stage !== 'admission';
     if (remaining === 0 && !hasBegun) break;
-    const left = Object.values(ledger.members).filter(
-      ({ batch, state }) => batch === flow.batch && state === 'pending',
-    );
-    const planned = hasBegun ? left.length : amountOf(size, survey.selected.size);
+    const planned = hasBegun ? inBatch : amountOf(size, survey.selected.size);
     const nodes = index === batches.length - 1 ? remaining : Math.min(remaining, planned);
     const soakedMs = hasBegun && flow.stage === 'soak' ? nowMs - flow.sinceMs : 0;
     const isSoaked = hasBegun && (flow.stage === 'analysis' || flow.stage === 'postHooks');

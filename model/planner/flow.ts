@@ -1,4 +1,4 @@
-import { batchesOf, batchIsApproved, currentBatch, type Stage } from '../ledger/ledger.js';
+import { batchesOf, batchIsApproved, currentBatch, type Member, type Stage } from '../ledger/ledger.js';
 import { hooksDue, STAGE_HOOKS, type Task } from '../ledger/tasks.js';
 import { amountOf } from '../pool.js';
 import { timestamp, type Cause } from '../status.js';
@@ -86,8 +86,8 @@ function fillBatch(draft: Draft, queue: readonly Queued[]): number {
   const { batch, size = 0 } = flow;
   const stuck = queue.filter(({ member, canStart }) => member.batch === batch && !canStart);
   if (stuck.length > 0) draft.take({ kind: 'assign', nodes: stuck.map(({ name }) => name) });
-  const inBatch = Object.values(members).filter((member) => member.batch === batch);
-  const filled = inBatch.filter((member) => member.updated ?? member.state === 'pending').length;
+  const fills = (member?: Member): boolean => member?.batch === batch && (member.updated ?? member.state === 'pending');
+  const filled = Object.keys(members).filter((name) => fills(members[name])).length;
   const added = queue
     .filter(({ member, canStart }) => canStart && member.batch !== batch)
     .slice(0, Math.max(0, size - filled));

@@ -25,12 +25,11 @@ export interface Candidate extends Machine {
 /** Brings the list of members up to date. False if there is more to do before anything else may be decided. */
 export function reviewRoster(draft: Draft): boolean {
   const { ledger, survey } = draft;
-  for (const [name, member] of Object.entries(ledger.members)) {
-    const isSame = ({ node }: Machine): boolean => shortId(node.uid) === member.id;
-    const selected = survey.selected.get(name);
-    if (selected && isSame(selected)) continue;
+  for (const name of Object.keys(ledger.members)) {
     const machine = survey.machines.get(name);
-    draft.take({ kind: 'forget', member: name, deleted: !machine || !isSame(machine) });
+    const deleted = !machine || shortId(machine.node.uid) !== ledger.members[name]?.id;
+    if (!deleted && survey.selected.has(name)) continue;
+    draft.take({ kind: 'forget', member: name, deleted });
     if (draft.steps.length >= MAX_STEPS_PER_PLAN) return false;
   }
   const strangers = [...survey.selected.values()].filter(({ name }) => !entry(ledger.members, name));
@@ -59,8 +58,10 @@ export function reviewMembers(draft: Draft): Candidate[] | undefined {
     const state = draft.child(machine.name) ? member.state : stateOf(draft, machine, member, target);
     if (state !== member.state) marks[state].push(machine.name);
     if (state === 'done') watchForRelapse(draft, machine, member);
-    if (state === 'pending')
-      candidates.push({ ...machine, member, target, canStart: canStart(draft, machine, member, target) });
+    if (state !== 'pending') continue;
+    // Spelled out: a spread costs ten times as much, and this runs for every node in every plan.
+    const { name, node, bootc } = machine;
+    candidates.push({ name, node, bootc, member, target, canStart: canStart(draft, machine, member, target) });
   }
   for (const state of ['pending', 'done', 'skipped'] as const) {
     if (marks[state].length > 0) draft.take({ kind: 'mark', nodes: marks[state], state });

@@ -1,3 +1,4 @@
+import { MAX_POOL_NODES } from '../limits.js';
 import { isWorkerPod } from '../placement.js';
 import type { Draft, Machine } from './draft.js';
 import type { Candidate } from './membership.js';
@@ -18,12 +19,12 @@ export function zoneOf({ spec }: Draft, { node }: Machine): string {
 export function queueOf(draft: Draft, candidates: readonly Candidate[]): Queued[] {
   const descending = draft.spec.order === 'OrderedReady';
   return candidates
-    .map((candidate) => ({
-      ...candidate,
-      tier: tierOf(draft, candidate),
-      zone: zoneOf(draft, candidate),
-      key: descending ? ordinalKey(candidate.name) : naturalKey(candidate.name),
-    }))
+    .map((candidate) => {
+      const { name, node, bootc, member, target, canStart } = candidate;
+      const [tier, zone] = [tierOf(draft, candidate), zoneOf(draft, candidate)];
+      const key = descending ? ordinalKey(name) : naturalKey(name);
+      return { name, node, bootc, member, target, canStart, tier, zone, key };
+    })
     .sort((a, b) => a.tier - b.tier || compare(a.zone, b.zone) || (descending ? -1 : 1) * compare(a.key, b.key));
 }
 
@@ -36,15 +37,24 @@ function tierOf(draft: Draft, { name, node, member }: Candidate): number {
   return member.late ? 3 : 2;
 }
 
-/** So that node-10 sorts after node-9. */
-function naturalKey(name: string): string {
-  return name.replace(/\d+/g, (digits) => digits.padStart(12, '0'));
+/** Every plan sorts the same names, and making their keys costs more than the sort. */
+function remembering(keyOf: (name: string) => string): (name: string) => string {
+  const keys = new Map<string, string>();
+  return (name) => {
+    if (keys.size > 2 * MAX_POOL_NODES) keys.clear();
+    let key = keys.get(name);
+    if (key === undefined) keys.set(name, (key = keyOf(name)));
+    return key;
+  };
 }
 
-function ordinalKey(name: string): string {
+/** So that node-10 sorts after node-9. */
+const naturalKey = remembering((name) => name.replace(/\d+/g, (digits) => digits.padStart(12, '0')));
+
+const ordinalKey = remembering((name) => {
   const ordinal = /(\d+)\D*$/.exec(name.split('.')[0] ?? '')?.[1] ?? '';
   return ordinal.padStart(20, '0') + naturalKey(name);
-}
+});
 
 function compare(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);

@@ -1,4 +1,4 @@
-import type { Ledger, Outlook } from '../ledger/ledger.js';
+import type { Child, Ledger, Outlook } from '../ledger/ledger.js';
 import type { Step } from '../ledger/steps.js';
 import type { Task } from '../ledger/tasks.js';
 import { timestamp, waitFor, type Cause, type FinalPhase, type Phase } from '../status.js';
@@ -69,8 +69,13 @@ export function plan(ledger: Readonly<Ledger>, seen: Observation): Plan {
   return conclude(draft, holds, flow, candidates, obstacle);
 }
 
+/** Drained and refused its permit, but not known to be well, so it cannot give its slot back. */
+function isParked(child: Child | undefined): boolean {
+  return child?.phase === 'Drained' && !child.dismissal && child.retryAtMs === undefined;
+}
+
 function isActive(draft: Draft): boolean {
-  return draft.children().some(([, child]) => child.slot && !hasFailed(draft, child));
+  return draft.children().some(([, child]) => child.slot && !hasFailed(draft, child) && !isParked(child));
 }
 
 /** Grants what slots it may. If that leaves the pool at a standstill, it says why, and halts if failures are why. */
@@ -89,7 +94,7 @@ function fillSlots(
   if (expecting || isActive(draft)) return undefined;
 
   const failed = draft.children().filter(([, child]) => hasFailed(draft, child));
-  const putOff = candidates.filter(({ canStart }) => !canStart);
+  const putOff = candidates.filter(({ name, canStart }) => !canStart || isParked(draft.child(name)));
   if (failed.length > 0 && draft.isRollback && due.length === 0 && !putOff.some(willBeRetried)) {
     for (const [name, child] of failed) dismiss(draft, name, child, 'abort');
     return undefined;
@@ -137,7 +142,7 @@ function conclude(
   const waits = [...stopsGrants(holds), ...flow.waits, ...(obstacle ? [obstacle] : [])];
   const phase = phaseOf(draft, holds, waits);
   const hasEnd = !['Paused', 'Halted'].includes(phase);
-  const finishMs = hasEnd ? estimateFinish(draft, left.length) : undefined;
+  const finishMs = hasEnd ? estimateFinish(draft, left) : undefined;
   return {
     steps: draft.steps,
     outlook: {

@@ -21,12 +21,12 @@ export function findChores(draft: Draft): Chore[] {
     const machine = survey.selected.get(node);
     if (!machine) {
       chores.push({ kind: 'unmanage', node });
-    } else if (machine.bootc && !isAtRest(bootc) && bootedImage(bootc) && !ledger.leftCordoned.includes(node)) {
-      const member = entry(ledger.members, node);
-      const unwanted =
-        ledger.aborting || member?.state === 'skipped' || (draft.isRollback && member?.from === undefined);
-      if (unwanted) chores.push({ kind: 'withdraw', node });
+      continue;
     }
+    const member = entry(ledger.members, node);
+    const unwanted = ledger.aborting || member?.state === 'skipped' || (draft.isRollback && member?.from === undefined);
+    if (unwanted && machine.bootc && !isAtRest(bootc) && bootedImage(bootc) && !ledger.leftCordoned.includes(node))
+      chores.push({ kind: 'withdraw', node });
   }
   return chores;
 }
