@@ -1,0 +1,67 @@
+import { isServed } from '../../adapters/kube/access.js';
+import { KubeClient } from '../../adapters/kube/client.js';
+import { ClusterCache } from '../../adapters/kube/cluster-cache.js';
+import { findConnection, type ClusterChoice } from '../../adapters/kube/connection.js';
+import { paths } from '../../adapters/kube/paths.js';
+import { readPullSecret } from '../../adapters/kube/secrets.js';
+import { findStranding } from '../../adapters/kube/stranding.js';
+import { registrySettingsFromEnv, resolveImage } from '../../adapters/registry/index.js';
+import { likelyToLeave } from '../../model/drain.js';
+import type { ResolvedImage } from '../../model/image.js';
+import type { Pool } from '../../model/pool.js';
+import { describeSelector } from '../../model/selector.js';
+import { mergeBlockers } from '../../model/simulation/findings.js';
+import { preview, type Preview } from '../../model/simulation/preview.js';
+import { EXIT, type ExitCode } from '../exit-codes.js';
+import { readOnePool } from '../pool-files.js';
+import { renderPreview } from '../render/preview.js';
+import { show } from '../terminal.js';
+
+const USUAL_NODE_SECONDS = 300;
+
+interface Options extends ClusterChoice {
+  output: string;
+  pool?: string;
+  nodeSeconds?: number;
+}
+
+export async function run(file: string, options: Options): Promise<ExitCode> {
+  const pool = await readOnePool(file, options.pool);
+  const kube = new KubeClient(await findConnection(options));
+  try {
+    const nodeSeconds = options.nodeSeconds ?? USUAL_NODE_SECONDS + pool.spec.rollout.minReadySeconds;
+    const result = await previewOn(kube, pool, nodeSeconds);
+    show(result, options.output, renderPreview);
+    return result.blockers.length > 0 ? EXIT.wouldBlock : EXIT.ok;
+  } finally {
+    kube.close();
+  }
+}
+
+async function previewOn(kube: KubeClient, pool: Pool, nodeSeconds: number): Promise<Preview> {
+  const { nodeSelector, rollout } = pool.spec;
+  if (!(await isServed(kube, paths.bootcNodes()))) {
+    throw new Error('The cluster has no BootcNode CRD. Install it: kubectl apply -f deploy/crds/');
+  }
+  const cache = new ClusterCache(kube);
+  try {
+    const [image] = await Promise.all([imageOf(kube, pool), cache.ready()]);
+    const result = preview({ pool, image, cluster: cache.view(), nodeSeconds, nowMs: Date.now() });
+    if (result.members + result.conflicts.length === 0) {
+      throw new Error(`spec.nodeSelector matches no node: ${describeSelector(nodeSelector)}`);
+    }
+    for (const node of result.batches.flatMap(({ nodes }) => nodes)) {
+      const cause = await findStranding(kube, cache, likelyToLeave(cache.podsOn(node), rollout.drain));
+      if (cause) result.blockers.push({ ...cause, nodes: [node] });
+    }
+    return { ...result, blockers: mergeBlockers(result.blockers) };
+  } finally {
+    cache.stop();
+  }
+}
+
+async function imageOf(kube: KubeClient, { spec }: Pool): Promise<ResolvedImage | undefined> {
+  const secret = spec.pullSecretRef && (await readPullSecret(kube, spec.pullSecretRef));
+  if (spec.reboot?.keepImage) return undefined;
+  return resolveImage(spec.image.ref, { ...secret, settings: registrySettingsFromEnv(process.env) });
+}

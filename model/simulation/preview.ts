@@ -1,0 +1,188 @@
+import type { ClusterView } from '../cluster.js';
+import type { ResolvedImage } from '../image.js';
+import { entry, newLedger } from '../ledger/ledger.js';
+import { membersWhere } from '../ledger/view.js';
+import { bootedImage } from '../node-state.js';
+import { Draft } from '../planner/draft.js';
+import { finishTime, type Leg } from '../planner/estimate.js';
+import { inCurrentBatch } from '../planner/flow.js';
+import { reviewMembers } from '../planner/membership.js';
+import { queueOf } from '../planner/order.js';
+import type { Plan } from '../planner/plan.js';
+import type { Pool } from '../pool.js';
+import { timestamp, type Cause, type Reason } from '../status.js';
+import { plural } from '../text.js';
+import { nextOpening } from '../windows.js';
+import { findHazards, findWaits, type Blocker, type Hazards } from './findings.js';
+import { Simulation } from './simulation.js';
+
+/** Plans times nodes. It keeps a preview to a few seconds, however large the pool. */
+const MAX_EFFORT = 250_000;
+/** Every simulated node takes as long as every other, so that they go in waves. */
+const FATE = { stageMs: 1, drainMs: 1_000, rebootMs: 9_000 };
+const POOL_OBSTACLES: readonly Reason[] = ['NoBudget', 'BudgetFull', 'MemberNotReady', 'ControlPlane'];
+
+export interface PreviewBatch {
+  index: number;
+  /** In the order of their reboots. */
+  nodes: string[];
+  /** Rounds of parallel reboots. */
+  waves: number;
+  soakSeconds: number;
+  needsApproval: boolean;
+}
+
+/** What `bootc-rollout plan` prints. */
+export interface Preview extends Hazards {
+  pool: string;
+  image: { ref: string; digest?: string; architecturesChecked: boolean };
+  members: number;
+  slots: number;
+  batches: PreviewBatch[];
+  /** Set if nodes beyond this many are in the planner's queue order, without a simulation of each slot. */
+  simulatedNodes?: number;
+  upToDate: string[];
+  /** No daemon has reported their image, so they are planned as if they needed the new one. */
+  unknown: string[];
+  conflicts: { node: string; pool: string }[];
+  /** What the rollout would wait for by design. */
+  waits: Cause[];
+  estimate: { nodeSeconds: number; start?: string; finish?: string };
+}
+
+export interface PreviewInput {
+  pool: Pool;
+  image?: ResolvedImage;
+  cluster: ClusterView;
+  nodeSeconds: number;
+  nowMs: number;
+}
+
+/** What a rollout would do if it began now, every node came back well, and people answered at once. */
+export function preview(input: PreviewInput): Preview {
+  const { pool, image, cluster, nodeSeconds, nowMs } = input;
+  const rehearsal = new Rehearsal(input);
+  const { ledger } = rehearsal.simulation;
+  const { rollout } = pool.spec;
+  const batches = [...rehearsal.batches.values()];
+  const order = batches.flatMap(({ nodes }) => nodes);
+  const putOff = Object.entries(ledger.members).flatMap(([node, { blocked }]): Blocker[] =>
+    blocked ? [{ reason: blocked.reason, message: blocked.message, nodes: [node] }] : [],
+  );
+  const slotMs = nodeSeconds * 1000;
+  const startMs = order.length > 0 ? nextOpening(rollout.windows, rollout.freezes, nowMs, slotMs) : nowMs;
+  const message = `No window is as long as the ${plural(nodeSeconds, 'second')} that a node takes.`;
+  const tooShort: Blocker[] = startMs === undefined ? [{ reason: 'WindowTooShort', message, nodes: [] }] : [];
+  const legs = batches.map(({ waves, soakSeconds }): Leg => ({ waves, soakMs: soakSeconds * 1000 }));
+  const finishMs = finishTime(legs, slotMs, rollout, nowMs);
+  const hazards = findHazards(cluster, [...order, ...putOff.flatMap(({ nodes }) => nodes)], rollout.drain);
+  return {
+    pool: pool.metadata.name,
+    image: {
+      ref: pool.spec.image.ref,
+      digest: image?.digest,
+      architecturesChecked: image?.architectures !== undefined,
+    },
+    members: Object.keys(ledger.members).length,
+    slots: ledger.outlook.slots.limit,
+    batches,
+    simulatedNodes: rehearsal.simulatedNodes < order.length ? rehearsal.simulatedNodes : undefined,
+    upToDate: membersWhere(ledger, ({ state, updated }) => state === 'done' && !updated),
+    unknown: order.filter((node) => bootedImage(cluster.bootcNodes.get(node)) === undefined),
+    conflicts: rehearsal.draft().survey.conflicts,
+    ...hazards,
+    blockers: [...rehearsal.obstacles.values(), ...tooShort, ...putOff, ...hazards.blockers],
+    waits: order.length > 0 ? findWaits(pool, batches) : [],
+    estimate: {
+      nodeSeconds,
+      start: startMs === undefined ? undefined : timestamp(startMs),
+      finish: finishMs === undefined ? undefined : timestamp(finishMs),
+    },
+  };
+}
+
+/** One simulated rollout, with nothing to wait for but slots. */
+class Rehearsal {
+  readonly simulation: Simulation;
+  readonly batches = new Map<number, PreviewBatch>();
+  readonly obstacles = new Map<Reason, Blocker>();
+  simulatedNodes = 0;
+  private effort = 0;
+  private lastWaveMs?: number;
+
+  constructor(private readonly input: PreviewInput) {
+    const { pool, image, cluster, nowMs } = input;
+    const lifted = {
+      paused: false,
+      gates: [],
+      batchPartition: undefined,
+      windows: [],
+      freezes: [],
+      maxStaging: '100%',
+    };
+    const spec = { ...pool.spec, rollout: { ...pool.spec.rollout, ...lifted } };
+    const ledger = newLedger({ ...pool, spec }, { pool: pool.metadata.name, id: '', clusterUid: '' }, {}, nowMs);
+    const script = { fateOf: () => FATE, onPlan: (plan: Plan) => this.note(plan) };
+    this.simulation = new Simulation({ ...ledger, image }, cluster, script, nowMs);
+    do this.simulation.run(() => this.effort > MAX_EFFORT && this.isRolling);
+    while (!this.simulation.finish && this.finishBatch());
+  }
+
+  draft(): Draft {
+    const { ledger, cluster, nowMs } = this.simulation;
+    return new Draft(ledger, { cluster, busyDependencies: [], nowMs });
+  }
+
+  private get isRolling(): boolean {
+    return this.simulation.ledger.flow.stage === 'rolling';
+  }
+
+  private get batch(): PreviewBatch {
+    const { batch: index } = this.simulation.ledger.flow;
+    const { batches, batchPartition = Infinity } = this.input.pool.spec.rollout;
+    const soakSeconds = batches[index]?.soakSeconds ?? 0;
+    const fresh = { index, nodes: [], waves: 0, soakSeconds, needsApproval: index > batchPartition };
+    const batch = this.batches.get(index) ?? fresh;
+    this.batches.set(index, batch);
+    return batch;
+  }
+
+  private note({ steps, outlook }: Plan): void {
+    const { nowMs } = this.simulation;
+    this.effort += this.input.cluster.nodes.length;
+    for (const step of steps) {
+      if (step.kind !== 'permit') continue;
+      this.batch.nodes.push(step.child);
+      this.simulatedNodes++;
+      if (nowMs - (this.lastWaveMs ?? 0) < FATE.rebootMs) continue;
+      this.batch.waves++;
+      this.lastWaveMs = nowMs;
+    }
+    for (const { reason, message } of outlook.waits) {
+      if (POOL_OBSTACLES.includes(reason) && !this.obstacles.has(reason))
+        this.obstacles.set(reason, { reason, message, nodes: [] });
+    }
+  }
+
+  /** Updates the rest of the batch in one go, in queue order. False if no node of it can start. */
+  private finishBatch(): boolean {
+    const { simulation } = this;
+    const draft = this.draft();
+    const due = queueOf(draft, reviewMembers(draft) ?? []).filter(
+      (each) => each.canStart && inCurrentBatch(draft, each),
+    );
+    if (due.length === 0) return false;
+    const byZone = new Map<string, number>();
+    for (const { name, zone, target } of due) {
+      if (!entry(simulation.ledger.children, name)?.permit) {
+        this.batch.nodes.push(name);
+        byZone.set(zone, (byZone.get(zone) ?? 0) + 1);
+      }
+      if (target) simulation.fastForward(name, target);
+    }
+    const slots = Math.max(1, simulation.ledger.outlook.slots.limit);
+    for (const count of byZone.values()) this.batch.waves += Math.ceil(count / slots);
+    this.lastWaveMs = undefined;
+    return true;
+  }
+}

@@ -1,0 +1,323 @@
+import { createHash } from 'node:crypto';
+import { describe, expect, test } from 'vitest';
+import { applyStep } from '../../../model/ledger/steps.js';
+import { summaryOf } from '../../../model/ledger/view.js';
+import { STARTUP_TAINT, WORKER_POD_LABELS } from '../../../model/names.js';
+import { plan } from '../../../model/planner/plan.js';
+import { pack, unpack } from '../../../workflows/pool/carried-state.js';
+import * as model from '../../support/model.js';
+
+const { budgetView, nodeView, nodeViews, podView, simulate, NEW, NEWER, OLD, START_MS, pinned } = model;
+const numbers = (names: string[]) => names.map((name) => Number(name.split('-')[1]));
+const heldBefore = { cordoned: true, ours: { cordon: true, slot: true, checks: false, managed: true } };
+const inZone = (name: string, zone: string) => nodeView(name, { labels: { 'topology.kubernetes.io/zone': zone } });
+
+describe('the order of reboots', () => {
+  const databases = {
+    nodes: nodeViews(4),
+    pods: [podView('a', 'node-1'), podView('a', 'node-2'), podView('b', 'node-3'), podView('b', 'node-4')],
+    budgets: [budgetView('a'), budgetView('b')],
+  };
+  const three = { nodes: nodeViews(3) };
+
+  test.each([
+    [
+      'Name counts node-10 after node-9',
+      { nodes: nodeViews(10).slice(7).reverse(), rollout: { order: 'Name' } },
+      [8, 9, 10],
+    ],
+    ['OrderedReady counts down', { nodes: nodeViews(10).slice(7), rollout: { order: 'OrderedReady' } }, [10, 9, 8]],
+    [
+      'Name lets drains compete for a budget',
+      { ...databases, rollout: { order: 'Name', maxUnavailable: 2 } },
+      [1, 2, 3, 4],
+    ],
+    ['Fastest pairs nodes whose drains do not compete', { ...databases, rollout: { maxUnavailable: 2 } }, [1, 3, 2, 4]],
+    [
+      'Fastest steps round a budget that allows nothing, and does not starve its node',
+      { ...three, pods: [podView('a', 'node-1')], budgets: [budgetView('a', 0)] },
+      [2, 3, 1],
+    ],
+    [
+      'Fastest prefers pods that have somewhere to go',
+      { ...three, pods: [podView('a', 'node-1', { nodeSelector: { disk: 'rare' } })] },
+      [2, 3, 1],
+    ],
+    ['Fastest does not wait long for a slow pull', { ...three, fates: { 'node-1': { stageMs: 30_000 } } }, [2, 1, 3]],
+    [
+      "the worker's node goes last",
+      { ...three, pods: [podView('w', 'node-1', { labels: WORKER_POD_LABELS })] },
+      [2, 3, 1],
+    ],
+    [
+      'zones go one after another',
+      {
+        nodes: [inZone('n-1', 'b'), inZone('n-2', 'a'), inZone('n-3', 'b'), inZone('n-4', 'a')],
+        rollout: { maxUnavailable: 3 },
+      },
+      [2, 4, 1, 3],
+    ],
+    ['a node that is up to date is left alone', { ...three, upToDate: ['node-2'] }, [1, 3]],
+    [
+      'a node that an earlier rollout left out goes first',
+      { nodes: [...nodeViews(2), nodeView('node-3', heldBefore)] },
+      [3, 1, 2],
+    ],
+  ])('%s', (_, situation, expected) => {
+    const rollout = simulate(situation);
+    expect(rollout.run()).toBe('Succeeded');
+    expect(numbers(rollout.rebooted())).toEqual(expected);
+  });
+});
+
+describe('a standstill says why', () => {
+  const controlPlane = { 'node-role.kubernetes.io/control-plane': '' };
+  const down = nodeView('node-9', { ready: false });
+  const paused = { annotations: { 'bootc.dev/reboot-paused': 'true' } };
+  const nodes = nodeViews(2);
+
+  test.each([
+    ['no budget', { nodes, rollout: { maxUnavailable: 0 } }, 'Waiting', 'NoBudget', 0],
+    ['a NotReady node fills the budget', { nodes: [...nodes, down] }, 'Waiting', 'BudgetFull', 0],
+    [
+      'a NotReady node is all that is left',
+      { nodes: [...nodes, down], rollout: { maxUnavailable: 2 } },
+      'Waiting',
+      'NodesPutOff',
+      2,
+    ],
+    [
+      'OrderedReady, with a NotReady node',
+      { nodes: [...nodes, down], rollout: { order: 'OrderedReady' } },
+      'Waiting',
+      'MemberNotReady',
+      0,
+    ],
+    [
+      'a control-plane node outside the pool is down',
+      {
+        nodes: [
+          nodeView('a', { labels: controlPlane }),
+          nodeView('b', { ready: false, labels: { ...controlPlane, role: '' } }),
+        ],
+      },
+      'Waiting',
+      'ControlPlane',
+      0,
+    ],
+    [
+      'an adopted node waits for a gate',
+      { nodes: [nodeView('a', heldBefore)], rollout: { gates: ['go'] } },
+      'Waiting',
+      'Gate',
+      0,
+    ],
+    [
+      'an adopted node is paused',
+      { nodes: [nodeView('a', { ...heldBefore, ...paused })] },
+      'Waiting',
+      'NodesPutOff',
+      0,
+    ],
+    [
+      'a failed node holds the only slot',
+      { nodes, fates: { 'node-1': { fault: 'oldImage' } } },
+      'Halted',
+      'FailedNodes',
+      1,
+    ],
+    ['a hook fails before a drain', { nodes, fates: { 'node-1': { fault: 'hookFails' } } }, 'Halted', 'HookFailed', 0],
+  ])('%s', (_, situation, phase, reason, reboots) => {
+    const rollout = simulate(situation);
+    expect([rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual([phase, [reason], reboots]);
+  });
+});
+
+describe('time', () => {
+  const seconds = (rollout: ReturnType<typeof simulate>) => rollout.all('cordon').map(({ seconds }) => seconds);
+
+  test('a drain that fails is tried again after 10 s, 1 min and 5 min, and then only on request', () => {
+    const rollout = simulate({ nodes: nodeViews(1), fates: { 'node-1': { fault: 'undrainable' } } });
+    expect(rollout.run()).toBe('Waiting');
+    const restored = rollout.all('uncordon').map(({ seconds }) => seconds);
+    expect(
+      seconds(rollout)
+        .slice(1)
+        .map((at, index) => at - restored[index]!),
+    ).toEqual([10, 60, 300]);
+    delete rollout.fates['node-1'];
+    rollout.ask({ name: 'retryNode', node: 'node-1' });
+    expect(rollout.run()).toBe('Succeeded');
+  });
+
+  test('no node starts when the window has less time left than nodes have needed', () => {
+    const rollout = simulate({ nodes: nodeViews(3), rollout: { windows: [{ start: '00:00', length: '150s' }] } });
+    rollout.run(() => rollout.reasons().includes('WindowTooShort'));
+    expect(rollout.status()).toMatchObject({ phase: 'Waiting', nextWindow: '2027-01-05T00:00:00.000Z' });
+    expect(rollout.run()).toBe('Succeeded');
+    expect(seconds(rollout)).toEqual([1, 61, 86_400]);
+  });
+
+  test('a node that recovers after hours does not make every window seem too short', () => {
+    const fates = { 'node-1': { fault: 'dead' as const } };
+    const rollout = simulate({ nodes: nodeViews(2), fates, rollout: { windows: [{ start: '00:00', length: '4h' }] } });
+    rollout.at(86_400, () => {
+      delete rollout.fates['node-1'];
+      rollout.host('node-1').boot({ image: pinned(OLD) });
+      rollout.ask({ name: 'retryNode', node: 'node-1' });
+    });
+    expect(rollout.run(() => rollout.simulation.nowMs > START_MS + 3 * 86_400_000)).toBe('Succeeded');
+  });
+
+  test('expedite lifts windows and soaks until its time, and no longer', () => {
+    const spec = { windows: [{ start: '12:00', length: '4h' }], batches: [{ size: 1, soakSeconds: 3600 }, {}] };
+    const rollout = simulate({ nodes: nodeViews(3), rollout: spec });
+    rollout.ask({ name: 'expedite', until: '2027-01-04T00:01:50Z' });
+    expect(rollout.run()).toBe('Succeeded');
+    expect(seconds(rollout)).toEqual([1, 61, 12 * 3600]);
+  });
+
+  test('a pause in mid-drain restores the node', () => {
+    const rollout = simulate({ nodes: nodeViews(2) });
+    rollout.at(5, () => rollout.ask({ name: 'pause' }));
+    expect([rollout.run(), rollout.rebooted(), rollout.host('node-1').node.cordoned]).toEqual(['Paused', [], false]);
+  });
+});
+
+describe('batches', () => {
+  const canary = { batches: [{ size: 1 }, { size: 2 }, {}], batchPartition: 0, maxUnavailable: 5 };
+
+  test('a bare approve releases only the batch that waits, and is refused when none does', () => {
+    const rollout = simulate({ nodes: nodeViews(6), rollout: canary });
+    rollout.at(5, () => rollout.ask({ name: 'approve' }));
+    expect([rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual(['Waiting', ['Approval'], 1]);
+    expect(rollout.ledger.notices).toMatchObject([{ level: 'warning' }]);
+    rollout.ask({ name: 'approve' });
+    rollout.ask({ name: 'approve' });
+    expect([rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual(['Waiting', ['Approval'], 3]);
+  });
+
+  test('a new image starts again from the canary', () => {
+    const rollout = simulate({ nodes: nodeViews(6), rollout: canary });
+    rollout.ask({ name: 'approve', batch: 1 });
+    rollout.run();
+    rollout.edit({}, NEWER);
+    expect([rollout.run(), numbers(rollout.rebooted())]).toEqual(['Waiting', [1, 2, 3, 1]]);
+  });
+
+  test('a canary that cannot be staged makes way for another', () => {
+    const rollout = simulate({ nodes: nodeViews(3), rollout: canary, fates: { 'node-1': { fault: 'unstageable' } } });
+    rollout.run();
+    expect(rollout.rebooted()).toEqual(['node-2']);
+  });
+
+  test.each([0, 1])('a canary that recovers as it is retried, %i s apart, is still the only one', (apart) => {
+    const rollout = simulate({ nodes: nodeViews(3), rollout: canary, fates: { 'node-1': { fault: 'notReady' } } });
+    rollout.at(5000, () => rollout.ask({ name: 'retryNode', node: 'node-1' }));
+    rollout.at(5000 + apart, () => rollout.host('node-1').change({ ready: true }));
+    expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Approval'], ['node-1']]);
+  });
+});
+
+describe('failure and rollback', () => {
+  test('an updated node that relapses halts the rollout until it recovers', () => {
+    const rollout = simulate({ nodes: nodeViews(4), rollout: { haltAfterFailures: 1, countAsUnavailable: [] } });
+    rollout.at(65, () => rollout.host('node-1').change({ ready: false }));
+    expect([rollout.run(), rollout.rebooted()]).toEqual(['Halted', ['node-1']]);
+    expect(rollout.status().nodes[0]).toMatchObject({ name: 'node-1', wait: { reason: 'Relapsed' } });
+    rollout.host('node-1').change({ ready: true });
+    expect(rollout.run()).toBe('Succeeded');
+  });
+
+  test('a node that is deleted before it is well still counts', () => {
+    const rollout = simulate({ nodes: nodeViews(3), rollout: { haltAfterFailures: 1 } });
+    rollout.at(30, () => rollout.simulation.delete('node-1'));
+    expect([rollout.run(), rollout.reasons()]).toEqual(['Halted', ['TooManyFailures']]);
+  });
+
+  test('a rollback takes the failed node first, in its own slot', () => {
+    const fates = { 'node-3': { fault: 'notReady' as const } };
+    const rollout = simulate({ nodes: nodeViews(4), fates, rollout: { onFailure: 'Rollback' } });
+    expect([rollout.run(), numbers(rollout.rebooted())]).toEqual(['RolledBack', [1, 2, 3, 3, 1, 2]]);
+  });
+
+  test.each([
+    ['never comes back', { 'node-2': { fault: 'dead' } }],
+    ['has a hook that fails', { 'node-2 back': { fault: 'hookFails' } }],
+  ])('a rollback ends without a node that %s, and names it', (_, fates) => {
+    const rollout = simulate({ nodes: nodeViews(3), fates, rollout: { maxUnavailable: 2 } });
+    rollout.at(65, () => rollout.ask({ name: 'rollback' }));
+    expect(rollout.run()).toBe('RolledBack');
+    expect(summaryOf(rollout.ledger, 'RolledBack', START_MS).unreached).toEqual(['node-2']);
+  });
+
+  test('a rollback ends when a node fails on the way back after a drain that had to be tried again', () => {
+    const rollout = simulate({ nodes: nodeViews(2), fates: { 'node-1 back': {} } });
+    rollout.at(65, () => {
+      rollout.fates['node-1 back'] = { fault: 'undrainable' };
+      rollout.ask({ name: 'rollback' });
+    });
+    rollout.at(80, () => (rollout.fates['node-1 back'] = { fault: 'dead' }));
+    expect(rollout.run()).toBe('RolledBack');
+  });
+});
+
+describe('joiners', () => {
+  test('an autoscaler cannot keep a rollout open for ever', () => {
+    const rollout = simulate({ nodes: nodeViews(2) });
+    for (let n = 1; n <= 100; n++) rollout.at(n * 30, () => rollout.simulation.add(nodeView(`late-${n}`)));
+    expect([rollout.run(), rollout.rebooted().length]).toEqual(['Succeeded', 22]);
+  });
+
+  test('a node with the startup taint goes at once, outside the budget', () => {
+    const fresh = nodeView('node-9', { taints: [{ key: STARTUP_TAINT, effect: 'NoSchedule' }] });
+    const rollout = simulate({ nodes: [...nodeViews(1), fresh], rollout: { startupTaint: true } });
+    expect([rollout.run(), rollout.all('reboot').map(({ seconds }) => seconds)]).toEqual(['Succeeded', [11, 11]]);
+    expect(rollout.host('node-9')).toMatchObject({ image: pinned(NEW), node: { taints: [] } });
+  });
+});
+
+describe('scale', () => {
+  test('1,000 children that cannot start make room for a node that can', () => {
+    const rollout = simulate({ nodes: nodeViews(1_001), rollout: { gates: ['go'], maxStaging: '100%' } });
+    rollout.run();
+    expect(Object.keys(rollout.ledger.children)).toHaveLength(1_000);
+    for (const name of Object.keys(rollout.ledger.children))
+      rollout.host(name).change({ annotations: { 'bootc.dev/reboot-paused': 'true' } });
+    rollout.ask({ name: 'clearGate', gate: 'go' });
+    expect([rollout.run(), rollout.rebooted()]).toEqual(['Waiting', ['node-1001']]);
+  });
+
+  test('at 5,000 nodes with 63-character names, no plan, status or carried ledger reaches 512 KB', () => {
+    const hash = (text: string) => createHash('sha256').update(text).digest('hex');
+    const nodes = Array.from({ length: 5_000 }, (_, n) =>
+      nodeView(hash(`${n}`).slice(1), { uid: hash(`u${n}`).slice(28) }),
+    );
+    const spec = { maxUnavailable: '20%', maxStaging: '100%', batches: [{ size: '99%' }, {}] };
+    const sizes: number[] = [];
+    const measure = (value: unknown) => void sizes.push(JSON.stringify(value).length);
+    const rollout = simulate({ nodes, rollout: spec, onPlan: measure });
+    rollout.run(() => rollout.rebooted().length >= 1_000);
+    measure(rollout.status());
+    const packed = pack(rollout.ledger);
+    expect(unpack(packed)).toEqual(rollout.ledger);
+    rollout.edit({}, NEWER);
+    rollout.run(() => true);
+    expect(Math.max(packed.length, ...sizes)).toBeLessThan(512 * 1024);
+  });
+});
+
+test('planning changes neither the ledger nor the cluster, and is the same each time', () => {
+  const cluster = model.clusterOf({ nodes: nodeViews(3) });
+  const ledger = model.ledgerFor({ batches: [{ size: 1 }, {}] }, { skip: ['node-2'] });
+  const seen = { cluster, busyDependencies: [], nowMs: START_MS };
+  const before = structuredClone([ledger, cluster.nodes, cluster.bootcNodes]);
+  const first = plan(ledger, seen);
+  expect([ledger, cluster.nodes, cluster.bootcNodes]).toEqual(before);
+  expect(plan(ledger, seen)).toEqual(first);
+  for (const step of first.steps) applyStep(ledger, step, START_MS);
+  expect(plan(ledger, seen).steps).toEqual([]);
+  expect(plan(ledger, { ...seen, busyDependencies: ['masters'] }).outlook.waits).toMatchObject([
+    { reason: 'Dependency' },
+  ]);
+});
