@@ -9,7 +9,7 @@ import type { OpenWatch } from './proxy.js';
 
 /** Longer than an activity's heartbeat timeout, so that its attempt is stale when the worker wakes. */
 const FREEZE_MS = 12_000;
-const AIM_PATIENCE_MS = 3_000;
+const AIM_PATIENCE_MS = 6_000;
 const STORM_MS = 3_000;
 
 interface Blow {

@@ -11,6 +11,8 @@ const WRITE_LAG_MS = 250;
 /** Events reach the referee a little late, and not all equally late. */
 const CLOCK_SLACK_MS = 500;
 
+/** Set before a node is taken out, and ours all the same. */
+const OUR_LABEL = 'bootc.dev/managed';
 export const OPERATOR_SLOT = 'bootc.dev/in-reboot-slot';
 /** Other programs' interfaces, which are not memory of ours. */
 const INTERFACE_ANNOTATIONS = [
@@ -105,7 +107,7 @@ export function* givingBack(world: World, machine: Machine, now: Moment): Breach
 
 export function belongingsOf(node: NodeFacts): string[] {
   return [
-    ...Object.keys(node.labels).map((key) => `label ${key}`),
+    ...Object.keys(node.labels).flatMap((key) => (key === OUR_LABEL ? [] : `label ${key}`)),
     ...node.annotations.map((key) => `annotation ${key}`),
     ...node.taints.map((key) => `taint ${key}`),
   ];
