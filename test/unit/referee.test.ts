@@ -1,0 +1,218 @@
+import { describe, expect, it } from 'vitest';
+import { hostFacts, nodeFacts, podFacts } from '../../sandbox/referee/facts.js';
+import { judge } from '../../sandbox/referee/judge.js';
+
+const OLD = 'registry.test/os@sha256:old';
+const NEW = 'registry.test/os@sha256:new';
+const deployment = (image) => image && { image, imageDigest: image.split('@')[1] };
+
+/** Writes the history of nodes a, b and c, as the API server would tell it. Each write is a second after the last. */
+class Story {
+  sightings = [];
+  notes = [];
+  version = 0;
+  states = new Map();
+
+  constructor(readonly terms = {}) {
+    for (const name of ['a', 'b', 'c']) this.node(name, {}).host(name, {});
+  }
+
+  write(kind, name, defaults, change, toFacts) {
+    const state = { ...defaults, ...this.states.get(`${kind}/${name}`), ...change };
+    this.states.set(`${kind}/${name}`, state);
+    this.version++;
+    this.sightings.push({ kind, ...this.now(), facts: toFacts(state), gone: change.gone });
+    return this;
+  }
+
+  now() {
+    return { version: this.version, atMs: this.version * 1000 };
+  }
+
+  node(name, change) {
+    const defaults = { uid: `uid-${name}`, ready: true, bootID: 'first', ours: [], labels: {}, annotations: {} };
+    return this.write('node', name, defaults, change, ({ uid, ready, bootID, ours, cordoned, ...marks }) =>
+      nodeFacts({
+        metadata: {
+          ...{ name, uid, labels: { pool: 'p', ...marks.labels }, annotations: marks.annotations },
+          managedFields: ours.map((concern) => ({ manager: `bootc-rollout/${concern}`, fieldsV1: marks.fieldsV1 })),
+        },
+        spec: { unschedulable: cordoned, taints: marks.taints },
+        status: { conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }], nodeInfo: { bootID } },
+      }),
+    );
+  }
+
+  host(name, change) {
+    const defaults = { state: 'Staged', booted: OLD, staged: NEW, bootId: 'first', doing: 'Staged', isCurrent: true };
+    return this.write('host', name, defaults, change, ({ state, booted, staged, bootId, doing, ...rest }) =>
+      hostFacts({
+        metadata: {
+          ...{ name, uid: `host-${name}`, generation: 2, annotations: rest.annotations },
+          ownerReferences: [{ kind: 'Node', uid: `uid-${name}` }],
+        },
+        spec: { desiredImage: NEW, desiredImageState: state },
+        status: {
+          ...{ bootId, booted: deployment(booted), staged: deployment(staged) },
+          observedGeneration: rest.isCurrent ? 2 : 1,
+          conditions: [
+            { type: 'Idle', reason: doing },
+            { type: 'Degraded', status: rest.degraded ? 'True' : 'False' },
+          ],
+        },
+      }),
+    );
+  }
+
+  pod(name, change) {
+    return this.write('pod', name, { ready: true }, change, ({ node, owner, ready, evicted, terminating, ...rest }) =>
+      podFacts({
+        metadata: {
+          ...{ name, namespace: 'shop', uid: name, labels: rest.labels, deletionTimestamp: terminating },
+          ownerReferences: [{ kind: owner ?? 'ReplicaSet', name: 'owner', controller: true }],
+        },
+        spec: { nodeName: node, tolerations: rest.tolerations },
+        status: {
+          conditions: [
+            { type: 'Ready', status: ready ? 'True' : 'False' },
+            { type: 'DisruptionTarget', reason: evicted && 'EvictionByEvictionAPI' },
+          ],
+        },
+      }),
+    );
+  }
+
+  note(note) {
+    this.notes.push({ ...note, ...this.now() });
+    return this;
+  }
+
+  takeOut = (name) => this.node(name, { cordoned: true, ours: ['slot', 'cordon'] });
+  permit = (name) => this.host(name, { state: 'Booted' });
+  goDown = (name) => this.host(name, { doing: 'Rebooting' }).host(name, { state: 'Staged' });
+  report = (name, booted = NEW) => this.host(name, { booted, staged: NEW, bootId: 'second', doing: 'Idle' });
+  comeUp = (name, booted = NEW) => this.node(name, { bootID: 'second' }).report(name, booted);
+  giveBack = (name) => this.node(name, { cordoned: false, ours: [] });
+  reboot = (name, booted = NEW) => this.takeOut(name).permit(name).goDown(name).comeUp(name, booted);
+  update = (name) => this.reboot(name).giveBack(name);
+  /** Lets more time pass than a grant can take. */
+  idle = () => ((this.version += 10), this);
+
+  verdict(ending?) {
+    const terms = { nodeSelector: { pool: 'p' }, maxUnavailable: 1, ...this.terms };
+    // Three watches deliver in no common order.
+    const sightings = this.sightings.toSorted((a, b) => a.kind.localeCompare(b.kind));
+    return judge({ sightings, notes: this.notes, startVersion: 0 }, terms, ending);
+  }
+}
+
+const story = (terms?) => new Story(terms);
+const zoned = () =>
+  story({ maxUnavailable: 2, topologyKey: 'zone' })
+    .node('a', { labels: { zone: 'east' } })
+    .node('b', { labels: { zone: 'west' } });
+const remembered = { 'f:metadata': { 'f:annotations': { 'f:phase': {} } } };
+
+// prettier-ignore
+const breaches = [
+  [1, 'a second node out', /these were out: a/, story().takeOut('a').takeOut('b')],
+  [1, 'a node out beside a NotReady one', /were out: c/, story().node('c', { ready: false }).idle().takeOut('a')],
+  [1, 'the slot passed on beside a NotReady node', /were out: c/,
+    story().reboot('a').node('c', { ready: false }).giveBack('a').takeOut('b')],
+  [1, "a node out beside an admin's cordon that counts", /were out: c/,
+    story({ countAsUnavailable: ['Cordoned'] }).node('c', { cordoned: true }).idle().takeOut('a')],
+  [1, 'a budget that was lowered', /maxUnavailable 0/, story().note({ kind: 'budget', maxUnavailable: 0 }).takeOut('a')],
+  [1, 'two zones at once', /another zone/, zoned().takeOut('a').takeOut('b')],
+  [2, 'a permission with no cordon', /not cordoned/, story().permit('a')],
+  [2, 'a permission over a pod', /shop\/web/, story().pod('web', { node: 'a' }).takeOut('a').permit('a')],
+  [2, 'a permission on a stale report', /no current report/,
+    story().takeOut('a').host('a', { isCurrent: false }).permit('a')],
+  [2, 'a permission with another image staged', /no current report/,
+    story().takeOut('a').host('a', { staged: OLD }).permit('a')],
+  [2, 'a permission for a Node that was replaced', /replaced/, story().node('a', { uid: 'new' }).takeOut('a').permit('a')],
+  [2, 'an eviction with no cordon', /evicted while/, story().pod('web', { node: 'a' }).pod('web', { evicted: true })],
+  [2, 'a pod that is deleted', /not evicted/,
+    story({ podsLeaveOnlyByEviction: true }).pod('web', { node: 'a' }).takeOut('a').pod('web', { terminating: 'now' })],
+  [3, 'a second permission, unasked', /second time/, story().reboot('a', OLD).permit('a')],
+  [3, 'two reboots on one permission', /twice/,
+    story().takeOut('a').permit('a').host('a', { doing: 'Rebooting' }).comeUp('a', OLD).host('a', { doing: 'Rebooting' })],
+  [3, 'a permission that is never revoked', /standing/, story().takeOut('a').permit('a').comeUp('a').giveBack('a')],
+  [3, 'an uncordon before the daemon has answered', /revocation/,
+    story().takeOut('a').permit('a').host('a', { state: 'Staged', isCurrent: false }).giveBack('a')],
+  [4, 'a node back on the old image', /not run the target/, story().reboot('a', OLD).giveBack('a')],
+  [4, 'a Ready from before the reboot', /dates from before/,
+    story().takeOut('a').permit('a').goDown('a').report('a').giveBack('a')],
+  [4, 'a Degraded node', /Degraded/, story().takeOut('a').permit('a').host('a', { degraded: true }).goDown('a').comeUp('a').giveBack('a')],
+  [4, 'a DaemonSet that is not back', /shop\/agent/,
+    story().pod('agent', { node: 'a', owner: 'DaemonSet' }).takeOut('a').permit('a').goDown('a')
+      .pod('agent', { ready: false }).comeUp('a').giveBack('a')],
+  [4, 'too short a time well', /only 1000 ms/, story({ minReadySeconds: 5 }).update('a')],
+  [5, 'a start after too many failures', /had failed: a/,
+    story({ maxUnavailable: 2, haltAfterFailures: 1 }).reboot('a', OLD).idle().takeOut('b')],
+  [5, 'a failure that auto-repair hid', /had failed: a/,
+    story({ haltAfterFailures: 1 }).takeOut('a').permit('a').node('a', { gone: true }).takeOut('b')],
+  [6, 'a permission during a pause', /stopped/, story().takeOut('a').note({ kind: 'closed' }).permit('a')],
+  [7, "an admin's cordon lifted", /someone else's/, story().node('a', { cordoned: true }).update('a')],
+  [7, "an admin's taint removed", /taint gpu/,
+    story().node('a', { taints: [{ key: 'gpu' }] }).reboot('a').node('a', { cordoned: false, ours: [], taints: [] })],
+  [8, 'state on a Node', /phase/, story().node('a', { ours: ['slot'], fieldsV1: remembered })],
+  [8, 'state on a BootcNode', /phase/, story().takeOut('a').host('a', { state: 'Booted', annotations: { phase: 'x' } })],
+  [9, 'a permission while Prometheus is away', /could not be made/,
+    story().takeOut('a').note({ kind: 'closed', unknown: true }).permit('a')],
+  [10, 'a secret in a log', /the log/, story({ secrets: ['hunter2'] }).note({ kind: 'text', source: 'the log', text: 'a hunter2' })],
+  [10, 'a secret in base64', /the history/,
+    story({ secrets: ['hunter2'] }).note({ kind: 'text', source: 'the history', text: btoa('hunter2') })],
+];
+
+// prettier-ignore
+const allowed = {
+  'a node that turns NotReady after the grant': story().node('c', { ready: false }).takeOut('a'),
+  'a NotReady node that is rolled back': story().takeOut('a').node('b', { ready: false }).takeOut('b'),
+  'a slot that skipNode frees': story().reboot('a', OLD).note({ kind: 'skip', node: 'a' }).giveBack('a').update('b'),
+  'a second permission after retryNode': story().reboot('a', OLD).note({ kind: 'retry', node: 'a' }).permit('a'),
+  'a permission that is revoked in time': story().takeOut('a').permit('a').host('a', { state: 'Staged' }).giveBack('a').update('a'),
+  'a permission after the resume': story().note({ kind: 'closed' }).takeOut('a').note({ kind: 'open' }).permit('a'),
+  'failures during a rollback': story({ maxUnavailable: 2, haltAfterFailures: 1 })
+    .note({ kind: 'retarget', rollback: true }).reboot('a', OLD).idle().takeOut('b'),
+  'pods that need not leave': story({ skipPods: [{ matchLabels: { stay: 'yes' } }] })
+    .pod('agent', { node: 'a', owner: 'DaemonSet' }).pod('cache', { node: 'a', labels: { stay: 'yes' } })
+    .takeOut('a').pod('limpet', {}).pod('limpet', { node: 'a', tolerations: [{ operator: 'Exists' }] }).permit('a'),
+};
+
+describe('the referee', () => {
+  it('finds nothing in a clean rollout, and tells what happened', () => {
+    const clean = story().pod('web', { node: 'b' }).update('a').takeOut('b').pod('web', { evicted: true, gone: true });
+    expect(clean.update('b').update('c').verdict({ ended: true })).toEqual({
+      violations: [],
+      cordonOrder: ['a', 'b', 'c'],
+      permissions: new Map(Object.entries({ a: 1, b: 1, c: 1 })),
+      peakOut: 1,
+    });
+  });
+
+  it.each(breaches)('catches a breach of rule %i: %s', (rule, _, message, history) => {
+    expect(history.verdict().violations).toEqual([
+      expect.objectContaining({ rule, message: expect.stringMatching(message) }),
+    ]);
+  });
+
+  it.each(Object.entries(allowed))('allows %s', (_, history) => {
+    expect(history.verdict().violations).toEqual([]);
+  });
+
+  it('catches leftovers at the end, except the cordon of a node that the summary names', () => {
+    const failed = story()
+      .reboot('a', OLD)
+      .node('a', { ours: ['cordon'] });
+    expect(failed.verdict({ ended: true }).violations).toEqual([
+      { rule: 7, node: 'a', message: 'Our cordon is left on it.' },
+    ]);
+    expect(failed.verdict({ ended: true, leftCordoned: ['a'] }).violations).toEqual([]);
+    expect(
+      failed
+        .note({ kind: 'retarget' })
+        .permit('a')
+        .verdict({ ended: true, leftCordoned: ['a'] }).violations,
+    ).toEqual([{ rule: 7, node: 'a', message: 'A permission to reboot is left on it.' }]);
+  });
+});
