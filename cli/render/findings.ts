@@ -1,0 +1,17 @@
+import type { Finding } from '../../starter/doctor/index.js';
+import { paint, wrap, type Tone, type View } from './layout.js';
+import { plain } from './plain.js';
+
+const STATE_WIDTH = 9;
+const INDENT = 20;
+const TONES: Record<Finding['state'], Tone> = { ok: 'good', warning: 'warning', failed: 'bad', skipped: 'faint' };
+
+export function renderFindings(findings: readonly Finding[], view: View): string {
+  const lines = findings.flatMap(({ check, state, message, fix }) => {
+    const [first = '', ...rest] = wrap(message, INDENT, view);
+    const label = paint(state.padEnd(STATE_WIDTH), TONES[state], view) + check.padEnd(INDENT - STATE_WIDTH);
+    // A fix may end in a command, which has to stay on one line.
+    return [label + first.trimStart(), ...rest, ...(fix ? [' '.repeat(INDENT) + plain(`Fix: ${fix}`)] : [])];
+  });
+  return lines.join('\n');
+}

@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeClient } from '../../adapters/kube/client.js';
+import { listMachines, type Machine } from '../../adapters/kube/machines.js';
+import { paths } from '../../adapters/kube/paths.js';
+import { viewPod } from '../../adapters/kube/views.js';
+import { daemonIs, degradation, poolOf, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
+import { hasLeftovers } from '../../model/node-state.js';
+import { listSome, plural } from '../../model/text.js';
+import type { Gateway } from '../gateway.js';
+import { findRollout } from '../runs.js';
+import { failed, ok, warning, type Verdict } from './finding.js';
+import { podsOf } from './installation.js';
+
+/** A daemon that works answers a new spec within this time. */
+const SECOND_LOOK_MS = 2_000;
+
+const namesOf = (machines: readonly Machine[]): string[] => machines.map(({ node }) => node.name);
+const some = (nodes: readonly string[]): string => `${plural(nodes.length, 'node')} (${listSome(nodes)})`;
+
+export async function checkDaemons(kube: KubeClient): Promise<Verdict[]> {
+  const { managed, silent: suspects } = await lookAtDaemons(kube);
+  if (managed.length === 0) return [ok('No node is managed yet. Daemons start with the first rollout.')];
+  const verdicts: Verdict[] = [];
+
+  const later = suspects.length > 0 ? await sleep(SECOND_LOOK_MS).then(() => lookAtDaemons(kube)) : undefined;
+  const silent = suspects.filter((name) => later?.silent.includes(name));
+  if (silent.length > 0) {
+    const fix = `Look at its pod: kubectl get pods -A -o wide -l ${podsOf('daemon').labelSelector}`;
+    verdicts.push({ ...failed(`No daemon is reporting on ${some(silent)}.`, fix), nodes: silent });
+  }
+
+  const degraded = namesOf(managed.filter(({ bootc }) => bootc && degradation(bootc) !== undefined));
+  if (degraded.length > 0) {
+    const fix = `Read it with: kubectl describe bootcnode ${degraded[0]}`;
+    verdicts.push({ ...warning(`The daemon reports an error on ${some(degraded)}.`, fix), nodes: degraded });
+  }
+  return verdicts.length > 0 ? verdicts : [ok(`The daemon has reported on ${plural(managed.length, 'node')}.`)];
+}
+
+async function lookAtDaemons(kube: KubeClient): Promise<{ managed: Machine[]; silent: string[] }> {
+  const [machines, pods] = await Promise.all([listMachines(kube), kube.list(paths.pods(), podsOf('daemon'), viewPod)]);
+  const served = new Set(pods.items.filter(({ ready }) => ready).map(({ node }) => node));
+  const isSilent = ({ node, bootc }: Machine): boolean => {
+    if (!bootc || daemonIs('Rebooting', bootc)) return false;
+    // A daemon at rest writes nothing, so only its pod shows that it has died.
+    return isOutdated(bootc, node.bootId) || (pods.items.length > 0 && !served.has(node.name));
+  };
+  return { managed: machines.filter(({ bootc }) => bootc), silent: namesOf(machines.filter(isSilent)) };
+}
+
+function isOutdated(bootc: BootcNode, bootId: string): boolean {
+  return !reportIsCurrent(bootc) || (bootc.status?.bootId ?? bootId) !== bootId;
+}
+
+/** Nodes that are out although no rollout is open to bring them back. With no Temporal, that is all that are out. */
+export async function checkLeftovers(kube: KubeClient, gateway: Gateway | undefined): Promise<Verdict[]> {
+  const out = (await listMachines(kube)).filter(({ node, bootc }) => hasLeftovers(node, bootc));
+  const poolOfMachine = ({ bootc }: Machine): string | undefined => bootc && poolOf(bootc);
+  const verdicts: Verdict[] = [];
+  for (const pool of new Set(out.map(poolOfMachine))) {
+    if (pool && gateway && (await findRollout(gateway, pool))?.state === 'Running') continue;
+    const nodes = namesOf(out.filter((machine) => poolOfMachine(machine) === pool));
+    const why = gateway ? 'no rollout is open' : 'Temporal cannot be asked';
+    const message = `${pool ? `Pool ${pool} has` : 'Outside any pool, we have'} ${some(nodes)} out, and ${why}.`;
+    const fix = pool
+      ? `Start the rollout again, which adopts what it finds, or run: bootc-rollout release ${pool}`
+      : 'See what would be undone with: bootc-rollout release --dry-run';
+    verdicts.push({ ...failed(message, fix), nodes });
+  }
+  return verdicts.length > 0 ? verdicts : [ok('No node is cordoned by us or permitted to reboot outside a rollout.')];
+}
