@@ -1,0 +1,36 @@
+# What each part may do, besides reading the Secrets that secretAccess lists.
+worker:
+  cluster:
+    - { apiGroups: [''], resources: [nodes], verbs: [get, list, watch, patch] }
+    - { apiGroups: [node.bootc.dev], resources: [bootcnodes], verbs: [get, list, watch, create, patch, delete] }
+    - { apiGroups: [''], resources: [pods], verbs: [list, watch] }
+    - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
+    - { apiGroups: [''], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get] }
+    - { apiGroups: [apps], resources: [daemonsets], verbs: [get] }
+    - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
+    - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch] }
+    # Its UID identifies the cluster.
+    - { apiGroups: [''], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }
+    # To attach Events to them.
+    - { apiGroups: [node.bootc.dev], resources: [bootcnodepools], verbs: [get] }
+  namespaces:
+    default:
+      - { apiGroups: [''], resources: [events], verbs: [create] }
+    kube-node-lease:
+      - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch] }
+
+controller:
+  cluster:
+    - { apiGroups: [node.bootc.dev], resources: [bootcnodepools], verbs: [get, list, watch, patch] }
+    - { apiGroups: [node.bootc.dev], resources: [bootcnodepools/status], verbs: [patch] }
+    - { apiGroups: [node.bootc.dev], resources: [bootcnodes], verbs: [get, list, watch, patch, delete] }
+    - { apiGroups: [''], resources: [nodes], verbs: [get, list, watch, patch] }
+  namespaces:
+    default:
+      - { apiGroups: [''], resources: [events], verbs: [create] }
+
+daemon:
+  cluster:
+    - { apiGroups: [node.bootc.dev], resources: [bootcnodes], verbs: [get, list, watch] }
+    # The admission policy narrows this to the daemon's own node.
+    - { apiGroups: [node.bootc.dev], resources: [bootcnodes/status], verbs: [update] }

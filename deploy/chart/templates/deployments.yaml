@@ -1,0 +1,102 @@
+{{- $certificates := include "bootc-rollout.certificates" .Values | trim }}
+{{- range $component := list "worker" "controller" }}
+{{- $values := index $.Values $component }}
+{{- if dig "enabled" true $values }}
+{{- $part := dict "root" $ "component" $component "namespace" $.Release.Namespace }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "bootc-rollout.metadata" $part | nindent 2 }}
+spec:
+  replicas: {{ $values.replicas }}
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+  selector:
+    matchLabels:
+      {{- include "bootc-rollout.selector" $part | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "bootc-rollout.labels" $part | nindent 8 }}
+      annotations:
+        {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" }}
+        {{- mergeOverwrite $scrape $values.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      {{- include "bootc-rollout.podBasics" $part | nindent 6 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 1000
+        seccompProfile: { type: RuntimeDefault }
+      {{- with $values.nodeSelector }}
+      nodeSelector:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with $values.tolerations }}
+      tolerations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      # A preference, because a rule would leave an evicted pod Pending in a small cluster.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            {{- range $key, $weight := dict "kubernetes.io/hostname" 100 "topology.kubernetes.io/zone" 50 }}
+            - weight: {{ $weight }}
+              podAffinityTerm:
+                topologyKey: {{ $key }}
+                labelSelector:
+                  matchLabels:
+                    {{- include "bootc-rollout.selector" $part | nindent 20 }}
+            {{- end }}
+      containers:
+        - {{ include "bootc-rollout.containerBasics" $part | indent 10 | trim }}
+          args: [{{ $component }}, --health-port=8080, "--health-host=$(POD_IP)"]
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: { fieldPath: status.podIP }
+            {{- include "bootc-rollout.env" $.Values | nindent 12 }}
+          ports:
+            - { name: metrics, containerPort: 8080 }
+          startupProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 90
+          livenessProbe:
+            httpGet: { path: /healthz, port: metrics }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 5
+            timeoutSeconds: 5
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          {{- if $certificates }}
+          volumeMounts:
+            - { name: certificates, mountPath: /etc/bootc-rollout, readOnly: true }
+      volumes:
+        - name: certificates
+          projected:
+            sources:
+              {{- $certificates | nindent 14 }}
+          {{- end }}
+{{- if gt (int $values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "bootc-rollout.metadata" $part | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "bootc-rollout.selector" $part | nindent 6 }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,71 @@
+# docs/deployment.md explains these.
+
+image:
+  # No image is published. Build deploy/Dockerfile and push it to a registry that your nodes can pull from.
+  repository: localhost/bootc-rollout
+  # The default is the chart's appVersion.
+  tag: ''
+  # Wins over the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+temporal:
+  address: temporal-frontend.temporal.svc:7233
+  # One for each cluster.
+  namespace: default
+  # A Secret with the key apiKey. It turns TLS on.
+  apiKeySecret: ''
+  tls:
+    # Each setting below turns it on too.
+    enabled: false
+    serverName: ''
+    # A Secret with the key ca.crt, for a private authority.
+    caSecret: ''
+    # A kubernetes.io/tls Secret, for mTLS.
+    clientSecret: ''
+
+# How the worker and the controller reach the registries of OS images. Hosts have their own settings.
+registry:
+  # A ConfigMap with the key ca.crt.
+  caConfigMap: ''
+  # Such as { from: quay.io, to: mirror.lan/quay }.
+  mirrors: []
+  insecure: []
+
+# The worker and the controller may read Secrets in these namespaces, and in no other. The daemons may read only the
+# pull Secrets named here. Such as { namespace: os-images, pullSecrets: [pull] }.
+secretAccess: []
+
+logLevel: info
+# More variables for the worker and the controller, such as HTTPS_PROXY, written as in a container.
+env: []
+
+worker:
+  replicas: 2
+  resources:
+    requests: { cpu: 100m, memory: 512Mi }
+  priorityClassName: system-cluster-critical
+  nodeSelector: {}
+  tolerations: []
+  podAnnotations: {}
+
+controller:
+  enabled: true
+  replicas: 2
+  resources:
+    requests: { cpu: 50m, memory: 192Mi }
+  priorityClassName: system-cluster-critical
+  nodeSelector: {}
+  tolerations: []
+  podAnnotations: {}
+
+daemon:
+  # Turn it off to keep bootc-operator's daemon.
+  enabled: true
+  maskUpdateTimer: false
+  resources:
+    requests: { cpu: 10m, memory: 80Mi }
+  priorityClassName: system-node-critical
+  podAnnotations: {}
