@@ -227,6 +227,11 @@ export function closedGates({ pool, consent }: Ledger): string[] {
   return consent.catchUp ? [] : pool.spec.rollout.gates.filter((gate) => !consent.gates.includes(gate));
 }
 
+/** If the node still has our cordon, the next plan adopts it again. */
+export function forgetCordon(ledger: Ledger, node: string): void {
+  ledger.leftCordoned = ledger.leftCordoned.filter((name) => name !== node);
+}
+
 /** Makes a child start over, keeping its slot. */
 export function setNewGoal(child: Child, nowMs: number): void {
   child.goal++;

@@ -1,6 +1,6 @@
 import { answers, type Ending, type Report } from '../orders.js';
 import { waitFor, type Cause, type Reason } from '../status.js';
-import { entry, shortId, type Child, type Ledger, type Member } from './ledger.js';
+import { entry, forgetCordon, shortId, type Child, type Ledger, type Member } from './ledger.js';
 
 const DRAIN_RETRY_MS = [10_000, 60_000, 300_000];
 const RESTART_DELAY_MS = [250, 1_000, 2_000, 5_000, 15_000];
@@ -91,7 +91,7 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
   const member = found?.id === id && found.state === 'pending' ? found : undefined;
   // A retry keeps the target, so a recovery that crosses it still counts.
   const isCurrent = (report.goal === child.goal || child.retried) && child.round === ledger.round;
-  if (child.slot) ledger.leftCordoned = ledger.leftCordoned.filter((name) => name !== node);
+  if (child.slot) forgetCordon(ledger, node);
   switch (ending.kind) {
     case 'updated':
     case 'unchanged':

@@ -3,7 +3,16 @@ import { nodeSettingsOf } from '../orders.js';
 import type { Pool } from '../pool.js';
 import type { Request, Requests, RolloutOptions } from '../requests.js';
 import { timestamp } from '../status.js';
-import { batchIsApproved, beginRound, entry, newConsent, notify, setNewGoal, type Ledger } from './ledger.js';
+import {
+  batchIsApproved,
+  beginRound,
+  entry,
+  forgetCordon,
+  newConsent,
+  notify,
+  setNewGoal,
+  type Ledger,
+} from './ledger.js';
 
 type Answer = { done: string } | { refused: string };
 
@@ -72,7 +81,10 @@ function skipNode(ledger: Ledger, node: string): Answer {
   const failed = ledger.failures.some((failure) => failure.node === node);
   if (!member && !child && !failed) return { refused: `${node} is not a member of the pool.` };
   ledger.failures = ledger.failures.filter((failure) => failure.node !== node);
-  if (member) member.state = 'skipped';
+  if (member) {
+    member.state = 'skipped';
+    forgetCordon(ledger, node);
+  }
   if (child && child.dismissal !== 'skip') {
     child.dismissal = 'skip';
     child.sequence++;
@@ -120,6 +132,9 @@ export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, 
   const { pool: oldPool, image: oldImage } = ledger;
   Object.assign(ledger, { pool, image, owner: options.owner ?? ledger.owner });
   ledger.approvedImage = options.approvedImage ?? ledger.approvedImage;
+  ledger.heldBy = options.heldBy ?? ledger.heldBy;
+  // A reboot that becomes a rollout of an image may have been started without the list.
+  for (const node of image && !oldImage ? (options.skip ?? []) : []) skipNode(ledger, node);
   if (same([pool, image], [oldPool, oldImage])) return;
 
   const newRebootId = pool.spec.reboot && pool.spec.reboot.id !== oldPool.spec.reboot?.id;

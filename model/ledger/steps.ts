@@ -4,6 +4,7 @@ import { waitFor, type Cause } from '../status.js';
 import {
   beginRound,
   entry,
+  forgetCordon,
   notify,
   priorImageIndex,
   setNewGoal,
@@ -110,7 +111,8 @@ function applyToMember(ledger: Ledger, step: MemberStep, nowMs: number): void {
   switch (step.kind) {
     case 'forget':
       // A deleted node's failure goes on counting, or auto-repair would hide a bad image.
-      if (!step.deleted) countFailure(ledger, name, member.id, undefined, nowMs);
+      if (step.deleted) forgetCordon(ledger, name);
+      else countFailure(ledger, name, member.id, undefined, nowMs);
       delete ledger.members[name];
       return;
     case 'block':

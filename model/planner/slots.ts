@@ -106,12 +106,11 @@ class GrantRound {
 
   private choose(remaining: readonly Queued[]): Queued | undefined {
     const { order } = this.draft.spec;
+    if (order === 'OrderedReady') return remaining.slice(0, 1).find((queued) => this.fits(queued));
     let best: { queued: Queued; cost: number } | undefined;
     let compared = 0;
     for (const queued of remaining) {
       if (!this.fits(queued)) continue;
-      this.expecting = true;
-      if (order === 'OrderedReady') return queued;
       const isStaged = this.isStaged(queued);
       if (!isStaged && !this.isWorthWaitingFor(queued)) continue;
       if (order === 'Name') return queued;
@@ -123,6 +122,7 @@ class GrantRound {
     return best?.queued;
   }
 
+  /** Notes the obstacle if there is one, and else that a grant can be expected. */
   private fits({ name, node }: Queued): boolean {
     if (this.out.size + (this.out.has(name) ? 0 : 1) > this.limit) {
       this.obstacle ??= {
@@ -131,7 +131,10 @@ class GrantRound {
       };
       return false;
     }
-    if (!isControlPlane(node) || this.controlPlaneOut.size === 0) return true;
+    if (!isControlPlane(node) || this.controlPlaneOut.size === 0) {
+      this.expecting = true;
+      return true;
+    }
     this.obstacle ??= {
       reason: 'ControlPlane',
       message: `Control-plane node ${listSome([...this.controlPlaneOut])} is out.`,

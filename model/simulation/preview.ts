@@ -17,7 +17,7 @@ import { findHazards, findWaits, type Blocker, type Hazards } from './findings.j
 import { Simulation } from './simulation.js';
 
 /** Plans times nodes. It keeps a preview to a few seconds, however large the pool. */
-const MAX_EFFORT = 250_000;
+const MAX_EFFORT = 100_000;
 /** Every simulated node takes as long as every other, so that they go in waves. */
 const FATE = { stageMs: 1, drainMs: 1_000, rebootMs: 9_000 };
 const POOL_OBSTACLES: readonly Reason[] = ['NoBudget', 'BudgetFull', 'MemberNotReady', 'ControlPlane'];

@@ -106,6 +106,20 @@ describe('a standstill says why', () => {
       0,
     ],
     [
+      'OrderedReady does not step past a control-plane node that has to wait',
+      {
+        nodes: [
+          ...nodes,
+          nodeView('node-3', { labels: controlPlane }),
+          nodeView('b', { ready: false, labels: { ...controlPlane, role: '' } }),
+        ],
+        rollout: { order: 'OrderedReady' },
+      },
+      'Waiting',
+      'ControlPlane',
+      0,
+    ],
+    [
       'an adopted node waits for a gate',
       { nodes: [nodeView('a', heldBefore)], rollout: { gates: ['go'] } },
       'Waiting',
@@ -249,6 +263,16 @@ describe('failure and rollback', () => {
     rollout.at(65, () => rollout.ask({ name: 'rollback' }));
     expect(rollout.run()).toBe('RolledBack');
     expect(summaryOf(rollout.ledger, 'RolledBack', START_MS).unreached).toEqual(['node-2']);
+  });
+
+  test('skipping a node that a rollback left cordoned uncordons it', () => {
+    const nodes = [nodeView('node-1', heldBefore), nodeView('node-2', heldBefore), nodeView('node-3')];
+    const fates = { 'node-1': { fault: 'undrainable' as const, drainMs: 80_000 } };
+    const rollout = simulate({ nodes, fates });
+    rollout.at(100, () => rollout.ask({ name: 'rollback' }));
+    expect([rollout.run(), rollout.ledger.leftCordoned]).toEqual(['Waiting', ['node-1']]);
+    rollout.ask({ name: 'skipNode', node: 'node-1' });
+    expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['RolledBack', false]);
   });
 
   test('a rollback ends when a node fails on the way back after a drain that had to be tried again', () => {

@@ -143,6 +143,7 @@ export class Trial {
         const image = model.image(`${2 + this.retargets++}`);
         referee.retarget(pinned(image));
         for (const host of simulation.hosts.values()) if (host.pulling) referee.orphaned.add(host);
+        for (const host of simulation.hosts.values()) if (host.node.ours.cordon) referee.irregular.add(host);
         return this.edit({}, image);
       }
       case 'rollback':
@@ -178,7 +179,8 @@ export class Trial {
     if (kind === 'retry') this.retry(host);
     if (kind !== 'skip') return;
     this.ask({ name: 'skipNode', node: name });
-    if (simulation.ledger.members[name]?.state === 'skipped') referee.skipped.add(host);
+    // A skip is for the machine that the rollout knows by that name.
+    if (simulation.ledger.members[name]?.id === host.node.uid.slice(-8)) referee.skipped.add(host);
   }
 
   private retry(host: Host) {
@@ -217,6 +219,10 @@ export class Trial {
       else host.reconcile();
       if (!isMember(host) && !this.simulation.ledger.children[host.node.name]) host.setCordon(false);
       if (!this.referee.skipped.has(host)) this.retry(host);
+    }
+    for (const name of this.simulation.ledger.leftCordoned) {
+      const host = this.simulation.hosts.get(name);
+      if (host) this.strike('skip', host);
     }
     for (const kind of ['resume', 'approve'] as const) this.cause({ kind });
     if (this.referee.rules.maxUnavailable === 0) this.edit({ maxUnavailable: 1 });
