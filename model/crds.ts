@@ -32,6 +32,8 @@ const POOL: Resource = {
     { name: 'Updating', type: 'integer', jsonPath: '.status.updatingCount' },
     { name: 'Degraded', type: 'integer', jsonPath: '.status.degradedCount' },
     { name: 'Status', type: 'string', jsonPath: condition('UpToDate', 'reason') },
+    { name: 'Ready', type: 'string', jsonPath: condition('Ready', 'status') },
+    { name: 'Reason', type: 'string', jsonPath: condition('Ready', 'reason') },
     { name: 'Image', type: 'string', jsonPath: '.spec.image.ref', priority: 1 },
     { name: 'Target', type: 'string', jsonPath: '.status.targetDigest', priority: 1 },
   ],

@@ -27,6 +27,11 @@ export const SLOT_ANNOTATIONS = {
   'karpenter.sh/do-not-disrupt': 'true',
 };
 
+export const POOL_FINALIZER = 'bootc.dev/rollout';
+/** Requests to the controller, on a BootcNodePool. It removes each once it has taken it. */
+export const RETRY_ROLLOUT_ANNOTATION = 'bootc.dev/retry-rollout';
+export const RETRY_NODES_ANNOTATION = 'bootc.dev/retry-nodes';
+
 /** Where bootc-operator keeps its slots. */
 export const OPERATOR_SLOT_ANNOTATION = 'bootc.dev/in-reboot-slot';
 export const OPERATOR_CORDON_ANNOTATION = 'bootc.dev/was-cordoned';

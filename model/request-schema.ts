@@ -28,6 +28,7 @@ const optionsSchema: z.ZodType<RolloutOptions> = z.strictObject({
   needsApproval: z.boolean().optional(),
   catchUp: z.boolean().optional(),
   approvedImage: resolvedImage.optional(),
+  heldBy: z.array(name).optional(),
   skip: z.array(name).optional(),
   paused: attribution.optional(),
   rollback: attribution

@@ -1,4 +1,5 @@
 import type { ResolvedImage } from './image.js';
+import type { Pool } from './pool.js';
 import type { Attribution, NodeGroup } from './status.js';
 
 /** The payload of each signal that people send. */
@@ -27,6 +28,8 @@ export interface RolloutOptions {
   catchUp?: boolean;
   /** What nodes with the startup taint get while the target still needs an approval. */
   approvedImage?: ResolvedImage;
+  /** Dependencies that are not up to date, open or not. No slot is given until an update empties the list. */
+  heldBy?: string[];
   /** Nodes to leave alone until `retryNode`. */
   skip?: string[];
   /** Start paused, as by the signal. */
@@ -35,4 +38,10 @@ export interface RolloutOptions {
   rollback?: Attribution & { rejected: ResolvedImage; changed: NodeGroup[] };
   /** Continue as new once a run has this many events, instead of when Temporal suggests it. */
   continueAsNewAfterEvents?: number;
+}
+
+/** What a rollout has been told to do: the answer to the `spec` query. */
+export interface RolloutBrief extends Pick<RolloutOptions, 'owner' | 'heldBy'> {
+  pool: Pool;
+  isRollback: boolean;
 }

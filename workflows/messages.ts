@@ -1,8 +1,7 @@
 import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@temporalio/common';
 import { REPORT_SIGNAL } from '../model/names.js';
 import type { Orders, Report } from '../model/orders.js';
-import type { Pool } from '../model/pool.js';
-import type { RequestName, Requests, RolloutOptions } from '../model/requests.js';
+import type { RequestName, Requests, RolloutBrief, RolloutOptions } from '../model/requests.js';
 import type { NodeStatus, NodeStory, RolloutStatus, RolloutSummary } from '../model/status.js';
 
 /** The workflows' public contract. Plain objects, so that importing it loads none of the workflow runtime. */
@@ -32,7 +31,7 @@ export const updateSpecUpdate = { type: 'update', name: 'updateSpec' } as Update
 export const statusQuery = query<RolloutStatus>('status');
 /** Any member, however large the pool. Null for a node that is not one. */
 export const memberQuery = query<NodeStatus | null, [node: string]>('member');
-export const specQuery = query<{ pool: Pool; owner?: RolloutOptions['owner'] }>('spec');
+export const specQuery = query<RolloutBrief>('spec');
 
 /** On a node's workflow. */
 export const storyQuery = query<NodeStory>('status');

@@ -35,6 +35,12 @@ spec:
         - name: Status
           type: string
           jsonPath: .status.conditions[?(@.type=="UpToDate")].reason
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - name: Image
           type: string
           jsonPath: .spec.image.ref
@@ -743,7 +749,7 @@ spec:
                   description: Whether targetDigest differs from deployedDigest.
                   type: boolean
                 nextTagResolutionTime:
-                  description: When the tag is next looked up.
+                  description: When the tag is next looked up, as of the last change to this status. Lookups repeat at a fixed interval.
                   type: string
                   format: date-time
                 nodeCount:
@@ -763,7 +769,7 @@ spec:
                   type: integer
                   minimum: 0
                 conditions:
-                  description: UpToDate and Degraded, among others.
+                  description: UpToDate, Degraded, Ready, Reconciling and Stalled.
                   type: array
                   items:
                     type: object
@@ -797,4 +803,128 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
+                memory:
+                  description: What the controller remembers between rollouts. Do not edit it.
+                  type: object
+                  properties:
+                    generation:
+                      description: The last generation of the spec that was acted on.
+                      type: integer
+                      minimum: 0
+                    seenUntil:
+                      description: Rollouts that had ended by this time, on Temporal's clock, are accounted for.
+                      type: string
+                      format: date-time
+                    resolved:
+                      description: The last lookup that worked.
+                      type: object
+                      properties:
+                        ref:
+                          type: string
+                          description: The reference that was looked up.
+                        image:
+                          type: object
+                          properties:
+                            repository:
+                              type: string
+                              description: The registry and path.
+                            digest:
+                              type: string
+                              description: The digest of the index, or of the only manifest.
+                            architectures:
+                              description: The digest for each architecture.
+                              type: object
+                              additionalProperties:
+                                type: string
+                          required:
+                            - repository
+                            - digest
+                          description: What it named.
+                        moved:
+                          type: boolean
+                          description: Whether the tag moved here, rather than the spec.
+                      required:
+                        - ref
+                        - image
+                        - moved
+                    lookupProblem:
+                      description: Why the last lookup failed.
+                      type: string
+                    approvedImages:
+                      description: The last images that went through a whole rollout, newest first.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          repository:
+                            type: string
+                            description: The registry and path.
+                          digest:
+                            type: string
+                            description: The digest of the index, or of the only manifest.
+                          architectures:
+                            description: The digest for each architecture.
+                            type: object
+                            additionalProperties:
+                              type: string
+                        required:
+                          - repository
+                          - digest
+                    rejectedDigests:
+                      description: Images that were rolled back.
+                      type: array
+                      items:
+                        type: string
+                    skippedNodes:
+                      description: Nodes that were skipped, or rolled back by hand.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The name of the Node.
+                          uid:
+                            type: string
+                            description: Its UID.
+                        required:
+                          - name
+                          - uid
+                    abortedGeneration:
+                      description: No rollout starts while the spec has this generation.
+                      type: integer
+                      minimum: 0
+                    pause:
+                      description: A pause that was in force when the last rollout ended. The next one starts with it.
+                      type: object
+                      properties:
+                        by:
+                          description: Who paused.
+                          type: string
+                        reason:
+                          description: Why.
+                          type: string
+                    rebootId:
+                      description: The last spec.reboot.id that was carried out.
+                      type: string
+                    rebootIdUnderWay:
+                      description: The spec.reboot.id that was last handed to a rollout, until it is carried out.
+                      type: string
+                    nodesAtRest:
+                      description: Whether each node was left running the image that it was asked to.
+                      type: boolean
+                    refusal:
+                      description: Why the workflow turned the spec down.
+                      type: object
+                      properties:
+                        message:
+                          type: string
+                          description: The workflow's words.
+                        retryAt:
+                          type: string
+                          format: date-time
+                          description: When to try again.
+                      required:
+                        - message
+                        - retryAt
               description: How far the pool has got. The controller writes it.

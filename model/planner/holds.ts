@@ -54,10 +54,11 @@ export function findHolds(draft: Draft): Holds {
   }
   for (const gate of closedGates(draft.ledger))
     holds.consent.push({ reason: 'Gate', message: `Gate ${gate} is closed.` });
-  if (draft.busyDependencies.length > 0) {
+  const dependencies = [...new Set([...draft.busyDependencies, ...(draft.ledger.heldBy ?? [])])];
+  if (dependencies.length > 0) {
     holds.later.push({
       reason: 'Dependency',
-      message: `Pool ${listSome(draft.busyDependencies)} has to finish first.`,
+      message: `Pool ${listSome(dependencies)} has to finish first.`,
     });
   }
   checkWindows(draft, holds);

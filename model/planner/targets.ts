@@ -31,6 +31,6 @@ function lastApprovedImage(ledger: Ledger): ResolvedImage | undefined {
   const lastBatch = batchesOf(ledger).length - 1;
   const approved = consent.image && closedGates(ledger).length === 0 && batchIsApproved(ledger, lastBatch);
   const doubted = ledger.direction === 'back' || ledger.halt !== undefined || ledger.failures.length > 0;
-  if (!approved || doubted || !ledger.image) return approvedImage;
+  if (!approved || doubted || ledger.heldBy?.length || !ledger.image) return approvedImage;
   return flow.stage === 'rest' || flow.batch >= lastBatch ? ledger.image : (approvedImage ?? ledger.image);
 }

@@ -25,7 +25,10 @@ export function attachHandlers(run: Handled): void {
   const warn = (message: string): void => inbox.post((_, nowMs) => notify(ledger, 'warning', message, nowMs));
   setHandler(statusQuery, () => run.status());
   setHandler(memberQuery, (node) => memberStatusOf(ledger, String(node)) ?? null);
-  setHandler(specQuery, () => ({ pool: ledger.pool, owner: ledger.owner }));
+  setHandler(specQuery, () => {
+    const { pool, owner, heldBy, direction } = ledger;
+    return { pool, owner, heldBy, isRollback: direction === 'back' };
+  });
   setHandler(reportSignal, (report: Report | undefined) => {
     if (report?.rolloutId === ledger.rollout.id) inbox.post((_, nowMs) => applyReport(ledger, report, nowMs));
   });

@@ -1,0 +1,1 @@
+export { runController as run } from '../../starter/controller/controller.js';

@@ -1,0 +1,59 @@
+import { ApplicationFailure } from '@temporalio/common';
+import { changeSpec, revokePermission, unmanage, withdrawImage } from '../../adapters/kube/bootc-node-writes.js';
+import type { KubeClient } from '../../adapters/kube/client.js';
+import { hasStatus } from '../../adapters/kube/errors.js';
+import type { Refusal } from '../../model/status.js';
+import { hasCode } from '../errors.js';
+import type { PoolResource } from '../pool-resources.js';
+import type { Rollouts } from '../rollouts.js';
+import type { Chore } from './chores.js';
+import type { Action } from './decide.js';
+import { clearAsks, removeFinalizer } from './pool-writes.js';
+
+const BY = 'the controller';
+
+export async function act(kube: KubeClient, rollouts: Rollouts, pool: PoolResource, action: Action): Promise<unknown> {
+  const { name } = pool.metadata;
+  switch (action.kind) {
+    case 'start':
+      return rollouts.start(action.pool, action.options);
+    case 'update':
+      return rollouts.update(action.pool, action.options);
+    case 'retryNode':
+      return rollouts.retryNode(name, action.node, { by: BY, reason: 'asked for on the BootcNodePool' });
+    case 'abort':
+      return rollouts.abort(name, { by: BY, reason: 'The BootcNodePool was deleted.' });
+    case 'clearAsks':
+      return clearAsks(kube, pool);
+    case 'removeFinalizer':
+      return removeFinalizer(kube, pool);
+    default:
+      return doChore(kube, action).catch((error: unknown) => {
+        // One busy node must not hold up the others. The next pass finds the chore again if it is still due.
+        if (!isLostRace(error)) throw error;
+      });
+  }
+}
+
+function doChore(kube: KubeClient, chore: Chore): Promise<unknown> {
+  switch (chore.kind) {
+    case 'release':
+      return unmanage(kube, chore.bootc);
+    case 'withdraw':
+      return withdrawImage(kube, chore.bootc);
+    case 'revoke':
+      return revokePermission(kube, chore.bootc);
+    case 'refreshSecret':
+      return changeSpec(kube, chore.bootc, { pullSecretRef: chore.ref ?? null, pullSecretHash: chore.hash ?? null });
+  }
+}
+
+/** Another replica, a person or the workflow got there first. Looking again is the cure. */
+export function isLostRace(error: unknown): boolean {
+  return hasStatus(error, 404, 409) || hasCode(error, 'AlreadyRunning', 'NotRunning') || refusalIn(error) === 'Closing';
+}
+
+function refusalIn(error: unknown): Refusal | undefined {
+  if (error instanceof ApplicationFailure) return error.type as Refusal;
+  return error instanceof Error ? refusalIn(error.cause) : undefined;
+}

@@ -1,0 +1,49 @@
+import { daemonIs, degradation, type BootcNode, type SecretRef } from '../../model/bootc-node.js';
+import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest } from '../../model/node-state.js';
+import type { Machine } from '../../model/planner/draft.js';
+import type { PoolMemory } from '../../model/pool-status.js';
+import type { Pool } from '../../model/pool.js';
+import type { Census, Leaver } from './census.js';
+import { isSkipped } from './memory.js';
+import type { Lookup } from './situation.js';
+
+/** Writes to a BootcNode that need no slot, and so no workflow. */
+export type Chore = { bootc: BootcNode } & (
+  { kind: 'release' | 'withdraw' | 'revoke' } | { kind: 'refreshSecret'; ref?: SecretRef; hash?: string }
+);
+
+export function idleChores(pool: Pool, memory: PoolMemory, census: Census, lookup: Lookup | undefined): Chore[] {
+  // A slot of bootc-operator's takes a rollout to undo.
+  const leavers = census.leavers.filter(({ bootc, node }) => !node || !holdsOperatorSlot(bootc));
+  const forMembers = census.members.flatMap((member) => disarm(member, memory) ?? refresh(member, pool, lookup) ?? []);
+  return [...releases(leavers), ...forMembers];
+}
+
+/** An open rollout sees to its own nodes. But a pull that fails on old credentials needs to hear of the new ones. */
+export function busyChores(pool: Pool, { members }: Census, lookup: Lookup | undefined): Chore[] {
+  const failing = members.filter(({ node, bootc }) => bootc && degradation(bootc) && !hasLeftovers(node, bootc));
+  return failing.flatMap((member) => refresh(member, pool, lookup) ?? []);
+}
+
+/** The workflow of a node that is still in its slot restores it first. One that failed keeps its cordon. */
+export function releases(leavers: readonly Leaver[]): Chore[] {
+  const isInSlot = ({ node, bootc }: Leaver): boolean =>
+    node !== undefined && (node.ours.slot || (node.ready && daemonIs('Rebooting', bootc)));
+  return leavers.filter((leaver) => !isInSlot(leaver)).map(({ bootc }) => ({ kind: 'release', bootc }));
+}
+
+function disarm(member: Machine, memory: PoolMemory): Chore | undefined {
+  const { node, bootc } = member;
+  if (!bootc || hasLeftovers(node, bootc)) return undefined;
+  // bootc-operator leaves `Booted` standing, which would reboot the node if someone rolled it back by hand.
+  if (bootc.spec.desiredImageState === 'Booted') return { kind: 'revoke', bootc };
+  const isArmed = !isAtRest(bootc) && bootedImage(bootc) !== undefined;
+  return isArmed && isSkipped(memory, member) ? { kind: 'withdraw', bootc } : undefined;
+}
+
+function refresh({ bootc }: Machine, { spec }: Pool, lookup: Lookup | undefined): Chore | undefined {
+  const ref = spec.pullSecretRef;
+  const hash = lookup?.secretHash;
+  if (!bootc || (ref && hash === undefined) || bootc.spec.pullSecretHash === hash) return undefined;
+  return { kind: 'refreshSecret', bootc, ref, hash };
+}

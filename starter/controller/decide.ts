@@ -1,0 +1,116 @@
+import type { Happening } from '../../adapters/kube/events.js';
+import { findCondition } from '../../model/kube.js';
+import type { Machine } from '../../model/planner/draft.js';
+import type { PoolResourceStatus } from '../../model/pool-status.js';
+import { listSome } from '../../model/text.js';
+import { takeCensus } from './census.js';
+import { busyChores, idleChores, releases, type Chore } from './chores.js';
+import { place, type Placed } from './dependencies.js';
+import { asksOn, noteAsks, noteLookup, noteNodes, noteRollouts } from './memory.js';
+import { isUrgent, nextRollout, nextUpdate, type Order } from './orders.js';
+import { isAborting, type OpenRollout, type Situation, type TemporalView } from './situation.js';
+import { statusOf, type Standing } from './status.js';
+
+export type Action =
+  | Chore
+  | ({ kind: 'start' | 'update' } & Order)
+  | { kind: 'retryNode'; node: string }
+  | { kind: 'abort' | 'clearAsks' | 'removeFinalizer' };
+
+export interface Decision {
+  /** To be written before any action, so that a crash in between loses no memory. */
+  status: PoolResourceStatus;
+  actions: Action[];
+  events: Happening[];
+}
+
+interface Plan {
+  actions: Action[];
+  hasWork?: boolean;
+  rescued?: Machine[];
+}
+
+type Known = Omit<Standing, 'hasWork'>;
+
+/** Every decision about one pool. Slots are the workflow's business, and none of this touches them. */
+export function decide(situation: Situation): Decision {
+  const { resource, pools, cluster, temporal } = situation;
+  const spec = place(resource, pools);
+  const [placed, invalid] = 'problem' in spec ? [undefined, spec.problem] : [spec, undefined];
+  const memory = structuredClone(resource.status?.memory ?? {});
+  const census = takeCensus(resource.metadata.name, placed?.pool, cluster);
+  const known: Known = { situation, placed, invalid, memory, census };
+  if (placed) noteLookup(memory, situation, placed);
+
+  // Unknown means wait.
+  const { actions, hasWork = false, rescued = [] } = 'problem' in temporal ? { actions: [] } : plan(known, temporal);
+  const status = statusOf({ ...known, open: 'open' in temporal ? temporal.open : undefined, hasWork });
+  return { status, actions, events: eventsFor(resource.status, status, rescued) };
+}
+
+function plan(known: Known, temporal: TemporalView): Plan {
+  const { situation, placed, memory, census } = known;
+  const { metadata } = situation.resource;
+  const { open } = temporal;
+  noteRollouts(memory, situation, temporal, census);
+  if (metadata.deletionTimestamp) return { actions: planDeletion(known, open) };
+  // A rollout in these states takes no update, and what comes meanwhile is for the pass after.
+  if (!placed || (open && (isAborting(open) || open.status.summary || open.status.phase === 'Verifying'))) {
+    return { actions: [] };
+  }
+  memory.generation = metadata.generation;
+  const rescued = open ? [] : noteNodes(memory, placed, census);
+  const asks = asksOn(situation.resource);
+  if (asks) noteAsks(memory, asks);
+
+  const { actions, hasWork } = open ? planOpen(known, placed, open) : planIdle(known, placed, temporal);
+  const retries = open ? (asks?.nodes ?? []).map((node): Action => ({ kind: 'retryNode', node })) : [];
+  // Clearing is a conditional write, so of two replicas only one goes on to act.
+  return { actions: asks ? [{ kind: 'clearAsks' }, ...retries, ...actions] : actions, hasWork, rescued };
+}
+
+function planIdle(known: Known, placed: Placed, { lastEventAt }: TemporalView): Plan {
+  const { situation, memory, census } = known;
+  const facts = { ...placed, memory, census };
+  const mayRebootAtMs = lastEventAt === undefined ? 0 : Date.parse(lastEventAt) + situation.tagIntervalMs;
+  const order = nextRollout(facts, situation.nowMs, mayRebootAtMs);
+  const isHeld = placed.heldBy.length > 0 && !isUrgent(facts);
+  const chores = idleChores(placed.pool, memory, census, situation.lookup);
+  return { actions: [...chores, ...hand(known, 'start', isHeld ? undefined : order)], hasWork: order !== undefined };
+}
+
+function planOpen(known: Known, placed: Placed, open: OpenRollout): Plan {
+  const { situation, memory, census } = known;
+  const order = nextUpdate({ ...placed, memory, census }, open);
+  return { actions: [...hand(known, 'update', order), ...busyChores(placed.pool, census, situation.lookup)] };
+}
+
+/** An order that was refused is not sent again at every pass. */
+function hand({ situation, placed, memory }: Known, kind: 'start' | 'update', order: Order | undefined): Action[] {
+  if (!order) delete memory.refusal;
+  if (!order || (memory.refusal && situation.nowMs < Date.parse(memory.refusal.retryAt))) return [];
+  const id = order.pool.spec.reboot?.id;
+  if (id !== undefined && id === placed?.pool.spec.reboot?.id) memory.rebootIdUnderWay = id;
+  return [{ kind, ...order }];
+}
+
+function planDeletion({ census }: Known, open: OpenRollout | undefined): Action[] {
+  // A rollout from a file, which an invalid resource never took over, is not ours to end.
+  if (open && open.owner !== 'resource') return [{ kind: 'removeFinalizer' }];
+  if (open) return isAborting(open) ? [] : [{ kind: 'abort' }];
+  const owned = [...census.leavers, ...census.members.flatMap(({ node, bootc }) => (bootc ? [{ node, bootc }] : []))];
+  return owned.length > 0 ? releases(owned) : [{ kind: 'removeFinalizer' }];
+}
+
+/** The workflow tells of its own starts, halts and ends. */
+function eventsFor(before: PoolResourceStatus | undefined, now: PoolResourceStatus, rescued: Machine[]): Happening[] {
+  const events: Happening[] = [];
+  const { reason = 'Healthy', message = '' } = findCondition(now.conditions, 'Degraded') ?? {};
+  const isNews = reason !== findCondition(before?.conditions, 'Degraded')?.reason;
+  if (isNews && reason !== 'Healthy' && reason !== 'RolloutHalted') events.push({ type: 'Warning', reason, message });
+  if (rescued.length > 0) {
+    const names = listSome(rescued.map(({ name }) => name));
+    events.push({ type: 'Warning', reason: 'RolledBackByHand', message: `Left alone until retried: ${names}.` });
+  }
+  return events;
+}

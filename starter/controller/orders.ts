@@ -1,0 +1,138 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ResolvedImage } from '../../model/image.js';
+import { asksForReboot, hasLeftovers, holdsOperatorSlot, isPaused } from '../../model/node-state.js';
+import type { Machine } from '../../model/planner/draft.js';
+import type { PoolMemory } from '../../model/pool-status.js';
+import type { Pool, RebootSpec } from '../../model/pool.js';
+import { formatReference, parseReference } from '../../model/reference.js';
+import type { RolloutOptions } from '../../model/requests.js';
+import { timestamp } from '../../model/status.js';
+import { awaitsStartup, isBehind, type Census } from './census.js';
+import type { Placed } from './dependencies.js';
+import { isRejected, isSkipped, targetIn } from './memory.js';
+import type { OpenRollout } from './situation.js';
+
+const REQUESTED_REBOOT = 'requested-';
+
+/** What to hand to the workflow, at its start or as an update. */
+export interface Order {
+  pool: Pool;
+  options: RolloutOptions;
+}
+
+export interface Facts extends Placed {
+  memory: PoolMemory;
+  census: Census;
+}
+
+/** The image that the pool may roll out now, and the nodes that call for it. */
+interface Work {
+  image: ResolvedImage;
+  behind: Machine[];
+}
+
+function workOf(facts: Facts): Work | undefined {
+  const { memory, pool } = facts;
+  const target = targetIn(memory, facts);
+  if (!target || memory.abortedGeneration !== undefined) return undefined;
+  const image = isRejected(memory, target) ? memory.approvedImages?.[0] : target;
+  if (!image) return undefined;
+  const behind = facts.census.members.filter((member) => isBehind(member, pool, image) && !isSkipped(memory, member));
+  // After a rollback, only a node that joins is a reason to disturb the pool.
+  const joiners = behind.filter((member) => !member.bootc || awaitsStartup(member, pool));
+  return { image, behind: image === target ? behind : joiners };
+}
+
+function dueReboot({ pool, memory }: Facts): RebootSpec | undefined {
+  return pool.spec.reboot?.id === memory.rebootId ? undefined : pool.spec.reboot;
+}
+
+/** The rollout that the pool needs while it has none. `mayRebootAtMs` spaces out the reboots that nodes ask for. */
+export function nextRollout(facts: Facts, nowMs: number, mayRebootAtMs: number): Order | undefined {
+  const { pool, memory, census } = facts;
+  const work = workOf(facts);
+  if (!work || census.members.length === 0) return undefined;
+  const due = dueReboot(facts);
+  if (work.behind.length > 0 || census.leavers.some(({ node, bootc }) => node && holdsOperatorSlot(bootc))) {
+    return orderFor(facts, work.image, due?.keepImage ? undefined : due);
+  }
+  if (due) return orderFor(facts, work.image, due);
+
+  const { rollout } = pool.spec;
+  const asks = (member: Machine): boolean =>
+    asksForReboot(member.node, member.bootc, rollout) && !isPaused(member.node, rollout) && !isSkipped(memory, member);
+  if (!rollout.rebootOnRequest || nowMs < mayRebootAtMs || !census.members.some(asks)) return undefined;
+  return orderFor(facts, work.image, { id: REQUESTED_REBOOT + timestamp(nowMs), onlyRequested: true, keepImage: true });
+}
+
+/** Nodes that are out of service do not wait for a dependency. The rest of the pool does, inside the workflow. */
+export function isUrgent({ pool, memory, census }: Facts): boolean {
+  const isOut = (member: Machine): boolean => awaitsStartup(member, pool) || hasLeftovers(member.node, member.bootc);
+  return census.members.some((member) => isOut(member) && !isSkipped(memory, member));
+}
+
+/** The update that an open rollout needs, if any. Every edit goes through, even while a new image has to wait. */
+export function nextUpdate(facts: Facts, open: OpenRollout): Order | undefined {
+  const { memory, heldBy } = facts;
+  const { spec } = open.pool;
+  const work = workOf(facts);
+  const isFromSpec = spec.reboot !== undefined && spec.reboot.id === memory.rebootIdUnderWay;
+  const due = work && !open.isRollback ? dueReboot(facts) : undefined;
+  let reboot = isFromSpec && work && !open.isRollback ? due : (due ?? spec.reboot);
+
+  const image = work && mayTake(facts, open, work) ? work.image : undefined;
+  // A reboot that keeps each node's image cannot serve a node that needs one. And a rollout does not turn into one.
+  const keepsImage = spec.reboot?.keepImage === true && !(image && work?.behind.length);
+  if (reboot?.keepImage && !keepsImage) reboot = spec.reboot ? { ...reboot, keepImage: false } : undefined;
+  // Without an image that it may take, a reboot has to stay one.
+  if (spec.reboot?.keepImage && !image && !reboot?.keepImage) reboot = spec.reboot;
+
+  const order = image ? orderFor(facts, image, reboot) : manifestOrder(facts, spec.image.ref, reboot);
+  const isSame = isDeepStrictEqual(asJson([order.pool, heldBy]), [open.pool, open.heldBy ?? []]);
+  return isSame && open.owner === 'resource' ? undefined : order;
+}
+
+/** Whether an open rollout may be pointed at this image now. */
+function mayTake(facts: Facts, { isRollback, status }: OpenRollout, { image }: Work): boolean {
+  if (isRollback) return false;
+  if (status.image.digest === image.digest) return true;
+  if (facts.heldBy.length > 0 || image !== targetIn(facts.memory, facts)) return false;
+  // An image that nobody has approved does not interrupt one that somebody has.
+  const isStuck = status.phase === 'Halted' || status.waits.some(({ reason }) => reason === 'ImageApproval');
+  return isStuck || !needsApproval(facts, image);
+}
+
+function isApproved({ approvedImages }: PoolMemory, image: ResolvedImage): boolean {
+  return approvedImages?.[0]?.digest === image.digest;
+}
+
+function needsApproval({ pool, memory }: Facts, image: ResolvedImage): boolean {
+  return pool.spec.image.updatePolicy === 'Manual' && memory.resolved?.moved === true && !isApproved(memory, image);
+}
+
+function orderFor(facts: Facts, image: ResolvedImage, reboot: RebootSpec | undefined): Order {
+  const { repository, digest } = image;
+  const reference = parseReference(facts.pool.spec.image.ref);
+  const tag = image === targetIn(facts.memory, facts) ? reference.tag : undefined;
+  const { pool, options } = manifestOrder(facts, formatReference({ ...reference, repository, tag, digest }), reboot);
+  const catchUp = isApproved(facts.memory, image) && (!reboot || reboot.id.startsWith(REQUESTED_REBOOT));
+  return { pool, options: { ...options, catchUp, needsApproval: needsApproval(facts, image) } };
+}
+
+function manifestOrder({ pool, memory, heldBy }: Facts, ref: string, reboot: RebootSpec | undefined): Order {
+  return {
+    pool: { ...pool, spec: { ...pool.spec, image: { ...pool.spec.image, ref }, reboot } },
+    options: {
+      owner: 'resource',
+      heldBy,
+      approvedImage: memory.approvedImages?.[0],
+      skip: memory.skippedNodes?.map(({ name }) => name),
+      paused: memory.pause,
+    },
+  };
+}
+
+/** As it is after a round trip through a server, which drops what is undefined. */
+export function asJson<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value)) as T;
+}

@@ -1,0 +1,64 @@
+import { statusQuery, specQuery } from '../../workflows/messages.js';
+import { hasCode } from '../errors.js';
+import type { Gateway } from '../gateway.js';
+import { executionOf, findRollout, rolloutsOf, type RolloutRecord } from '../runs.js';
+import { readStatus } from '../watch.js';
+import type { Ending, OpenRollout, TemporalView } from './situation.js';
+
+/** Reads one pool's rollouts from Temporal. While nothing happens, that is one call, and needs no worker. */
+export class RolloutReader {
+  private lastSeen = '';
+  private nothingNewAt = '';
+
+  constructor(
+    private readonly gateway: Gateway,
+    private readonly pool: string,
+  ) {}
+
+  async read(seenUntil: string | undefined): Promise<TemporalView> {
+    const latest = await findRollout(this.gateway, this.pool);
+    this.lastSeen = markOf(latest);
+    if (!latest) return { endings: [] };
+    const open = latest.state === 'Running' ? await this.readOpen(latest) : undefined;
+    const endings = seenUntil === undefined ? [] : await this.endingsAfter(seenUntil);
+    return { open, endings, lastEventAt: latest.finishedAt ?? latest.startedAt };
+  }
+
+  /** Whether no rollout has begun or ended since `read`. */
+  async isUnchanged(): Promise<boolean> {
+    return markOf(await findRollout(this.gateway, this.pool)) === this.lastSeen;
+  }
+
+  private async readOpen(record: RolloutRecord): Promise<OpenRollout> {
+    const execution = executionOf(record);
+    const status = await this.gateway.query(execution, statusQuery);
+    return { ...(await this.gateway.query(execution, specQuery)), status };
+  }
+
+  /** Several rollouts may have come and gone while no controller ran. */
+  private async endingsAfter(seenUntil: string): Promise<Ending[]> {
+    const position = `${this.lastSeen} ${seenUntil}`;
+    if (position === this.nothingNewAt) return [];
+    const endings: Ending[] = [];
+    for (const { runId, finishedAt } of (await rolloutsOf(this.gateway, this.pool)).reverse()) {
+      if (finishedAt && Date.parse(finishedAt) > Date.parse(seenUntil)) endings.push(await this.end(runId, finishedAt));
+    }
+    if (endings.length === 0) this.nothingNewAt = position;
+    return endings;
+  }
+
+  private async end(runId: string, finishedAt: string): Promise<Ending> {
+    try {
+      const { summary, pause } = (await readStatus(this.gateway, this.pool, runId)).status;
+      return summary ? { kind: 'finished', finishedAt, summary, pause } : { kind: 'terminated', finishedAt };
+    } catch (error) {
+      if (hasCode(error, 'Refused')) return { kind: 'refused', finishedAt, message: error.message };
+      if (hasCode(error, 'Terminated')) return { kind: 'terminated', finishedAt };
+      throw error;
+    }
+  }
+}
+
+function markOf(record: RolloutRecord | undefined): string {
+  return `${record?.runId} ${record?.state}`;
+}

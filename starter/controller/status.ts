@@ -1,0 +1,172 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ResolvedImage } from '../../model/image.js';
+import { findCondition } from '../../model/kube.js';
+import type { PoolMemory, PoolResourceStatus } from '../../model/pool-status.js';
+import { timestamp } from '../../model/status.js';
+import { clip, listSome, plural } from '../../model/text.js';
+import { allRun, NODE_STATES, stateOf, type Census, type NodeState } from './census.js';
+import { isTag, type Placed } from './dependencies.js';
+import { isRejected, isSkipped, targetIn } from './memory.js';
+import { asJson } from './orders.js';
+import { nextLookupMs, type OpenRollout, type Situation } from './situation.js';
+
+const MAX_MESSAGE_LENGTH = 1_000;
+
+/** What a status is worked out from. */
+export interface Standing {
+  situation: Situation;
+  /** Unset while the spec is invalid. */
+  placed?: Placed;
+  invalid?: string;
+  memory: PoolMemory;
+  census: Census;
+  open?: OpenRollout;
+  /** A rollout is due, whether or not it may start. */
+  hasWork: boolean;
+}
+
+interface Why {
+  reason: string;
+  message: string;
+}
+
+/** `stalled` takes a person to end. `waiting` and `moving` end by themselves, or as planned. */
+type Verdict = Why & { kind: 'ready' | 'moving' | 'waiting' | 'stalled' };
+type Tally = Record<NodeState, string[]>;
+
+export function statusOf(standing: Standing): PoolResourceStatus {
+  const { situation, placed, memory, census } = standing;
+  const { metadata, status: before = {} } = situation.resource;
+  const target = targetIn(memory, placed);
+  const tally = tallyOf(census, target);
+  const deployed = [target, ...(memory.approvedImages ?? [])].find((image) => image && allRun(census.members, image));
+  const deployedDigest = deployed?.digest ?? before.deployedDigest;
+  const status = asJson({
+    observedGeneration: metadata.generation,
+    targetDigest: target?.digest,
+    deployedDigest,
+    updateAvailable: target !== undefined && target.digest !== deployedDigest,
+    nextTagResolutionTime: before.nextTagResolutionTime,
+    nodeCount: census.members.length,
+    updatedCount: tally.UpToDate.length,
+    updatingCount: tally.Staging.length + tally.Staged.length + tally.Rebooting.length,
+    degradedCount: tally.Degraded.length,
+    conditions: conditionsOf(standing, tally),
+    memory,
+  });
+  // The passing of time alone is no reason to write.
+  if (isDeepStrictEqual(status, before)) return before;
+  const followsTag = placed !== undefined && isTag(placed.pool.spec.image.ref);
+  const next = followsTag ? timestamp(nextLookupMs(situation.nowMs, situation.tagIntervalMs)) : undefined;
+  return asJson({ ...status, nextTagResolutionTime: next });
+}
+
+function tallyOf({ members }: Census, target: ResolvedImage | undefined): Tally {
+  const tally: Tally = { UpToDate: [], Pending: [], Staging: [], Staged: [], Rebooting: [], Degraded: [] };
+  for (const member of members) tally[stateOf(member, target)].push(member.name);
+  return tally;
+}
+
+function conditionsOf(standing: Standing, tally: Tally): PoolResourceStatus['conditions'] {
+  const { resource, nowMs } = standing.situation;
+  const condition = (type: string, holds: boolean, { reason, message }: Why) => {
+    const status = holds ? ('True' as const) : ('False' as const);
+    const before = findCondition(resource.status?.conditions, type);
+    return {
+      type,
+      status,
+      reason,
+      message: clip(message, MAX_MESSAGE_LENGTH),
+      observedGeneration: resource.metadata.generation,
+      lastTransitionTime: before?.status === status ? before.lastTransitionTime : timestamp(nowMs - (nowMs % 1000)),
+    };
+  };
+  const fault = faultOf(standing, tally);
+  const verdict = verdictOf(standing, tally, fault);
+  const progress = progressOf(standing, tally, verdict);
+  return [
+    condition('UpToDate', progress.reason === 'AllUpdated', progress),
+    condition('Degraded', fault !== undefined, fault ?? { reason: 'Healthy', message: 'Nothing is wrong.' }),
+    condition('Ready', verdict.kind === 'ready', verdict),
+    condition('Reconciling', verdict.kind === 'moving' || verdict.kind === 'waiting', verdict),
+    condition('Stalled', verdict.kind === 'stalled', verdict),
+  ];
+}
+
+/** `Paused` stands for every state in which nothing will move until someone acts. */
+function progressOf(standing: Standing, tally: Tally, verdict: Verdict): Why {
+  const { placed, memory, census, open, hasWork } = standing;
+  const counts = NODE_STATES.filter((state) => state !== 'UpToDate' && tally[state].length > 0).map(
+    (state) => `, ${tally[state].length} ${state.toLowerCase()}`,
+  );
+  const message = `${tally.UpToDate.length} of ${plural(census.members.length, 'node')} updated${counts.join('')}.`;
+  const isKnown = placed !== undefined && targetIn(memory, placed) !== undefined;
+  if (isKnown && counts.length === 0 && !open && !hasWork) return { reason: 'AllUpdated', message };
+  const isPaused = open ? open.status.phase === 'Paused' : verdict.kind === 'stalled' || verdict.kind === 'ready';
+  return { reason: isPaused ? 'Paused' : 'RolloutInProgress', message };
+}
+
+function sentences({ status }: OpenRollout): string {
+  return status.waits.map(({ message }) => message).join(' ');
+}
+
+/** The gravest first. */
+function faultOf({ placed, invalid, memory, census, open }: Standing, tally: Tally): Why | undefined {
+  const refused = invalid ?? memory.refusal?.message;
+  if (refused !== undefined) return { reason: 'InvalidSpec', message: refused };
+  if (open?.status.phase === 'Halted') return { reason: 'RolloutHalted', message: sentences(open) };
+  if (placed && memory.lookupProblem !== undefined) {
+    const reason = isTag(placed.pool.spec.image.ref) ? 'TagResolutionError' : 'InvalidSpec';
+    return { reason, message: memory.lookupProblem };
+  }
+  if (census.conflicts.length > 0) {
+    const nodes = listSome(census.conflicts.map(({ node, pool }) => `${node} (${pool})`));
+    return { reason: 'NodeConflict', message: `Another pool owns ${nodes}.` };
+  }
+  if (tally.Degraded.length === 0) return undefined;
+  return { reason: 'NodeDegraded', message: `Degraded: ${listSome(tally.Degraded)}.` };
+}
+
+function verdictOf(standing: Standing, tally: Tally, fault: Why | undefined): Verdict {
+  const { resource, temporal } = standing.situation;
+  if (resource.metadata.deletionTimestamp) {
+    const message = 'problem' in temporal ? temporal.problem : 'Aborting any rollout, then releasing the nodes.';
+    return { kind: 'moving', reason: 'Deleting', message };
+  }
+  if (fault?.reason === 'InvalidSpec' || fault?.reason === 'RolloutHalted') return { kind: 'stalled', ...fault };
+  if ('problem' in temporal) return { kind: 'waiting', reason: 'TemporalUnavailable', message: temporal.problem };
+  if (!standing.open) return idleVerdict(standing, tally, fault);
+  const { phase, waits } = standing.open.status;
+  const message = sentences(standing.open) || 'The rollout is under way.';
+  if (phase === 'Paused') return { kind: 'waiting', reason: phase, message };
+  if (phase === 'Waiting' && waits[0]) return { kind: 'waiting', reason: waits[0].reason, message };
+  return { kind: 'moving', reason: standing.open.isRollback ? 'RollingBack' : 'RolloutInProgress', message };
+}
+
+function idleVerdict({ situation, placed, memory, census, hasWork }: Standing, tally: Tally, fault?: Why): Verdict {
+  const retry = `bootc-rollout retry ${situation.resource.metadata.name}`;
+  const target = targetIn(memory, placed);
+  if (memory.abortedGeneration !== undefined) {
+    return { kind: 'stalled', reason: 'Aborted', message: `The rollout was aborted. Edit the spec, or run: ${retry}` };
+  }
+  if (target && isRejected(memory, target)) {
+    const message = `${target.digest} was rolled back. Roll out another image, or run: ${retry}`;
+    return { kind: 'stalled', reason: 'RolledBack', message };
+  }
+  if (!target && fault?.reason === 'TagResolutionError') return { kind: 'stalled', ...fault };
+  if (placed?.heldBy.length && (hasWork || !target)) {
+    return { kind: 'waiting', reason: 'Dependency', message: `Pool ${listSome(placed.heldBy)} has to finish first.` };
+  }
+  if (hasWork || !target) return { kind: 'moving', reason: 'RolloutInProgress', message: 'The rollout is starting.' };
+
+  const skipped = new Set(census.members.filter((member) => isSkipped(memory, member)).map(({ name }) => name));
+  const degraded = tally.Degraded.filter((name) => !skipped.has(name));
+  if (degraded.length > 0)
+    return { kind: 'stalled', reason: 'NodeDegraded', message: `Degraded: ${listSome(degraded)}.` };
+  if (skipped.size > 0) {
+    const message = `Left alone: ${listSome([...skipped], 10)}. To take one up again, run: ${retry} NODE`;
+    return { kind: 'ready', reason: 'NodesSkipped', message };
+  }
+  if (census.members.length === 0) return { kind: 'ready', reason: 'NoNodes', message: 'The pool has no nodes.' };
+  return { kind: 'ready', reason: 'AllUpdated', message: `Every node runs ${target.digest}.` };
+}
