@@ -1,0 +1,249 @@
+import { describe, expect, test } from 'vitest';
+import { viewNode } from '../../adapters/kube/views.js';
+import { parsePool } from '../../model/pool-schema.js';
+import { decide } from '../../starter/controller/decide.js';
+import { manifestWith } from '../support/manifests.js';
+import { ago, digest, image, NOW_MS, statusWith, summaryWith, wait } from '../support/statuses.js';
+
+const REF = 'quay.io/acme/os:stable';
+const resolved = (letter) => ({ repository: 'quay.io/acme/os', digest: digest(letter) });
+const pinned = (letter) => `${REF}@${digest(letter)}`;
+const MOVED = { lookup: { image: resolved('c') } };
+const MANUAL = { image: { ref: REF, updatePolicy: 'Manual' } };
+
+function resourceWith(name, spec = {}, status = {}, metadata = {}) {
+  return { ...manifestWith(spec, name), metadata: { name, generation: 2, ...metadata }, status };
+}
+
+/** By default a pool at rest on image b, with one node. */
+function situation({ spec, memory, metadata, node: changes = {}, others = [], open, ending, ...rest } = {}) {
+  const { booted = 'b', desired = booted, state = 'Staged', role = 'worker', owner = 'workers', ...more } = changes;
+  const labels = { role, 'bootc.dev/managed': '' };
+  const node = viewNode({ metadata: { name: 'n', uid: 'u', labels, annotations: more.annotations }, spec: more.spec });
+  const bootc = {
+    metadata: { name: 'n', labels: { 'bootc.dev/pool': owner } },
+    spec: { desiredImage: image(desired), desiredImageState: state },
+    status: { booted: { image: image(booted), imageDigest: digest(booted) } },
+  };
+  const atRest = { generation: 2, seenUntil: ago(900), nodesAtRest: true, approvedImages: [resolved('b')] };
+  const remembered = { ...atRest, resolved: { ref: REF, image: resolved('b'), moved: false }, ...memory };
+  const resource = resourceWith('workers', spec, { memory: remembered }, metadata);
+  return {
+    resource,
+    pools: new Map([resource, ...others].map((pool) => [pool.metadata.name, pool])),
+    cluster: { nodes: [node], bootcNodes: new Map(more.isNew ? [] : [['n', bootc]]) },
+    temporal: { open, endings: ending ? [{ finishedAt: ago(30), ...ending }] : [] },
+    nowMs: NOW_MS,
+    tagIntervalMs: 300_000,
+    ...rest,
+  };
+}
+
+function running({ spec = {}, status = {}, ...brief } = {}) {
+  const { pool } = parsePool(manifestWith({ ...spec, image: { ...spec.image, ref: pinned('b') } }));
+  return { pool, owner: 'resource', isRollback: false, status: statusWith(status), ...brief };
+}
+
+const finished = (summary, pause?) => ({ kind: 'finished', summary: summaryWith(summary), pause });
+const order = (kind, letter, options = {}, spec = {}) => ({
+  kind,
+  options,
+  pool: { spec: { image: { ref: pinned(letter) }, ...spec } },
+});
+const base = (ready, spec = {}, observedGeneration = 2) =>
+  resourceWith(
+    'base',
+    { image: { ref: 'quay.io/acme/base:1' }, ...spec },
+    {
+      conditions: [{ type: 'Ready', status: ready, observedGeneration }],
+      memory: { resolved: { ref: REF, image: resolved('d') } },
+    },
+  );
+const AFTER_BASE = { spec: { dependsOn: ['base'] } };
+const BEHIND = { node: { booted: 'a' } };
+const JOINER = { node: { isNew: true } };
+const ABORTED = { ...BEHIND, ending: finished({ phase: 'Aborted' }) };
+const REJECTED = {
+  ...BEHIND,
+  ending: finished({ phase: 'RolledBack', rejectedDigest: digest('b') }),
+  memory: { approvedImages: [resolved('b'), resolved('a')] },
+};
+const SKIPPED = { ...BEHIND, memory: { skippedNodes: [{ name: 'n', uid: 'u' }] } };
+const ASKING = { node: { annotations: { 'bootc.dev/reboot-needed': 'true' } } };
+const DELETED = { metadata: { deletionTimestamp: ago(1) } };
+const ask = (what, value = 'true') => ({ metadata: { annotations: { [`bootc.dev/retry-${what}`]: value } } });
+const STARTING = 'RolloutInProgress';
+
+describe.each([
+  ['a pool at rest', {}, 'AllUpdated', []],
+  [
+    'a moved tag',
+    MOVED,
+    STARTING,
+    [order('start', 'c', { catchUp: false, needsApproval: false, approvedImage: resolved('b') })],
+  ],
+  ['a moved tag under Manual', { ...MOVED, spec: MANUAL }, STARTING, [order('start', 'c', { needsApproval: true })]],
+  ['a node that joins', JOINER, STARTING, [order('start', 'b', { catchUp: true })]],
+  ['a node that leaves', { node: { role: 'other' } }, 'NoNodes', [{ kind: 'release' }]],
+  ["another pool's node", { node: { owner: 'other', booted: 'a' } }, 'NoNodes', []],
+  ["the operator's spent permission", { node: { state: 'Booted' } }, 'AllUpdated', [{ kind: 'revoke' }]],
+  [
+    'a new pull secret',
+    { spec: { pullSecretRef: { name: 'a', namespace: 'b' } }, lookup: { secretHash: 'h' } },
+    'AllUpdated',
+    [{ kind: 'refreshSecret', hash: 'h' }],
+  ],
+  ['no answer from Temporal', { ...JOINER, temporal: { problem: 'Down.' } }, 'TemporalUnavailable', []],
+  ['an abort', ABORTED, 'Aborted', []],
+  ['an abort, then an edit', { ...ABORTED, metadata: { generation: 3 } }, STARTING, [order('start', 'b')]],
+  [
+    'an abort, then a request',
+    { ...ABORTED, ...ask('rollout') },
+    STARTING,
+    [{ kind: 'clearAsks' }, order('start', 'b')],
+  ],
+  ['a terminated rollout', { node: { booted: 'a', desired: 'b' }, ending: { kind: 'terminated' } }, 'Aborted', []],
+  ['a refused rollout', { ...JOINER, ending: { kind: 'refused', message: 'No.' } }, 'InvalidSpec', []],
+  [
+    'a pause that outlived its rollout',
+    { ...JOINER, ending: finished({}, { by: 'sre' }) },
+    STARTING,
+    [order('start', 'b', { paused: { by: 'sre' } })],
+  ],
+  ['a rollback, then an edit', { ...REJECTED, metadata: { generation: 3 } }, 'RolledBack', []],
+  [
+    'a rollback, then a joiner',
+    { ...REJECTED, ...JOINER },
+    'RolledBack',
+    [{ pool: { spec: { image: { ref: image('a') } } } }],
+  ],
+  [
+    'a rollback, then a request',
+    { ...REJECTED, ...ask('rollout') },
+    STARTING,
+    [{ kind: 'clearAsks' }, order('start', 'b', { catchUp: false })],
+  ],
+  ['a rollback by hand', { node: { booted: 'a', desired: 'b' } }, 'NodesSkipped', [{ kind: 'withdraw' }]],
+  ['a skipped node and a new image', { ...SKIPPED, ...MOVED }, 'NodesSkipped', []],
+  [
+    'a skipped node that is asked for',
+    { ...SKIPPED, ...ask('nodes', 'n') },
+    STARTING,
+    [{ kind: 'clearAsks' }, order('start', 'b', { skip: [] })],
+  ],
+  [
+    "a skipped node's replacement",
+    { ...BEHIND, memory: { skippedNodes: [{ name: 'n', uid: 'old' }] } },
+    STARTING,
+    [order('start', 'b')],
+  ],
+  ['a request for a reboot, unheard', ASKING, 'AllUpdated', []],
+  [
+    'a request for a reboot',
+    { ...ASKING, spec: { rollout: { rebootOnRequest: true } } },
+    STARTING,
+    [order('start', 'b', {}, { reboot: { onlyRequested: true } })],
+  ],
+  [
+    'a new reboot id',
+    { spec: { reboot: { id: 'x' } } },
+    STARTING,
+    [order('start', 'b', { catchUp: false }, { reboot: { id: 'x' } })],
+  ],
+  [
+    'a joiner after a reboot',
+    {
+      ...JOINER,
+      spec: { reboot: { id: 'x' } },
+      memory: { rebootIdUnderWay: 'x' },
+      ending: finished({ rebootId: 'x' }),
+    },
+    STARTING,
+    [order('start', 'b', {}, { reboot: undefined })],
+  ],
+  ['an unknown dependency', { ...MOVED, ...AFTER_BASE }, 'InvalidSpec', []],
+  ['a cycle', { ...MOVED, ...AFTER_BASE, others: [base('True', { dependsOn: ['workers'] })] }, 'InvalidSpec', []],
+  ['a dependency that is not Ready', { ...MOVED, ...AFTER_BASE, others: [base('False')] }, 'Dependency', []],
+  ['a dependency that was just edited', { ...MOVED, ...AFTER_BASE, others: [base('True', {}, 1)] }, 'Dependency', []],
+  [
+    'a shared tag',
+    { ...MOVED, ...AFTER_BASE, others: [base('True', { image: { ref: REF } })] },
+    STARTING,
+    [order('start', 'd')],
+  ],
+  [
+    'a tainted node while held',
+    {
+      spec: { dependsOn: ['base'], rollout: { startupTaint: true } },
+      others: [base('False')],
+      node: { spec: { taints: [{ key: 'bootc.dev/startup' }] } },
+    },
+    'Dependency',
+    [order('start', 'b', { heldBy: ['base'] })],
+  ],
+  ['an open rollout', { open: running() }, STARTING, []],
+  [
+    'an edit to it',
+    { open: running(), spec: { rollout: { paused: true } } },
+    STARTING,
+    [order('update', 'b', {}, { rollout: { paused: true } })],
+  ],
+  ['an invalid edit to it', { open: running(), spec: { image: { ref: 'short' } } }, 'InvalidSpec', []],
+  [
+    'a moved tag while halted',
+    { ...MOVED, open: running({ status: { phase: 'Halted' } }) },
+    'RolloutHalted',
+    [order('update', 'c')],
+  ],
+  ['a moved tag during a rollback', { ...MOVED, open: running({ isRollback: true }) }, 'RollingBack', []],
+  ['a moved tag during an approved rollout', { ...MOVED, spec: MANUAL, open: running({ spec: MANUAL }) }, STARTING, []],
+  [
+    'a moved tag while held',
+    { ...MOVED, ...AFTER_BASE, others: [base('False')], open: running(AFTER_BASE) },
+    STARTING,
+    [order('update', 'b', { heldBy: ['base'] })],
+  ],
+  ["the CLI's reboot", { open: running({ spec: { reboot: { id: 'x', keepImage: true } } }) }, STARTING, []],
+  ['deletion mid-rollout', { ...DELETED, open: running() }, 'Deleting', [{ kind: 'abort' }]],
+  [
+    'deletion while aborting',
+    { ...DELETED, open: running({ status: { waits: [wait('Aborting', '')] } }) },
+    'Deleting',
+    [],
+  ],
+  ['deletion at rest', DELETED, 'Deleting', [{ kind: 'release' }]],
+  ['deletion with no node left', { ...DELETED, ...JOINER }, 'Deleting', [{ kind: 'removeFinalizer' }]],
+])('%s', (_, given, reason, actions) => {
+  test(`is ${reason}`, () => {
+    const decision = decide(situation(given));
+    expect(decision.actions).toMatchObject(actions);
+    expect(decision.status.conditions.find(({ type }) => type === 'Ready').reason).toBe(reason);
+  });
+});
+
+test.each([
+  ['Healthy', {}],
+  ['TagResolutionError', { lookup: { problem: 'No such tag.' } }],
+  ['NodeConflict', { node: { owner: 'other' } }],
+  ['InvalidSpec', { open: running(), spec: { rollout: { paused: true } }, refusal: 'No.' }],
+])('Degraded has the reason %s', (reason, given) => {
+  expect(decide(situation(given)).status.conditions).toContainEqual(
+    expect.objectContaining({ type: 'Degraded', reason }),
+  );
+});
+
+test('time and lookups that find nothing new leave the status as it is', () => {
+  const first = situation();
+  const { status } = decide(first);
+  expect(status).toMatchObject({
+    nextTagResolutionTime: ago(-300),
+    deployedDigest: digest('b'),
+    updateAvailable: false,
+  });
+  const later = {
+    resource: { ...first.resource, status },
+    nowMs: NOW_MS + 3_600_000,
+    lookup: { image: resolved('b') },
+  };
+  expect(decide({ ...first, ...later })).toEqual({ status, actions: [], events: [] });
+});
