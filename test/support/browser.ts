@@ -8,6 +8,7 @@ const onPath = (process.env.PATH ?? '')
 
 /** `BOOTC_ROLLOUT_CHROMIUM`, else the first on PATH. Tests that need a browser are skipped without one. */
 export const CHROMIUM = process.env.BOOTC_ROLLOUT_CHROMIUM ?? onPath.find((path) => existsSync(path));
+if (!CHROMIUM && process.env.CI) throw new Error('CI skips no test. Install Chromium, or set BOOTC_ROLLOUT_CHROMIUM.');
 
 export function launchBrowser() {
   const args = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
