@@ -19,11 +19,12 @@ const ACTIVITY_SLOTS = 2 * MAX_CHILDREN;
 /** Runs until SIGINT or SIGTERM. Its activities then fail at once, and so pass to another worker. */
 export async function runWorker(options: HealthOptions & ClusterChoice): Promise<void> {
   const logger = createLogger('worker');
-  installLogger(logger);
   const registry = registrySettingsFromEnv(process.env);
   const kube = new KubeClient(await findConnection(options));
   const settings = temporalSettings();
   const temporal = await connectToTemporal(settings);
+  // Not sooner: this starts the native runtime, which would keep a worker with a bad setting from exiting.
+  installLogger(logger);
   const connection = await NativeConnection.connect(settings.connectionOptions);
   const metrics = new Metrics(temporal);
   const services = new Services(kube, temporal, registry, metrics);
