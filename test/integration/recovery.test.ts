@@ -1,0 +1,235 @@
+import { execFile } from 'node:child_process';
+import { readFileSync, rmSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
+import { changeSpec, writeSpec } from '../../adapters/kube/bootc-node-writes.js';
+import { cordon, markCheck, markManaged, markSlot, readNode } from '../../adapters/kube/node-writes.js';
+import { paths } from '../../adapters/kube/paths.js';
+import { API_VERSION, MANAGED_LABEL, SLOT_LABELS, STARTUP_TAINT } from '../../model/names.js';
+import { inPackage } from '../../sandbox/package.js';
+import { startSandbox } from '../../sandbox/sandbox.js';
+import { freePort } from '../../sandbox/server.js';
+import { release } from '../../starter/release.js';
+import { cli } from '../support/cli.js';
+import { openTheatre } from '../support/scene.js';
+import { eventually } from '../support/wait.js';
+
+const IMAGE = `registry.example/os@sha256:${'b'.repeat(64)}`;
+let sandbox, kube;
+
+// A sandbox of its own, because these tests kill Temporal and look at every node.
+beforeAll(async () => {
+  sandbox = await startSandbox();
+  kube = sandbox.kube;
+});
+afterAll(() => sandbox?.stop());
+
+async function doctor(env) {
+  const { code, stdout } = await cli(['doctor', '-o', 'json'], { env });
+  return { code, ...Object.fromEntries(JSON.parse(stdout).map((finding) => [finding.check, finding])) };
+}
+
+describe('a rollout', () => {
+  let theatre;
+  beforeAll(async () => void (theatre = await openTheatre({ sandbox })));
+  afterAll(() => theatre?.close());
+  const stopEverything = () => Promise.all([...theatre.workers.map((each) => each.kill()), sandbox.temporal.kill()]);
+
+  test('outlasts Temporal and the worker being down for a whole reboot, and takes no node meanwhile', async () => {
+    const scene = await theatre.scene({ nodes: 2 });
+    const [first, second] = scene.fleet.nodes;
+    first.neverReturn();
+    await scene.start();
+    await eventually(() => first.reboots === 1);
+    await stopEverything();
+
+    first.bringBack();
+    await eventually(
+      async () => (await scene.bootcNode(first.name)).status.booted.imageDigest === theatre.image.digest,
+    );
+    expect(await doctor(theatre.env)).toMatchObject({
+      code: 4,
+      Temporal: { state: 'failed', message: expect.stringContaining('TEMPORAL_ADDRESS') },
+      Worker: { state: 'skipped' },
+      Leftovers: { state: 'failed', nodes: [first.name] },
+    });
+    expect([await scene.isCordoned(first.name), await scene.isCordoned(second.name)]).toEqual([true, false]);
+    expect(scene.reboots()).toEqual([1, 0]);
+
+    await sandbox.temporal.start();
+    await theatre.startWorker();
+    expect(await scene.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 2 } });
+    expect(scene.reboots()).toEqual([1, 1]);
+  });
+
+  test("started again after Temporal's database is lost adopts the cordoned node before it takes another", async () => {
+    const scene = await theatre.scene({ nodes: 3 });
+    const [waiting, updated, cordoned] = scene.names;
+    const setPaused = (value) =>
+      scene.patchNode(waiting, { metadata: { annotations: { 'bootc.dev/reboot-paused': value } } });
+    await setPaused('true');
+    const unblock = await scene.blockDrainOf(cordoned);
+    await scene.start();
+    await scene.untilNodeWait('DisruptionBudget');
+    expect(await doctor(theatre.env)).toMatchObject({ code: 0, Leftovers: { state: 'ok' } });
+
+    await stopEverything();
+    for (const suffix of ['', '-wal', '-shm']) rmSync(join(sandbox.dir, `temporal.db${suffix}`), { force: true });
+    await Promise.all([sandbox.temporal.start(), setPaused(null)]);
+    const { namespace } = theatre.client.options;
+    const retention = { workflowExecutionRetentionPeriod: { seconds: 86400 } };
+    await eventually(() => theatre.client.workflowService.registerNamespace({ namespace, ...retention }));
+    await eventually(() => theatre.client.workflow.count());
+    expect(await doctor(theatre.env)).toMatchObject({
+      code: 4,
+      Worker: { state: 'failed', fix: expect.stringContaining('bootc-rollout worker') },
+      Leftovers: { nodes: [cordoned], fix: expect.stringContaining(`bootc-rollout release ${scene.pool}`) },
+    });
+
+    await theatre.startWorker();
+    await scene.referee.note({ kind: 'retarget' });
+    await scene.start();
+    await scene.untilNodeWait('DisruptionBudget');
+    const { slots, nodes } = await scene.until((status) => status.counts.staged === 1 && status);
+    expect(slots).toEqual({ used: 1, limit: 1 });
+    expect(nodes.filter(({ holdsSlot }) => holdsSlot).map(({ name }) => name)).toEqual([cordoned]);
+    await unblock();
+    expect(await scene.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 3 } });
+    expect(scene.referee.cordonOrder()).toEqual([updated, cordoned, waiting]);
+    expect(scene.reboots()).toEqual([1, 1, 1]);
+  });
+});
+
+describe('with no Temporal', () => {
+  const THEIR_TAINT = { key: 'theirs', effect: 'NoSchedule' };
+  let env;
+  beforeAll(async () => {
+    const path = [dirname(inject('sandbox').programs.kubectl), process.env.PATH].join(delimiter);
+    env = { ...sandbox.env, PATH: path, TEMPORAL_ADDRESS: `127.0.0.1:${await freePort()}` };
+  });
+  const shell = (script) => promisify(execFile)('sh', ['-c', script], { env: { ...process.env, ...env } });
+
+  /** A node as a rollout leaves it when Temporal goes away just after the permission. */
+  async function takenOut(pool, name, { labels, spec } = {}) {
+    await kube.create(paths.nodes(), { metadata: { name, labels }, spec }, { fieldManager: 'admin' });
+    let node = await readNode(kube, name);
+    for (const write of [markManaged, cordon, markSlot]) node = await write(kube, node);
+    node = await markCheck(kube, node, 'bootc.dev/before-reboot');
+    await changeSpec(kube, await writeSpec(kube, node, pool, { desiredImage: IMAGE, desiredImageState: 'Staged' }), {
+      desiredImageState: 'Booted',
+    });
+  }
+
+  async function takeOutPool(pool) {
+    const taints = [THEIR_TAINT, { key: STARTUP_TAINT, effect: 'NoSchedule' }];
+    await takenOut(pool, `${pool}-1`, { spec: { taints } });
+    await takenOut(pool, `${pool}-2`, { labels: SLOT_LABELS, spec: { unschedulable: true } });
+    await takenOut(`${pool}-other`, `${pool}-3`);
+  }
+
+  async function stateOf(name) {
+    const { labels, annotations, taints, cordoned, ours } = await readNode(kube, name);
+    const bootcNode = await kube.find(paths.bootcNodes(name));
+    return { labels, annotations, taints, cordoned, ours, state: bootcNode?.spec.desiredImageState };
+  }
+
+  async function expectReleased(pool) {
+    const ours = { cordon: false, slot: false, checks: false, managed: true };
+    const clean = {
+      labels: { [MANAGED_LABEL]: '' },
+      annotations: {},
+      taints: [],
+      cordoned: false,
+      ours,
+      state: 'Staged',
+    };
+    expect(await stateOf(`${pool}-1`)).toEqual({ ...clean, taints: [THEIR_TAINT] });
+    expect(await stateOf(`${pool}-2`)).toEqual({
+      ...clean,
+      labels: { ...clean.labels, ...SLOT_LABELS },
+      cordoned: true,
+    });
+    expect(await stateOf(`${pool}-3`)).toMatchObject({ cordoned: true, state: 'Booted' });
+  }
+
+  test.concurrent("release undoes ours and nobody else's, after a dry run that changes nothing", async () => {
+    await takeOutPool('web');
+    const versions = () => Promise.all([paths.nodes, paths.bootcNodes].map((path) => kube.get(path('web-1'))));
+    const before = await versions();
+    expect((await cli(['release', 'web', '--dry-run'], { env })).stdout).toContain('Would release 2 nodes.');
+    expect(await versions()).toEqual(before);
+
+    const marks = 'our reboot permission, cordon, load balancer and autoscaler marks, check label';
+    expect(await cli(['release', 'web'], { env })).toEqual({
+      code: 0,
+      stderr: '',
+      stdout: `web-1: removed ${marks}, startup taint.
+web-2: removed ${marks}. Someone else's cordon stays.
+
+Released 2 nodes. If Temporal still has the rollout, it will carry on: pause or abort it.
+May yet reboot: web-1, web-2
+`,
+    });
+    await expectReleased('web');
+
+    const rebooting = { type: 'Idle', status: 'False', reason: 'Rebooting', message: '' };
+    const conditions = [{ ...rebooting, lastTransitionTime: new Date().toISOString() }];
+    await kube.patch(`${paths.bootcNodes('web-1')}/status`, { status: { conditions } });
+    const again = await cli(['release', 'web'], { env });
+    expect(again).toMatchObject({ code: 0, stdout: 'Nothing to release.\nMay yet reboot: web-1\n' });
+  });
+
+  test.concurrent("the manual's kubectl commands do the same, and spare what kubectl apply has set", async () => {
+    await takeOutPool('workers');
+    await takenOut('workers', 'workers-4');
+    const applied = { apiVersion: 'v1', kind: 'Node', metadata: { name: 'workers-4', labels: { rack: 'a' } } };
+    await shell(`echo '${JSON.stringify(applied)}' | kubectl apply -f -`);
+    const [script] = readFileSync(inPackage('docs/recovery.md'), 'utf8').match(/^pool=workers[^`]+/m);
+    expect((await shell(script)).stdout).toContain('workers-4 was written with kubectl apply');
+    await expectReleased('workers');
+    expect(await stateOf('workers-4')).toMatchObject({ labels: { rack: 'a' }, state: 'Staged' });
+  });
+
+  test.concurrent('a node whose permission cannot be revoked stays cordoned, and the others are released', async () => {
+    await Promise.all(['db-1', 'db-2'].map((name) => takenOut('db', name)));
+    const refusing = Object.create(kube);
+    refusing.patch = (path, body) =>
+      path === paths.bootcNodes('db-1') ? Promise.reject(new Error('A webhook said no.')) : kube.patch(path, body);
+    const { nodes } = await release(refusing, 'db', false);
+    expect(nodes.map(({ problem }) => problem)).toEqual(['A webhook said no.', undefined]);
+    expect(await Promise.all(['db-1', 'db-2'].map(stateOf))).toMatchObject([{ cordoned: true }, { cordoned: false }]);
+  });
+
+  test('doctor names the daemons that do not report, and release with no pool leaves no leftover', async () => {
+    await Promise.all(['lost-1', 'lost-2'].map((name) => takenOut('lost', name)));
+    await kube.delete(paths.bootcNodes('lost-1'));
+    const foreign = { metadata: { name: 'foreign' }, spec: { desiredImage: IMAGE, desiredImageState: 'Booted' } };
+    await kube.create(paths.nodes(), { metadata: foreign.metadata });
+    await kube.create(paths.bootcNodes(), { apiVersion: API_VERSION, kind: 'BootcNode', ...foreign });
+    const [found, dryRun, typo] = await Promise.all([
+      doctor(sandbox.env),
+      cli(['release', 'lost', '--dry-run'], { env }),
+      cli(['release', 'lots'], { env }),
+    ]);
+    expect(found.Daemons).toMatchObject({ state: 'failed', nodes: expect.arrayContaining(['lost-2']) });
+    expect(dryRun.stdout).toContain('released only when no pool is named: lost-1');
+    expect(typo).toMatchObject({ code: 1, stderr: expect.stringMatching(/No node is in pool lots\..* lost/) });
+
+    expect(await cli(['release'], { env })).toMatchObject({ code: 0 });
+    expect(await stateOf('lost-1')).toMatchObject({ cordoned: false });
+    expect(await stateOf('foreign')).toMatchObject({ state: 'Booted' });
+    await kube.delete(paths.bootcNodes('foreign'));
+    expect(await doctor(sandbox.env)).toMatchObject({ Leftovers: { state: 'ok' } });
+  });
+
+  test('doctor says how to fix missing CRDs and a missing kubeconfig', async () => {
+    await shell('kubectl delete crd bootcnodes.node.bootc.dev');
+    const [noCrd, noCluster] = await Promise.all([
+      cli(['doctor'], { env: sandbox.env }),
+      doctor({ ...sandbox.env, KUBECONFIG: join(sandbox.dir, 'missing') }),
+    ]);
+    expect(noCrd.stdout).toMatch(/^failed +CRDs +The BootcNode CRD is not installed\.\n +Fix: Run: kubectl apply/m);
+    expect(noCluster).toMatchObject({ Cluster: { state: 'failed' }, RBAC: { state: 'skipped' } });
+  });
+});
