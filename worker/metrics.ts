@@ -23,6 +23,13 @@ export class Metrics implements Telemetry {
     registers: [this.registry],
   });
 
+  readonly kubeRequests = new Counter({
+    name: 'bootc_rollout_kube_requests_total',
+    help: 'Requests that this worker made of the Kubernetes API.',
+    labelNames: ['method'],
+    registers: [this.registry],
+  });
+
   private readonly phaseSeconds = new Histogram({
     name: 'bootc_rollout_node_phase_duration_seconds',
     help: 'How long nodes spent in each phase.',

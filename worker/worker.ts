@@ -27,6 +27,7 @@ export async function runWorker(options: HealthOptions & ClusterChoice): Promise
   installLogger(logger);
   const connection = await NativeConnection.connect(settings.connectionOptions);
   const metrics = new Metrics(temporal);
+  kube.onRequest = (method) => metrics.kubeRequests.inc({ method });
   const services = new Services(kube, temporal, registry, metrics);
   try {
     const worker = await Worker.create({

@@ -37,6 +37,8 @@ interface Call {
 /** The API server, with timeouts, kept-alive connections and one error type. It never retries a write. */
 export class KubeClient {
   readonly server: string;
+  /** Called for each request, watches included. */
+  onRequest?: (method: string) => void;
   private readonly transport: typeof http | typeof https;
   private readonly callAgent: Agent;
   private readonly watchAgent: Agent;
@@ -151,6 +153,7 @@ export class KubeClient {
   private async open(call: Call, agent: Agent, silenceMs: number): Promise<IncomingMessage> {
     const query = call.query ? `?${new URLSearchParams(call.query).toString()}` : '';
     const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    this.onRequest?.(call.method);
     let reply: IncomingMessage;
     try {
       const credentials = await this.currentCredentials();
