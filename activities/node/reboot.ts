@@ -39,14 +39,18 @@ export function rebootNode(services: Services, job: RebootJob): Promise<Outcome<
     const { subject, attempt } = vigil;
     const verify = verifier(vigil, job);
     if (!attempt.memory.isPermitted) subject.distrust();
+    const decline = async (declined: 'restart' | 'cordonLifted'): Promise<Verdict<RebootResult>> => {
+      if (attempt.memory.hasTried || attempt.isRetry) await subject.voidLatePermission();
+      return done({ declined });
+    };
     return async () => {
       if (attempt.memory.isPermitted) return verify();
       const { bootc } = subject;
       const { bootcNodeUid, generation } = job.baseline;
       // Each write to the spec moves the generation, so this permission can be written only once.
       if (bootc?.metadata.uid === bootcNodeUid && bootc.metadata.generation === generation) {
-        if (!subject.node.ours.cordon) return done({ declined: 'cordonLifted' });
-        if (!(await isSafeToReboot(vigil, job, bootc))) return done({ declined: 'restart' });
+        if (!subject.node.ours.cordon) return decline('cordonLifted');
+        if (!(await isSafeToReboot(vigil, job, bootc))) return decline('restart');
         attempt.memory.hasTried = true;
         await attempt.fence();
         subject.bootc = await changeSpec(services.kube, bootc, { desiredImageState: 'Booted' });
@@ -123,7 +127,10 @@ export interface RevokeJob extends Job {
 export function revokePermit(services: Services, job: RevokeJob): Promise<Outcome<{ mayHaveRebooted: boolean }>> {
   return keepVigil(services, job, {}, (vigil) => {
     vigil.subject.distrust();
+    let isFenced = false;
     return async () => {
+      if (!isFenced) await vigil.subject.voidLatePermission();
+      isFenced = true;
       const bootc = await revoke(vigil, await requireBootcNode(vigil, job));
       const { bootId } = vigil.subject.node;
       if (bootId !== job.bootIdBefore) return done({ mayHaveRebooted: true });

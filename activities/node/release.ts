@@ -20,6 +20,11 @@ export function releaseNode(services: Services, job: ReleaseJob): Promise<Outcom
       await attempt.fence();
       const checks = subject.node.ours.checks ? [...settings.beforeRebootChecks, ...settings.afterRebootChecks] : [];
       const request = job.hasRebooted && ending.kind === 'updated' ? [`${settings.annotationPrefix}reboot-needed`] : [];
+      if (ending.kind !== 'updated') {
+        await subject.voidLatePermission();
+        // Undoing a mark moves the Node's version anyway.
+        if (!subject.node.ours.slot) await subject.voidLateCordon();
+      }
       if (subject.bootc) subject.bootc = await revokePermission(kube, subject.bootc);
       if (ending.kind !== 'leftCordoned') subject.node = await undo(kube, subject.node, ['cordon']);
       subject.node = await undo(kube, subject.node, ['slot', 'checks']);

@@ -1,7 +1,9 @@
 import { deleteBootcNode, writeSpec } from '../../adapters/kube/bootc-node-writes.js';
+import { voidLateWrites } from '../../adapters/kube/late-writes.js';
 import { markManaged, readNode } from '../../adapters/kube/node-writes.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { readPullSecret } from '../../adapters/kube/secrets.js';
+import { viewNode, type RawNode } from '../../adapters/kube/views.js';
 import type { BootcNode } from '../../model/bootc-node.js';
 import type { NodeView } from '../../model/cluster.js';
 import { MANAGED_LABEL } from '../../model/names.js';
@@ -81,6 +83,19 @@ export class Subject {
     this.bootc = bootcNode;
     await this.manage();
     return bootcNode;
+  }
+
+  /** After this, no permission that an earlier attempt sent can land. */
+  async voidLatePermission(): Promise<void> {
+    if (this.bootc?.spec.desiredImageState !== 'Staged') return;
+    const { name, resourceVersion } = this.bootc.metadata;
+    this.bootc = await voidLateWrites<BootcNode>(this.services.kube, paths.bootcNodes(name), resourceVersion);
+  }
+
+  /** The same for the marks and the cordon that take a node out. */
+  async voidLateCordon(): Promise<void> {
+    const { name, resourceVersion } = this.node;
+    this.node = viewNode(await voidLateWrites<RawNode>(this.services.kube, paths.nodes(name), resourceVersion));
   }
 
   get isManaged(): boolean {

@@ -22,6 +22,7 @@ export function takeOverNode(services: Services, job: Job): Promise<Outcome<Find
   return keepVigil(services, job, {}, ({ subject, attempt }) => {
     subject.distrust();
     return async () => {
+      await subject.voidLatePermission();
       const found = hasLeftovers(subject.node, subject.bootc);
       if (subject.bootc && holdsOperatorSlot(subject.bootc)) {
         await attempt.fence();

@@ -64,7 +64,7 @@ export class Arena {
     cleanUps.push(() => this.fleet.stop());
   }
 
-  static async use<T>(work: (arena: Arena) => Promise<T>): Promise<T> {
+  static async start(): Promise<Arena> {
     const cleanUps: (() => unknown)[] = [];
     try {
       const sandbox = await startSandbox();
@@ -80,10 +80,15 @@ export class Arena {
       const arena = new Arena({ sandbox, temporal, recording, images }, cleanUps);
       await arena.plantSecret(registry.address);
       await Promise.all(Array.from({ length: WORKERS }, (_, index) => arena.addSeat(index)));
-      return await work(arena);
-    } finally {
-      for (const cleanUp of cleanUps.reverse()) await cleanUp();
+      return arena;
+    } catch (error) {
+      await undo(cleanUps);
+      throw error;
     }
+  }
+
+  stop(): Promise<void> {
+    return undo(this.cleanUps);
   }
 
   record(happening: Omit<Happening, 'atMs'>): void {
@@ -139,4 +144,8 @@ export class Arena {
     };
     this.seats[index] = seat;
   }
+}
+
+async function undo(cleanUps: readonly (() => unknown)[]): Promise<void> {
+  for (const cleanUp of cleanUps.toReversed()) await cleanUp();
 }

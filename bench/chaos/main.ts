@@ -1,4 +1,5 @@
 import { Command, InvalidArgumentError } from 'commander';
+import { Arena } from './arena.js';
 import { describeRun, describeSeed, hasPassed } from './report.js';
 import { runChaos } from './run.js';
 
@@ -7,7 +8,7 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-const { seeds, from, seed, takeovers } = new Command('npm run chaos --')
+const { seeds, from, seed, takeovers, verbose } = new Command('npm run chaos --')
   .description('Runs seeded faults against real servers and workers, and checks the safety rules from outside.')
   .option('--seeds <count>', 'how many seeds to run', wholeNumber, 20)
   .option('--from <seed>', 'the first of them', wholeNumber, 1)
@@ -17,13 +18,15 @@ const { seeds, from, seed, takeovers } = new Command('npm run chaos --')
     'how often to time drains whose worker is killed (default: 2, or 0 with --seed)',
     wholeNumber,
   )
+  .option('--verbose', 'print the log of passing seeds too')
   .parse()
-  .opts<{ seeds: number; from: number; seed?: number[]; takeovers?: number }>();
+  .opts<{ seeds: number; from: number; seed?: number[]; takeovers?: number; verbose?: true }>();
 
-const report = await runChaos({
+const arena = await Arena.start();
+const report = await runChaos(arena, {
   seeds: seed ? [...new Set(seed)] : Array.from({ length: seeds }, (_, index) => from + index),
   takeoverRounds: takeovers ?? (seed ? 0 : 2),
-  onResult: (result) => console.log(describeSeed(result)),
-});
+  onResult: (result) => console.log(describeSeed(result, verbose)),
+}).finally(() => arena.stop());
 console.log(`\n${describeRun(report)}`);
 process.exitCode = hasPassed(report) ? 0 : 1;

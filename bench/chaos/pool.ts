@@ -41,9 +41,9 @@ export class ChaosPool {
   ) {
     const dice = new Dice(`pool ${seed}`);
     this.name = poolName(seed);
-    this.names = nodeNames(this.name, dice.pick([3, 3, 4]));
+    this.names = nodeNames(this.name, dice.pick([3, 3, 3, 3, 4]));
     this.members = new Set(this.names);
-    this.continueAsNewAfterEvents = dice.oneIn(2) ? dice.between(40, 150) : undefined;
+    this.continueAsNewAfterEvents = dice.oneIn(3) ? dice.between(40, 150) : undefined;
     this.reserved = this.names.length > 3 && dice.oneIn(2) ? dice.pick(this.names) : undefined;
     const promises = {
       maxUnavailable: this.names.length > 3 ? dice.between(1, 2) : 1,
@@ -84,8 +84,8 @@ export class ChaosPool {
     }
     const placed = { namespace: NAMESPACE, nodeSelector: { site: this.name } };
     await Promise.all([
-      createDeployment(kube, { ...placed, name: `${this.name}-web`, replicas: 3, budget: { maxUnavailable: 1 } }),
-      this.seed % 2 === 0 && createDaemonSet(kube, { ...placed, name: `${this.name}-agent` }),
+      createDeployment(kube, { ...placed, name: `${this.name}-web`, replicas: 2, budget: { maxUnavailable: 1 } }),
+      this.seed % 3 === 0 && createDaemonSet(kube, { ...placed, name: `${this.name}-agent` }),
     ]);
   }
 

@@ -17,6 +17,7 @@ export interface Treatment {
   /** Runs once the API server has accepted the call, and before the worker hears so. */
   after?: () => Promise<unknown>;
   loseReply?: boolean;
+  onAnswer?: (status: number) => unknown;
 }
 
 export interface OpenWatch {
@@ -68,7 +69,7 @@ export class ApiProxy {
     const { server, credentials } = this.upstream;
     const url = new URL(server + (call.url?.startsWith('/') ? call.url : '/'));
     const body = await text(call);
-    const { refuse, before, after, loseReply } = this.treat(aimOf(method, url, body));
+    const { refuse, before, after, loseReply, onAnswer } = this.treat(aimOf(method, url, body));
     if (refuse) return void reply.writeHead(refuse, { 'Retry-After': '1' }).end('Refused by the chaos proxy.');
     await before?.();
 
@@ -81,6 +82,7 @@ export class ApiProxy {
         .end(body);
     });
     const { statusCode = 502 } = answer;
+    onAnswer?.(statusCode);
     if (url.searchParams.has('watch') && statusCode === 200) return this.stream(url, answer, reply);
     const content = await text(answer);
     if (statusCode < 300) await after?.();

@@ -13,8 +13,9 @@ export function hasPassed({ results, problems, takeoversMs }: ChaosReport): bool
   return isSafe && takeoversMs.every((ms) => ms <= TAKEOVER_TARGET_MS);
 }
 
-export function describeSeed({ seed, problems, phase, durationMs, log }: SeedResult): string {
-  if (problems.length === 0) return `seed ${seed}: ${phase} in ${seconds(durationMs)}`;
+export function describeSeed({ seed, problems, phase, durationMs, log }: SeedResult, isVerbose = false): string {
+  if (problems.length === 0)
+    return [`seed ${seed}: ${phase} in ${seconds(durationMs)}`, ...(isVerbose ? log : [])].join('\n');
   const again = `Run it again with: npm run chaos -- --seed ${seed}`;
   return [`seed ${seed}: FAILED`, ...[...problems, ...log, again].map((line) => `  ${line}`)].join('\n');
 }

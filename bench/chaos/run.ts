@@ -1,22 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Arena, type Happening } from './arena.js';
+import type { Arena, Happening } from './arena.js';
 import { ChaosPool } from './pool.js';
-import { cuesOf, type Cue } from './script.js';
+import { cuesOf } from './script.js';
 import { SeedRun, type SeedResult } from './seed.js';
 import { unleash, weatherOf, type SharedFault } from './shared-faults.js';
 import { measureTakeover } from './takeover.js';
 
 /** A seed always belongs to the same wave, so it meets the same shared faults when it is run alone. */
-const WAVE_SIZE = 20;
+const WAVE_SIZE = 40;
 /** The next wave begins once no more than this many seeds are still running. */
-const STRAGGLERS = 10;
-const STAGGER_MS = 250;
+const STRAGGLERS = 12;
+const STAGGER_MS = 500;
 
 export interface ChaosOptions {
   seeds: readonly number[];
   takeoverRounds?: number;
-  /** In place of what the seed, and its wave, would draw. */
-  cues?: (seed: number) => Cue[];
+  /** In place of the shared faults that each wave would draw. */
   weather?: (wave: number) => SharedFault[][];
   onResult?: (result: SeedResult) => void;
 }
@@ -31,23 +30,21 @@ export interface ChaosReport {
   durationMs: number;
 }
 
-export function runChaos(options: ChaosOptions): Promise<ChaosReport> {
+export async function runChaos(arena: Arena, options: ChaosOptions): Promise<ChaosReport> {
   const startedAtMs = Date.now();
-  return Arena.use(async (arena) => {
-    const results = await playWaves(arena, options);
-    const { count: continuations } = await arena.parts.temporal.workflow.count("ExecutionStatus = 'ContinuedAsNew'");
-    const takeoversMs: number[] = [];
-    for (let round = 0; round < (options.takeoverRounds ?? 0); round++) {
-      takeoversMs.push(...(await measureTakeover(arena, round)));
-    }
-    const problems = [...(await arena.leaks()).map(({ message }) => `Rule 10: ${message}`), ...(await crashes(arena))];
-    const { happenings } = arena;
-    return { results, happenings, problems, continuations, takeoversMs, durationMs: Date.now() - startedAtMs };
-  });
+  const results = await playWaves(arena, options);
+  const { count: continuations } = await arena.parts.temporal.workflow.count("ExecutionStatus = 'ContinuedAsNew'");
+  const takeoversMs: number[] = [];
+  for (let round = 0; round < (options.takeoverRounds ?? 0); round++) {
+    takeoversMs.push(...(await measureTakeover(arena, round)));
+  }
+  const problems = [...(await arena.leaks()).map(({ message }) => `Rule 10: ${message}`), ...(await crashes(arena))];
+  const { happenings } = arena;
+  return { results, happenings, problems, continuations, takeoversMs, durationMs: Date.now() - startedAtMs };
 }
 
 async function playWaves(arena: Arena, options: ChaosOptions): Promise<SeedResult[]> {
-  const { seeds, cues = cuesOf, weather = weatherOf, onResult } = options;
+  const { seeds, weather = weatherOf, onResult } = options;
   const waveOf = (seed: number): number => Math.ceil(seed / WAVE_SIZE);
   const results: SeedResult[] = [];
   const running = new Set<Promise<void>>();
@@ -56,7 +53,7 @@ async function playWaves(arena: Arena, options: ChaosOptions): Promise<SeedResul
     await Promise.all(pools.map((pool) => pool.setUp()));
     for (const [place, pool] of pools.entries()) {
       const run = sleep(place * STAGGER_MS).then(async () => {
-        const result = await new SeedRun(pool, cues(pool.seed)).play();
+        const result = await new SeedRun(pool, cuesOf(pool.seed)).play();
         results.push(result);
         running.delete(run);
         onResult?.(result);

@@ -28,7 +28,7 @@ export function cuesOf(seed: number): Cue[] {
     nth: dice.pick([1, 1, 2, 2, 3]),
   });
   if (seed % 8 === 0) return [cue(POOL_FAULT_NAMES[(seed / 8) % POOL_FAULT_NAMES.length])];
-  return Array.from({ length: dice.between(6, 10) }, () => cue());
+  return Array.from({ length: dice.between(7, 10) }, () => cue());
 }
 
 /** Plays one pool's cues as their moments come. */

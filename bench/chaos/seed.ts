@@ -7,9 +7,9 @@ import { Operator } from './operator.js';
 import type { ChaosPool } from './pool.js';
 import { Script, type Cue } from './script.js';
 
-const LOOK_MS = 1_500;
-/** A rollout is stuck if it has not ended this long after the last fault that hit it. */
-const PATIENCE_MS = 90_000;
+const LOOK_MS = 3_000;
+/** A rollout is stuck if it has not ended this long after its own last fault. Later waves' faults go on meanwhile. */
+const PATIENCE_MS = 240_000;
 
 export interface SeedResult {
   seed: number;
@@ -67,7 +67,7 @@ export class SeedRun {
     await operator.start();
     for (;;) {
       await sleep(LOOK_MS);
-      const lastFaultMs = this.happenings().at(-1)?.atMs ?? this.startedAtMs;
+      const lastFaultMs = this.happenings().findLast((each) => each.pool)?.atMs ?? this.startedAtMs;
       if (Date.now() - lastFaultMs > PATIENCE_MS) throw new Error('The rollout did not end after the faults stopped.');
       const summary = await operator.inTurn(() => this.look());
       if (!summary) continue;

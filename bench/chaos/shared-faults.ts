@@ -81,12 +81,12 @@ export const SHARED_FAULT_NAMES = Object.keys(SHARED_FAULTS) as SharedFault[];
 
 /** The faults of one track follow each other, and the tracks overlap. */
 export function weatherOf(wave: number): SharedFault[][] {
-  const dice = new Dice(`weather ${wave}`);
-  const ofWorkers: SharedFault[] = ['worker killed', 'worker frozen', 'worker frozen', 'all workers killed'];
-  const ofCalls: SharedFault[] = ['storm of 429s and 500s', 'watch goes silent', 'watch ends with 410'];
+  const isOdd = wave % 2 === 1;
+  const calls: SharedFault[] = ['watch ends with 410', 'storm of 429s and 500s', 'watch goes silent'];
   return [
-    [wave % 2 ? 'worker killed' : 'worker frozen', dice.pick(ofWorkers)],
-    [dice.pick(ofCalls), wave % 2 ? 'API server killed' : 'Temporal killed', dice.pick(ofCalls)],
+    isOdd ? ['worker killed', 'worker frozen'] : ['worker frozen', 'all workers killed'],
+    ['watch ends with 410', isOdd ? 'API server killed' : 'Temporal killed', new Dice(`weather ${wave}`).pick(calls)],
+    ['storm of 429s and 500s', 'watch goes silent'],
   ];
 }
 
@@ -94,7 +94,7 @@ export async function unleash(arena: Arena, wave: number, tracks: SharedFault[][
   const follow = async (track: SharedFault[], index: number): Promise<void> => {
     for (const [place, fault] of track.entries()) {
       const dice = new Dice(`wave ${wave}/${index}/${place}`);
-      await sleep(dice.between(500, 3_000));
+      await sleep(dice.between(2_000, 8_000));
       // An eviction that is already on its way cannot be fenced, so none is held for a frozen worker.
       const moments: Moment[] =
         fault === 'worker frozen' ? ['slot', 'cordon', 'check', 'permit'] : MOMENTS.filter((each) => each !== 'boot');
