@@ -27,7 +27,7 @@ export function releaseNode(services: Services, job: ReleaseJob): Promise<Outcom
       }
       if (subject.bootc) subject.bootc = await revokePermission(kube, subject.bootc);
       if (ending.kind !== 'leftCordoned') subject.node = await undo(kube, subject.node, ['cordon']);
-      subject.node = await undo(kube, subject.node, ['slot', 'checks']);
+      subject.node = await undo(kube, subject.node, ['checks', 'slot']);
       subject.node = await removeAnnotations(kube, subject.node, [...checks, ...request]);
       if (ending.kind === 'updated' && settings.liftsStartupTaint)
         subject.node = await liftStartupTaint(kube, subject.node);
