@@ -95,6 +95,8 @@ function watchForRelapse(draft: Draft, { name, node, bootc }: Machine, member: M
 }
 
 function canStart(draft: Draft, machine: Machine, member: Member, target: Target | undefined): boolean {
+  // A rollback has nothing to do for a node that was never changed. Its child is on its way out.
+  if (draft.isRollback && !target && draft.child(machine.name)) return false;
   const cause = draft.child(machine.name)?.slot ? undefined : obstacle(draft, machine, target);
   if (cause?.message !== member.blocked?.message) draft.take({ kind: 'block', member: machine.name, cause });
   if (draft.isRollback && draft.ledger.leftCordoned.includes(machine.name)) return false;

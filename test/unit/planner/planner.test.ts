@@ -265,6 +265,14 @@ describe('failure and rollback', () => {
     expect(summaryOf(rollout.ledger, 'RolledBack', START_MS).unreached).toEqual(['node-2']);
   });
 
+  test('a rollback does not show a node that was only staged as put off', () => {
+    const steps = [];
+    const rollout = simulate({ nodes: nodeViews(3), onPlan: (decided) => void steps.push(...decided.steps) });
+    rollout.at(30, () => rollout.ask({ name: 'rollback' }));
+    expect(rollout.run()).toBe('RolledBack');
+    expect(steps.filter(({ kind }) => kind === 'block')).toEqual([]);
+  });
+
   test('skipping a node that a rollback left cordoned uncordons it', () => {
     const nodes = [nodeView('node-1', heldBefore), nodeView('node-2', heldBefore), nodeView('node-3')];
     const fates = { 'node-1': { fault: 'undrainable' as const, drainMs: 80_000 } };
