@@ -32,12 +32,12 @@ export interface ChaosReport {
 
 export async function runChaos(arena: Arena, options: ChaosOptions): Promise<ChaosReport> {
   const startedAtMs = Date.now();
-  const results = await playWaves(arena, options);
-  const { count: continuations } = await arena.parts.temporal.workflow.count("ExecutionStatus = 'ContinuedAsNew'");
   const takeoversMs: number[] = [];
   for (let round = 0; round < (options.takeoverRounds ?? 0); round++) {
     takeoversMs.push(...(await measureTakeover(arena, round)));
   }
+  const results = await playWaves(arena, options);
+  const { count: continuations } = await arena.parts.temporal.workflow.count("ExecutionStatus = 'ContinuedAsNew'");
   const problems = [...(await arena.leaks()).map(({ message }) => `Rule 10: ${message}`), ...(await crashes(arena))];
   const { happenings } = arena;
   return { results, happenings, problems, continuations, takeoversMs, durationMs: Date.now() - startedAtMs };
