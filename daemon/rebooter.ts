@@ -108,7 +108,9 @@ export class Rebooter {
   private async reviewPermission(node: BootcNode): Promise<void> {
     const { records } = this.parts;
     const { spent } = records.current;
-    if (spent && this.withdrawal?.uid === spent.uid && this.withdrawal.generation > spent.generation) {
+    const withdrawnAt = spent && this.withdrawal?.uid === spent.uid ? this.withdrawal.generation : 0;
+    // A pass that began before the withdrawal still sees the used permission, and would take it for a new one.
+    if (spent && withdrawnAt > spent.generation && permissionIn(node).generation >= withdrawnAt) {
       await records.update({ spent: undefined });
     }
     // With no records to go by, a permission that may have been used counts as used.

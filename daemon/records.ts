@@ -1,5 +1,5 @@
 import type { Host } from './host.js';
-import { parseObject } from './json.js';
+import { asObject, parseObject, type JsonObject } from './json.js';
 import type { Boot } from './systemd.js';
 import type { Target } from './target.js';
 
@@ -53,7 +53,8 @@ export class Records {
   async load(): Promise<void> {
     if (this.found) return;
     const text = await this.host.readFile(RECORDS_FILE);
-    const saved = text === undefined ? undefined : parseObject(text);
+    const parsed = parseObject(text ?? '');
+    const saved = parsed && isUsable(parsed) ? parsed : undefined;
     this.current = saved ?? {};
     this.found = saved ? 'intact' : text === undefined ? 'missing' : 'damaged';
   }
@@ -66,4 +67,11 @@ export class Records {
     this.current = next;
     this.found = 'intact';
   }
+}
+
+/** The file outlives the daemon, so another release or a person may have written it. */
+function isUsable({ attempt, outcome }: JsonObject): boolean {
+  const has = (record: unknown, ...parts: string[]): boolean =>
+    record === undefined || parts.every((part) => asObject(asObject(record)?.[part]));
+  return has(attempt, 'permission', 'target', 'boot', 'step') && has(outcome, 'permission');
 }

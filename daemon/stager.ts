@@ -2,7 +2,7 @@ import type { BootcNodeStatus } from '../model/bootc-node.js';
 import { backOffMs } from './back-off.js';
 import type { HostStatus } from './bootc-status.js';
 import { LOCK_COMMAND, type Bootc } from './bootc.js';
-import { outputOf, type Host, type Log } from './host.js';
+import { describeFailure, type Host, type Log } from './host.js';
 import { asObject, parseObject } from './json.js';
 import { Pull, stopPullUnit } from './pull.js';
 import { claimRebootRequest, dropOwnRebootRequest } from './reboot-request.js';
@@ -171,7 +171,9 @@ export class Stager {
     const isOn = await updateTimerIsOn(host);
     if (!isOn || !maskUpdateTimer) return isOn;
     log('info', `Masking ${UPDATE_TIMER}.`);
-    await outputOf(host, MASK_UPDATE_TIMER);
+    const result = await host.run(MASK_UPDATE_TIMER);
+    // The pass must go on, to remove what the timer would apply.
+    if (result.code !== 0) log('warn', describeFailure(MASK_UPDATE_TIMER, result));
     return updateTimerIsOn(host);
   }
 

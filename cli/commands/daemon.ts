@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeClient } from '../../adapters/kube/client.js';
-import { findConnection } from '../../adapters/kube/connection.js';
+import { findConnection, type ClusterChoice } from '../../adapters/kube/connection.js';
 import { Informer } from '../../adapters/kube/informer.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { Daemon } from '../../daemon/daemon.js';
@@ -14,12 +14,18 @@ const NODE_NAME_PATTERN = /^[a-z0-9][a-z0-9.-]*$/;
 /** Well inside a pod's default grace period. */
 const STOP_WITHIN_MS = 10_000;
 
+interface Options extends ClusterChoice {
+  hostRoot: string;
+  direct: boolean;
+  maskUpdateTimer: boolean;
+}
+
 /** Runs the daemon until SIGTERM or SIGINT. */
-export async function run(options: { hostRoot: string; direct: boolean; maskUpdateTimer: boolean }): Promise<void> {
+export async function run(options: Options): Promise<void> {
   const name = process.env.NODE_NAME ?? '';
   if (!NODE_NAME_PATTERN.test(name)) throw new Error('Set NODE_NAME to the name of this Kubernetes node.');
   const log = createLog(name);
-  const kube = new KubeClient(await findConnection());
+  const kube = new KubeClient(await findConnection(options));
   const host = new RealHost(options.hostRoot, options.direct);
   const daemon = new Daemon({ host, kube, log, maskUpdateTimer: options.maskUpdateTimer });
 

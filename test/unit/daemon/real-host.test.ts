@@ -1,8 +1,9 @@
 import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { fromPlainKubeconfig } from '../../../adapters/kube/plain-kubeconfig.js';
+import { run } from '../../../cli/commands/daemon.js';
 import { RealHost } from '../../../daemon/real-host.js';
 
 function folder() {
@@ -46,4 +47,13 @@ users: [{ name: robot, user: { token: abc } }, { name: sso, user: { exec: { comm
     undefined,
     undefined,
   ]);
+});
+
+it('takes --kubeconfig over KUBECONFIG', async () => {
+  const root = folder();
+  const env = { NODE_NAME: 'n1', PATH: root, KUBECONFIG: join(root, 'from-variable') };
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const options = { hostRoot: root, direct: true, maskUpdateTimer: false, kubeconfig: join(root, 'from-option') };
+  await expect(run(options)).rejects.toThrow('from-option');
 });

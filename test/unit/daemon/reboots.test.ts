@@ -57,14 +57,27 @@ describe('one permission, one reboot', () => {
     expect([host.reboots, host.bootedDigest]).toEqual([before + 1, digest('c')]);
   });
 
-  it.each(['damaged', 'lost'])('counts the permission as used when its records are %s', async (fate) => {
-    const { host, files, set, wait } = await staged();
+  it('does not take a revocation that arrives during a pass for a new permission', async () => {
+    const { api, host, machine, set, wait, expectReport } = rig({ backend: 'composefs' });
+    machine.rollback = { reference: NEW, digest: digest('b') };
+    Object.assign(host.faults, { bootOldImage: true, neverReturn: true });
+    await set({ desiredImage: NEW, ...PERMIT });
+    host.powerOn();
+    api.setSpec(REVOKE);
+    await wait(10 * MINUTE);
+    expect(host.reboots).toBe(1);
+    expectReport('Staged');
+  });
+
+  it.each([undefined, '{"spe', '{"attempt":{}}'])('counts the permission as used with the records %s', async (text) => {
+    const { host, files, set, wait, expectReport } = await staged();
     Object.assign(host.faults, { bootOldImage: true, neverReturn: true });
     await set(PERMIT);
-    if (fate === 'lost') files.remove('/var');
-    else files.write('/var/lib/bootc-rollout/daemon.json', '{"spe');
+    if (text === undefined) files.remove('/var');
+    else files.write('/var/lib/bootc-rollout/daemon.json', text);
     host.powerOn();
     await wait(10 * MINUTE);
+    expectReport('Staged', /permission to reboot has been used/);
     expect([host.reboots, host.machine.power]).toEqual([1, 'running']);
   });
 

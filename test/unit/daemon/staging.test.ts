@@ -150,6 +150,17 @@ describe('the update timer', () => {
     expect(machine.staged).toBeUndefined();
   });
 
+  it('finds nothing to apply if it cannot be masked', async () => {
+    const { host, machine, hooks, logs, set, expectReport } = rig({ maskUpdateTimer: true });
+    await set({ desiredImage: NEW });
+    hooks.onCommand = (command) => void (host.faults.missingPrograms = command.includes('mask') ? ['systemctl'] : []);
+    machine.updateTimer.active = true;
+    await set({});
+    expect(machine.staged).toBeUndefined();
+    expectReport('Staging', /timer is on/);
+    expect(logs).toContainEqual(expect.stringMatching(/systemctl mask.* failed/));
+  });
+
   it('is masked on request', async () => {
     const { machine, set, expectReport } = rig({ maskUpdateTimer: true });
     machine.updateTimer.active = true;
