@@ -25,7 +25,8 @@ export async function readPoolFiles(path: string): Promise<Pool[]> {
   const name = path === '-' ? 'standard input' : path;
   let documents: YamlDocument[];
   try {
-    documents = parseYamlDocuments(decode(await readBytes(path === '-' ? process.stdin : createReadStream(path))));
+    const bytes = await readBytes(path === '-' ? process.stdin : createReadStream(path));
+    documents = parseYamlDocuments(separateJsonDocuments(decode(bytes)));
   } catch (error) {
     if (error instanceof YamlError) throw new PoolFileError(`${name}:${error.line}: ${error.message}`);
     const { code = '' } = error as NodeJS.ErrnoException;
@@ -83,6 +84,11 @@ async function readBytes(stream: AsyncIterable<Buffer>): Promise<Buffer> {
   const bytes = await readAtMost(stream, MAX_POOL_FILE_BYTES);
   if (!bytes) throw new Error(`is larger than the limit of ${MAX_POOL_FILE_BYTES / MIB} MiB`);
   return bytes;
+}
+
+/** `jq` prints one object after another, and kubectl reads that. The separators add no line. */
+function separateJsonDocuments(text: string): string {
+  return /^\s*\{/.test(text) ? text.replace(/(\}\s*\n)\{/g, '$1--- {') : text;
 }
 
 /** UTF-16 shows by its byte order mark, or by the zero byte in its first character. */

@@ -45,6 +45,7 @@ test.each([
     stringify({ apiVersion: 'v1', kind: 'List', items: [{ ...EVERY_FIELD, kind: 'BootcNode' }, EVERY_FIELD] }),
   ],
   ['a JSON array', JSON.stringify([EVERY_FIELD])],
+  ['JSON objects in a row', `{"apiVersion":"v1","kind":"Secret"}\n${JSON.stringify(EVERY_FIELD, null, 2)}\n`],
 ])('%s gives the same pool', async (_, content) => {
   expect(await read(content)).toEqual([EVERY_FIELD]);
 });
