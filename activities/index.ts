@@ -7,7 +7,7 @@ import { reportToPool, rolloutIsOpen } from './node/report.js';
 import { stageImage } from './node/stage.js';
 import { takeOverNode } from './node/take-over.js';
 import { tidyNodes } from './pool/chores.js';
-import { planRollout, watchPool } from './pool/observe.js';
+import { awaitCluster, planRollout, watchPool } from './pool/observe.js';
 import { announceEvent, awaitWorkloads, callPoolHook, runAnalysis } from './pool/tasks.js';
 import { verifyCluster, verifyPool } from './pool/verify.js';
 import { watchChildren } from './pool/watch-children.js';
@@ -27,7 +27,7 @@ const activities = {
     releaseNode,
   },
   ...{ reportToPool, rolloutIsOpen },
-  ...{ verifyCluster, verifyPool, planRollout, watchPool, watchChildren, tidyNodes },
+  ...{ verifyCluster, verifyPool, planRollout, watchPool, awaitCluster, watchChildren, tidyNodes },
   ...{ callPoolHook, awaitWorkloads, runAnalysis, announceEvent },
 };
 

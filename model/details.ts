@@ -14,7 +14,7 @@ export function escapeMarkdown(text: string): string {
 }
 
 function describeWait({ reason, message, since }: Wait): string {
-  return `**${reason}** since ${since}: ${escapeMarkdown(message)}`;
+  return `**${reason}**: ${escapeMarkdown(message)} _Since ${since.slice(0, 19).replace('T', ' ')} UTC._`;
 }
 
 export function poolDetails({ phase, image, counts, slots, batch, waits, nodes, summary }: RolloutStatus): string {
@@ -25,7 +25,7 @@ export function poolDetails({ phase, image, counts, slots, batch, waits, nodes, 
   return [
     `**${phase}**: ${escapeMarkdown(image.ref)}`,
     `${counts.total} nodes (${tally.map(([name, count]) => `${count} ${name}`).join(', ')}), ` +
-      `${slots.used} of ${slots.limit} slots${batch ? `, batch ${batch.index} of 0 to ${batch.count - 1}` : ''}`,
+      `${slots.used} of ${slots.limit} slots in use${batch ? `, batch ${batch.index} of 0 to ${batch.count - 1}` : ''}`,
     summary && escapeMarkdown(summary.message),
     waits.map((wait) => `- ${describeWait(wait)}`).join('\n'),
     rows.length > 0 && ['| Node | Phase | Waiting for |', '| --- | --- | --- |', ...rows].join('\n'),

@@ -37,6 +37,7 @@ const optionsSchema: z.ZodType<RolloutOptions> = z.strictObject({
       changed: z.array(z.object({ previousImage: z.string().includes('@'), nodes: z.array(name) })),
     })
     .optional(),
+  stallAfterSeconds: z.int().min(1).optional(),
   continueAsNewAfterEvents: z.int().min(1).optional(),
 });
 

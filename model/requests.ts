@@ -36,6 +36,8 @@ export interface RolloutOptions {
   paused?: Attribution;
   /** Undo a rollout that has ended. */
   rollback?: Attribution & { rejected: ResolvedImage; changed: NodeGroup[] };
+  /** How long nothing may move before the `Stalled` event. The default is half an hour. */
+  stallAfterSeconds?: number;
   /** Continue as new once a run has this many events, instead of when Temporal suggests it. */
   continueAsNewAfterEvents?: number;
 }

@@ -65,6 +65,7 @@ export const NODE_REASONS = [
   'EvictionRefused',
   'PodTerminating',
   'DrainRefused',
+  'ApiRefused',
   'WouldStrand',
   'DrainTimeout',
   'CordonLifted',
@@ -152,6 +153,8 @@ export interface RolloutStatus {
   nodes: NodeStatus[];
   /** Selected nodes that another pool owns. Capped. */
   conflicts: { node: string; pool: string }[];
+  /** Selected nodes that joined after the limit on joiners was reached. They are left for the next rollout. */
+  lateJoiners?: number;
   /** The latest requests and what came of them, bad payloads included. */
   notices: Notice[];
   /** Set while the `pause` signal is in force. */

@@ -30,7 +30,7 @@ import {
 } from './vigil.js';
 
 /** Only these come back as the same workload with the same number of pods. */
-const STEADY_WORKLOADS = ['ReplicaSet', 'StatefulSet', 'ReplicationController'];
+const STEADY_WORKLOADS = ['ReplicaSet', 'StatefulSet'];
 
 export interface DrainMemory {
   isCordoned: boolean;

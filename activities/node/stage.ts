@@ -1,6 +1,6 @@
 import { SecretError } from '../../adapters/kube/secrets.js';
 import { daemonIs, degradation, poolOf, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
-import { hasStaged, isAtRest, runsTarget, wantsTarget } from '../../model/node-state.js';
+import { bootedImage, hasStaged, isAtRest, runsTarget, wantsTarget } from '../../model/node-state.js';
 import { ORDINARY_WAITS } from '../../model/ordinary-waits.js';
 import type { Target } from '../../model/orders.js';
 import type { Services } from '../services.js';
@@ -64,6 +64,9 @@ function judge(bootc: BootcNode, { target, settings }: StageJob): Verdict<Stagin
   if (needsOurDaemon && bootc.status?.bootId === undefined) {
     const message = "It runs bootc-operator's daemon, which knows neither requireSignature nor reboot.";
     return setback({ reason: 'Unsupported', message });
+  }
+  if (bootc.status?.booted && !bootedImage(bootc)) {
+    return setback({ reason: 'Unsupported', message: 'It did not boot from an image, so it has none to go back to.' });
   }
   return hasStaged(bootc, target) ? done('staged') : pending(ORDINARY_WAITS.Staging);
 }

@@ -10,6 +10,7 @@ import { Subject } from './subject.js';
 
 const ORPHAN_CHECK_MS = 5_000;
 const OUTAGE_RETRY_MS = 1_000;
+const REFUSAL_PATIENCE_MS = 3_000;
 const CONFLICT_RETRY_MS = 20;
 /** After a worker was away, the node gets this long to show that it is fine before a timeout blames it. */
 const RETRY_GRACE_MS = 15_000;
@@ -128,6 +129,11 @@ async function lookSafely<Result>(
     if (!(error instanceof KubeError || error instanceof WrongCluster)) throw error;
     subject.distrust();
     if (error instanceof KubeError && error.isStaleWrite) return 'conflict';
+    if (error instanceof KubeError && !error.isTransient && error.status !== 401) {
+      // Only a step that may be interrupted may give up. An undo keeps trying.
+      const giveUpAfterMs = job.needsParent ? REFUSAL_PATIENCE_MS : undefined;
+      return pending({ reason: 'ApiRefused', message: error.message }, { recheckMs: OUTAGE_RETRY_MS, giveUpAfterMs });
+    }
     const recheckMs = (error instanceof KubeError ? error.retryAfterMs : undefined) ?? OUTAGE_RETRY_MS;
     return pending({ reason: 'ClusterUnreachable', message: error.message }, { recheckMs, isUntimed: true });
   }

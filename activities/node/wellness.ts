@@ -16,6 +16,8 @@ const DEGRADED_PATIENCE_MS = 10_000;
 const UNDATED_REPORT_PATIENCE_MS = 30_000;
 /** By now a kubelet that is back has corrected the status of its pods. */
 const POD_STATUS_LAG_MS = 10_000;
+/** A node that is watched is looked at every few seconds. */
+const LONGEST_BLINK_MS = 8_000;
 const DAEMON_SET_POLL_MS = 1_000;
 
 export interface Expectation {
@@ -30,6 +32,7 @@ export interface Expectation {
 export interface WellnessMemory {
   kubeletSeenAtMs?: number;
   wellSinceMs?: number;
+  lookedAtMs?: number;
 }
 
 type Lease = KubeObject & { spec?: { renewTime?: string } };
@@ -43,10 +46,7 @@ export class Wellness {
     private readonly vigil: Vigil<WellnessMemory>,
     private readonly expected: Expectation,
     private readonly settings: NodeSettings,
-  ) {
-    // Nobody watched it between the attempts.
-    if (vigil.attempt.isRetry) delete vigil.attempt.memory.wellSinceMs;
-  }
+  ) {}
 
   get hasBooted(): boolean {
     const { bootIdBefore } = this.expected;
@@ -56,6 +56,9 @@ export class Wellness {
   /** Undefined once it is well. */
   async ailment(bootc: BootcNode): Promise<Pending | undefined> {
     const { memory } = this.vigil.attempt;
+    // Time in which nobody could see it, in an outage or with no worker, does not count as time well.
+    if (Date.now() - (memory.lookedAtMs ?? 0) > LONGEST_BLINK_MS) delete memory.wellSinceMs;
+    memory.lookedAtMs = Date.now();
     const ailment = this.ofHost(bootc) ?? (await this.ofKubelet(bootc)) ?? (await this.ofDaemonSets());
     if (ailment) {
       delete memory.wellSinceMs;

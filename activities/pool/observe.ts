@@ -83,3 +83,20 @@ export function watchPool(
     await sleep(OUTAGE_LULL_MS, undefined, attempt);
   });
 }
+
+/** Returns once the cluster answers again, so that a long outage adds nothing to the history. */
+export function awaitCluster(services: Services, rollout: RolloutRef): Promise<void> {
+  return Attempt.run({ temporal: services.temporal, memory: undefined, isUrgent: false }, async (attempt) => {
+    for (;;) {
+      await attempt.sleep(OUTAGE_LULL_MS);
+      try {
+        await services.requireCluster(rollout);
+        await services.cache.fresh();
+        return;
+      } catch (error) {
+        // A worker of another cluster fails the attempt, which may then go to the right one.
+        if (!(error instanceof KubeError)) throw error;
+      }
+    }
+  });
+}

@@ -1,5 +1,6 @@
 import { Context, log } from '@temporalio/activity';
 import { recordPoolEvent } from '../../adapters/kube/events.js';
+import { readReplicas } from '../../adapters/kube/pod-reads.js';
 import { measure } from '../../adapters/prometheus/index.js';
 import { workloadOf } from '../../model/cluster.js';
 import { isLive } from '../../model/drain.js';
@@ -31,7 +32,7 @@ export function callPoolHook(services: Services, call: HookCall, known?: Cause):
   });
 }
 
-/** Passes once each workload has as many Ready pods as before, or all its pods are Ready because it has shrunk. */
+/** Passes once each workload has as many Ready pods as before, or as many as it now asks for. */
 export function awaitWorkloads(
   services: Services,
   workloads: Record<string, number>,
@@ -48,9 +49,13 @@ export function awaitWorkloads(
         const count = counts.get(workloadOf(pod) ?? '');
         if (count) Object.assign(count, { ready: count.ready + Number(pod.ready), all: count.all + 1 });
       }
-      const short = [...counts].filter(([name, { ready, all }]) => ready < Math.min(all, workloads[name] ?? 0));
+      const short: string[] = [];
+      for (const [name, { ready, all }] of counts) {
+        if (ready >= (workloads[name] ?? 0)) continue;
+        if (ready < all || ready < (await readReplicas(services.kube, name))) short.push(name);
+      }
       if (short.length === 0) return { kind: 'passed' };
-      const message = `Waiting for ${listSome(short.map(([name]) => name))} to be ready again.`;
+      const message = `Waiting for ${listSome(short)} to be ready again.`;
       if (message !== known?.message && Date.now() >= newsAtMs)
         return { kind: 'news', cause: { reason: 'Workloads', message } };
       await attempt.sleep(WORKLOAD_POLL_MS);

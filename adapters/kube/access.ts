@@ -20,6 +20,8 @@ export const WORKER_RULES: Rule[] = [
   { group: '', resource: 'persistentvolumeclaims', verbs: ['get'] },
   { group: '', resource: 'persistentvolumes', verbs: ['get'] },
   { group: 'apps', resource: 'daemonsets', verbs: ['get'] },
+  { group: 'apps', resource: 'replicasets', verbs: ['get'] },
+  { group: 'apps', resource: 'statefulsets', verbs: ['get'] },
   { group: 'policy', resource: 'poddisruptionbudgets', verbs: ['list', 'watch'] },
   { group: 'storage.k8s.io', resource: 'volumeattachments', verbs: ['list', 'watch'] },
 ];

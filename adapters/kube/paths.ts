@@ -23,6 +23,8 @@ export const paths = {
   events: namespaced('/api/v1', 'events'),
   claims: namespaced('/api/v1', 'persistentvolumeclaims'),
   daemonSets: namespaced('/apis/apps/v1', 'daemonsets'),
+  replicaSets: namespaced('/apis/apps/v1', 'replicasets'),
+  statefulSets: namespaced('/apis/apps/v1', 'statefulsets'),
   budgets: namespaced('/apis/policy/v1', 'poddisruptionbudgets'),
   leases: namespaced('/apis/coordination.k8s.io/v1', 'leases'),
 };

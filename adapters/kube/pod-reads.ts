@@ -22,6 +22,13 @@ export function readDaemonSet(kube: KubeClient, workload: string): Promise<Daemo
   return kube.find(paths.daemonSets(namespace, name));
 }
 
+/** How many pods a ReplicaSet or StatefulSet asks for: none once it is gone. */
+export async function readReplicas(kube: KubeClient, workload: string): Promise<number> {
+  const [namespace, kind, name] = workload.split('/');
+  const path = kind === 'StatefulSet' ? paths.statefulSets(namespace, name) : paths.replicaSets(namespace, name);
+  return (await kube.find<{ spec: { replicas?: number } }>(path))?.spec.replicas ?? 0;
+}
+
 const DAEMON_SET_TRUST_MS = 30_000;
 
 /** Which DaemonSets exist. Every node has the same few, so a yes is remembered for a while. */

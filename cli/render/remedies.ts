@@ -68,6 +68,7 @@ const REMEDIES: Record<Reason, readonly string[]> = {
   EvictionRefused: [PODS, SKIP],
   PodTerminating: [PODS, SKIP],
   DrainRefused: [UPDATE, RETRY, SKIP],
+  ApiRefused: [DOCTOR, RETRY, SKIP],
   WouldStrand: [UPDATE, SKIP],
   DrainTimeout: [RETRY, SKIP],
   CordonLifted: [RETRY, SKIP],

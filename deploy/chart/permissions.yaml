@@ -7,6 +7,8 @@ worker:
     - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
     - { apiGroups: [''], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get] }
     - { apiGroups: [apps], resources: [daemonsets], verbs: [get] }
+    - { apiGroups: [apps], resources: [replicasets], verbs: [get] }
+    - { apiGroups: [apps], resources: [statefulsets], verbs: [get] }
     - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
     - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch] }
     # Its UID identifies the cluster.

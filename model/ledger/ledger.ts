@@ -23,6 +23,7 @@ export interface Ledger {
   owner?: RolloutOptions['owner'];
   /** Whether this namespace knows our search attributes. */
   searchable: boolean;
+  stallAfterMs?: number;
   /** The last event that people were told of. */
   announced?: string;
   startedAtMs: number;
@@ -43,7 +44,7 @@ export interface Ledger {
   /** How many more nodes may join. Unset until the first members are all in. */
   lateSeats?: number;
   /** What was known of nodes before they were admitted. */
-  foreknown: Record<string, Pick<Member, 'state' | 'from'>>;
+  foreknown: Record<string, Pick<Member, 'state' | 'from'> & { id?: string }>;
   priorImages: string[];
   children: Record<string, Child>;
   lastTicket: number;
@@ -132,7 +133,10 @@ export interface Failure {
 }
 
 /** The planner's latest word on the pool as a whole. */
-export type Outlook = Pick<RolloutStatus, 'phase' | 'waits' | 'slots' | 'conflicts' | 'nextWindow' | 'estimatedFinish'>;
+export type Outlook = Pick<
+  RolloutStatus,
+  'phase' | 'waits' | 'slots' | 'conflicts' | 'lateJoiners' | 'nextWindow' | 'estimatedFinish'
+>;
 
 export function newLedger(pool: Pool, rollout: RolloutRef, options: RolloutOptions, nowMs: number): Ledger {
   const verifying: Wait = {
@@ -145,6 +149,7 @@ export function newLedger(pool: Pool, rollout: RolloutRef, options: RolloutOptio
     rollout,
     owner: options.owner,
     searchable: false,
+    stallAfterMs: options.stallAfterSeconds && options.stallAfterSeconds * 1000,
     startedAtMs: nowMs,
     image: options.rollback?.rejected,
     approvedImage: options.approvedImage,

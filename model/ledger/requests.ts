@@ -138,12 +138,15 @@ export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, 
   if (same([pool, image], [oldPool, oldImage])) return;
 
   const newRebootId = pool.spec.reboot && pool.spec.reboot.id !== oldPool.spec.reboot?.id;
+  // Nodes that a new selector brings in were asked for, so the limit on joiners is not for them.
+  if (!same(pool.spec.nodeSelector, oldPool.spec.nodeSelector)) delete ledger.lateSeats;
+  if (newRebootId) for (const member of Object.values(ledger.members)) delete member.late;
   if (image?.digest !== oldImage?.digest || (newRebootId && ledger.direction === 'forward')) {
     beginRound(ledger, 'forward', nowMs);
     ledger.consent = newConsent(options);
     notify(ledger, 'info', `updateSpec: the target is now ${image ? referenceTo(image) : 'a reboot'}.`, nowMs);
   } else {
-    // The same image, spelled another way: children are retargeted, and what was approved stays approved.
+    // The same image, asked for in another way: children are retargeted, and what was approved stays approved.
     if (!same(spelling(pool, image), spelling(oldPool, oldImage))) ledger.round++;
     notify(ledger, 'info', 'updateSpec: the spec has changed.', nowMs);
   }
@@ -154,7 +157,7 @@ export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, 
 }
 
 function spelling({ spec }: Pool, image?: ResolvedImage): unknown {
-  return [image?.repository, spec.image.requireSignature, spec.reboot];
+  return [image?.repository, spec.image.requireSignature, spec.reboot, spec.disruption, spec.pullSecretRef];
 }
 
 function same(a: unknown, b: unknown): boolean {

@@ -98,7 +98,8 @@ function applyToPool(ledger: Ledger, step: PoolStep, nowMs: number): void {
 function admit(ledger: Ledger, nodes: [string, string][], isLast: boolean): void {
   const late = ledger.lateSeats !== undefined || undefined;
   for (const [name, id] of nodes) {
-    ledger.members[name] = { id, state: 'pending', late, ...entry(ledger.foreknown, name) };
+    const known = entry(ledger.foreknown, name);
+    ledger.members[name] = { id, state: 'pending', late, ...((known?.id ?? id) === id && known) };
     delete ledger.foreknown[name];
   }
   if (ledger.lateSeats !== undefined) ledger.lateSeats -= nodes.length;
@@ -113,6 +114,14 @@ function applyToMember(ledger: Ledger, step: MemberStep, nowMs: number): void {
       // A deleted node's failure goes on counting, or auto-repair would hide a bad image.
       if (step.deleted) forgetCordon(ledger, name);
       else countFailure(ledger, name, member.id, undefined, nowMs);
+      if (!step.deleted && member.from !== undefined) {
+        // If it comes back, a rollback must still know what it ran.
+        ledger.foreknown[name] = {
+          id: member.id,
+          from: member.from,
+          state: member.state === 'skipped' ? 'skipped' : 'pending',
+        };
+      }
       delete ledger.members[name];
       return;
     case 'block':

@@ -122,7 +122,9 @@ export function summaryOf(ledger: Ledger, phase: FinalPhase, nowMs: number): Rol
     unreached: isRollback ? membersWhere(ledger, (member) => member.from !== undefined && member.state !== 'done') : [],
     conflicts: ledger.outlook.conflicts,
   };
-  return { ...summary, message: describe(summary, membersWhere(ledger, (member) => member.updated).length) };
+  const { lateJoiners } = ledger.outlook;
+  const late = lateJoiners ? ` Left for the next rollout: ${plural(lateJoiners, 'node')} that joined late.` : '';
+  return { ...summary, message: describe(summary, membersWhere(ledger, (member) => member.updated).length) + late };
 }
 
 function describe(summary: Omit<RolloutSummary, 'message'>, rebooted: number): string {

@@ -1,6 +1,6 @@
 import { poolOf } from '../bootc-node.js';
 import { entry, type Child } from '../ledger/ledger.js';
-import { bootedImage, hasLeftovers, hasStaged, isPaused, targetAt } from '../node-state.js';
+import { bootedImage, hasLeftovers, hasStaged, isControlPlane, isPaused, targetAt } from '../node-state.js';
 import type { Dismissal, Target } from '../orders.js';
 import { amountOf } from '../pool.js';
 import type { Draft, Machine } from './draft.js';
@@ -8,6 +8,7 @@ import { inCurrentBatch, type FlowState } from './flow.js';
 import type { Holds } from './holds.js';
 import type { Candidate } from './membership.js';
 import type { Queued } from './order.js';
+import { notReadyMembers } from './slots.js';
 import { targetOf } from './targets.js';
 
 /** Temporal advises at most this many children for a parent. It bounds the slots too. */
@@ -84,9 +85,21 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
   if (!machine || !member || holds.pause.length > 0 || isPaused(machine.node, draft.spec)) return false;
   if (child.origin === 'startup') return true;
   if (holds.closed || holds.consent.length > 0 || (holds.halt && !child.retried)) return false;
+  if (machine.node.ready && peerIsDown(draft, machine)) return false;
   // A node that is out and not known to be well has nothing to gain by waiting for its batch.
   if (child.unproven) return draft.isRollback || draft.ledger.flow.stage !== 'initialize';
   return flow.open && inCurrentBatch(draft, { member });
+}
+
+/** A drain can take long, so the peers that had to be Ready for the grant must be so again for the permit. */
+function peerIsDown(draft: Draft, { name, node }: Machine): boolean {
+  const isOrdered = draft.spec.order === 'OrderedReady' && !draft.isRollback;
+  if (isOrdered && notReadyMembers(draft).length > 0) return true;
+  if (!isControlPlane(node)) return false;
+  const isDown = (peer: Machine): boolean => !peer.node.ready || draft.child(peer.name)?.phase === 'Rebooting';
+  return [...draft.survey.machines.values()].some(
+    (peer) => peer.name !== name && isControlPlane(peer.node) && isDown(peer),
+  );
 }
 
 /** Having run nothing, these go at once. */

@@ -196,6 +196,8 @@ function outlookOf(draft: Draft, phase: Phase, causes: readonly Cause[]): Outloo
       ),
     ),
     slots: { used: draft.holders().length, limit: slotLimit(draft) },
+    lateJoiners:
+      draft.ledger.lateSeats === 0 ? draft.survey.selected.size - Object.keys(draft.ledger.members).length : undefined,
     conflicts: draft.survey.conflicts.slice(0, MAX_CONFLICTS_SHOWN),
   };
 }

@@ -21,6 +21,10 @@ function unavailableMembers(draft: Draft): string[] {
   return membersThat(draft, ({ node }) => (notReady && !node.ready) || (cordoned && node.cordoned) || node.ours.cordon);
 }
 
+export function notReadyMembers(draft: Draft): string[] {
+  return membersThat(draft, ({ node }) => !node.ready);
+}
+
 function membersThat(draft: Draft, test: (machine: Machine) => boolean): string[] {
   const { ledger } = draft;
   const counts = (machine: Machine): boolean =>
@@ -47,7 +51,7 @@ export function grantSlots(draft: Draft, due: readonly Queued[]): Grants {
     });
   }
   if (draft.spec.order === 'OrderedReady' && !draft.isRollback) {
-    const notReady = membersThat(draft, ({ node }) => !node.ready);
+    const notReady = notReadyMembers(draft);
     const message = `OrderedReady waits for ${listSome(notReady)} to be Ready.`;
     if (notReady.length > 0) return refuse({ reason: 'MemberNotReady', message });
   }

@@ -129,6 +129,18 @@ describe.concurrent('a drain', () => {
     expect(scene.reboots()).toEqual([1]);
   });
 
+  test('gives its slot back when the API server refuses one of its writes', async () => {
+    const scene = await theatre.scene({ nodes: 1, rollout: { beforeRebootChecks: ['example.com/ok'] } });
+    await scene.patchNode(scene.names[0], { metadata: { labels: { 'bootc.dev/before-reboot': 'mine' } } });
+    await scene.start();
+
+    const { nodes } = await scene.until((status) => status.counts.putOff === 1 && status);
+
+    expect(nodes).toMatchObject([
+      { holdsSlot: false, wait: { reason: 'ApiRefused', message: expect.stringContaining('conflict') } },
+    ]);
+  });
+
   test('names a pod that is stuck terminating', async () => {
     const scene = await theatre.scene({ nodes: 1 });
     await scene.podOn(scene.names[0], {

@@ -219,6 +219,37 @@ describe.concurrent('a reboot with no new image', () => {
 });
 
 describe.concurrent('rollback', () => {
+  test('does not wait for ever for the pods of a dead kubelet', async () => {
+    const scene = await theatre.scene({ nodes: 2, rollout: { batches: [{ size: 1, soakSeconds: 600 }, {}] } });
+    const [bad] = scene.fleet.nodes;
+    await scene.start();
+    await scene.untilWait('Soak');
+    const neverEnds = { metadata: { finalizers: ['example.com/hold'] }, podSpec: { terminationGracePeriodSeconds: 1 } };
+    await scene.podOn(bad.name, neverEnds);
+    await bad.setReady(false);
+
+    await theatre.rollouts.rollback(scene.pool);
+
+    await eventually(() => bad.bootedDigest === theatre.oldImage.digest);
+    expect(await scene.pods()).toHaveLength(1);
+  });
+
+  test('remembers a node that left the pool and came back', async () => {
+    const scene = await theatre.scene({ nodes: 2, rollout: { batches: [{ size: 1, soakSeconds: 600 }, {}] } });
+    await scene.start();
+    await scene.untilWait('Soak');
+    await scene.patchNode(scene.names[0], { metadata: { labels: { pool: null } } });
+    await scene.until(({ counts }) => counts.total === 1);
+    await scene.patchNode(scene.names[0], { metadata: { labels: scene.selector } });
+    await scene.until(({ counts }) => counts.total === 2);
+
+    await scene.referee.note({ kind: 'retarget', rollback: true });
+    await theatre.rollouts.rollback(scene.pool);
+
+    await scene.finish();
+    expect(scene.digests()).toEqual([theatre.oldImage.digest, theatre.oldImage.digest]);
+  });
+
   test('returns each changed node to its own image, the failed one first and in its slot', async () => {
     const scene = await theatre.scene({ nodes: 3, rollout: { gates: [] } });
     const odd = `${scene.pool}-0`;

@@ -106,6 +106,37 @@ describe.concurrent('hooks', () => {
     },
   );
 
+  test('an abort ends while a post-reboot hook has a node failed, and leaves that node cordoned', async ({
+    onTestFinished,
+  }) => {
+    const { hook, failing, requests } = await receiver(onTestFinished);
+    failing.add('/smoke');
+    const scene = await theatre.scene({
+      nodes: 1,
+      rollout: { hooks: [hook('post-reboot', 'smoke', { onFailure: 'Halt' })] },
+    });
+    await scene.start();
+    await eventually(() => requests.length >= 2);
+
+    await theatre.rollouts.abort(scene.pool);
+
+    expect(await scene.finish()).toMatchObject({ phase: 'Aborted', leftCordoned: scene.names });
+  });
+
+  test('events tell of a stall, with its cause, and of success', async ({ onTestFinished }) => {
+    const { hook, bodies } = await receiver(onTestFinished);
+    const scene = await theatre.scene({ nodes: 1, rollout: { hooks: [hook('event')] } });
+    await scene.fleet.nodes[0].setReady(false);
+    await scene.start({ stallAfterSeconds: 2 });
+
+    const stalled = await eventually(() => bodies().find(({ event }) => event === 'Stalled'));
+    await scene.fleet.nodes[0].setReady(true);
+    await scene.finish();
+
+    expect(stalled.text).toContain(`cannot start: ${scene.names[0]}`);
+    expect(bodies().at(-1)).toMatchObject({ event: 'Done', text: expect.stringContaining('1 of 1 node') });
+  });
+
   test('finalize runs on an abort and on a refusal, and cannot hold either up', async ({ onTestFinished }) => {
     const { hook, bodies, failing } = await receiver(onTestFinished);
     failing.add('/finalize-rollout');

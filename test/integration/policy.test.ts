@@ -92,6 +92,21 @@ describe.concurrent('batches', () => {
 });
 
 describe.concurrent('windows', () => {
+  test('no node starts so late that it would not finish', async () => {
+    const scene = await theatre.scene({
+      nodes: 2,
+      node: { rebootMs: 8000 },
+      rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 },
+    });
+    await scene.start();
+    await scene.untilWait('Approval');
+
+    await scene.update({ freezes: [{ from: at(7500), to: at(HOUR_MS) }], batchPartition: 1 });
+
+    await scene.untilWait('WindowTooShort');
+    expect(scene.referee.cordonOrder()).toEqual([scene.names[0]]);
+  });
+
   test('a closed window stages, says when it opens, adds no history, and yields to expedite', async () => {
     const opens = new Date(Date.now() + 3 * HOUR_MS);
     opens.setUTCSeconds(0, 0);
@@ -259,6 +274,19 @@ describe.concurrent('order', () => {
 
     await scene.finish();
     expect([scene.reboots(), scene.referee.peakOut()]).toEqual([[1, 1], 1]);
+  });
+
+  test('a node is not permitted if a peer that had to be Ready went down during its drain', async () => {
+    const scene = await theatre.scene({ nodes: 2, rollout: { order: 'OrderedReady', countAsUnavailable: [] } });
+    const unblock = await scene.blockDrainOf(scene.names[1]);
+    await scene.start();
+    await scene.untilNodeWait('DisruptionBudget');
+
+    await scene.fleet.nodes[0].setReady(false);
+    await unblock();
+
+    await scene.untilWait('MemberNotReady');
+    expect([scene.reboots(), await scene.isCordoned(scene.names[1])]).toEqual([[0, 0], false]);
   });
 
   test('the node that runs our worker goes last', async () => {

@@ -298,6 +298,19 @@ describe.concurrent('membership', () => {
     expect(scene.referee.cordonOrder()).toEqual([...scene.names, `${scene.pool}-0`]);
   });
 
+  test('a wider selector takes in all its nodes, past the limit on joiners', async () => {
+    const scene = await theatre.scene({ nodes: 1, rollout: { paused: true, maxStaging: 1 } });
+    const names = Array.from({ length: 22 }, (_, index) => `${scene.pool}-more-${index}`);
+    for (const node of await scene.fleet.addNodes({ names, labels: { pool: 'more', with: scene.pool } }))
+      node.pauseDaemon();
+    await scene.start();
+    await scene.untilPhase('Paused');
+
+    await scene.update({}, { nodeSelector: { matchLabels: { with: scene.pool } } });
+
+    await scene.until(({ counts }) => counts.total === 22);
+  });
+
   test('a node that leaves mid-drain is restored and released', async () => {
     const scene = await theatre.scene({ nodes: 2 });
     await scene.blockDrainOf(scene.names[0]);

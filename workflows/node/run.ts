@@ -1,6 +1,7 @@
 import { CancellationScope, condition, setCurrentDetails, upsertSearchAttributes } from '@temporalio/workflow';
 import type { Job, Outcome } from '../../activities/node/vigil.js';
 import { nodeDetails } from '../../model/details.js';
+import { SEARCH_ATTRIBUTES } from '../../model/names.js';
 import { ORDINARY_WAITS } from '../../model/ordinary-waits.js';
 import {
   answers,
@@ -15,9 +16,9 @@ import {
 } from '../../model/orders.js';
 import { timestamp, waitFor, type Cause, type NodePhase, type NodeStory, type Reason } from '../../model/status.js';
 import { locally } from '../activities.js';
-import { searchAttributes } from '../search.js';
 
 const MAX_PHASES_KEPT = 50;
+const MAX_FALSE_STARTS = 5;
 /** News comes later and later, so that a node that is stuck for weeks does not fill its history. */
 const PROMPT_NEWS = 10;
 const LONGEST_NEWS_DELAY_MS = 3_600_000;
@@ -30,6 +31,14 @@ export class Detour extends Error {
   constructor(readonly to: { kind: 'restart' | 'dismissed' | 'gone' } | { kind: 'setback'; cause: Cause }) {
     super(to.kind);
   }
+}
+
+/** The node before a reboot that it has not been seen well after. */
+interface Unproven {
+  bootId: string;
+  daemonSets?: Record<string, string>;
+  /** The reboot before that one, if it was not seen well in between. */
+  earlier?: Unproven;
 }
 
 export interface StepOptions {
@@ -47,7 +56,7 @@ export class NodeRun {
   target: Target;
   private goal: number;
   /** Set from the permission until the node is seen well. */
-  unproven?: { bootId: string; daemonSets?: Record<string, string> };
+  unproven?: Unproven;
   /** A permission may be written, and may yet be acted on. */
   permitStands = false;
   hasRebooted = false;
@@ -59,6 +68,7 @@ export class NodeRun {
   private isNudged = false;
   private reports = 0;
   private newsCount = 0;
+  private falseStarts = 0;
   /** What the pool takes this node's state to be. Only a difference is worth a report. */
   private assumed: { phase: NodePhase; unproven: boolean };
 
@@ -113,7 +123,15 @@ export class NodeRun {
     this.ownDismissal = 'abort';
   }
 
+  /** For a last check that found the node changed. That cannot go on for ever. */
+  startOver(): Detour {
+    if (++this.falseStarts <= MAX_FALSE_STARTS) return new Detour({ kind: 'restart' });
+    const message = 'Its pods or its BootcNode kept changing between the drain and the reboot.';
+    return new Detour({ kind: 'setback', cause: { reason: 'DrainRefused', message } });
+  }
+
   takeUpGoal(): void {
+    if (this.goal !== this.orders.goal) this.falseStarts = 0;
     this.goal = this.orders.goal;
     this.target = this.orders.target;
     this.story.image = this.target.image;
@@ -249,9 +267,10 @@ export class NodeRun {
     const { story } = this;
     if (phase !== story.phase) {
       story.phases = [...story.phases, { phase, at: timestamp(Date.now()) }].slice(-MAX_PHASES_KEPT);
-      // Each change costs an event, so only the phase that people search for is kept up.
+      // Each change costs an event, so a node shows only the phase that people search for.
       if (this.searchable && [phase, story.phase].includes('Failed')) {
-        upsertSearchAttributes(searchAttributes({ phase: phase === 'Failed' ? phase : 'Rolling' }));
+        const value = phase === 'Failed' ? phase : null;
+        upsertSearchAttributes([{ key: { name: SEARCH_ATTRIBUTES.phase, type: 'KEYWORD' }, value }]);
       }
     }
     story.wait = waitFor(cause, Date.now(), phase === story.phase ? story.wait : undefined);

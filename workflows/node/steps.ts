@@ -38,7 +38,7 @@ export async function revokePermit(node: NodeRun): Promise<void> {
     { timeout: { reason: 'Revoking', seconds, what: 'heard from' }, newsAfterMs: QUICK_NEWS_MS, persists: 'through' },
   );
   node.permitStands = false;
-  if (!mayHaveRebooted && !failure) delete node.unproven;
+  if (!mayHaveRebooted && !failure) node.unproven = unproven.earlier;
 }
 
 export function stage(node: NodeRun): Promise<Staging> {
@@ -79,7 +79,7 @@ export async function drain(node: NodeRun): Promise<Drained> {
     },
   );
   node.story.evictions += evictions;
-  if (!drained) throw new Detour({ kind: 'restart' });
+  if (!drained) throw node.startOver();
   node.story.previousImage = drained.previousImage;
   return drained;
 }
@@ -88,7 +88,7 @@ export async function reboot(node: NodeRun, { baseline, daemonSets, earlyTolerat
   const { target, unproven: before } = node;
   const { rebootNode } = acting(`reboot ${node.ref.name}`);
   // Recorded first: from here on, every way out must assume that the permission was written.
-  node.unproven = { bootId: baseline.bootId, daemonSets: { ...before?.daemonSets, ...daemonSets } };
+  node.unproven = { bootId: baseline.bootId, daemonSets: { ...before?.daemonSets, ...daemonSets }, earlier: before };
   node.permitStands = true;
   await node.enter('Rebooting');
   const expected = { target, bootIdBefore: baseline.bootId, daemonSets: node.unproven.daemonSets };
@@ -103,7 +103,7 @@ export async function reboot(node: NodeRun, { baseline, daemonSets, earlyTolerat
     return;
   }
   node.unproven = before;
-  throw new Detour(result.declined === 'restart' ? { kind: 'restart' } : { kind: 'setback', cause: CORDON_LIFTED });
+  throw result.declined === 'restart' ? node.startOver() : new Detour({ kind: 'setback', cause: CORDON_LIFTED });
 }
 
 export async function verify(node: NodeRun, { anyImage = false, keepsPermit = false } = {}): Promise<void> {

@@ -51,7 +51,8 @@ async function update(node: NodeRun): Promise<Ending> {
 
 async function passAfterReboot(node: NodeRun): Promise<Ending> {
   await steps.runChecks(node, 'after');
-  delete node.failure;
+  // A node that shows as failed stays so until its hooks pass too.
+  if (!node.isPatient) delete node.failure;
   await steps.callHooks(node, 'post-reboot');
   return { kind: 'updated' };
 }

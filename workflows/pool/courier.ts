@@ -16,6 +16,9 @@ import { searchAttributes } from '../search.js';
 import { Background } from './background.js';
 import type { Inbox } from './inbox.js';
 
+/** The commands of one workflow task travel in one message, which may have 4 MB. */
+const MAX_BYTES_AT_ONCE = 500_000;
+
 /** Starts children, brings them their orders, and notices when one is gone. */
 export class Courier {
   /** Children with tickets up to this were started by earlier runs. */
@@ -35,15 +38,17 @@ export class Courier {
     const children = Object.entries(this.ledger.children).filter(([, child]) => child.retryAtMs === undefined);
     this.watchInherited(children.filter(([, child]) => child.ticket <= this.lastInheritedTicket));
     const due = children.filter(([, child]) => child.delivered < child.sequence);
-    await Promise.all(
-      due.map(async ([name, child]) => {
-        const isNew = child.delivered === 0;
-        child.delivered = child.sequence;
-        await (isNew
-          ? this.start(name, child)
-          : this.send(name, child).catch(() => this.lose(name, child.ticket, 'closed')));
-      }),
-    );
+    const [, first] = due[0] ?? [];
+    const atOnce = first ? Math.ceil(MAX_BYTES_AT_ONCE / JSON.stringify(ordersFor(this.ledger, first)).length) : 0;
+    while (due.length > 0) await Promise.all(due.splice(0, atOnce).map(([name, child]) => this.deliverTo(name, child)));
+  }
+
+  private deliverTo(name: string, child: Child): Promise<void> {
+    const isNew = child.delivered === 0;
+    child.delivered = child.sequence;
+    return isNew
+      ? this.start(name, child)
+      : this.send(name, child).catch(() => this.lose(name, child.ticket, 'closed'));
   }
 
   private send(name: string, child: Child): Promise<void> {
@@ -68,7 +73,7 @@ export class Courier {
         cancellationType: ChildWorkflowCancellationType.ABANDON,
         staticSummary: label(`update ${name}`),
         typedSearchAttributes: searchable
-          ? searchAttributes({ pool: rollout.pool, node: name, image: target.image, phase: 'Rolling' })
+          ? searchAttributes({ pool: rollout.pool, node: name, image: target.image })
           : undefined,
       });
       const closed = (): void => this.lose(name, ticket, 'closed');

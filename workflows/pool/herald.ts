@@ -8,7 +8,7 @@ import { messageOf } from '../../model/text.js';
 import { telling } from '../activities.js';
 import { searchAttributes } from '../search.js';
 
-const STALL_MS = 30 * 60_000;
+const DEFAULT_STALL_MS = 30 * 60_000;
 const LAST_WORD_MS = 10_000;
 const CONSENT: readonly Reason[] = ['Approval', 'ImageApproval', 'Gate'];
 /** Waits that someone chose are not a stall. */
@@ -32,11 +32,15 @@ export class Herald {
 
   constructor(private readonly ledger: Ledger) {}
 
+  private get stallMs(): number {
+    return this.ledger.stallAfterMs ?? DEFAULT_STALL_MS;
+  }
+
   /** When the rollout will count as stalled, if nothing moves before then. */
   get stallsAtMs(): number | undefined {
     const { outlook, progressAtMs } = this.ledger;
     const isChosen = outlook.phase === 'Halted' || outlook.waits.some(({ reason }) => CHOSEN.includes(reason));
-    return isChosen || progressAtMs + STALL_MS <= Date.now() ? undefined : progressAtMs + STALL_MS;
+    return isChosen || progressAtMs + this.stallMs <= Date.now() ? undefined : progressAtMs + this.stallMs;
   }
 
   publish(status: RolloutStatus): void {
@@ -59,11 +63,11 @@ export class Herald {
     this.wasResting = isChosen || phase === 'Halted';
     if (phase === 'Halted') this.announceOnce('Halted', `Halted. ${sentences(...waits)}`);
     else if (consents.length > 0) this.announceOnce('WaitingForApproval', sentences(...consents));
-    else if (ledger.progressAtMs + STALL_MS > Date.now()) delete ledger.announced;
+    else if (ledger.progressAtMs + this.stallMs > Date.now()) delete ledger.announced;
     else
       this.announceOnce(
         'Stalled',
-        `Nothing has moved for ${STALL_MS / 60_000} minutes. ${sentences(...waits, status.nodes[0]?.wait)}`,
+        `Nothing has moved for ${this.stallMs / 1000} s. ${sentences(...waits, status.nodes[0]?.wait)}`,
       );
   }
 

@@ -19,8 +19,6 @@ import { Herald } from './herald.js';
 import { Inbox } from './inbox.js';
 import { finalize, Tasks } from './tasks.js';
 
-const OUTAGE_RETRY_MS = { first: 500, longest: 15_000 };
-
 /** One run of a pool's workflow: observe, plan, act, wait. */
 export class PoolRun {
   readonly inbox = new Inbox();
@@ -32,7 +30,6 @@ export class PoolRun {
   private readonly watcher = new Background(this.inbox);
   private readonly chores = new Background(this.inbox);
   private readonly alarm = new Alarm(this.inbox);
-  private outageRetryMs = OUTAGE_RETRY_MS.first;
 
   constructor(readonly ledger: Ledger) {
     this.courier = new Courier(ledger, this.inbox);
@@ -128,7 +125,6 @@ export class PoolRun {
         if (step.kind === 'rollBack') this.herald.announce('Halted', `Halted, and rolling back. ${step.why}`);
       }
       ledger.outlook = plan.outlook;
-      this.outageRetryMs = OUTAGE_RETRY_MS.first;
       if (!plan.again && !plan.finish) this.keepUp(plan, fingerprint);
       return plan;
     }
@@ -152,9 +148,7 @@ export class PoolRun {
     const { outlook } = this.ledger;
     const wait = waitFor({ reason: 'ClusterUnreachable', message }, Date.now(), outlook.waits[0]);
     this.ledger.outlook = { ...outlook, phase: 'Waiting', waits: [wait], estimatedFinish: undefined };
-    void this.watcher.stop();
-    this.alarm.ringBy(Date.now() + this.outageRetryMs, 'try the cluster again');
-    this.outageRetryMs = Math.min(this.outageRetryMs * 2, OUTAGE_RETRY_MS.longest);
+    this.watcher.keep('outage', () => watching('wait for the cluster').awaitCluster(this.ledger.rollout));
     return undefined;
   }
 }
