@@ -7,6 +7,7 @@ const SEARCH_ATTRIBUTES = ['BootcPool', 'BootcNode', 'BootcPhase', 'BootcImage']
 const DYNAMIC_CONFIG = [
   'history.transferProcessorMaxPollRPS=2000',
   'history.timerProcessorMaxPollRPS=2000',
+  'system.enableActivityEagerExecution=true',
   'frontend.enableServerVersionCheck=false',
 ];
 const SQLITE_PRAGMAS = ['journal_mode=WAL', 'synchronous=NORMAL'];

@@ -19,6 +19,9 @@ import { Herald } from './herald.js';
 import { Inbox } from './inbox.js';
 import { finalize, Tasks } from './tasks.js';
 
+const GATHER_MS_A_MEMBER = 0.4;
+const SHORTEST_GATHER_MS = 100;
+
 /** One run of a pool's workflow: observe, plan, act, wait. */
 export class PoolRun {
   readonly inbox = new Inbox();
@@ -67,8 +70,18 @@ export class PoolRun {
       await this.courier.deliver();
       if (plan?.finish && !this.inbox.hasRequest && allHandlersFinished()) return plan.finish;
       if (isFull() && !this.ledger.aborting && !plan?.finish) return 'continue';
-      if (!plan?.again) await this.inbox.arrival();
+      if (!plan?.again) await this.awaitNews();
     }
+  }
+
+  /** A plan's cost grows with the pool, so a large pool lets reports gather between plans. People never wait. */
+  private async awaitNews(): Promise<void> {
+    const { inbox, ledger } = this;
+    const gatherMs = Object.keys(ledger.members).length * GATHER_MS_A_MEMBER;
+    const untilMs = Date.now() + gatherMs;
+    await inbox.arrival();
+    if (gatherMs < SHORTEST_GATHER_MS || inbox.hasRequest || untilMs <= Date.now()) return;
+    await condition(() => inbox.hasRequest, untilMs - Date.now(), { summary: 'let reports gather' });
   }
 
   /** Lets what is under way in this run end, and takes in whatever arrives meanwhile. */
