@@ -98,7 +98,7 @@ export class ChaosPool {
       if (before !== undefined && before !== bootId) this.onBoot?.(name);
       await this.commandDelays.get(name)?.();
     };
-    const timings = { pullMs: 100, shutdownMs: 150, rebootMs: 500, leasePeriodMs: 0, unknownAfterMs: 3_000 };
+    const timings = { pullMs: 100, shutdownMs: 150, rebootMs: 500, leasePeriodMs: 8_000, unknownAfterMs: 3_000 };
     const options = { ...timings, image: arena.parts.images.old.pinned, labels: { pool: this.name, site: this.name } };
     const added = await arena.insist(async () => {
       // The last try may have registered it, and lost the answer.
