@@ -2,14 +2,30 @@ import type { NodeStatus, RolloutStatus, Wait } from '../../model/status.js';
 import { clock } from './layout.js';
 import { plain } from './plain.js';
 import { isOrdinary, remediesFor, type Names } from './remedies.js';
-import { describeBatch, describeImage, describeProgress, namesFor } from './status.js';
+import { describeBatch, describeImage, describeLateJoiners, describeProgress, namesFor } from './status.js';
+
+const PAST_THE_DRAIN: readonly NodeStatus['phase'][] = ['Rebooting', 'Verifying', 'Failed'];
 
 /** For logs and pipelines: one line for each fact that is new since the status before. */
 export function renderChanges(before: RolloutStatus | undefined, now: RolloutStatus, nowMs: number): string[] {
   const known = new Set(before && factsOf(before).map(({ key }) => key));
-  return factsOf(now)
-    .filter(({ key }) => !known.has(key))
-    .map(({ text }) => `${clock(nowMs)} ${plain(text)}`);
+  const news = factsOf(now).flatMap(({ key, text }) => (known.has(key) ? [] : text));
+  return [...(before ? departures(before, now) : []), ...news].map((text) => `${clock(nowMs)} ${plain(text)}`);
+}
+
+/** A status lists no node that is done, skipped or staged, so only the counts tell how a node left its slot. */
+function departures(before: RolloutStatus, now: RolloutStatus): string[] {
+  const listed = new Set(now.nodes.map(({ name }) => name));
+  const activeListed = now.nodes.filter(({ holdsSlot, phase }) => holdsSlot && phase !== 'Failed');
+  // The list is capped, so a node may only have been crowded out.
+  if (activeListed.length < now.counts.active) return [];
+  const gone = before.nodes.filter(({ name, holdsSlot }) => holdsSlot && !listed.has(name));
+  const rebooted = gone.filter(({ phase }) => PAST_THE_DRAIN.includes(phase));
+  const { done, skipped, total } = now.counts;
+  const addsUp = done - before.counts.done >= rebooted.length && skipped <= before.counts.skipped;
+  const isDone = (node: NodeStatus): boolean =>
+    total >= before.counts.total && (done === total || (addsUp && rebooted.includes(node)));
+  return gone.map((node) => `${node.name} ${isDone(node) ? 'Done' : 'left its slot'}`);
 }
 
 /** Two facts with the same key are the same news, even if their words differ. */
@@ -22,12 +38,14 @@ function factsOf(status: RolloutStatus): Fact[] {
   const { pool, summary } = status;
   const fact = (text: string, key = text): Fact => ({ key, text: `${pool} ${text}` });
   const batch = describeBatch(status);
+  const lateJoiners = describeLateJoiners(status);
   return [
     fact(`image ${describeImage(status.image)}`),
     ...(batch ? [fact(`batch ${batch}`)] : []),
     ...status.notices.map(({ at, level, message }) => fact(`${level}: ${message}`, `${at} ${message}`)),
     ...status.nodes.map((node) => nodeFact(pool, node)),
     ...(status.counts.total > 0 ? [fact(describeProgress(status.counts))] : []),
+    ...(lateJoiners ? [fact(`warning: ${lateJoiners}`)] : []),
     fact(`is ${status.phase}`),
     ...status.waits.map((wait) => fact(`waits on ${describeWait(wait, namesFor(wait, status))}`, keyOf(wait))),
     ...(summary ? [fact(`ended: ${summary.message}`)] : []),

@@ -13,6 +13,8 @@ export type Tone = 'good' | 'warning' | 'bad' | 'strong' | 'faint';
 const TONE_CODES: Record<Tone, number> = { good: 32, warning: 33, bad: 31, strong: 1, faint: 2 };
 const LABEL_WIDTH = 10;
 const GAP = '  ';
+/** A time fits the first column, and any wait's reason the last. */
+const NARROWEST = { first: 20, last: 18 };
 const DIGEST_HEX_SHOWN = 12;
 
 const STATE_TONES: Record<string, Tone> = {
@@ -34,7 +36,7 @@ export function paint(text: string, tone: Tone | undefined, view: View): string 
   return view.color && tone ? `\x1b[${TONE_CODES[tone]}m${text}\x1b[0m` : text;
 }
 
-export function toneOf(state: string): Tone | undefined {
+function toneOf(state: string): Tone | undefined {
   return Object.hasOwn(STATE_TONES, state) ? STATE_TONES[state] : undefined;
 }
 
@@ -51,19 +53,43 @@ export function field(label: string, text: string | undefined, view: View): stri
   return first === undefined ? [] : [label.padEnd(LABEL_WIDTH) + first.trimStart(), ...rest];
 }
 
-/** One line for each row, the heading first. The last column gives way to the width of the terminal. */
+/** `name  State`, with the state on a line of its own when the name leaves no room. */
+export function title(name: string, state: string, view: View): string[] {
+  const names = wrap(name, 0, view).map((line) => paint(line, 'strong', view));
+  const painted = paint(plain(state), toneOf(state), view);
+  return (name + GAP + state).length > view.columns ? [...names, painted] : [names.join('') + GAP + painted];
+}
+
+/** One line for each row, the heading first. The last column gives way to a narrow terminal, and then the first. */
 export function table(rows: readonly (readonly string[])[], view: View): string[] {
   const cells = rows.map((row) => row.map(plain));
-  const widths = (cells[0] ?? []).map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
-  const used = widths.slice(0, -1).reduce((sum, width) => sum + width + GAP.length, 0);
-  const room = Math.max(view.columns - used, cells[0]?.at(-1)?.length ?? 0);
+  const widths = fitted(
+    (cells[0] ?? []).map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0))),
+    view,
+  );
   return cells.map((row, index) => {
     const shown = row.map((cell, column) => {
-      if (column === row.length - 1) return clip(cell, room);
-      return paint(cell, toneOf(cell), view) + ' '.repeat((widths[column] ?? 0) - cell.length);
+      const width = widths[column] ?? 0;
+      if (column === row.length - 1) return clip(cell, width);
+      const text = clipMiddle(cell, width);
+      return paint(text, toneOf(text), view) + ' '.repeat(width - text.length);
     });
     return paint(shown.join(GAP).trimEnd(), index === 0 ? 'faint' : undefined, view);
   });
+}
+
+function fitted([first = 0, ...rest]: readonly number[], view: View): number[] {
+  const [middle, last = 0] = [rest.slice(0, -1), rest.at(-1)];
+  const room = middle.reduce((left, width) => left - width - GAP.length, view.columns - GAP.length);
+  const lastWidth = Math.min(last, Math.max(room - first, NARROWEST.last));
+  return [Math.min(first, Math.max(room - lastWidth, NARROWEST.first)), ...middle, lastWidth];
+}
+
+/** Some clouds number their nodes at the start of the name, and others at the end. */
+function clipMiddle(text: string, maxLength: number): string {
+  if (text.length <= maxLength) return text;
+  const tailLength = Math.floor(maxLength / 2);
+  return clip(text, maxLength - tailLength) + text.slice(-tailLength);
 }
 
 /** Joins the blocks that have lines, with an empty line between them. */

@@ -1,7 +1,5 @@
 import type { NodeStatus, NodeStory } from '../../model/status.js';
-import { clock, duration, field, moment, paint, paragraphs } from './layout.js';
-import { shortenDigests, table, toneOf, type View } from './layout.js';
-import { plain } from './plain.js';
+import { clock, duration, field, moment, paragraphs, shortenDigests, table, title, type View } from './layout.js';
 import { explainWait } from './status.js';
 
 export function renderNode(pool: string, member: NodeStatus, story: NodeStory | undefined, view: View): string {
@@ -12,7 +10,7 @@ export function renderNode(pool: string, member: NodeStatus, story: NodeStory | 
   const previousImage = member.previousImage ?? story?.previousImage;
   return paragraphs(
     [
-      `${paint(plain(name), 'strong', view)}  ${paint(plain(phase), toneOf(phase), view)}`,
+      ...title(name, phase, view),
       ...field('Pool', pool, view),
       ...field('Batch', batch?.toString(), view),
       ...field('Slot', member.holdsSlot ? 'held' : undefined, view),

@@ -1,7 +1,7 @@
 import type { Counts, NodeStatus, Notice, RolloutStatus, Wait } from '../../model/status.js';
 import { listSome, plural } from '../../model/text.js';
 import { age, clock, duration, field, moment, paint, paragraphs } from './layout.js';
-import { shortenDigests, table, toneOf, wrap, type View } from './layout.js';
+import { shortenDigests, table, title, wrap, type View } from './layout.js';
 import { plain } from './plain.js';
 import { isOrdinary, remediesFor, type Names } from './remedies.js';
 
@@ -28,6 +28,7 @@ export function renderStatus(status: RolloutStatus, view: View): string {
     status.waits.flatMap((wait) => explainWait(wait, namesFor(wait, status), view)),
     nodeRows(status, view),
     conflicts(status, view),
+    wrap(describeLateJoiners(status) ?? '', 0, view),
     status.notices.slice(-MAX_NOTICES).flatMap((notice) => noticeLines(notice, view)),
   );
 }
@@ -46,6 +47,10 @@ export function describeBatch({ batch, phase }: RolloutStatus): string | undefin
   return `${batch.index} of 0..${batch.count - 1}, ${batch.size === undefined ? 'the rest' : plural(batch.size, 'node')}`;
 }
 
+export function describeLateJoiners({ lateJoiners }: RolloutStatus): string | undefined {
+  return lateJoiners ? `Left for the next rollout: ${plural(lateJoiners, 'node')} that joined late.` : undefined;
+}
+
 /** What a pool's wait is about, as far as the status tells. */
 export function namesFor({ reason, message }: Wait, { pool, nodes }: RolloutStatus): Names {
   const first = (phase: NodeStatus['phase']): string | undefined => nodes.find((node) => node.phase === phase)?.name;
@@ -55,8 +60,8 @@ export function namesFor({ reason, message }: Wait, { pool, nodes }: RolloutStat
 }
 
 export function explainWait(wait: Wait, names: Names, view: View): string[] {
-  const title = paint(plain(wait.reason), isOrdinary(wait.reason) ? 'strong' : 'warning', view);
-  return [`${title} for ${age(wait.since, view)}`, ...waitDetails(wait, names, view)];
+  const reason = paint(plain(wait.reason), isOrdinary(wait.reason) ? 'strong' : 'warning', view);
+  return [`${reason} for ${age(wait.since, view)}`, ...waitDetails(wait, names, view)];
 }
 
 function header(status: RolloutStatus, view: View): string[] {
@@ -72,7 +77,7 @@ function header(status: RolloutStatus, view: View): string[] {
     ...field('Finish', estimatedFinish && `about ${moment(estimatedFinish, view)}`, view),
   ];
   return [
-    `${paint(plain(pool), 'strong', view)}  ${paint(plain(phase), toneOf(phase), view)}`,
+    ...title(pool, phase, view),
     ...field('Image', describeImage(status.image), view),
     ...field('Reboot', status.rebootId, view),
     ...field('Progress', `${bar(counts)} ${describeProgress(counts)}`, view),

@@ -143,6 +143,29 @@ describe('status', () => {
     expect(lines.at(-1)).toBe('and 480 more; see one with --node NAME');
   });
 
+  test('long names give way in the middle, and stay whole in commands and titles', () => {
+    const name = `gke-${'production-'.repeat(20)}x7k2`;
+    const stuck = node(name, 'Draining', { wait: blocked });
+    const screens = [
+      renderStatus(statusWith({ pool: 'p'.repeat(63), nodes: [stuck] }), VIEW),
+      renderList([{ pool: 'p'.repeat(63), runId: 'run-1', state: 'Terminated', startedAt: ago(20) }], VIEW),
+      renderNode('workers', stuck, undefined, VIEW),
+    ];
+    const lines = screens.flatMap((screen) => screen.split('\n'));
+    expect(lines.filter((line) => line.length > 80 && !line.startsWith('    $ '))).toEqual([]);
+    expect(screens[0]).toMatch(/^gke-production\S*…\S*-x7k2 {2}Draining {2}3m20s {2}DisruptionBudget$/m);
+    expect(screens[0]).toContain(name);
+    expect(screens[2]?.replaceAll('\n', '')).toMatch(new RegExp(`^${name}Draining`));
+  });
+
+  test('nodes that joined too late are counted, on the screen and piped', () => {
+    const late = statusWith({ lateJoiners: 3 });
+    const sentence = 'Left for the next rollout: 3 nodes that joined late.';
+    expect(renderStatus(late, VIEW)).toContain(sentence);
+    expect(renderChanges(statusWith({}), late, NOW_MS)).toEqual([`2027-01-09T12:00:00Z workers warning: ${sentence}`]);
+    expect(renderStatus(statusWith({ lateJoiners: 0 }), VIEW)).not.toContain('joined late');
+  });
+
   test('colour changes nothing but the colour', () => {
     const painted = renderStatus(busy, { ...VIEW, color: true });
     expect(painted).toContain('\x1b[31mFailed\x1b[0m');
@@ -183,6 +206,23 @@ test('piped, each change is one line, and no change is none', () => {
     2027-01-09T12:00:05Z workers ended: 12 of 12 nodes are up to date; 12 rebooted.
     "
   `);
+});
+
+test.each([
+  ['is done', 'Rebooting', { done: 5, pending: 1 }, ['node-7 Done']],
+  ['recovers', 'Failed', { done: 5, pending: 1 }, ['node-7 Done']],
+  ['is last, and quick', 'Draining', { done: 6 }, ['node-7 Done']],
+  ['is restored while another is found up to date', 'Draining', { done: 5, staged: 1 }, ['node-7 left its slot']],
+  ['is skipped', 'Rebooting', { done: 5, skipped: 1 }, ['node-7 left its slot']],
+  ['leaves the pool', 'Rebooting', { done: 5 }, ['node-7 left its slot']],
+  ['is crowded out of the list', 'Rebooting', { done: 5, active: 1 }, []],
+] as const)('piped, a slot holder that %s', (_, phase, after, expected) => {
+  const before = statusWith({
+    counts: counts({ done: 4, active: 1, pending: 1 }),
+    nodes: [node('node-7', phase, { holdsSlot: true })],
+  });
+  const lines = renderChanges(before, statusWith({ counts: counts(after) }), NOW_MS);
+  expect(lines.flatMap((line) => line.match(/node-7.*/) ?? [])).toEqual(expected);
 });
 
 test("one node's story", () => {
