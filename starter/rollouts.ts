@@ -23,7 +23,7 @@ import { readEvents } from './report-events.js';
 import { buildReport, type RolloutReport } from './report.js';
 import { notRunning, sendAndConfirm, sendRequest } from './requests.js';
 import { executionOf, findRollout, hasSummary, latestRollouts, requireRollout } from './runs.js';
-import { rolloutsOf, workflowIdOf, type RolloutRecord } from './runs.js';
+import { rolloutsOf, withFirstStart, workflowIdOf, type RolloutRecord } from './runs.js';
 import { undoOf } from './undo.js';
 import { readStatus, watchRollout, type WatchOptions } from './watch.js';
 
@@ -198,13 +198,13 @@ export class Rollouts {
   }
 
   /** The latest rollout of each pool. It needs no worker. */
-  list(): Promise<RolloutRecord[]> {
-    return latestRollouts(this.gateway);
+  async list(): Promise<RolloutRecord[]> {
+    return Promise.all((await latestRollouts(this.gateway)).map((record) => withFirstStart(this.gateway, record)));
   }
 
   /** The pool's rollouts that Temporal still keeps, newest first. It needs no worker. */
-  history(pool: string): Promise<RolloutRecord[]> {
-    return rolloutsOf(this.gateway, pool);
+  async history(pool: string): Promise<RolloutRecord[]> {
+    return Promise.all((await rolloutsOf(this.gateway, pool)).map((record) => withFirstStart(this.gateway, record)));
   }
 
   /** The record of the latest rollout, or of the one that has the given run. It needs no worker. */
@@ -248,13 +248,13 @@ export class Rollouts {
   }
 
   private async lastSpec(pool: string): Promise<Spec> {
-    const record = (await this.history(pool)).find(({ state }) => state !== 'Refused');
+    const record = (await rolloutsOf(this.gateway, pool)).find(({ state }) => state !== 'Refused');
     if (record) return this.gateway.query(executionOf(record), specQuery);
     throw new RolloutError('NotFound', `Temporal has no spec of pool ${pool}. Use: bootc-rollout start FILE`);
   }
 
   private async *summaries(pool: string): AsyncGenerator<RolloutSummary> {
-    for (const { runId } of (await this.history(pool)).filter(hasSummary)) {
+    for (const { runId } of (await rolloutsOf(this.gateway, pool)).filter(hasSummary)) {
       const { summary } = (await readStatus(this.gateway, pool, runId)).status;
       if (summary) yield summary;
     }

@@ -1,4 +1,9 @@
-import { WorkflowContinuedAsNewError, WorkflowFailedError, type WorkflowExecutionInfo } from '@temporalio/client';
+import {
+  WorkflowContinuedAsNewError,
+  WorkflowFailedError,
+  type WorkflowExecutionDescription,
+  type WorkflowExecutionInfo,
+} from '@temporalio/client';
 import { poolWorkflowId } from '../model/names.js';
 import { MAX_POOL_NAME_LENGTH } from '../model/pool-schema.js';
 import { objectName } from '../model/schema-fields.js';
@@ -69,6 +74,16 @@ export async function latestRollouts(gateway: Gateway): Promise<RolloutRecord[]>
   const oldestFirst = (await search(gateway, `WorkflowType = '${POOL_WORKFLOW}'`)).reverse();
   const byPool = new Map(oldestFirst.map((record) => [record.pool, record]));
   return [...byPool.values()].sort((a, b) => a.pool.localeCompare(b.pool));
+}
+
+/** Until there is an outcome, a record has the start of its latest run. The first run knows better, while it is kept. */
+export async function withFirstStart(gateway: Gateway, record: RolloutRecord): Promise<RolloutRecord> {
+  if (record.outcome) return record;
+  const describe = (runId: string): Promise<WorkflowExecutionDescription | undefined> =>
+    gateway.find(() => gateway.client.workflow.getHandle(workflowIdOf(record.pool), runId).describe());
+  const firstRunId = (await describe(record.runId))?.raw.workflowExecutionInfo?.firstRunId;
+  const first = firstRunId && firstRunId !== record.runId ? await describe(firstRunId) : undefined;
+  return first ? { ...record, startedAt: first.startTime.toISOString() } : record;
 }
 
 export function hasSummary({ state }: RolloutRecord): boolean {
