@@ -13,7 +13,7 @@ export interface PoolResource {
   apiVersion: string;
   kind: string;
   metadata: ObjectMeta;
-  spec?: { image?: { ref?: string } };
+  spec?: { image?: { ref?: string }; rollout?: { paused?: boolean } };
   status?: PoolResourceStatus;
 }
 

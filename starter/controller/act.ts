@@ -21,6 +21,8 @@ export async function act(kube: KubeClient, rollouts: Rollouts, pool: PoolResour
       return rollouts.update(action.pool, action.options);
     case 'retryNode':
       return rollouts.retryNode(name, action.node, { by: BY, reason: 'asked for on the BootcNodePool' });
+    case 'pause':
+      return rollouts.pause(name, { by: BY, reason: 'A spec that could not be applied said paused.' });
     case 'abort':
       return rollouts.abort(name, { by: BY, reason: 'The BootcNodePool was deleted.' });
     case 'clearAsks':

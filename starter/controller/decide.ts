@@ -15,7 +15,7 @@ export type Action =
   | Chore
   | ({ kind: 'start' | 'update' } & Order)
   | { kind: 'retryNode'; node: string }
-  | { kind: 'abort' | 'clearAsks' | 'removeFinalizer' };
+  | { kind: 'pause' | 'abort' | 'clearAsks' | 'removeFinalizer' };
 
 export interface Decision {
   /** To be written before any action, so that a crash in between loses no memory. */
@@ -55,9 +55,8 @@ function plan(known: Known, temporal: TemporalView): Plan {
   noteRollouts(memory, situation, temporal, census);
   if (metadata.deletionTimestamp) return { actions: planDeletion(known, open) };
   // A rollout in these states takes no update, and what comes meanwhile is for the pass after.
-  if (!placed || (open && (isAborting(open) || open.status.summary || open.status.phase === 'Verifying'))) {
-    return { actions: [] };
-  }
+  if (open && (isAborting(open) || open.status.summary || open.status.phase === 'Verifying')) return { actions: [] };
+  if (!placed) return { actions: open ? pauseBySignal(known, open) : [] };
   memory.generation = metadata.generation;
   const rescued = open ? [] : noteNodes(memory, placed, census);
   const asks = asksOn(situation.resource);
@@ -82,7 +81,14 @@ function planIdle(known: Known, placed: Placed, { lastEventAt }: TemporalView): 
 function planOpen(known: Known, placed: Placed, open: OpenRollout): Plan {
   const { situation, memory, census } = known;
   const order = nextUpdate({ ...placed, memory, census }, open);
-  return { actions: [...hand(known, 'update', order), ...busyChores(placed.pool, census, situation.lookup)] };
+  const pause = memory.refusal ? pauseBySignal(known, open) : [];
+  return { actions: [...pause, ...hand(known, 'update', order), ...busyChores(placed.pool, census, situation.lookup)] };
+}
+
+/** A spec that the rollout cannot be given still stops it, if it says `paused`. */
+function pauseBySignal({ situation }: Known, { owner, pool, status }: OpenRollout): Action[] {
+  const isUnheard = situation.resource.spec?.rollout?.paused === true && !pool.spec.rollout.paused && !status.pause;
+  return isUnheard && owner === 'resource' ? [{ kind: 'pause' }] : [];
 }
 
 /** An order that was refused is not sent again at every pass. */

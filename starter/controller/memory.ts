@@ -4,11 +4,11 @@ import { RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../../model/na
 import { hasLeftovers } from '../../model/node-state.js';
 import type { Machine } from '../../model/planner/draft.js';
 import type { PoolMemory } from '../../model/pool-status.js';
-import { timestamp } from '../../model/status.js';
+import { timestamp, type Attribution } from '../../model/status.js';
 import type { PoolResource } from '../pool-resources.js';
 import { allRun, type Census } from './census.js';
 import type { Placed } from './dependencies.js';
-import type { Ending, Situation, TemporalView } from './situation.js';
+import type { Ending, OpenRollout, Situation, TemporalView } from './situation.js';
 
 /** How the pool's memory changes. Each function edits the copy that it is given. */
 
@@ -57,7 +57,18 @@ export function noteRollouts(memory: PoolMemory, situation: Situation, temporal:
   if (situation.refusal) refuse(memory, situation.refusal, situation);
   if (memory.generation !== generation) delete memory.refusal;
   if (memory.abortedGeneration !== generation) delete memory.abortedGeneration;
-  if (temporal.open) delete memory.nodesAtRest;
+  if (temporal.open) noteOpen(memory, temporal.open);
+}
+
+/** Not left to the summary, which a rollout that is terminated, or lost with Temporal's database, never gives. */
+function noteOpen(memory: PoolMemory, { isRollback, status }: OpenRollout): void {
+  delete memory.nodesAtRest;
+  notePause(memory, status.pause);
+  if (isRollback && status.image.digest) reject(memory, status.image.digest);
+}
+
+function notePause(memory: PoolMemory, pause: Attribution | undefined): void {
+  memory.pause = pause && { by: pause.by, reason: pause.reason };
 }
 
 function noteEnding(memory: PoolMemory, ending: Ending, situation: Situation, census: Census): void {
@@ -69,7 +80,7 @@ function noteEnding(memory: PoolMemory, ending: Ending, situation: Situation, ce
   if (ending.kind === 'terminated') return;
 
   const { phase, image, rejectedDigest, rebootId, skipped } = ending.summary;
-  memory.pause = wasCut || !ending.pause ? undefined : { by: ending.pause.by, reason: ending.pause.reason };
+  notePause(memory, wasCut ? undefined : ending.pause);
   if (image) learnArchitectures(memory, image);
   if (rejectedDigest) reject(memory, rejectedDigest);
   if (!wasCut && rebootId !== undefined && rebootId === memory.rebootIdUnderWay) noteRebootDone(memory, rebootId);

@@ -14,7 +14,7 @@ import type { ClusterWatch } from './cluster-watch.js';
 import { decide, type Decision } from './decide.js';
 import { place } from './dependencies.js';
 import { lookUp } from './lookup.js';
-import { addFinalizer, hasFinalizer, writeStatus } from './pool-writes.js';
+import { addFinalizer, hasFinalizer, isCurrent, writeStatus } from './pool-writes.js';
 import { RolloutReader } from './rollout-reader.js';
 import { nextLookupMs, type Lookup, type Situation } from './situation.js';
 
@@ -129,6 +129,8 @@ export class PoolLoop {
     }
     for (const action of actions) {
       if (this.stopping.signal.aborted) return;
+      // A replica that has stalled since it decided must not undo an edit, or restart what was aborted meanwhile.
+      if ('pool' in action && !((await this.reader.isUnchanged()) && (await isCurrent(kube, resource)))) return;
       try {
         await act(kube, rollouts, resource, action);
       } catch (error) {

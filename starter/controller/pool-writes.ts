@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../adapters/kube/client.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { POOL_FINALIZER, RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../../model/names.js';
@@ -38,6 +39,13 @@ export async function writeStatus(
   const written = await kube.patch<PoolResource>(`${paths.pools(name)}/status`, body);
   if (written.status?.memory) return written;
   throw new Error('The BootcNodePool CRD drops status.memory, so nothing is rolled out. Apply deploy/crds/.');
+}
+
+/** Whether the pool still has the spec and the memory that the caller saw. A write to Temporal cannot tell. */
+export async function isCurrent(kube: KubeClient, seen: PoolResource): Promise<boolean> {
+  const basis = ({ metadata, status }: PoolResource): unknown => [metadata.uid, metadata.generation, status?.memory];
+  const live = await kube.find<PoolResource>(paths.pools(seen.metadata.name));
+  return live !== undefined && isDeepStrictEqual(basis(live), basis(seen));
 }
 
 /** A merge patch keeps whatever it does not name, so what has gone is named with a null. */

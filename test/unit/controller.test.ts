@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { viewNode } from '../../adapters/kube/views.js';
 import { parsePool } from '../../model/pool-schema.js';
 import { decide } from '../../starter/controller/decide.js';
+import { isCurrent } from '../../starter/controller/pool-writes.js';
 import { manifestWith } from '../support/manifests.js';
 import { ago, digest, image, NOW_MS, statusWith, summaryWith, wait } from '../support/statuses.js';
 
@@ -72,6 +73,8 @@ const SKIPPED = { ...BEHIND, memory: { skippedNodes: [{ name: 'n', uid: 'u' }] }
 const ASKING = { node: { annotations: { 'bootc.dev/reboot-needed': 'true' } } };
 const DELETED = { metadata: { deletionTimestamp: ago(1) } };
 const ask = (what, value = 'true') => ({ metadata: { annotations: { [`bootc.dev/retry-${what}`]: value } } });
+const PAUSED = { rollout: { paused: true } };
+const PAUSED_AND_INVALID = { spec: { ...PAUSED, dependsOn: ['gone'] } };
 const STARTING = 'RolloutInProgress';
 
 describe.each([
@@ -189,6 +192,14 @@ describe.each([
     [order('update', 'b', {}, { rollout: { paused: true } })],
   ],
   ['an invalid edit to it', { open: running(), spec: { image: { ref: 'short' } } }, 'InvalidSpec', []],
+  ['an invalid edit that pauses', { ...PAUSED_AND_INVALID, open: running() }, 'InvalidSpec', [{ kind: 'pause' }]],
+  ['the same, once paused', { ...PAUSED_AND_INVALID, open: running({ status: { pause: {} } }) }, 'InvalidSpec', []],
+  [
+    'a pause that comes with a refused image',
+    { ...MOVED, spec: PAUSED, open: running(), refusal: 'Not built for arm64.' },
+    'InvalidSpec',
+    [{ kind: 'pause' }],
+  ],
   [
     'a moved tag while halted',
     { ...MOVED, open: running({ status: { phase: 'Halted' } }) },
@@ -246,4 +257,29 @@ test('time and lookups that find nothing new leave the status as it is', () => {
     lookup: { image: resolved('b') },
   };
   expect(decide({ ...first, ...later })).toEqual({ status, actions: [], events: [] });
+});
+
+describe("when Temporal's database is lost", () => {
+  const after = (open) => decide(situation({ ...BEHIND, memory: decide(situation({ open })).status.memory }));
+
+  test('an image that was being rolled back is not rolled out again', () => {
+    const { actions, status } = after(running({ isRollback: true }));
+    expect(actions).toEqual([]);
+    expect(status.conditions).toContainEqual(expect.objectContaining({ type: 'Stalled', reason: 'RolledBack' }));
+  });
+
+  test('a rollout that was paused starts paused', () => {
+    const { actions } = after(running({ status: { pause: { by: 'sre', since: ago(5) } } }));
+    expect(actions).toMatchObject([order('start', 'b', { paused: { by: 'sre' } })]);
+  });
+});
+
+test.each([
+  ['new counts', true, resourceWith('workers', {}, { memory: {}, updatedCount: 3 })],
+  ['an edit', false, resourceWith('workers', {}, { memory: {} }, { generation: 3 })],
+  ['an abort that another replica noted', false, resourceWith('workers', {}, { memory: { abortedGeneration: 2 } })],
+  ['a new pool of the same name', false, resourceWith('workers', {}, { memory: {} }, { uid: 'new' })],
+  ['deletion', false, undefined],
+])('after %s, that a decision still stands is %s', async (_, stands, live) => {
+  expect(await isCurrent({ find: async () => live }, resourceWith('workers', {}, { memory: {} }))).toBe(stands);
 });
