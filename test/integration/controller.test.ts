@@ -5,11 +5,12 @@ import { paths } from '../../adapters/kube/paths.js';
 import { runOn } from '../../sandbox/host/programs.js';
 import { inPackage } from '../../sandbox/package.js';
 import { spawnOwned } from '../../sandbox/process.js';
+import { startSandbox } from '../../sandbox/sandbox.js';
 import { cli } from '../support/cli.js';
-import { useTheatre } from '../support/scene.js';
+import { openTheatre } from '../support/scene.js';
 import { eventually } from '../support/wait.js';
 
-const theatre = useTheatre();
+let sandbox, theatre;
 const replicas = [];
 
 async function startController() {
@@ -23,9 +24,18 @@ async function startController() {
   await eventually(() => replica.log.includes('"msg":"controller ready"'));
 }
 
-// Every test runs against two replicas.
-beforeAll(() => Promise.all([startController(), startController()]));
-afterAll(() => replicas.forEach(({ child }) => child.kill('SIGKILL')));
+// A cluster of its own, because a controller acts on every pool. Every test runs against two replicas.
+beforeAll(async () => {
+  sandbox = await startSandbox();
+  theatre = await openTheatre({ sandbox });
+  await Promise.all([startController(), startController()]);
+});
+
+afterAll(async () => {
+  for (const { child } of replicas) child.kill('SIGKILL');
+  await theatre?.close();
+  await sandbox?.stop();
+});
 
 async function resourceScene(options) {
   const scene = await theatre.scene(options);
