@@ -53,6 +53,8 @@ worker:
 
 controller:
   enabled: true
+  # How often tags and pull Secrets are read.
+  tagInterval: 5m
   replicas: 2
   resources:
     requests: { cpu: 50m, memory: 192Mi }

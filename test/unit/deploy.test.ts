@@ -9,6 +9,7 @@ import { MANAGED_LABEL, WORKER_POD_LABELS } from '../../model/names.js';
 import { NODE_REASONS, POOL_REASONS } from '../../model/status.js';
 import { inPackage } from '../../sandbox/package.js';
 import { findPrograms } from '../../sandbox/programs/index.js';
+import { tagIntervalFromEnv } from '../../starter/controller/controller.js';
 import { CONTROLLER_RULES } from '../../starter/controller/rules.js';
 
 const programs = await findPrograms(['helm', 'docker-compose']);
@@ -110,6 +111,11 @@ test("every certificate that a setting names is mounted, and the daemon gets non
   expect(JSON.stringify(podOf(objects, 'daemon'))).not.toMatch(/temporal/i);
 });
 
+test('the tag interval reaches the controller, in a form that it reads', () => {
+  const objects = render({ controller: { tagInterval: '1m30s' } });
+  expect(tagIntervalFromEnv(envOf(podOf(objects, 'controller')))).toBe(90_000);
+});
+
 test('a part that is turned off leaves nothing behind', () => {
   const objects = render({ daemon: { enabled: false }, controller: { enabled: false } });
   expect(new Set(objects.map(({ metadata }) => metadata.name))).toEqual(new Set(['os-worker']));
@@ -119,6 +125,7 @@ test.for([
   [{ temporal: { adress: 'temporal:7233' } }, 'adress'],
   [{ temporal: { address: 'https://temporal:7233' } }, 'address'],
   [{ secretAccess: [{ namespace: '' }] }, 'namespace'],
+  [{ controller: { tagInterval: '5 minutes' } }, 'tagInterval'],
 ])('the values %j are refused', ([values, field]) => {
   expect(() => render(values)).toThrow(field);
 });

@@ -56,6 +56,9 @@ spec:
             - name: POD_IP
               valueFrom:
                 fieldRef: { fieldPath: status.podIP }
+            {{- with $values.tagInterval }}
+            - { name: BOOTC_ROLLOUT_TAG_INTERVAL, value: {{ . | quote }} }
+            {{- end }}
             {{- include "bootc-rollout.env" $.Values | nindent 12 }}
           ports:
             - { name: metrics, containerPort: 8080 }
