@@ -72,7 +72,7 @@ export async function connectToTemporal(settings: TemporalSettings = temporalSet
   }
 }
 
-export function explainConnectionFailure(settings: TemporalSettings, error: unknown): TemporalUnavailable {
+function explainConnectionFailure(settings: TemporalSettings, error: unknown): TemporalUnavailable {
   const { address } = settings.connectionOptions;
   const namespace = `namespace "${settings.namespace}"`;
   switch (grpcCodeOf(error)) {

@@ -36,7 +36,7 @@ function describePath(path: Problem['path']): string {
   return steps.join('').replace(/^\./, '');
 }
 
-export function likelyName(name: string, known: readonly string[]): string | undefined {
+function likelyName(name: string, known: readonly string[]): string | undefined {
   const typed = clip(name, MAX_KEY_SHOWN).toLowerCase();
   const [best] = known
     .map((candidate) => ({ candidate, edits: distance(typed, candidate.toLowerCase()) }))

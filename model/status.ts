@@ -210,10 +210,6 @@ export interface NodeStory {
   phases: { phase: NodePhase; at: string }[];
 }
 
-export function isFinal(phase: Phase): phase is FinalPhase {
-  return phase === 'Succeeded' || phase === 'RolledBack' || phase === 'Aborted';
-}
-
 export function timestamp(ms: number): string {
   return new Date(ms).toISOString();
 }

@@ -2,6 +2,7 @@ import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
+import { NODE_LEASE_NAMESPACE } from '../adapters/kube/access.js';
 import { KubeClient } from '../adapters/kube/client.js';
 import { paths } from '../adapters/kube/paths.js';
 import { answersOk, flags, freePort, LOOPBACK, Server } from './server.js';
@@ -97,7 +98,7 @@ export async function prepareControlPlane(programs: Programs, dir: string): Prom
 
 async function apiServerIsReady(kube: KubeClient): Promise<boolean> {
   // These are made by start-up hooks, after the port opens.
-  await kube.get(paths.namespaces('kube-node-lease'));
+  await kube.get(paths.namespaces(NODE_LEASE_NAMESPACE));
   await kube.get(paths.namespaces('default'));
   await kube.get('/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/system:basic-user');
   await kube.get('/apis/scheduling.k8s.io/v1/priorityclasses/system-cluster-critical');

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { NODE_LEASE_NAMESPACE } from '../adapters/kube/access.js';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
@@ -7,7 +8,6 @@ import { inBackground, persist } from './persist.js';
 import { PodRuntime, type PodTimings } from './pod-runtime.js';
 
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
-const LEASE_NAMESPACE = 'kube-node-lease';
 const CAPACITY = { cpu: '16', memory: '64Gi', pods: '110' };
 const READY_REASONS = { True: 'KubeletReady', False: 'KubeletNotReady', Unknown: 'NodeStatusUnknown' };
 
@@ -128,7 +128,7 @@ export class Kubelet {
     };
     const metadata = { name, ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid: this.uid }] };
     const lease = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata, spec };
-    await this.kube.apply(paths.leases(LEASE_NAMESPACE, name), lease, 'kubelet', { force: 'true' });
+    await this.kube.apply(paths.leases(NODE_LEASE_NAMESPACE, name), lease, 'kubelet', { force: 'true' });
   }
 
   private postStatus(signal: AbortSignal): Promise<void> {

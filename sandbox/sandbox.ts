@@ -98,7 +98,7 @@ async function startCluster(cluster: ControlPlane, withCrds: boolean): Promise<v
 }
 
 /** Applies every file in `deploy/crds/`, and waits until the API server serves them. */
-export async function installCrds(kube: KubeClient): Promise<void> {
+async function installCrds(kube: KubeClient): Promise<void> {
   const folder = inPackage('deploy/crds');
   const files = (await readdir(folder)).filter((file) => file.endsWith('.yaml'));
   const texts = await Promise.all(files.map((file) => readFile(join(folder, file), 'utf8')));

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
+import { SEARCH_ATTRIBUTES } from '../model/names.js';
 import { answersOk, flags, freePort, LOOPBACK, Server } from './server.js';
-
-const SEARCH_ATTRIBUTES = ['BootcPool', 'BootcNode', 'BootcPhase', 'BootcImage'];
 
 /** Without the first two and the pragmas, each step of a workflow waits about four times as long. */
 const DYNAMIC_CONFIG = [
@@ -31,7 +30,7 @@ export interface TemporalServer {
 export async function prepareTemporal(program: string, dir: string, options: TemporalOptions): Promise<TemporalServer> {
   const [port, httpPort, uiPort] = [await freePort(), await freePort(), await freePort()];
   const uiUrl = options.ui ? `http://${LOOPBACK}:${uiPort}` : undefined;
-  const searchAttributes = options.searchAttributes === false ? [] : SEARCH_ATTRIBUTES;
+  const searchAttributes = options.searchAttributes === false ? [] : Object.values(SEARCH_ATTRIBUTES);
   const args = [
     'server',
     'start-dev',

@@ -12,7 +12,7 @@ export interface Rule {
 }
 
 /** What a worker cannot do without. It also writes Events and reads Secrets where it may. */
-export const WORKER_RULES: Rule[] = [
+const WORKER_RULES: Rule[] = [
   { group: '', resource: 'nodes', verbs: ['get', 'list', 'watch', 'patch'] },
   { group: API_GROUP, resource: 'bootcnodes', verbs: ['get', 'list', 'watch', 'create', 'patch', 'delete'] },
   { group: '', resource: 'pods', verbs: ['list', 'watch'] },
@@ -28,7 +28,7 @@ export const WORKER_RULES: Rule[] = [
 
 export const NODE_LEASE_NAMESPACE = 'kube-node-lease';
 /** The worker needs this in `NODE_LEASE_NAMESPACE` alone. */
-export const LEASE_RULE: Rule = { group: 'coordination.k8s.io', resource: 'leases', verbs: ['list', 'watch'] };
+const LEASE_RULE: Rule = { group: 'coordination.k8s.io', resource: 'leases', verbs: ['list', 'watch'] };
 
 /** A rule, narrowed to where it is needed. */
 export interface Need extends Rule {

@@ -5,7 +5,7 @@ import type { KubeClient } from './client.js';
 import { paths } from './paths.js';
 
 /** Events about cluster-scoped objects live here. */
-export const EVENT_NAMESPACE = 'default';
+const EVENT_NAMESPACE = 'default';
 
 export interface Happening {
   type: 'Normal' | 'Warning';

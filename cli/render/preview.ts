@@ -1,7 +1,8 @@
 import type { Loss } from '../../model/simulation/findings.js';
 import type { Preview, PreviewBatch } from '../../model/simulation/preview.js';
 import { listSome, plural } from '../../model/text.js';
-import { duration, field, moment, paint, paragraphs, shortenDigests, wrap, type Tone, type View } from './layout.js';
+import { duration, field, moment, paint, paragraphs, wrap, type Tone, type View } from './layout.js';
+import { describeImage } from './status.js';
 
 const NAMES_SHOWN = 30;
 const ITEMS_SHOWN = 20;
@@ -47,14 +48,13 @@ function heading(
   const count = batches.reduce((sum, { nodes }) => sum + nodes.length, 0);
   const stuck = members - count - upToDate.length;
   const tally = [`${count} to update`, `${upToDate.length} up to date`, ...(stuck > 0 ? [`${stuck} put off`] : [])];
-  const digest = image.digest && !image.ref.includes(image.digest) ? ` (${image.digest})` : '';
   const unchecked = image.architecturesChecked ? '' : '; the registry could not be asked for its architectures';
   const { start, finish, nodeSeconds } = estimate;
   const given = `at ${duration(nodeSeconds * 1000)} a node${blockers.length > 0 ? ', if nothing blocked' : ''}`;
   const ending = finish ? `${moment(finish, view)}, ${given}` : start && `Too many windows away to say, ${given}`;
   return [
     ...field('Pool', pool, view),
-    ...field('Image', image.digest ? shortenDigests(image.ref + digest) + unchecked : 'Each node keeps its own', view),
+    ...field('Image', image.digest ? describeImage(image) + unchecked : 'Each node keeps its own', view),
     ...field('Nodes', `${members}: ${tally.join(', ')}; ${slots} at a time`, view),
     ...field('Start', start && Date.parse(start) > view.nowMs ? moment(start, view) : undefined, view),
     ...field('Finish', count > 0 ? ending : undefined, view),

@@ -59,7 +59,7 @@ function prometheus(name: string): Program {
   };
 }
 
-export const CATALOG = {
+const CATALOG = {
   temporal: {
     conda: 'temporalio-cli=1.7',
     version: VERSIONS.temporal,
