@@ -101,6 +101,7 @@ function admit(ledger: Ledger, nodes: [string, string][], isLast: boolean): void
     const known = entry(ledger.foreknown, name);
     ledger.members[name] = { id, state: 'pending', late, ...((known?.id ?? id) === id && known) };
     delete ledger.foreknown[name];
+    forgetCordon(ledger, name);
   }
   if (ledger.lateSeats !== undefined) ledger.lateSeats -= nodes.length;
   else if (isLast) ledger.lateSeats = Math.max(MIN_LATE_SEATS, Object.keys(ledger.members).length);

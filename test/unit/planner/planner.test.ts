@@ -295,6 +295,20 @@ describe('failure and rollback', () => {
 });
 
 describe('joiners', () => {
+  test.each([
+    ['before', 40],
+    ['after', 1_000],
+  ])('a node that leaves during its reboot, and rejoins %s it fails, is shown as failed', (_, seconds) => {
+    const fates = { 'node-1': { fault: 'dead' as const }, 'node-2': { drainMs: 2_000_000 } };
+    const rollout = simulate({ nodes: nodeViews(2), fates, rollout: { rebootTimeoutSeconds: 300 } });
+    const host = rollout.host('node-1');
+    const { labels } = host.node;
+    rollout.at(30, () => host.change({ labels: { ...labels, role: 'other' } }));
+    rollout.at(seconds, () => host.change({ labels }));
+    rollout.run();
+    expect(rollout.status().nodes).toContainEqual(expect.objectContaining({ name: 'node-1', holdsSlot: true }));
+  });
+
   test('an autoscaler cannot keep a rollout open for ever', () => {
     const rollout = simulate({ nodes: nodeViews(2) });
     for (let n = 1; n <= 100; n++) rollout.at(n * 30, () => rollout.simulation.add(nodeView(`late-${n}`)));
