@@ -106,8 +106,8 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
       else if (member) setBack(member, ending.cause, nowMs);
       return;
     case 'leftCordoned':
-      // One that has rejoined meanwhile is adopted instead.
-      if (child.dismissal !== 'leave' || !member) ledger.leftCordoned.push(node);
+      // One that has rejoined meanwhile is adopted instead, but only once: it may have no target.
+      if (child.dismissal !== 'leave' || !member?.late || child.origin === 'leftovers') ledger.leftCordoned.push(node);
       return;
     case 'gone':
       if (!ending.unproven || child.dismissal === 'skip') return;
