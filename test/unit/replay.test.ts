@@ -1,0 +1,51 @@
+import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import { deflateSync, strToU8 } from 'fflate';
+import { expect, test } from 'vitest';
+import { inPackage } from '../../sandbox/package.js';
+import { LEDGER_VERSION, unpack } from '../../workflows/pool/carried-state.js';
+import { listRecordings, readRecording, type RecordedRun } from '../support/histories.js';
+
+Runtime.install({ logger: new DefaultLogger('ERROR') });
+
+/** For each run in turn, the error that its replay ended in, if any. */
+async function replay(runs: RecordedRun[]) {
+  const workflowBundle = { codePath: inPackage('dist/workflow-bundle.js') };
+  const errors = [];
+  for await (const { error } of Worker.runReplayHistories({ workflowBundle }, runs)) errors.push(error);
+  return errors;
+}
+
+const startOf = ({ history }: RecordedRun) => history.events[0].workflowExecutionStartedEventAttributes;
+
+test.each(listRecordings())('every run in %s replays against the built workflows', async (name) => {
+  const runs = readRecording(name);
+
+  expect(new Set(runs.map((run) => startOf(run).workflowType.name))).toEqual(new Set(['poolRollout', 'nodeRollout']));
+  expect(await replay(runs)).toEqual(runs.map(() => undefined));
+});
+
+test('a history that does not fit is caught, for either workflow', async () => {
+  const runs = readRecording('0.1.0/plain.json');
+  for (const { history } of runs) {
+    const scheduled = history.events.find((event) => event.activityTaskScheduledEventAttributes);
+    scheduled.activityTaskScheduledEventAttributes.activityType.name = 'renamedActivity';
+  }
+
+  expect((await replay(runs)).map((error) => error?.name)).toEqual(Array(2).fill('DeterminismViolationError'));
+});
+
+test('the state that version 1 carried into a new run opens', () => {
+  const continued = readRecording('0.1.0/continued-as-new.json').find((run) => startOf(run).continuedExecutionRunId);
+  const { input, firstExecutionRunId } = startOf(continued);
+
+  const ledger = unpack(Buffer.from(input.payloads[2].data, 'base64'));
+
+  expect(ledger.rollout.id).toBe(firstExecutionRunId);
+  expect(Object.keys(ledger.children)).toEqual([`${ledger.rollout.pool}-1`]);
+});
+
+test('state of an unknown version does not', () => {
+  const version = LEDGER_VERSION + 1;
+
+  expect(() => unpack(deflateSync(strToU8(JSON.stringify({ version, ledger: {} }))))).toThrow(`not ${version}.`);
+});
