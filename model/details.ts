@@ -10,30 +10,33 @@ const MAX_CELL_LENGTH = 300;
 export function escapeMarkdown(text: string): string {
   return clip(text, MAX_CELL_LENGTH)
     .replace(/\p{Cc}+/gu, ' ')
-    .replace(/[\\`*_[\]<>|~#!&:@.$]/g, '\\$&');
+    .replace(/[\\`*_[\]<>|~#!&:.$]/g, '\\$&');
 }
 
 function describeWait({ reason, message, since }: Wait): string {
-  return `**${reason}**: ${escapeMarkdown(message)} _Since ${since.slice(0, 19).replace('T', ' ')} UTC._`;
+  return `**${reason}**: ${escapeMarkdown(message)} _(since ${since.slice(0, 19).replace('T', ' ')} UTC)_`;
 }
 
 export function poolDetails({ phase, image, counts, slots, batch, waits, nodes, summary }: RolloutStatus): string {
   const tally = Object.entries(counts).filter(([name, count]) => name !== 'total' && count > 0);
   const rows = nodes
     .slice(0, MAX_ROWS)
-    .map(({ name, phase, wait }) => `| ${escapeMarkdown(name)} | ${phase} | ${wait ? describeWait(wait) : ''} |`);
+    .map(({ name, phase, wait }) => `- **${escapeMarkdown(name)}** ${phase}. ${wait ? describeWait(wait) : ''}`);
   return [
     `**${phase}**: ${escapeMarkdown(image.ref)}`,
     `${counts.total} nodes (${tally.map(([name, count]) => `${count} ${name}`).join(', ')}), ` +
       `${slots.used} of ${slots.limit} slots in use${batch ? `, batch ${batch.index} of 0 to ${batch.count - 1}` : ''}`,
     summary && escapeMarkdown(summary.message),
     waits.map((wait) => `- ${describeWait(wait)}`).join('\n'),
-    rows.length > 0 && ['| Node | Phase | Waiting for |', '| --- | --- | --- |', ...rows].join('\n'),
+    // Not a table, whose cells Temporal Web runs together.
+    rows.join('\n'),
   ]
     .filter(Boolean)
     .join('\n\n');
 }
 
 export function nodeDetails({ phase, image, wait }: NodeStory): string {
-  return `**${phase}**: ${escapeMarkdown(image)}\n\n${describeWait(wait)}`;
+  // A whole digest is wider than the panel.
+  const shortImage = image.replace(/(@sha256:\w{12})\w+/, '$1…');
+  return `**${phase}**: ${escapeMarkdown(shortImage)}\n\n${describeWait(wait)}`;
 }

@@ -191,6 +191,8 @@ describe('details for Temporal Web', () => {
   test.each([
     ['[x](http://a.example)', '\\[x\\](http\\://a\\.example)'],
     ['<img> | `a`\n# b', '\\<img\\> \\| \\`a\\` \\# b'],
+    // Temporal Web would show a backslash before this one.
+    ['os@sha256', 'os@sha256'],
     ['x'.repeat(400), `${'x'.repeat(299)}…`],
   ])('text stays text: %#', (text, expected) => expect(escapeMarkdown(text)).toBe(expected));
 
@@ -199,6 +201,6 @@ describe('details for Temporal Web', () => {
     rollout.run(() => true);
     const details = poolDetails(rollout.status());
     expect(details).toContain('80 nodes (30 pending, 50 staging), 0 of 1 slots');
-    expect(details.match(/^\| node/gm)).toHaveLength(30);
+    expect(details.match(/^- \*\*node/gm)).toHaveLength(30);
   });
 });
