@@ -94,7 +94,9 @@ export function* givingBack(world: World, machine: Machine, now: Moment): Breach
   if (!trip || world.skipped.has(node.name) || machine.adminUncordons) return;
   if (world.hostOf(machine)?.permitted) yield [3, 'Back in service with its permission standing.'];
   if (trip.isCalledOff) return;
-  const wellMs = Math.max(trip.longestWellMs ?? -1, trip.wellSinceMs === undefined ? -1 : now.atMs - trip.wellSinceMs);
+  // Versions give the order. Times are of arrival, on separate watches, so a later change can have an earlier one.
+  const latelyMs = trip.wellSinceMs === undefined ? -1 : Math.max(0, now.atMs - trip.wellSinceMs);
+  const wellMs = Math.max(trip.longestWellMs ?? -1, latelyMs);
   const { minReadySeconds = 0 } = world.terms;
   if (wellMs >= 0) {
     if (wellMs + CLOCK_SLACK_MS < minReadySeconds * 1000) yield [4, `Back in service after only ${wellMs} ms well.`];

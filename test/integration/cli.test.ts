@@ -100,7 +100,6 @@ test.concurrent('a pipeline hears of a refusal, a halt and an abort', async () =
 test.concurrent('the spec of a pool that a resource owns is left alone', async ({ onTestFinished }) => {
   const { pool, ...scene } = await theatre.scene({ nodes: 1, rollout: { paused: true } });
   const refusal = failure(`kubectl edit bootcnodepool ${pool}`);
-  // It selects nothing, so another test's controller has nothing to do for it.
   await theatre.kube.create(paths.pools(), scene.manifest({}, { nodeSelector: { matchLabels: { pool: 'none' } } }));
   onTestFinished(() => theatre.kube.delete(paths.pools(pool)));
   expect(await run(['start', '-'], scene.manifest())).toMatchObject(refusal);

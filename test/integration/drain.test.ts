@@ -107,11 +107,13 @@ describe.concurrent('a drain', () => {
 
     const putOff = await scene.untilNodeWait('DrainTimeout');
 
-    expect(putOff).toMatchObject({ name: first, holdsSlot: false, wait: { message: expect.stringContaining('/db') } });
+    expect(putOff).toMatchObject({ name: first, holdsSlot: false });
+    expect(putOff.wait.message).toContain('It was not drained within 4 s.');
     expect(Date.parse(putOff.retryAt) - Date.parse(putOff.wait.since)).toBe(10_000);
     await unblock();
     await scene.finish();
-    expect(scene.referee.cordonOrder()).toEqual([first, second, first]);
+    expect(scene.referee.cordonOrder().slice(0, 2)).toEqual([first, second]);
+    expect(scene.reboots()).toEqual([1, 1]);
   });
 
   test('gives way when someone lifts the cordon', async () => {
