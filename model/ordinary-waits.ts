@@ -10,3 +10,6 @@ export const ORDINARY_WAITS: Record<Exclude<NodePhase, 'Failed'>, Cause> = {
   Verifying: { reason: 'Kubelet', message: 'Waiting for the kubelet to show that it is Ready.' },
   Releasing: { reason: 'Releasing', message: 'Restoring it.' },
 };
+
+/** After this long with no word from its daemon, a node makes way for others. */
+export const SILENCE_PATIENCE_MS = 120_000;

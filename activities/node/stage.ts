@@ -1,14 +1,13 @@
 import { SecretError } from '../../adapters/kube/secrets.js';
 import { daemonIs, degradation, poolOf, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
 import { bootedImage, hasStaged, isAtRest, runsTarget, wantsTarget } from '../../model/node-state.js';
-import { ORDINARY_WAITS } from '../../model/ordinary-waits.js';
+import { ORDINARY_WAITS, SILENCE_PATIENCE_MS } from '../../model/ordinary-waits.js';
 import type { Target } from '../../model/orders.js';
 import type { Services } from '../services.js';
 import { done, keepVigil, pending, setback, type Job, type Outcome, type Verdict } from './vigil.js';
 
-/** After these the node makes way for others. Its daemon keeps trying, and the pool takes it back once it is staged. */
+/** After this the node makes way for others. Its daemon keeps trying, and the pool takes it back once it is staged. */
 const FAILING_PATIENCE_MS = 5_000;
-const SILENCE_PATIENCE_MS = 120_000;
 const SECRET_RETRY_MS = 5_000;
 
 export interface StageJob extends Job {

@@ -142,5 +142,7 @@ async function lookSafely<Result>(
 /** An Event is a courtesy: nothing waits for it, and nothing fails with it. */
 export function announce({ kube }: Services, node: NodeRef, event: Happening): void {
   log.info(event.message, { pool: node.rollout.pool, node: node.name });
-  recordNodeEvent(kube, node, event).catch((error) => log.debug('No Event was recorded.', { error: messageOf(error) }));
+  recordNodeEvent(kube, node, event).catch(
+    (error) => void log.debug('No Event was recorded.', { error: messageOf(error) }),
+  );
 }

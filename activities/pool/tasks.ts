@@ -1,13 +1,10 @@
-import { Context, log } from '@temporalio/activity';
-import { recordPoolEvent } from '../../adapters/kube/events.js';
 import { readReplicas } from '../../adapters/kube/pod-reads.js';
 import { measure } from '../../adapters/prometheus/index.js';
 import { workloadOf } from '../../model/cluster.js';
 import { isLive } from '../../model/drain.js';
-import type { RolloutRef } from '../../model/orders.js';
-import type { AnalysisSpec, HookSpec } from '../../model/pool.js';
+import type { AnalysisSpec } from '../../model/pool.js';
 import type { Cause } from '../../model/status.js';
-import { clip, listSome, messageOf } from '../../model/text.js';
+import { clip, listSome } from '../../model/text.js';
 import { Attempt } from '../attempt.js';
 import { HOOK_RETRY_MS, tryHook, type HookCall } from '../hook-call.js';
 import type { Services } from '../services.js';
@@ -117,46 +114,4 @@ async function measureAll(
     };
   }
   return { readings, cause: unknown };
-}
-
-export interface Announcement {
-  rollout: RolloutRef;
-  event: 'Started' | 'WaitingForApproval' | 'Stalled' | 'Halted' | 'RolledBack' | 'Aborted' | 'Failed' | 'Done';
-  occasion: string;
-  message: string;
-  image?: string;
-  hooks: HookSpec[];
-}
-
-/** Tells the log, Kubernetes and the `event` hooks. Fails if a hook did, so that Temporal tries a few more times. */
-export async function announceEvent(
-  services: Services,
-  { rollout, event, occasion, message, image, hooks }: Announcement,
-): Promise<void> {
-  const context = Context.current();
-  if (context.info.attempt === 1) {
-    log.info(message, { pool: rollout.pool, event });
-    const type = ['Started', 'WaitingForApproval', 'Done'].includes(event) ? 'Normal' : 'Warning';
-    await recordPoolEvent(services.kube, rollout.pool, { type, reason: event, message }).catch((error) =>
-      log.debug('No Event was recorded.', { error: messageOf(error) }),
-    );
-  }
-  // Slack reads these three as markup, and `<!channel>` as a mention.
-  const text = `Pool ${rollout.pool}: ${message}`
-    .replaceAll('&', '&amp;')
-    .replaceAll('<', '&lt;')
-    .replaceAll('>', '&gt;');
-  const delivered = (context.info.heartbeatDetails as number[] | undefined) ?? [];
-  const problems = await Promise.all(
-    hooks.map(async (hook, index) => {
-      if (delivered.includes(index)) return [];
-      const call = { rollout, hook, occasion, phase: event, details: { event, text, image } };
-      const cause = await tryHook(services, call, context.cancellationSignal);
-      if (!cause) delivered.push(index);
-      return cause ? [cause.message] : [];
-    }),
-  );
-  if (problems.flat().length === 0) return;
-  context.heartbeat(delivered);
-  throw new Error(problems.flat().join(' '));
 }

@@ -2,11 +2,9 @@ import { degradation, reportIsCurrent } from '../bootc-node.js';
 import { STAGING_SETBACKS } from '../ledger/reports.js';
 import { hasLeftovers, hasStaged, isAtRest, runsTarget } from '../node-state.js';
 import { answers, type Ending, type Inheritance, type Orders, type Report } from '../orders.js';
-import { ORDINARY_WAITS } from '../ordinary-waits.js';
+import { ORDINARY_WAITS, SILENCE_PATIENCE_MS } from '../ordinary-waits.js';
 import { waitFor, type Cause, type NodePhase, type Reason } from '../status.js';
 import type { Host, Surroundings } from './host.js';
-
-const SILENCE_PATIENCE_MS = 120_000;
 
 /** Yields whenever it has to wait. */
 type Routine<Result = void> = Generator<void, Result>;

@@ -45,7 +45,7 @@ describe.concurrent('a node after its permission', () => {
   });
 
   test('holds its slot until its DaemonSet pods are Ready again, and then for minReadySeconds', async () => {
-    const scene = await theatre.scene({ nodes: 2, rollout: { minReadySeconds: 2 } });
+    const scene = await theatre.scene({ nodes: 2, rollout: { minReadySeconds: 4 }, referee: { minReadySeconds: 2 } });
     await scene.daemonSet();
     const first = scene.fleet.node(scene.names[0]);
     first.neverReturn();

@@ -12,7 +12,7 @@ import { createDaemonSet, createDeployment, createNamespace, podTemplate } from 
 import { Rollouts } from '../../starter/index.js';
 import { eventually } from './wait.js';
 
-export const uniqueName = (prefix: string) => `${prefix}-${randomBytes(3).toString('hex')}`;
+const uniqueName = (prefix: string) => `${prefix}-${randomBytes(3).toString('hex')}`;
 
 /** A Temporal namespace that no other test's worker polls. Returns the environment that points at it. */
 export async function ownNamespace(sandbox = inject('sandbox')) {

@@ -1,5 +1,5 @@
 import { condition, log, setCurrentDetails, upsertSearchAttributes } from '@temporalio/workflow';
-import type { Announcement } from '../../activities/pool/tasks.js';
+import type { Announcement } from '../../activities/pool/announce.js';
 import { poolDetails } from '../../model/details.js';
 import { referenceTo } from '../../model/image.js';
 import type { Ledger } from '../../model/ledger/ledger.js';

@@ -1,0 +1,49 @@
+import { Context, log } from '@temporalio/activity';
+import { recordPoolEvent } from '../../adapters/kube/events.js';
+import type { RolloutRef } from '../../model/orders.js';
+import type { HookSpec } from '../../model/pool.js';
+import { messageOf } from '../../model/text.js';
+import { tryHook } from '../hook-call.js';
+import type { Services } from '../services.js';
+
+export interface Announcement {
+  rollout: RolloutRef;
+  event: 'Started' | 'WaitingForApproval' | 'Stalled' | 'Halted' | 'RolledBack' | 'Aborted' | 'Failed' | 'Done';
+  occasion: string;
+  message: string;
+  image?: string;
+  hooks: HookSpec[];
+}
+
+/** Tells the log, Kubernetes and the `event` hooks. Fails if a hook did, so that Temporal tries a few more times. */
+export async function announceEvent(
+  services: Services,
+  { rollout, event, occasion, message, image, hooks }: Announcement,
+): Promise<void> {
+  const context = Context.current();
+  if (context.info.attempt === 1) {
+    log.info(message, { pool: rollout.pool, event });
+    const type = ['Started', 'WaitingForApproval', 'Done'].includes(event) ? 'Normal' : 'Warning';
+    await recordPoolEvent(services.kube, rollout.pool, { type, reason: event, message }).catch(
+      (error) => void log.debug('No Event was recorded.', { error: messageOf(error) }),
+    );
+  }
+  // Slack reads these three as markup, and `<!channel>` as a mention.
+  const text = `Pool ${rollout.pool}: ${message}`
+    .replaceAll('&', '&amp;')
+    .replaceAll('<', '&lt;')
+    .replaceAll('>', '&gt;');
+  const delivered = (context.info.heartbeatDetails as number[] | undefined) ?? [];
+  const problems = await Promise.all(
+    hooks.map(async (hook, index) => {
+      if (delivered.includes(index)) return [];
+      const call = { rollout, hook, occasion, phase: event, details: { event, text, image } };
+      const cause = await tryHook(services, call, context.cancellationSignal);
+      if (!cause) delivered.push(index);
+      return cause ? [cause.message] : [];
+    }),
+  );
+  if (problems.flat().length === 0) return;
+  context.heartbeat(delivered);
+  throw new Error(problems.flat().join(' '));
+}
