@@ -34,13 +34,13 @@ export function watching(summary: string): Activities {
   });
 }
 
-/** For checks whose failure someone is waiting to hear of. */
+/** For checks that say for themselves when to give up. A worker that dies is never the reason. */
 export function checking(summary: string): Activities {
   return proxyActivities<Activities>({
     summary: label(summary),
     startToCloseTimeout: '5m',
     heartbeatTimeout: HEARTBEAT_TIMEOUT,
-    retry: { initialInterval: '1s', backoffCoefficient: 2, maximumAttempts: 4 },
+    retry: { initialInterval: '1s', backoffCoefficient: 2, maximumInterval: '5s' },
     cancellationType: ActivityCancellationType.TRY_CANCEL,
   });
 }

@@ -16,6 +16,9 @@ import { listSome } from '../../model/text.js';
 import { Attempt } from '../attempt.js';
 import type { Services } from '../services.js';
 
+/** Someone is waiting to hear, so a server that does not answer gets only a few. */
+const TRIES = 4;
+
 function refusal(type: Refusal, message: string, mayPass = false): ApplicationFailure {
   return ApplicationFailure.create({ type, message, nonRetryable: !mayPass });
 }
@@ -23,8 +26,9 @@ function refusal(type: Refusal, message: string, mayPass = false): ApplicationFa
 /** Turns what can go wrong while verifying into one message for the person who started the rollout. */
 function plainly<Result>({ temporal }: Services, verify: () => Promise<Result>): Promise<Result> {
   return Attempt.run({ temporal, memory: undefined }, verify).catch((error: unknown) => {
-    if (error instanceof KubeError) throw refusal('ClusterNotReady', error.message, error.isTransient);
-    if (error instanceof RegistryError) throw refusal('ImageError', error.message, error.isTransient);
+    const hasTriesLeft = Context.current().info.attempt < TRIES;
+    if (error instanceof KubeError) throw refusal('ClusterNotReady', error.message, error.isTransient && hasTriesLeft);
+    if (error instanceof RegistryError) throw refusal('ImageError', error.message, error.isTransient && hasTriesLeft);
     throw error instanceof SecretError ? refusal('ImageError', error.message) : error;
   });
 }

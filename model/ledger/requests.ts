@@ -66,6 +66,12 @@ function retryNode(ledger: Ledger, node: string, nowMs: number): Answer {
     child.retried = true;
     return { done: `${node} starts over in its slot.` };
   }
+  // The node that failed has since been deleted or has left, so all that can be retried is the rollout.
+  const remaining = ledger.failures.filter((failure) => failure.node !== node || failure.id === member?.id);
+  if (remaining.length < ledger.failures.length) {
+    ledger.failures = remaining;
+    return { done: `${node} has gone, and its failure no longer counts.` };
+  }
   if (member?.setback || member?.state === 'skipped') {
     delete member.setback;
     member.state = 'pending';

@@ -17,6 +17,20 @@ async function forceContinueAsNew(scene) {
 }
 
 describe.concurrent('with the worker up', () => {
+  test('no number of dead workers can fail an activity that the rollout depends on', async () => {
+    const scene = await theatre.scene({ nodes: 1 });
+    await scene.start();
+    await scene.finish();
+
+    const histories = await Promise.all([scene.handle.fetchHistory(), child(scene.names[0]).fetchHistory()]);
+    const scheduled = histories.flatMap(({ events }) =>
+      events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []),
+    );
+    const limited = scheduled.filter(({ retryPolicy }) => retryPolicy.maximumAttempts > 0);
+
+    expect(new Set(limited.map(({ activityType }) => activityType.name))).toEqual(new Set(['announceEvent']));
+  });
+
   test('continuing as new mid-drain keeps the children, the slots and the pause', async () => {
     const scene = await theatre.scene({ nodes: 4, rollout: { maxUnavailable: 2 } });
     const unblock = await Promise.all([

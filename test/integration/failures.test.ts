@@ -83,10 +83,10 @@ describe.concurrent('a node after its permission', () => {
     expect(await scene.status()).toMatchObject({ phase: 'Halted', slots: { used: 1, limit: 2 } });
     expect(scene.referee.cordonOrder().toSorted()).toEqual([first.name, second.name]);
 
-    for (const { name } of [first, second]) {
-      await scene.referee.note({ kind: 'skip', node: name });
-      await theatre.rollouts.skipNode(scene.pool, name);
-    }
+    for (const { name } of [first, second]) await scene.referee.note({ kind: 'skip', node: name });
+    const notice = await theatre.rollouts.request(scene.pool, { name: 'retryNode', node: first.name });
+    expect(notice.message).toContain('its failure no longer counts');
+    await theatre.rollouts.skipNode(scene.pool, second.name);
     expect(await scene.finish()).toMatchObject({ phase: 'Succeeded', skipped: [second.name], counts: { done: 2 } });
   });
 
