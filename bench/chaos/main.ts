@@ -29,4 +29,5 @@ const report = await runChaos(arena, {
   onResult: (result) => console.log(describeSeed(result, verbose)),
 }).finally(() => arena.stop());
 console.log(`\n${describeRun(report)}`);
-process.exitCode = hasPassed(report) ? 0 : 1;
+// A failed seed can leave a fault waiting for a moment that never comes.
+process.exit(hasPassed(report) ? 0 : 1);
