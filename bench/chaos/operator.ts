@@ -136,7 +136,9 @@ export class Operator {
 
   private remedyFor({ phase, wait, holdsSlot }: NodeStatus, status: RolloutStatus): 'retry' | 'skip' | undefined {
     const reason = wait?.reason;
-    if (reason === 'Deleted') return status.phase === 'Halted' ? 'skip' : undefined;
+    // It has been deleted or has left the pool, and its failure still counts.
+    if (phase === 'Failed' && !holdsSlot && reason !== 'Relapsed')
+      return status.phase === 'Halted' ? 'skip' : undefined;
     if (phase === 'Failed' && holdsSlot) return this.dice.oneIn(4) ? 'skip' : 'retry';
     if (phase !== 'PutOff' || reason === 'NotReady' || status.slots.used > 0) return undefined;
     const { members, reserved } = this.pool;

@@ -93,7 +93,7 @@ function notableNodes(ledger: Ledger): NodeStatus[] {
   }
   return [...names]
     .flatMap((name) => memberStatusOf(ledger, name) ?? [])
-    .sort((a, b) => urgency(a) - urgency(b))
+    .sort((a, b) => urgency(a) - urgency(b) || (a.name < b.name ? -1 : 1))
     .slice(0, MAX_NODES_SHOWN);
 }
 

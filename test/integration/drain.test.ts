@@ -100,7 +100,7 @@ describe.concurrent('a drain', () => {
   });
 
   test('that times out restores the node, lets others go first and is tried again', async () => {
-    const scene = await theatre.scene({ nodes: 2, rollout: { drainTimeoutSeconds: 4 } });
+    const scene = await theatre.scene({ nodes: 2, rollout: { drainTimeoutSeconds: 15 } });
     const [first, second] = scene.names;
     const unblock = await scene.blockDrainOf(first);
     await scene.start();
@@ -108,7 +108,7 @@ describe.concurrent('a drain', () => {
     const putOff = await scene.untilNodeWait('DrainTimeout');
 
     expect(putOff).toMatchObject({ name: first, holdsSlot: false });
-    expect(putOff.wait.message).toContain('It was not drained within 4 s.');
+    expect(putOff.wait.message).toContain('It was not drained within 15 s.');
     expect(Date.parse(putOff.retryAt) - Date.parse(putOff.wait.since)).toBe(10_000);
     await unblock();
     await scene.finish();
