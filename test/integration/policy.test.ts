@@ -95,13 +95,13 @@ describe.concurrent('windows', () => {
   test('no node starts so late that it would not finish', async () => {
     const scene = await theatre.scene({
       nodes: 2,
-      node: { rebootMs: 8000 },
+      node: { rebootMs: 15_000 },
       rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 },
     });
     await scene.start();
     await scene.untilWait('Approval');
 
-    await scene.update({ freezes: [{ from: at(7500), to: at(HOUR_MS) }], batchPartition: 1 });
+    await scene.update({ freezes: [{ from: at(14_000), to: at(HOUR_MS) }], batchPartition: 1 });
 
     await scene.untilWait('WindowTooShort');
     expect(scene.referee.cordonOrder()).toEqual([scene.names[0]]);

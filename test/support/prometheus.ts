@@ -13,7 +13,7 @@ import { eventually } from './wait.js';
 export interface Prometheus {
   /** For `analysis.address`. */
   address: string;
-  /** Replaces every gauge, as in `{ 'errors{node="a"}': 0.5 }`, and resolves once queries see the new ones. */
+  /** Sets gauges, as in `{ 'errors{node="a"}': 0.5 }`, and resolves once queries see the new ones. */
   set(gauges: Record<string, number>): Promise<void>;
   /** Kill it and start it again for an outage. */
   server: Server;
@@ -24,9 +24,11 @@ export interface Prometheus {
 export async function startPrometheus(): Promise<Prometheus> {
   const { prometheus } = await findPrograms(['prometheus']);
   const folder = await temporaryFolder(join(tmpdir(), 'bootc-rollout-prometheus-'));
-  let page = '';
+  let samples: string[] = [];
   let revision = 0;
-  const exporter = createServer((_, response) => response.setHeader('content-type', 'text/plain').end(page));
+  // With timestamps, a scrape that times out on a busy machine does not mark the series stale.
+  const page = () => samples.map((sample) => `${sample} ${Date.now()}\n`).join('');
+  const exporter = createServer((_, response) => response.setHeader('content-type', 'text/plain').end(page()));
   await once(exporter.listen(0, LOOPBACK), 'listening');
 
   const targets = [`${LOOPBACK}:${(exporter.address() as AddressInfo).port}`];
@@ -47,9 +49,7 @@ export async function startPrometheus(): Promise<Prometheus> {
     server,
     async set(gauges) {
       const query = `test_revision==${++revision}`;
-      page = Object.entries({ ...gauges, test_revision: revision })
-        .map(([series, value]) => `${series} ${value}\n`)
-        .join('');
+      samples = Object.entries({ ...gauges, test_revision: revision }).map(([series, value]) => `${series} ${value}`);
       await eventually(async () => {
         const reply = await fetch(`${address}/api/v1/query?${new URLSearchParams({ query })}`);
         return (await reply.json()).data.result.length > 0;

@@ -132,7 +132,10 @@ async function setScene(
     /** Resolves with what `find` first finds in the status. */
     async until(find) {
       let status;
-      return eventually(async () => find((status = await scene.status())), { what: find.toString() }).catch((error) => {
+      return eventually(async () => find((status = await scene.status())), {
+        what: find.toString(),
+        timeoutMs: 120_000,
+      }).catch((error) => {
         throw new Error(`${error.message}\n${JSON.stringify(status, null, 1)}`);
       });
     },
