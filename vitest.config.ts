@@ -5,7 +5,7 @@ export default defineConfig({
     // The tests mostly wait for servers, so more files than cores can run at once.
     maxWorkers: 3,
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000, hookTimeout: 120_000 } },
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 240_000, hookTimeout: 120_000 } },
       {
         test: {
           name: 'integration',

@@ -85,12 +85,12 @@ function skipNode(ledger: Ledger, node: string): Answer {
   const member = entry(ledger.members, node);
   const child = entry(ledger.children, node);
   const failed = ledger.failures.some((failure) => failure.node === node);
-  if (!member && !child && !failed) return { refused: `${node} is not a member of the pool.` };
+  const isCordoned = ledger.leftCordoned.includes(node);
+  if (!member && !child && !failed && !isCordoned) return { refused: `${node} is not a member of the pool.` };
   ledger.failures = ledger.failures.filter((failure) => failure.node !== node);
-  if (member) {
-    member.state = 'skipped';
-    forgetCordon(ledger, node);
-  }
+  if (member) member.state = 'skipped';
+  else if (isCordoned) ledger.foreknown[node] = { ...entry(ledger.foreknown, node), state: 'skipped' };
+  forgetCordon(ledger, node);
   if (child && child.dismissal !== 'skip') {
     child.dismissal = 'skip';
     child.sequence++;

@@ -39,7 +39,10 @@ export function reviewChildren(draft: Draft): void {
     const isOutdated = child.round !== draft.ledger.round;
     const target = isOutdated || child.origin === 'leftovers' ? currentTarget(draft, machine) : child.target;
     const member = entry(draft.ledger.members, name);
-    if (member?.state === 'skipped' && machine?.node.uid === child.uid) dismiss(draft, name, child, 'skip');
+    const isSkipped = member
+      ? member.state === 'skipped' && machine?.node.uid === child.uid
+      : entry(draft.ledger.foreknown, name)?.state === 'skipped';
+    if (isSkipped) dismiss(draft, name, child, 'skip');
     else if (draft.ledger.aborting) dismiss(draft, name, child, 'abort');
     else if (!member || machine?.node.uid !== child.uid || !target) dismiss(draft, name, child, 'leave');
     else if (isOutdated && !child.dismissal && (child.slot || child.phase === 'Staging')) {

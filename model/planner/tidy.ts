@@ -20,7 +20,8 @@ export function findChores(draft: Draft): Chore[] {
     if (poolOf(bootc) !== ledger.rollout.pool || draft.child(node) || bootc.metadata.deletionTimestamp) continue;
     const machine = survey.selected.get(node);
     if (!machine) {
-      chores.push({ kind: 'unmanage', node });
+      // Its BootcNode is how the next rollout finds a node that left the pool and failed.
+      if (!survey.machines.get(node)?.node.ours.cordon) chores.push({ kind: 'unmanage', node });
       continue;
     }
     const member = entry(ledger.members, node);

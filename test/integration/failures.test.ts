@@ -110,6 +110,23 @@ describe.concurrent('a node after its permission', () => {
     expect(scene.referee.peakOut()).toBe(1);
   });
 
+  test('stays cordoned if it fails after leaving the pool, until the next rollout sees it well', async () => {
+    const scene = await theatre.scene({ nodes: 2, rollout: { rebootTimeoutSeconds: 10, haltAfterFailures: 3 } });
+    const [leaver] = scene.fleet.nodes;
+    leaver.neverReturn();
+    await scene.start();
+    await eventually(() => leaver.reboots === 1);
+    await scene.patchNode(leaver.name, { metadata: { labels: { pool: null } } });
+    expect((await scene.until(({ summary }) => summary)).leftCordoned).toEqual([leaver.name]);
+    await eventually(async () => !(await theatre.rollouts.isRunning(scene.pool)));
+    leaver.bringBack();
+
+    await theatre.rollouts.start(scene.manifest({ rebootTimeoutSeconds: 600 }));
+
+    await scene.until(({ summary }) => summary);
+    expect([await scene.isCordoned(leaver.name), await scene.bootcNode(leaver.name)]).toEqual([false, undefined]);
+  });
+
   test('is uncordoned by skipNode without its daemon, with a warning', async () => {
     const scene = await theatre.scene({ nodes: 1 });
     const [only] = scene.fleet.nodes;

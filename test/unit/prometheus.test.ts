@@ -63,9 +63,9 @@ describe('against a real Prometheus', () => {
     expect(await read(prometheus.address, query, { max: 1.5 }, nodes)).toEqual({ kind: 'outside', value: 2 });
   });
 
-  test('sees gauges change and go', async () => {
-    await prometheus.set({ errors: 0 });
-    expect(await read(prometheus.address, 'errors')).toEqual({ kind: 'within', value: 0 });
+  test('sees a gauge change', async () => {
+    await prometheus.set({ 'errors{node="b"}': 0 });
+    expect(await read(prometheus.address, 'errors{node="b"}')).toEqual({ kind: 'within', value: 0 });
   });
 });
 

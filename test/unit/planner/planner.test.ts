@@ -309,6 +309,16 @@ describe('joiners', () => {
     expect(rollout.status().nodes).toContainEqual(expect.objectContaining({ name: 'node-1', holdsSlot: true }));
   });
 
+  test('a skip uncordons a node that left the pool and then failed', () => {
+    const fates = { 'node-1': { fault: 'dead' as const } };
+    const settings = { rebootTimeoutSeconds: 300, haltAfterFailures: 1 };
+    const rollout = simulate({ nodes: nodeViews(2), fates, rollout: settings });
+    const host = rollout.host('node-1');
+    rollout.at(30, () => host.change({ labels: { ...host.node.labels, role: 'other' } }));
+    rollout.at(1_000, () => rollout.ask({ name: 'skipNode', node: 'node-1' }));
+    expect([rollout.run(), host.node.cordoned]).toEqual(['Succeeded', false]);
+  });
+
   test('an autoscaler cannot keep a rollout open for ever', () => {
     const rollout = simulate({ nodes: nodeViews(2) });
     for (let n = 1; n <= 100; n++) rollout.at(n * 30, () => rollout.simulation.add(nodeView(`late-${n}`)));
