@@ -42,6 +42,8 @@ export async function runWorker(options: HealthOptions & ClusterChoice): Promise
       maxHeartbeatThrottleInterval: '1s',
       // A dead worker's workflows move on after this long.
       stickyQueueScheduleToStartTimeout: '3s',
+      // The SDK reads this but does not publish it. Its 5 s is wall time, so a frozen process runs out of it and can crash.
+      ...{ isolateExecutionTimeout: '60s' },
       shutdownGraceTime: 0,
       shutdownForceTime: '20s',
     });
