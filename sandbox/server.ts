@@ -12,6 +12,8 @@ const PROBE_TIMEOUT_MS = 2_000;
 const LOG_LINES_SHOWN = 10;
 /** Below the range for outgoing connections, so that none of those takes a server's port while it is down. */
 const PORT_RANGE = [15_000, 32_000] as const;
+/** The servers share a few cores, so they trade memory for fewer collections, up to a point. */
+const GO_SETTINGS = { GOGC: '400', GOMEMLIMIT: '2GiB' };
 
 export interface ServerSpec {
   program: string;
@@ -57,7 +59,7 @@ export class Server {
     const { program, args, dir } = this.spec;
     const log = openSync(this.logFile, 'a');
     // None of the user's settings reach it: each of these programs reads some from the environment or the home folder.
-    const env = { PATH: process.env.PATH, HOME: dir, ...this.spec.env };
+    const env = { PATH: process.env.PATH, HOME: dir, ...GO_SETTINGS, ...this.spec.env };
     const running = spawnOwned(program, args, { cwd: dir, env, stdio: ['ignore', log, log] });
     closeSync(log);
     void running.ended.then(() => (this.running = undefined));

@@ -7,6 +7,10 @@ const DYNAMIC_CONFIG = [
   'history.transferProcessorMaxPollRPS=2000',
   'history.timerProcessorMaxPollRPS=2000',
   'system.enableActivityEagerExecution=true',
+  'matching.numTaskqueueReadPartitions=1',
+  'matching.numTaskqueueWritePartitions=1',
+  // By default the `temporal` CLI waits half a second for a workflow's lock, and then fails with "Workflow is busy".
+  'history.cacheNonUserContextLockTimeout="10s"',
   'frontend.enableServerVersionCheck=false',
 ];
 const SQLITE_PRAGMAS = ['journal_mode=WAL', 'synchronous=NORMAL'];
