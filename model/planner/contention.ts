@@ -6,37 +6,54 @@ import type { Draft } from './draft.js';
 const IMMOVABLE_COST = 10_000;
 /** Less than one wait for a budget: pods with nowhere to go are only a reason to prefer another node. */
 const HOMELESS_COST = 0.5;
+/** Less again: it only decides between nodes that would wait equally long. */
+const TIE_BREAK = 0.05;
+
+type Evictions = Map<BudgetView, number>;
 
 interface Demand {
-  evictions: Map<BudgetView, number>;
+  evictions: Evictions;
   fixedCost: number;
 }
 
 /** Forecasts how long a drain would wait, given the drains under way. Lower is better, and 0 is no wait. */
 export class Contention {
   private readonly demands = new Map<string, Demand>();
-  private readonly claimed = new Map<BudgetView, number>();
+  private readonly claimed: Evictions = new Map();
+  /** What the nodes that have yet to go will ask of each budget. */
+  private readonly backlog: Evictions = new Map();
   private readonly movable = new Map<string, boolean>();
 
-  constructor(private readonly draft: Draft) {
+  constructor(
+    private readonly draft: Draft,
+    waiting: readonly string[],
+  ) {
     for (const [name, child] of draft.holders()) if (!child.permit) this.claim(name);
+    for (const name of waiting) this.add(name, this.backlog);
   }
 
   claim(node: string): void {
-    for (const [budget, count] of this.demandOf(node).evictions) {
-      this.claimed.set(budget, (this.claimed.get(budget) ?? 0) + count);
-    }
+    this.add(node, this.claimed);
   }
 
   costOf(node: string): number {
     const { evictions, fixedCost } = this.demandOf(node);
     let cost = fixedCost;
+    let rivals = 0;
     for (const [budget, count] of evictions) {
       const claimed = this.claimed.get(budget) ?? 0;
+      // What a node's own pods cost one another is the same whenever it goes, so only the first of them counts.
+      const shortfall = Math.max(0, 1 + claimed - budget.disruptionsAllowed);
       // Queueing behind another drain takes a whole turn; a budget that is only recovering is part of the way there.
-      cost += Math.max(0, count + claimed - budget.disruptionsAllowed) * (claimed > 0 ? 2 : 1);
+      cost += shortfall * (claimed > 0 ? 2 : 1);
+      rivals += count * ((this.backlog.get(budget) ?? count) - 1);
     }
-    return cost;
+    // Nodes with many rivals go first, or the last slots would have only rivals to choose from.
+    return evictions.size === 0 ? cost : cost + TIE_BREAK / (1 + rivals);
+  }
+
+  private add(node: string, total: Evictions): void {
+    for (const [budget, count] of this.demandOf(node).evictions) total.set(budget, (total.get(budget) ?? 0) + count);
   }
 
   private demandOf(node: string): Demand {

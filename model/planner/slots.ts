@@ -118,7 +118,10 @@ class GrantRound {
       const isStaged = this.isStaged(queued);
       if (!isStaged && !this.isWorthWaitingFor(queued)) continue;
       if (order === 'Name') return queued;
-      this.contention ??= new Contention(this.draft);
+      this.contention ??= new Contention(
+        this.draft,
+        remaining.slice(0, LOOKAHEAD).map(({ name }) => name),
+      );
       const cost = this.contention.costOf(queued.name) + (isStaged ? 0 : 0.1);
       if (!best || cost < best.cost) best = { queued, cost };
       if (cost === 0 || ++compared === LOOKAHEAD) break;
