@@ -7,6 +7,8 @@ const SHORTEST_BEAT_MS = 1_000;
 const LONGEST_BEAT_MS = 3_000;
 /** An answer this old may come from before the process was frozen. */
 const FENCE_MAX_AGE_MS = 2_000;
+/** Writes that follow one another this closely share one answer. */
+const FENCE_SHARED_MS = 250;
 
 let running = 0;
 
@@ -19,6 +21,7 @@ export class Attempt<Memory = undefined> {
   readonly memory: Memory;
   private readonly cleanUps: (() => unknown)[] = [];
   private beat?: NodeJS.Timeout;
+  private lastFence?: { atMs: number; passed: Promise<void> };
   private woken = false;
   private endSleep?: () => void;
 
@@ -79,7 +82,22 @@ export class Attempt<Memory = undefined> {
    * Call before each write. It asks Temporal itself, so it throws for an attempt that was frozen and has been
    * retried or cancelled since, and while Temporal is down. It also saves the memory.
    */
-  async fence(): Promise<void> {
+  fence(): Promise<void> {
+    this.lastFence = { atMs: performance.now(), passed: this.askTemporal() };
+    return this.lastFence.passed;
+  }
+
+  /** The same for a burst of writes that need no memory saved. */
+  async sharedFence(): Promise<void> {
+    const last = this.lastFence;
+    const isWithin = (ms: number): boolean => performance.now() - (last?.atMs ?? -Infinity) < ms;
+    if (!isWithin(FENCE_SHARED_MS)) return this.fence();
+    await last?.passed;
+    this.signal.throwIfAborted();
+    if (!isWithin(FENCE_MAX_AGE_MS)) await this.fence();
+  }
+
+  private async askTemporal(): Promise<void> {
     let askedAtMs: number;
     do {
       this.signal.throwIfAborted();

@@ -94,7 +94,10 @@ class Drain {
   ) {
     this.evictor = new Evictor(vigil, job.node.rollout.pool);
     this.memory = vigil.attempt.memory;
-    vigil.subject.distrust();
+    const { cache } = vigil.services;
+    // The cordon is a conditional write, so the first call may go by the cache.
+    if (job.memory || vigil.attempt.isRetry || !hasStaged(cache.bootcNodes.get(job.node.name), job.target))
+      vigil.subject.distrust();
   }
 
   async look(): Promise<Verdict<DrainResult>> {

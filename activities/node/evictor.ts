@@ -104,7 +104,7 @@ export class Evictor {
     const { attempt, services } = this.vigil;
     // Its turn may have been long in coming.
     if (this.isClosed || !this.isWorthTrying(pod)) return;
-    await attempt.fence();
+    await attempt.sharedFence();
     const circumstances = this.circumstancesOf(pod);
     const result = await evict(services.kube, pod);
     if (result.kind === 'accepted') attempt.memory.evictions++;

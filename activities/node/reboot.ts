@@ -6,6 +6,7 @@ import { bootedImage, hasStaged, runsTarget } from '../../model/node-state.js';
 import type { Baseline, Target } from '../../model/orders.js';
 import type { Services } from '../services.js';
 import { podsToLeave } from './drain.js';
+import { release } from './release.js';
 import { announce, done, keepVigil, pending, type Job, type Outcome, type Verdict, type Vigil } from './vigil.js';
 import { Wellness, type Expectation, type WellnessMemory } from './wellness.js';
 
@@ -14,6 +15,8 @@ export interface RebootMemory extends WellnessMemory {
   hasTried?: boolean;
   /** The permission is written, or must be taken to be. */
   isPermitted?: boolean;
+  /** It was seen well, and its release may have begun. */
+  isWell?: boolean;
 }
 
 export interface VerifyJob extends Job<RebootMemory> {
@@ -28,23 +31,33 @@ export interface RebootJob extends VerifyJob {
   baseline: Baseline;
   earlyTolerators: string[];
   notAfterMs?: number;
+  /** No check or hook follows, so the node goes back into service without another round trip. */
+  releasesNode: boolean;
 }
 
 /** `declined`: no permission was written, and the node must be staged and drained again. */
-export type RebootResult = 'well' | { declined: 'restart' | 'cordonLifted' };
+export type RebootResult = 'well' | 'released' | { declined: 'restart' | 'cordonLifted' };
 
 /** Permits one reboot, and waits until the node is well. */
 export function rebootNode(services: Services, job: RebootJob): Promise<Outcome<RebootResult, RebootMemory>> {
   return keepVigil<RebootResult, RebootMemory>(services, job, {}, (vigil) => {
     const { subject, attempt } = vigil;
     const verify = verifier(vigil, job);
-    if (!attempt.memory.isPermitted) subject.distrust();
+    subject.distrust();
+    const seeThrough = async (): Promise<Verdict<RebootResult>> => {
+      if (!attempt.memory.isWell) {
+        const verdict = await verify();
+        if (verdict.kind !== 'done' || !job.releasesNode) return verdict;
+        attempt.memory.isWell = true;
+      }
+      return release(vigil, { ...job, ending: { kind: 'updated' }, hasRebooted: true });
+    };
     const decline = async (declined: 'restart' | 'cordonLifted'): Promise<Verdict<RebootResult>> => {
       if (attempt.memory.hasTried || attempt.isRetry) await subject.voidLatePermission();
       return done({ declined });
     };
     return async () => {
-      if (attempt.memory.isPermitted) return verify();
+      if (attempt.memory.isPermitted) return seeThrough();
       const { bootc } = subject;
       const { bootcNodeUid, generation } = job.baseline;
       // Each write to the spec moves the generation, so this permission can be written only once.
@@ -63,7 +76,7 @@ export function rebootNode(services: Services, job: RebootJob): Promise<Outcome<
         return done({ declined: 'restart' });
       }
       attempt.memory.isPermitted = true;
-      return verify();
+      return seeThrough();
     };
   });
 }

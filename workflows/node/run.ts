@@ -60,6 +60,7 @@ export class NodeRun {
   /** A permission may be written, and may yet be acted on. */
   permitStands = false;
   hasRebooted = false;
+  isReleased = false;
   /** Kept through retries, until the node is well. */
   failure?: Cause;
   readonly story: NodeStory;

@@ -86,7 +86,9 @@ export async function drain(node: NodeRun): Promise<Drained> {
 
 export async function reboot(node: NodeRun, { baseline, daemonSets, earlyTolerators }: Drained): Promise<void> {
   const { target, unproven: before } = node;
-  const { rebootNode } = acting(`reboot ${node.ref.name}`);
+  const { afterRebootChecks, hooks } = node.orders.settings;
+  const releasesNode = afterRebootChecks.length === 0 && !hooks.some(({ type }) => type === 'post-reboot');
+  const { rebootNode } = acting(`reboot ${releasesNode ? 'and release ' : ''}${node.ref.name}`);
   // Recorded first: from here on, every way out must assume that the permission was written.
   node.unproven = { bootId: baseline.bootId, daemonSets: { ...before?.daemonSets, ...daemonSets }, earlier: before };
   node.permitStands = true;
@@ -94,12 +96,13 @@ export async function reboot(node: NodeRun, { baseline, daemonSets, earlyTolerat
   const expected = { target, bootIdBefore: baseline.bootId, daemonSets: node.unproven.daemonSets };
   const permit = { baseline, earlyTolerators, notAfterMs: node.orders.permit?.notAfterMs };
   const result = await node.step<RebootResult, RebootMemory>(
-    (job) => rebootNode({ ...job, ...permit, target, expected, keepsPermit: true }),
+    (job) => rebootNode({ ...job, ...permit, target, expected, keepsPermit: true, releasesNode }),
     WELL,
   );
   node.permitStands = false;
-  if (result === 'well') {
+  if (typeof result === 'string') {
     node.hasRebooted = true;
+    node.isReleased = result === 'released';
     return;
   }
   node.unproven = before;

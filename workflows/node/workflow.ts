@@ -46,7 +46,7 @@ async function update(node: NodeRun): Promise<Ending> {
     workloads: drained.workloads,
   });
   await steps.reboot(node, drained);
-  return passAfterReboot(node);
+  return node.isReleased ? { kind: 'updated' } : passAfterReboot(node);
 }
 
 async function passAfterReboot(node: NodeRun): Promise<Ending> {
@@ -126,7 +126,7 @@ async function seeOut(node: NodeRun): Promise<Ending> {
 
 /** The one way out. A node that never had a slot has nothing to undo. */
 async function leave(node: NodeRun, ending: Ending): Promise<Ending> {
-  if (!node.orders.slot || ending.kind === 'gone') return ending;
+  if (!node.orders.slot || node.isReleased || ending.kind === 'gone') return ending;
   // The only detour from here is that the Node has gone.
   await steps.release(node, ending).catch(onlyDetours);
   return ending;

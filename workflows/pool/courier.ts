@@ -16,8 +16,11 @@ import { searchAttributes } from '../search.js';
 import { Background } from './background.js';
 import type { Inbox } from './inbox.js';
 
-/** The commands of one workflow task travel in one message, which may have 4 MB. */
-const MAX_BYTES_AT_ONCE = 500_000;
+/**
+ * Temporal holds the pool's lock for each start and signal, and the pool's next task and its queries wait behind them.
+ * This many of the largest specs also fit the 4 MB of one message.
+ */
+const DELIVERIES_AT_ONCE = 10;
 
 /** Starts children, brings them their orders, and notices when one is gone. */
 export class Courier {
@@ -33,14 +36,19 @@ export class Courier {
     this.lookout = new Background(inbox);
   }
 
-  /** Orders are commands, never activities, so a grant cannot land without being recorded. */
-  async deliver(): Promise<void> {
+  /**
+   * Orders are commands, never activities, so a grant cannot land without being recorded. Slot holders get theirs
+   * first. False if `mustStop` cut it short.
+   */
+  async deliver(mustStop: () => boolean): Promise<boolean> {
     const children = Object.entries(this.ledger.children).filter(([, child]) => child.retryAtMs === undefined);
     this.watchInherited(children.filter(([, child]) => child.ticket <= this.lastInheritedTicket));
     const due = children.filter(([, child]) => child.delivered < child.sequence);
-    const [, first] = due[0] ?? [];
-    const atOnce = first ? Math.ceil(MAX_BYTES_AT_ONCE / JSON.stringify(ordersFor(this.ledger, first)).length) : 0;
-    while (due.length > 0) await Promise.all(due.splice(0, atOnce).map(([name, child]) => this.deliverTo(name, child)));
+    due.sort(([, a], [, b]) => Number(b.slot) - Number(a.slot));
+    do {
+      await Promise.all(due.splice(0, DELIVERIES_AT_ONCE).map(([name, child]) => this.deliverTo(name, child)));
+    } while (due.length > 0 && !mustStop());
+    return due.length === 0;
   }
 
   private deliverTo(name: string, child: Child): Promise<void> {

@@ -19,8 +19,10 @@ import { Herald } from './herald.js';
 import { Inbox } from './inbox.js';
 import { finalize, Tasks } from './tasks.js';
 
+/** A plan's cost grows with the pool, so a large pool lets reports gather between plans. */
 const GATHER_MS_A_MEMBER = 0.4;
-const SHORTEST_GATHER_MS = 100;
+/** Temporal fires no timer sooner. */
+const SHORTEST_TIMER_MS = 1_000;
 
 /** One run of a pool's workflow: observe, plan, act, wait. */
 export class PoolRun {
@@ -48,10 +50,14 @@ export class PoolRun {
   async verify(): Promise<void> {
     const { ledger } = this;
     this.herald.publish(this.status());
-    const { clusterUid, searchable } = await checking('verify the cluster').verifyCluster();
+    const cluster = checking('verify the cluster').verifyCluster();
+    const resolved = checking('verify the pool and its image').verifyPool(ledger.pool, ledger.image);
+    // If both fail, the cluster's fault is the one to name.
+    resolved.catch(() => undefined);
+    const { clusterUid, searchable } = await cluster;
     ledger.rollout.clusterUid = clusterUid;
     ledger.searchable = searchable;
-    ledger.image = await checking('verify the pool and its image').verifyPool(ledger.pool, ledger.image);
+    ledger.image = await resolved;
     const { image, reboot } = ledger.pool.spec;
     const errand =
       ledger.direction === 'back'
@@ -64,24 +70,28 @@ export class PoolRun {
 
   /** Until the rollout is over, or `isFull` says that this run's history is long enough. */
   async roll(isFull: () => boolean): Promise<FinalPhase | 'continue'> {
+    const { inbox, ledger } = this;
     for (;;) {
       const plan = await this.replan();
       this.herald.publish(this.status());
-      await this.courier.deliver();
-      if (plan?.finish && !this.inbox.hasRequest && allHandlersFinished()) return plan.finish;
-      if (isFull() && !this.ledger.aborting && !plan?.finish) return 'continue';
-      if (!plan?.again) await this.awaitNews();
+      const gathersUntilMs = Date.now() + Object.keys(ledger.members).length * GATHER_MS_A_MEMBER;
+      const isPlanDue = (): boolean => inbox.hasRequest || (!inbox.isEmpty && Date.now() >= gathersUntilMs);
+      // The next run could not tell a child that is yet to be started from one that is lost.
+      const isLastPlan = isFull() && !ledger.aborting && !plan?.finish;
+      if (!(await this.courier.deliver(() => !isLastPlan && isPlanDue()))) continue;
+      if (plan?.finish && !inbox.hasRequest && allHandlersFinished()) return plan.finish;
+      if (isLastPlan) return 'continue';
+      if (!plan?.again) await this.awaitNews(gathersUntilMs);
     }
   }
 
-  /** A plan's cost grows with the pool, so a large pool lets reports gather between plans. People never wait. */
-  private async awaitNews(): Promise<void> {
-    const { inbox, ledger } = this;
-    const gatherMs = Object.keys(ledger.members).length * GATHER_MS_A_MEMBER;
-    const untilMs = Date.now() + gatherMs;
+  /** People never wait. */
+  private async awaitNews(gathersUntilMs: number): Promise<void> {
+    const { inbox } = this;
     await inbox.arrival();
-    if (gatherMs < SHORTEST_GATHER_MS || inbox.hasRequest || untilMs <= Date.now()) return;
-    await condition(() => inbox.hasRequest, untilMs - Date.now(), { summary: 'let reports gather' });
+    const leftMs = gathersUntilMs - Date.now();
+    if (leftMs < SHORTEST_TIMER_MS || inbox.hasRequest) return;
+    await condition(() => inbox.hasRequest, leftMs, { summary: 'let reports gather' });
   }
 
   /** Lets what is under way in this run end, and takes in whatever arrives meanwhile. */
