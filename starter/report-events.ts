@@ -23,7 +23,16 @@ const nodeReport = z.object({
     .optional(),
 });
 const analysisResult = z.object({
-  readings: z.array(z.object({ name: z.string(), value: z.number().nullish(), within: z.boolean() })),
+  readings: z.array(
+    z.object({
+      name: z.string(),
+      value: z.number(),
+      within: z.boolean(),
+      count: z.number(),
+      lowest: z.number(),
+      highest: z.number(),
+    }),
+  ),
 });
 const hookInput = z.object({ hook: z.object({ type: z.string(), name: z.string() }) });
 const hookResult = z.object({ kind: z.string(), cause: z.object({ message: z.string() }).optional() });
@@ -47,8 +56,7 @@ export async function readEvents(gateway: Gateway, { pool, runId: lastRunId }: R
 /** The events of one run, whole. */
 export function happeningsIn(events: readonly Event[]): Happening[] {
   return events.flatMap((event) => {
-    const { seconds = 0, nanos = 0 } = event.eventTime ?? {};
-    const at = timestamp(Number(seconds) * 1000 + Math.floor(Number(nanos) / 1e6));
+    const at = timeOf(event);
     const signal = event.workflowExecutionSignaledEventAttributes;
     if (signal?.signalName === reportSignal.name) {
       const report = argument(signal.input);
@@ -91,37 +99,31 @@ function requestsIn(event: Event): Omit<RequestEntry, 'at'>[] {
 }
 
 function resultsIn(event: Event, events: readonly Event[], at: string): Happening[] {
-  const completed = event.activityTaskCompletedEventAttributes;
-  if (!completed) return [];
+  const { activityTaskCompletedEventAttributes: completed, activityTaskCanceledEventAttributes: cancelled } = event;
   // Event IDs count from 1, with no gaps.
-  const scheduled = events[Number(completed.scheduledEventId) - 1]?.activityTaskScheduledEventAttributes;
-  switch (scheduled?.activityType?.name) {
+  const origin = events[Number((completed ?? cancelled)?.scheduledEventId) - 1];
+  const scheduled = origin?.activityTaskScheduledEventAttributes;
+  if (!origin || !scheduled) return [];
+  const output = completed?.result ?? cancelled?.details;
+  switch (scheduled.activityType?.name) {
     case 'runAnalysis': {
-      const readings = analysisResult.safeParse(argument(completed.result)).data?.readings ?? [];
-      return readings.map(({ name, value, within }) => ({
-        kind: 'reading',
-        entry: { at, name, value: value ?? undefined, within },
-      }));
+      const readings = analysisResult.safeParse(argument(output)).data?.readings ?? [];
+      return readings.map((tally) => ({ kind: 'reading', entry: { from: timeOf(origin), at, ...tally } }));
     }
     case 'callPoolHook': {
       const hook = hookInput.safeParse(argument(scheduled.input)).data?.hook;
-      const result = hookResult.safeParse(argument(completed.result)).data;
+      const result = hookResult.safeParse(argument(output)).data;
       if (!hook || !result) return [];
-      return [
-        {
-          kind: 'hook',
-          entry: {
-            at,
-            name: `${hook.type} ${hook.name}`,
-            passed: result.kind === 'passed',
-            problem: result.cause?.message,
-          },
-        },
-      ];
+      const name = `${hook.type} ${hook.name}`;
+      return [{ kind: 'hook', entry: { at, name, passed: result.kind === 'passed', problem: result.cause?.message } }];
     }
     default:
       return [];
   }
+}
+
+function timeOf({ eventTime }: Event): string {
+  return timestamp(Number(eventTime?.seconds ?? 0) * 1000 + Math.floor(Number(eventTime?.nanos ?? 0) / 1e6));
 }
 
 function imageIn(input: Payloads): string | undefined {

@@ -1,4 +1,5 @@
 import type { Ending, Report } from '../model/orders.js';
+import type { ReadingTally } from '../model/readings.js';
 import type { Attribution, NodePhase, NodeStory } from '../model/status.js';
 import type { RolloutRecord } from './runs.js';
 
@@ -26,12 +27,10 @@ export interface RequestEntry extends Attribution {
   subject?: string;
 }
 
-export interface ReadingEntry {
+/** The readings of one query from `from` to `at`: a soak, a part of one, or the check that follows it. */
+export interface ReadingEntry extends ReadingTally {
+  from: string;
   at: string;
-  name: string;
-  /** Unset when it was not a finite number. */
-  value?: number;
-  within: boolean;
 }
 
 export interface HookEntry {
@@ -97,7 +96,10 @@ export function buildReport(
     outcome,
     ...runs,
     requests,
-    readings: happenings.flatMap((each) => (each.kind === 'reading' ? each.entry : [])),
+    // A soak's readings can come in after those of the check that follows it.
+    readings: happenings
+      .flatMap((each) => (each.kind === 'reading' ? each.entry : []))
+      .sort((a, b) => a.from.localeCompare(b.from)),
     hooks: happenings.flatMap((each) => (each.kind === 'hook' ? each.entry : [])),
     nodes,
     secondsByPhase: secondsByPhase(nodes),

@@ -1,8 +1,10 @@
+import { CancelledFailure } from '@temporalio/activity';
 import { readReplicas } from '../../adapters/kube/pod-reads.js';
 import { measure } from '../../adapters/prometheus/index.js';
 import { workloadOf } from '../../model/cluster.js';
 import { isLive } from '../../model/drain.js';
 import type { AnalysisSpec } from '../../model/pool.js';
+import { addReading, type ReadingTally } from '../../model/readings.js';
 import type { Cause } from '../../model/status.js';
 import { clip, listSome } from '../../model/text.js';
 import { Attempt } from '../attempt.js';
@@ -67,35 +69,36 @@ export interface AnalysisJob {
   isMonitor: boolean;
 }
 
-export interface Reading {
-  name: string;
-  value: number;
-  within: boolean;
-}
-
-export function runAnalysis(
+/** The readings enter the history once, when it ends. The end of a soak cancels it, so they go with that too. */
+export async function runAnalysis(
   services: Services,
   job: AnalysisJob,
   known?: Cause,
-): Promise<TaskOutcome & { readings: Reading[] }> {
+): Promise<TaskOutcome & { readings: ReadingTally[] }> {
   const intervalMs = Math.min(...job.analysis.map(({ intervalSeconds }) => intervalSeconds * 1000));
-  return Attempt.run({ temporal: services.temporal, memory: undefined }, async (attempt) => {
-    for (;;) {
-      const { readings, cause } = await measureAll(services, job, attempt.signal);
-      if (cause?.reason === 'AnalysisFailed') return { kind: 'failed' as const, cause, readings };
-      if (!cause && !job.isMonitor) return { kind: 'passed' as const, readings };
-      if (cause?.message !== known?.message) return { kind: 'news' as const, cause, readings };
-      await attempt.sleep(cause ? Math.min(intervalMs, UNKNOWN_RETRY_MS) : intervalMs);
-    }
-  });
+  let readings: ReadingTally[] = [];
+  try {
+    return await Attempt.run({ temporal: services.temporal, memory: readings }, async (attempt) => {
+      readings = attempt.memory;
+      for (;;) {
+        const cause = await measureAll(services, job, readings, attempt.signal);
+        if (cause?.reason === 'AnalysisFailed') return { kind: 'failed' as const, cause, readings };
+        if (!cause && !job.isMonitor) return { kind: 'passed' as const, readings };
+        if (cause?.message !== known?.message) return { kind: 'news' as const, cause, readings };
+        await attempt.sleep(cause ? Math.min(intervalMs, UNKNOWN_RETRY_MS) : intervalMs);
+      }
+    });
+  } catch (error) {
+    throw error instanceof CancelledFailure ? new CancelledFailure(error.message, [{ readings }]) : error;
+  }
 }
 
 async function measureAll(
   { kube }: Services,
   job: AnalysisJob,
+  readings: ReadingTally[],
   signal: AbortSignal,
-): Promise<{ readings: Reading[]; cause?: Cause }> {
-  const readings: Reading[] = [];
+): Promise<Cause | undefined> {
   let unknown: Cause | undefined;
   for (const analysis of job.analysis) {
     const { name, min, max } = analysis;
@@ -105,13 +108,10 @@ async function measureAll(
       unknown ??= { reason: 'Analysis', message: clip(`Analysis ${name} has no answer: ${measured.problem}`, 300) };
       continue;
     }
-    readings.push({ name, value: measured.value, within: measured.kind === 'within' });
+    addReading(readings, { name, value: measured.value, within: measured.kind === 'within' });
     if (measured.kind === 'within') continue;
     const bound = max !== undefined && measured.value > max ? `above ${max}` : `below ${min}`;
-    return {
-      readings,
-      cause: { reason: 'AnalysisFailed', message: `Analysis ${name} read ${measured.value}, which is ${bound}.` },
-    };
+    return { reason: 'AnalysisFailed', message: `Analysis ${name} read ${measured.value}, which is ${bound}.` };
   }
-  return { readings, cause: unknown };
+  return unknown;
 }

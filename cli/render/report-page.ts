@@ -34,9 +34,13 @@ export function renderReportPage(report: RolloutReport, nowMs: number): string {
   const endMs = report.finishedAt ? Date.parse(report.finishedAt) : nowMs;
   const lengthMs = Math.max(1, endMs - Date.parse(report.startedAt));
   const asked = requests.map(({ at, name, subject, by, reason }) => [time(at), name, subject, by, reason]);
-  const read = readings.map(({ at, name, value, within }) => [
-    time(at),
+  const read = readings.map(({ from, at, name, count, lowest, highest, value, within }) => [
+    time(from),
+    duration(Date.parse(at) - Date.parse(from)),
     name,
+    count,
+    lowest,
+    highest,
     value,
     within ? 'within bounds' : problem('out of bounds'),
   ]);
@@ -59,7 +63,7 @@ export function renderReportPage(report: RolloutReport, nowMs: number): string {
         ${overview(report, lengthMs)}
         ${section('Where the time went', ['Phase', 'What it covers', 'Node time', ''], timeSpent(report))}
         ${section('Requests', ['When', 'What', 'About', 'Who', 'Why'], asked)}
-        ${section('Analysis', ['When', 'Query', 'Value', 'Verdict'], read)}
+        ${section('Analysis', ['From', 'For', 'Query', 'Readings', 'Lowest', 'Highest', 'Last', 'Verdict'], read)}
         ${section('Hooks', ['When', 'Hook', 'Result'], called)} ${timeline(report, lengthMs)}
       </body>
     </html>`.source;

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
 import { WORKER_POD_LABELS } from '../../model/names.js';
 import { POD_ANNOTATIONS } from '../../sandbox/fleet.js';
+import { answer, serveInTest } from '../support/http-server.js';
 import { startPrometheus } from '../support/prometheus.js';
 import { useTheatre } from '../support/scene.js';
 import { eventually } from '../support/wait.js';
@@ -345,4 +346,25 @@ describe('analysis', () => {
     await scene.update({ batches: batches(0) });
     await scene.finish();
   });
+});
+
+test('the report has the readings of a healthy soak, even of the last one', async () => {
+  const values = ['2', '1', '4'];
+  const { url, requests } = await serveInTest((request, response) => {
+    const data = { resultType: 'scalar', result: [0, values.shift() ?? '3'] };
+    answer(200, { status: 'success', data })(request, response);
+  });
+  const analysis = [{ name: 'errors', address: url, query: 'errors', max: 5, intervalSeconds: 1 }];
+  const scene = await theatre.scene({ nodes: 1, rollout: { analysis, batches: [{ soakSeconds: 600 }] } });
+  await scene.start();
+  await eventually(() => requests.length > 4);
+
+  await theatre.rollouts.expedite(scene.pool, at(HOUR_MS));
+  await scene.finish();
+
+  const { readings } = await theatre.rollouts.report(scene.pool);
+  expect(readings).toMatchObject([
+    { name: 'errors', count: expect.toSatisfy((count) => count >= 4), lowest: 1, highest: 4, value: 3, within: true },
+    { name: 'errors', count: 1, value: 3, within: true },
+  ]);
 });

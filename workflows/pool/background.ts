@@ -7,6 +7,7 @@ type Result = ((ledger: Ledger, nowMs: number) => void) | void;
 /** One piece of work at a time beside the main loop. Its end brings on a new plan. */
 export class Background {
   private current?: { key: string; scope: CancellationScope; ended: Promise<void> };
+  private allEnded = Promise.resolve();
 
   constructor(private readonly inbox: Inbox) {}
 
@@ -32,11 +33,12 @@ export class Background {
     this.current = { key, scope, ended };
   }
 
+  /** Also waits for work that `keep` cancelled earlier. */
   async stop(): Promise<void> {
     const { current } = this;
     this.current = undefined;
     current?.scope.cancel();
-    await current?.ended;
+    await (this.allEnded = this.allEnded.then(() => current?.ended));
   }
 }
 

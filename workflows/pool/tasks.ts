@@ -67,7 +67,8 @@ export class Tasks {
       pending: membersWhere(ledger, ({ state }) => state === 'pending'),
     };
     const job = { analysis: ledger.pool.spec.rollout.analysis, nodes, isMonitor: task === 'monitor' };
-    return this.persevere((known) => watching(`analyse batch ${batch}`).runAnalysis(job, known));
+    // It hands in its readings as it is cancelled, so that is waited for.
+    return this.persevere((known) => acting(`analyse batch ${batch}`).runAnalysis(job, known));
   }
 
   /** Calls until it has passed or failed, and passes the news in between on to the status. */

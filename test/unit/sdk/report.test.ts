@@ -30,6 +30,8 @@ function lastReport(second: number, node: string, ticket: number, ending: object
   return nodeReport(second, node, ticket, { end: { ending, story } });
 }
 
+const soak = { name: 'errors', value: 0.02, within: true, count: 7, lowest: 0.01, highest: 0.04 };
+const breach = { name: 'errors', value: 0.5, within: false, count: 1, lowest: 0.5, highest: 0.5 };
 const updated = lastReport(80, 'n1', 3, { kind: 'updated' }, { Draining: 40, Rebooting: 50, Verifying: 75 });
 const events = [
   event(0, 'workflowExecutionStarted', { identity: 'oncall@laptop', input: payloads(manifestWith({})) }),
@@ -38,6 +40,7 @@ const events = [
     input: payloads({ hook: { type: 'initialize-rollout', name: 'ticket', url: 'https://ops.example/gate' } }),
   }),
   event(1, 'activityTaskScheduled', { activityType: { name: 'runAnalysis' } }),
+  event(2, 'activityTaskScheduled', { activityType: { name: 'runAnalysis' } }),
   event(2, 'activityTaskCompleted', {
     scheduledEventId: 2,
     result: payloads({ kind: 'news', cause: { message: MARKUP } }),
@@ -51,10 +54,8 @@ const events = [
   nodeReport(36, 'n8', 9, { phase: 'Staged', rolloutId: 'another' }),
   updated,
   { ...updated, eventTime: event(82, '', {}).eventTime },
-  event(85, 'activityTaskCompleted', {
-    scheduledEventId: 3,
-    result: payloads({ readings: [{ name: 'errors', value: 0.5, within: false }] }),
-  }),
+  event(84, 'activityTaskCanceled', { scheduledEventId: 3, details: payloads({ readings: [soak] }) }),
+  event(85, 'activityTaskCompleted', { scheduledEventId: 4, result: payloads({ readings: [breach] }) }),
   nodeReport(90, 'n2', 2, { phase: 'Failed' }),
   event(95, 'workflowExecutionCancelRequested', { identity: 'oncall', cause: 'enough' }),
 ];
@@ -71,7 +72,10 @@ test('it has who asked for what, the readings and the hooks', () => {
     { at: at(22), name: 'approve', by: 'cli@laptop', subject: 'batch 1' },
     { at: at(95), name: 'abort', by: 'oncall', reason: 'enough' },
   ]);
-  expect(report.readings).toEqual([{ at: at(85), name: 'errors', value: 0.5, within: false }]);
+  expect(report.readings).toEqual([
+    { from: at(1), at: at(84), ...soak },
+    { from: at(2), at: at(85), ...breach },
+  ]);
   expect(report.hooks).toEqual([{ at: at(2), name: 'initialize-rollout ticket', passed: false, problem: MARKUP }]);
 });
 
