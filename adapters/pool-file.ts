@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { blankJsonComments } from '../model/json-comments.js';
 import { MAX_POOL_FILE_BYTES, MIB } from '../model/limits.js';
 import { API_GROUP } from '../model/names.js';
 import { parsePool, POOL_KIND } from '../model/pool-schema.js';
@@ -26,7 +27,7 @@ export async function readPoolFiles(path: string): Promise<Pool[]> {
   let documents: YamlDocument[];
   try {
     const bytes = await readBytes(path === '-' ? process.stdin : createReadStream(path));
-    documents = parseYamlDocuments(separateJsonDocuments(decode(bytes)));
+    documents = parseYamlDocuments(separateJsonDocuments(blankJsonComments(decode(bytes))));
   } catch (error) {
     if (error instanceof YamlError) throw new PoolFileError(`${name}:${error.line}: ${error.message}`);
     const { code = '' } = error as NodeJS.ErrnoException;

@@ -47,7 +47,7 @@ export function parseYamlDocuments(text: string): YamlDocument[] {
 const PASTING_SLIPS: [RegExp, string][] = [
   [/\u00A0/, 'this line has a no-break space; type a plain one'],
   [/^\s*```/, 'remove the Markdown fence'],
-  [/^\s*\/[/*]/, 'comments must start with #'],
+  [/^\s*\/[/*]/, 'a YAML comment starts with #; in JSON, look for an unclosed comment or a mistake before it'],
 ];
 
 function syntaxError(message: string, text: string, line: number): YamlError {

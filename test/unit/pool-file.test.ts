@@ -19,6 +19,7 @@ function read(content) {
 
 const complaint = (content) => read(content).catch((error) => error.message.replaceAll(`${folder}/`, ''));
 const yaml = stringify(EVERY_FIELD);
+const json = JSON.stringify(EVERY_FIELD, null, 2);
 const utf16 = (text) => Buffer.from(text, 'utf16le');
 const secret = 'apiVersion: v1\nkind: Secret\nstringData:\n  token: hunter2\n';
 const SMALL = `apiVersion: node.bootc.dev/v1alpha1
@@ -44,6 +45,10 @@ test.each([
     'a List',
     stringify({ apiVersion: 'v1', kind: 'List', items: [{ ...EVERY_FIELD, kind: 'BootcNode' }, EVERY_FIELD] }),
   ],
+  ['JSON with line comments', `// "a" note's\n${json.replaceAll('\n', '// /* a: "b\r\n')} // end`],
+  ['JSON with block comments', `/* a\n * // b\n */ ${json.replaceAll('": ', '"/**/:/* " */')}/* end */`],
+  ['JSON, and then YAML with URLs', `{"apiVersion":"v1","kind":"Secret"} // first\n---\n${yaml}`],
+  ['YAML in braces with bare URLs', stringify(EVERY_FIELD, { collectionStyle: 'flow' })],
   ['a JSON array', JSON.stringify([EVERY_FIELD])],
   ['JSON objects in a row', `{"apiVersion":"v1","kind":"Secret"}\n${JSON.stringify(EVERY_FIELD, null, 2)}\n`],
 ])('%s gives the same pool', async (_, content) => {
@@ -55,6 +60,13 @@ test('standard input, with several pools in order', async () => {
   const spy = vi.spyOn(process, 'stdin', 'get').mockReturnValue(stdin);
   onTestFinished(() => spy.mockRestore());
   expect(await readPoolFiles('-')).toEqual(['workers', 'db'].map((name) => parsePool(manifestWith({}, name)).pool));
+});
+
+test('what looks like a comment inside a JSON string stays', async () => {
+  const id = String.raw`a\\" /* b */ // c`;
+  const manifest = manifestWith({});
+  const [pool] = await read(`// note\n${JSON.stringify({ ...manifest, spec: { ...manifest.spec, reboot: { id } } })}`);
+  expect(pool.spec.reboot.id).toBe(id);
 });
 
 test('anchors and merge keys', async () => {
@@ -85,10 +97,9 @@ test.each([
   ['pool.yaml:8: this alias has no anchor', `${SMALL}  dependsOn: *all\n`],
   ['pool.yaml:1: not valid YAML or JSON: this line has a no-break space', SMALL.replace(' ', '\u00A0')],
   ['pool.yaml:1: not valid YAML or JSON: remove the Markdown fence', `\`\`\`yaml\n${SMALL}\`\`\``],
-  [
-    'pool.yaml:1: not valid YAML or JSON: comments must start with #',
-    `// note\n${JSON.stringify(EVERY_FIELD, null, 2)}`,
-  ],
+  ['pool.yaml:8: not valid YAML or JSON: a YAML comment starts with #', `${SMALL}// note\n`],
+  ['look for an unclosed comment', `/* note\n${json}`],
+  ['pool.yaml:4: kind: must be', `/* a\n b */ // c\n{ "apiVersion": "node.bootc.dev/v1alpha1",\n"kind": "Pool" }`],
   ['save the file as UTF-8', Buffer.from(`${SMALL}  reboot: { id: für }`, 'latin1')],
   ['pool.yaml: is larger than the limit of 2 MiB', '#'.repeat(3 << 20)],
   ['pool.yaml:1: nested deeper than the limit of 32 levels', '['.repeat(100_000)],
