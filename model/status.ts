@@ -1,4 +1,5 @@
 import type { ResolvedImage } from './image.js';
+import { plural } from './text.js';
 
 export type Phase =
   'Verifying' | 'Rolling' | 'Paused' | 'Waiting' | 'Halted' | 'RollingBack' | 'Succeeded' | 'RolledBack' | 'Aborted';
@@ -222,3 +223,7 @@ export function waitFor(cause: Cause, nowMs: number, earlier?: Wait): Wait {
 
 /** The `type` of the ApplicationFailure with which a rollout, or an update, is refused. */
 export type Refusal = 'InvalidSpec' | 'WrongWorkflowId' | 'ClusterNotReady' | 'NoMembers' | 'ImageError' | 'Closing';
+
+export function describeLateJoiners({ lateJoiners }: Pick<RolloutStatus, 'lateJoiners'>): string | undefined {
+  return lateJoiners ? `Left for the next rollout: ${plural(lateJoiners, 'node')} that joined late.` : undefined;
+}

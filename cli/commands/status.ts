@@ -31,6 +31,7 @@ export function run(pool: string | undefined, options: Options): Promise<ExitCod
 async function showCluster(rollouts: Rollouts, output: string): Promise<ExitCode> {
   const pools = await rollouts.overview();
   show(pools, output, renderOverview);
+  // A rollout whose worker answers has a phase instead.
   return pools.some(({ state }) => state === 'Running') ? EXIT.unavailable : EXIT.ok;
 }
 

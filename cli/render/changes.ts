@@ -1,8 +1,8 @@
-import type { NodeStatus, RolloutStatus, Wait } from '../../model/status.js';
+import { describeLateJoiners, type NodeStatus, type RolloutStatus, type Wait } from '../../model/status.js';
 import { clock } from './layout.js';
 import { plain } from './plain.js';
 import { isOrdinary, remediesFor, type Names } from './remedies.js';
-import { describeBatch, describeImage, describeLateJoiners, describeProgress, namesFor } from './status.js';
+import { describeBatch, describeImage, describeProgress, namesFor } from './status.js';
 
 const PAST_THE_DRAIN: readonly NodeStatus['phase'][] = ['Rebooting', 'Verifying', 'Failed'];
 

@@ -1,4 +1,11 @@
-import type { Counts, NodeStatus, Notice, RolloutStatus, Wait } from '../../model/status.js';
+import {
+  describeLateJoiners,
+  type Counts,
+  type NodeStatus,
+  type Notice,
+  type RolloutStatus,
+  type Wait,
+} from '../../model/status.js';
 import { listSome, plural } from '../../model/text.js';
 import { age, clock, duration, field, moment, paint, paragraphs } from './layout.js';
 import { shortenDigests, table, title, wrap, type View } from './layout.js';
@@ -45,10 +52,6 @@ export function describeBatch({ batch, phase }: RolloutStatus): string | undefin
   if (!batch || phase === 'Verifying') return undefined;
   // Counted from 0, as `batchPartition` and `approve --batch` count.
   return `${batch.index} of 0..${batch.count - 1}, ${batch.size === undefined ? 'the rest' : plural(batch.size, 'node')}`;
-}
-
-export function describeLateJoiners({ lateJoiners }: RolloutStatus): string | undefined {
-  return lateJoiners ? `Left for the next rollout: ${plural(lateJoiners, 'node')} that joined late.` : undefined;
 }
 
 /** What a pool's wait is about, as far as the status tells. */

@@ -1,5 +1,6 @@
 import { ORDINARY_WAITS } from '../ordinary-waits.js';
 import {
+  describeLateJoiners,
   timestamp,
   type Counts,
   type FinalPhase,
@@ -122,9 +123,9 @@ export function summaryOf(ledger: Ledger, phase: FinalPhase, nowMs: number): Rol
     unreached: isRollback ? membersWhere(ledger, (member) => member.from !== undefined && member.state !== 'done') : [],
     conflicts: ledger.outlook.conflicts,
   };
-  const { lateJoiners } = ledger.outlook;
-  const late = lateJoiners ? ` Left for the next rollout: ${plural(lateJoiners, 'node')} that joined late.` : '';
-  return { ...summary, message: describe(summary, membersWhere(ledger, (member) => member.updated).length) + late };
+  const message = describe(summary, membersWhere(ledger, (member) => member.updated).length);
+  const late = describeLateJoiners(ledger.outlook);
+  return { ...summary, message: late ? `${message} ${late}` : message };
 }
 
 function describe(summary: Omit<RolloutSummary, 'message'>, rebooted: number): string {
