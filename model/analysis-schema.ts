@@ -12,6 +12,12 @@ function hasKnownPlaceholders(query: string): boolean {
   return [...query.matchAll(PLACEHOLDER)].every(([, name]) => name === 'updatedNodes' || name === 'pendingNodes');
 }
 
+/** Prometheus would refuse it too, but only after the first batch has rebooted. */
+function hasPlainPunctuation(query: string): boolean {
+  const code = query.replace(/"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|#.*/g, '');
+  return !/[\u00A0\u2010-\u2015\u2018-\u201F\u2212]/.test(code);
+}
+
 export const analysisSchema = (): z.ZodType<AnalysisSpec> =>
   section({
     name: displayName().describe('What status calls the query.'),
@@ -21,6 +27,7 @@ export const analysisSchema = (): z.ZodType<AnalysisSpec> =>
       .min(1)
       .max(MAX_QUERY_LENGTH, { abort: true })
       .refine(hasKnownPlaceholders, 'may use only the placeholders {{updatedNodes}} and {{pendingNodes}}')
+      .refine(hasPlainPunctuation, 'has a typographic dash, quote or space; type a plain one')
       .describe('PromQL. Inside double quotes, {{updatedNodes}} and {{pendingNodes}} match the names of those nodes.'),
     min: decimal().optional().describe('The lowest value that passes.'),
     max: decimal().optional().describe('The highest value that passes.'),

@@ -102,6 +102,7 @@ test.each([
   [{ windows: [{ start: '0:00', length: '1h', timeZone: 'Berlin' }] }, 'windows[0].timeZone: must be an IANA'],
   [{ freezes: [{ from: '2027-12-20', to: '2028-01-01T00:00:00Z' }] }, 'freezes[0].from: must be a date and time'],
   [{ freezes: [{ from: '2028-01-01T00:00:00Z', to: '2027-01-01T00:00:00Z' }] }, 'freezes[0].to: a freeze must end'],
+  [{ analysis: [{ ...query, query: 'a \u2013 b' }] }, 'analysis[0].query: has a typographic dash'],
   [{ analysis: [{ ...query, max: null }] }, 'analysis[0].max: a query needs min, max or both'],
   [{ analysis: [{ ...query, query: 'up{a=~"{{nodes}}"}' }] }, 'analysis[0].query: may use only the placeholders'],
   [{ annotationPrefix: 'example.com' }, 'annotationPrefix: must be a DNS name and a slash'],
