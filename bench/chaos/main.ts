@@ -1,22 +1,21 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
+import { wholeNumber } from '../../cli/arguments.js';
 import { Arena } from './arena.js';
 import { describeRun, describeSeed, hasPassed } from './report.js';
 import { runChaos } from './run.js';
+import { FIRST_TAKEOVER_POOL } from './takeover.js';
 
-function wholeNumber(text: string): number {
-  if (!/^\d{1,6}$/.test(text)) throw new InvalidArgumentError('It must be a whole number below a million.');
-  return Number(text);
-}
+const parseNumber = wholeNumber(0, FIRST_TAKEOVER_POOL - 1);
 
 const { seeds, from, seed, takeovers, verbose } = new Command('npm run chaos --')
   .description('Runs seeded faults against real servers and workers, and checks the safety rules from outside.')
-  .option('--seeds <count>', 'how many seeds to run', wholeNumber, 20)
-  .option('--from <seed>', 'the first of them', wholeNumber, 1)
-  .option('--seed <seeds...>', 'run only these', (text, earlier: number[] = []) => [...earlier, wholeNumber(text)])
+  .option('--seeds <count>', 'how many seeds to run', parseNumber, 20)
+  .option('--from <seed>', 'the first of them', parseNumber, 1)
+  .option('--seed <seeds...>', 'run only these', (text, earlier: number[] = []) => [...earlier, parseNumber(text)])
   .option(
     '--takeovers <rounds>',
     'how often to time drains whose worker is killed (default: 2, or 0 with --seed)',
-    wholeNumber,
+    parseNumber,
   )
   .option('--verbose', 'print the log of passing seeds too')
   .parse()

@@ -1,6 +1,7 @@
 /** The points in a node's update at which faults are aimed. All but `boot` are calls that a worker makes. */
 export const MOMENTS = ['stage', 'slot', 'cordon', 'evict', 'check', 'permit', 'revoke', 'boot', 'uncordon'] as const;
 export type Moment = (typeof MOMENTS)[number];
+export const CALL_MOMENTS = MOMENTS.filter((moment) => moment !== 'boot');
 
 export interface Aim {
   moment: Moment;

@@ -9,9 +9,9 @@ import { Dice } from './dice.js';
 import { poolName } from './moments.js';
 
 export const LOAD_BALANCER_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
-/** A frozen worker or a dead server can hold a granted slot for this long before its cordon shows. */
-const GRANT_LAG_MS = 60_000;
-const WRITE_LAG_MS = 2_000;
+const ZONE_LABEL = 'topology.kubernetes.io/zone';
+/** A frozen worker or a dead server can hold up a cordon after its grant, or a write after its check, this long. */
+const LAGS_UNDER_FAULTS = { grantLagMs: 60_000, writeLagMs: 2_000 };
 
 /** One seed's nodes and workloads, and what has been done to them. */
 export class ChaosPool {
@@ -33,6 +33,8 @@ export class ChaosPool {
   /** When a node last joined or left, or lost its BootcNode. */
   changedAtMs = 0;
   onBoot?: (node: string) => void;
+  private readonly hasZones: boolean;
+  private readonly allowsSoftReboot: boolean;
   private readonly spec: object;
 
   constructor(
@@ -52,17 +54,22 @@ export class ChaosPool {
     };
     const batches = dice.oneIn(4) ? [{ size: 1 }, {}] : [];
     const order = dice.pick(['Fastest', 'Name']);
+    const pullSecretRef = dice.oneIn(3) ? PULL_SECRET : undefined;
+    // Zones matter most where two nodes may be out at once.
+    this.hasZones = dice.oneIn(promises.maxUnavailable > 1 ? 2 : 5);
+    this.allowsSoftReboot = dice.oneIn(5);
     this.spec = {
       nodeSelector: { matchLabels: { pool: this.name } },
-      pullSecretRef: dice.oneIn(3) ? PULL_SECRET : undefined,
+      pullSecretRef,
+      disruption: { rebootPolicy: this.allowsSoftReboot ? 'AllowSoftReboot' : 'RebootOnly' },
       rollout: { ...promises, batches, order, rebootTimeoutSeconds: 12, drainTimeoutSeconds: 40 },
     };
     this.referee = new Referee(arena.parts.recording, {
       ...promises,
       nodeSelector: { pool: this.name },
+      topologyKey: this.hasZones ? ZONE_LABEL : undefined,
       podsLeaveOnlyByEviction: true,
-      grantLagMs: GRANT_LAG_MS,
-      writeLagMs: WRITE_LAG_MS,
+      ...LAGS_UNDER_FAULTS,
     });
   }
 
@@ -91,15 +98,23 @@ export class ChaosPool {
 
   async addNode(name: string): Promise<void> {
     const { arena } = this;
-    let bootId: string | undefined;
+    let reboots = 0;
     const onCommand = async (): Promise<void> => {
-      const before = bootId;
-      bootId = this.machine(name)?.host.bootId;
-      if (before !== undefined && before !== bootId) this.onBoot?.(name);
+      const before = reboots;
+      reboots = this.machine(name)?.reboots ?? before;
+      if (reboots > before) this.onBoot?.(name);
       await this.commandDelays.get(name)?.();
     };
-    const timings = { pullMs: 100, shutdownMs: 150, rebootMs: 500, leasePeriodMs: 8_000, unknownAfterMs: 3_000 };
-    const options = { ...timings, image: arena.parts.images.old.pinned, labels: { pool: this.name, site: this.name } };
+    const { images } = arena.parts;
+    const zone = this.hasZones && { [ZONE_LABEL]: `zone-${this.names.indexOf(name) % 2}` };
+    const options = {
+      ...{ pullMs: 100, shutdownMs: 150, rebootMs: 500, unknownAfterMs: 3_000 },
+      // With no new boot ID to show, after a soft reboot or an adoption, only its Lease proves a node alive.
+      leasePeriodMs: this.allowsSoftReboot ? 2_000 : 8_000,
+      image: images.old.pinned,
+      images: { [images.new.digest]: { softRebootCapable: true } },
+      labels: { pool: this.name, site: this.name, ...zone },
+    };
     const added = await arena.insist(async () => {
       // The last try may have registered it, and lost the answer.
       await arena.kube.delete(paths.nodes(name));

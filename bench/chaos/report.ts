@@ -45,6 +45,7 @@ export function describeRun(report: ChaosReport): string {
             `longest ${seconds(longest)} (target ${seconds(TAKEOVER_TARGET_MS)}).`,
         ]),
     ...problems,
-    failed.length > 0 ? `Failed seeds: ${failed.join(', ')}.` : 'No seed broke a rule or left anything behind.',
+    ...(failed.length > 0 ? [`Failed seeds: ${failed.join(', ')}.`] : []),
+    hasPassed(report) ? 'No rule was broken, and nothing was left behind.' : 'The run FAILED.',
   ].join('\n');
 }

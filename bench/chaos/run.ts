@@ -3,8 +3,9 @@ import type { Arena, Happening } from './arena.js';
 import { ChaosPool } from './pool.js';
 import { cuesOf } from './script.js';
 import { SeedRun, type SeedResult } from './seed.js';
-import { unleash, weatherOf, type SharedFault } from './shared-faults.js';
+import { unleash, type Track } from './shared-faults.js';
 import { measureTakeover } from './takeover.js';
+import { weatherOf } from './weather.js';
 
 /** A seed always belongs to the same wave, so it meets the same shared faults when it is run alone. */
 const WAVE_SIZE = 40;
@@ -16,7 +17,7 @@ export interface ChaosOptions {
   seeds: readonly number[];
   takeoverRounds?: number;
   /** In place of the shared faults that each wave would draw. */
-  weather?: (wave: number) => SharedFault[][];
+  weather?: (wave: number, calm: AbortSignal) => Track[];
   onResult?: (result: SeedResult) => void;
 }
 
@@ -51,16 +52,20 @@ async function playWaves(arena: Arena, options: ChaosOptions): Promise<SeedResul
   for (const wave of new Set(seeds.map(waveOf))) {
     const pools = seeds.filter((seed) => waveOf(seed) === wave).map((seed) => new ChaosPool(arena, seed));
     await Promise.all(pools.map((pool) => pool.setUp()));
+    // Shared faults end once most of the wave has, so that the last of them does not hold up the next wave.
+    const calm = new AbortController();
+    let ended = 0;
     for (const [place, pool] of pools.entries()) {
       const run = sleep(place * STAGGER_MS).then(async () => {
         const result = await new SeedRun(pool, cuesOf(pool.seed)).play();
         results.push(result);
         running.delete(run);
+        if (++ended > pools.length / 2) calm.abort();
         onResult?.(result);
       });
       running.add(run);
     }
-    await unleash(arena, wave, weather(wave));
+    await unleash(arena, wave, weather(wave, calm.signal));
     while (running.size > STRAGGLERS) await Promise.race(running);
   }
   await Promise.all(running);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../model/text.js';
 import type { Ambush } from './arena.js';
 import { Dice } from './dice.js';
-import { MOMENTS, type Moment } from './moments.js';
+import { CALL_MOMENTS, MOMENTS, type Moment } from './moments.js';
 import type { Operator } from './operator.js';
 import { CALL_FAULTS, POOL_FAULTS } from './pool-faults.js';
 import type { ChaosPool } from './pool.js';
@@ -19,15 +19,15 @@ export interface Cue {
   nth: number;
 }
 
-/** Every eighth seed has one fault alone, each in turn. */
+/** Every seventh seed has one fault alone, so that 200 seeds give each its turn. */
 export function cuesOf(seed: number): Cue[] {
   const dice = new Dice(`cues ${seed}`);
   const cue = (fault = dice.pick(POOL_FAULT_NAMES)): Cue => ({
     fault,
-    moment: dice.pick(MOMENTS),
+    moment: dice.pick(fault in CALL_FAULTS ? CALL_MOMENTS : MOMENTS),
     nth: dice.pick([1, 1, 2, 2, 3]),
   });
-  if (seed % 8 === 0) return [cue(POOL_FAULT_NAMES[(seed / 8) % POOL_FAULT_NAMES.length])];
+  if (seed % 7 === 2) return [cue(POOL_FAULT_NAMES[Math.floor(seed / 7) % POOL_FAULT_NAMES.length])];
   return Array.from({ length: dice.between(7, 10) }, () => cue());
 }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Server } from '../../sandbox/server.js';
 import type { Ambush, Arena, Seat } from './arena.js';
 import { Dice } from './dice.js';
-import { MOMENTS, type Moment } from './moments.js';
+import { CALL_MOMENTS, type Moment } from './moments.js';
 import type { OpenWatch } from './proxy.js';
 
 /** The faults of processes and servers. They hit every pool of a wave, and each counts once. */
@@ -76,28 +76,20 @@ const SHARED_FAULTS = {
   'watch ends with 410': onWatch((watch) => watch.expire()),
 };
 
+/** Shared faults that follow each other. The tracks of a wave overlap. */
+export type Track = Iterable<SharedFault> | AsyncIterable<SharedFault>;
 export type SharedFault = keyof typeof SHARED_FAULTS;
 export const SHARED_FAULT_NAMES = Object.keys(SHARED_FAULTS) as SharedFault[];
 
-/** The faults of one track follow each other, and the tracks overlap. */
-export function weatherOf(wave: number): SharedFault[][] {
-  const isOdd = wave % 2 === 1;
-  const calls: SharedFault[] = ['watch ends with 410', 'storm of 429s and 500s', 'watch goes silent'];
-  return [
-    isOdd ? ['worker killed', 'worker frozen'] : ['worker frozen', 'all workers killed'],
-    ['watch ends with 410', isOdd ? 'API server killed' : 'Temporal killed', new Dice(`weather ${wave}`).pick(calls)],
-    ['storm of 429s and 500s', 'watch goes silent'],
-  ];
-}
-
-export async function unleash(arena: Arena, wave: number, tracks: SharedFault[][]): Promise<void> {
-  const follow = async (track: SharedFault[], index: number): Promise<void> => {
-    for (const [place, fault] of track.entries()) {
-      const dice = new Dice(`wave ${wave}/${index}/${place}`);
+export async function unleash(arena: Arena, wave: number, tracks: Track[]): Promise<void> {
+  const follow = async (track: Track, index: number): Promise<void> => {
+    let place = 0;
+    for await (const fault of track) {
+      const dice = new Dice(`wave ${wave}/${index}/${place++}`);
       await sleep(dice.between(2_000, 8_000));
       // An eviction that is already on its way cannot be fenced, so none is held for a frozen worker.
-      const moments: Moment[] =
-        fault === 'worker frozen' ? ['slot', 'cordon', 'check', 'permit'] : MOMENTS.filter((each) => each !== 'boot');
+      const moments: readonly Moment[] =
+        fault === 'worker frozen' ? ['slot', 'cordon', 'check', 'permit'] : CALL_MOMENTS;
       const { seat, moment, release } = await lieInWait(arena, dice.pick(moments), fault === 'worker frozen');
       const happened = (detail?: string): void => arena.record({ fault, moment, detail });
       await SHARED_FAULTS[fault]({ arena, dice, seat, release, happened }).finally(release);
@@ -118,10 +110,11 @@ async function lieInWait(
   const caught = new Promise<number>((resolve) => {
     ambush = (aim, seat) => {
       if (aim?.moment !== moment) return undefined;
-      arena.ambushes.delete(ambush);
-      const hold = (): Promise<void> => {
+      // A call that the API server refuses never gets as far as `after`, so the ambush stays until one does.
+      const hold = async (): Promise<void> => {
+        if (!arena.ambushes.delete(ambush)) return;
         resolve(seat);
-        return released;
+        await released;
       };
       return isBefore ? { before: hold } : { after: hold };
     };

@@ -7,14 +7,17 @@ import { ChaosPool } from './pool.js';
 
 const POOLS = 6;
 /** Clear of the seeds that anyone would run. */
-const FIRST_POOL = 1_000_000;
+export const FIRST_TAKEOVER_POOL = 1_000_000;
 
 /**
  * Holds some drains up with their budgets, kills the worker that has the most of them, and frees the budgets at once.
  * Returns, for each drain that was on that worker, the time from the kill to its next eviction.
  */
 export async function measureTakeover(arena: Arena, round: number): Promise<number[]> {
-  const pools = Array.from({ length: POOLS }, (_, index) => new ChaosPool(arena, FIRST_POOL + round * POOLS + index));
+  const pools = Array.from(
+    { length: POOLS },
+    (_, index) => new ChaosPool(arena, FIRST_TAKEOVER_POOL + round * POOLS + index),
+  );
   const drains = await Promise.all(pools.map(blockDrain));
   const [victim] = arena.seats
     .map((seat) => ({ seat, own: drains.filter(({ pid }) => pid === seat.worker.pid) }))
@@ -23,7 +26,7 @@ export async function measureTakeover(arena: Arena, round: number): Promise<numb
 
   const resumedAtMs = new Map<string, number>();
   const listen: Ambush = (aim) => {
-    if (aim?.moment !== 'evict' || resumedAtMs.has(aim.pool)) return undefined;
+    if (aim?.moment !== 'evict') return undefined;
     return { after: () => Promise.resolve(resumedAtMs.set(aim.pool, resumedAtMs.get(aim.pool) ?? Date.now())) };
   };
   const killedAtMs = Date.now();

@@ -6,8 +6,8 @@ import { ailment, hasBooted, isEvictable, type Machine, type Resident, type Worl
 
 export type Breaches = Generator<[rule: number, message: string]>;
 
-const GRANT_LAG_MS = 5_000;
-const WRITE_LAG_MS = 250;
+/** For terms that name none: enough while the workers and servers stay up. */
+const CALM_LAGS = { grantLagMs: 5_000, writeLagMs: 250 };
 /** Events reach the referee a little late, and not all equally late. */
 const CLOCK_SLACK_MS = 500;
 
@@ -23,7 +23,7 @@ const INTERFACE_ANNOTATIONS = [
 ];
 
 function couldBeMissed({ terms }: World, change: Moment | undefined, write: Moment): boolean {
-  return change !== undefined && write.atMs - change.atMs < (terms.writeLagMs ?? WRITE_LAG_MS);
+  return change !== undefined && write.atMs - change.atMs < (terms.writeLagMs ?? CALM_LAGS.writeLagMs);
 }
 
 /** Called before the node joins `world.out`. */
@@ -31,7 +31,7 @@ export function* takingOut(world: World, machine: Machine, now: Moment): Breache
   const { terms, budget } = world;
   const { node } = machine;
   const earliestGrant = Math.max(world.grantsSince, machine.stagedAt?.version ?? 0);
-  const isOld = ({ atMs }: Moment): boolean => now.atMs - atMs > (terms.grantLagMs ?? GRANT_LAG_MS);
+  const isOld = ({ atMs }: Moment): boolean => now.atMs - atMs > (terms.grantLagMs ?? CALM_LAGS.grantLagMs);
 
   const holders = world.slotHolders();
   const others = new Set(holders);

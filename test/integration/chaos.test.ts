@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
 import { Arena } from '../../bench/chaos/arena.js';
+import { CALL_MOMENTS } from '../../bench/chaos/moments.js';
 import { Operator } from '../../bench/chaos/operator.js';
 import { ChaosPool } from '../../bench/chaos/pool.js';
 import { describeSeed } from '../../bench/chaos/report.js';
@@ -53,12 +54,20 @@ it("voids a dead worker's writes that arrive after the node was restored", async
 
 it('breaks no rule and leaves nothing behind in a fixed set of seeds', async () => {
   const weather = () => [['API server killed'], ['watch ends with 410', 'Temporal killed']];
-  const report = await runChaos(arena, { seeds: [3, 4, 5, 6], weather });
+  const moments = new Set();
+  arena.ambushes.add((aim) => void moments.add(aim?.moment));
+  // Seed 33 once failed: a node that was adopted after its reboot could not show that it was alive.
+  const report = await runChaos(arena, { seeds: [33, 4, 5, 6], weather });
   expect(report.results.filter(({ problems }) => problems.length > 0).map((result) => describeSeed(result))).toEqual(
     [],
   );
   expect(report.problems).toEqual([]);
   expect(report.happenings.filter(({ pool }) => pool).length).toBeGreaterThan(8);
+  expect(report.happenings.map(({ fault }) => fault)).toEqual(
+    expect.arrayContaining(['API server killed', 'Temporal killed']),
+  );
+  // If the worker's calls change shape, faults that are aimed at them never fire, and every seed passes.
+  expect(CALL_MOMENTS.filter((moment) => !moments.has(moment))).toEqual([]);
 });
 
 it('has a referee that still sees a breach after the API server was restarted', async () => {
