@@ -6,8 +6,6 @@ import { MemoryFiles } from './files.js';
 import { Machine, type Faults, type MachineOptions } from './machine.js';
 import { runOn } from './programs.js';
 
-export type { CatalogImage, ImageCatalog } from './images.js';
-
 export interface SimulatedHostOptions extends MachineOptions {
   name: string;
   kube: NodeApi;

@@ -24,6 +24,10 @@ test.each(listRecordings())('every run in %s replays against the built workflows
   expect(await replay(runs)).toEqual(runs.map(() => undefined));
 });
 
+test.each(['plain', 'paused', 'halted', 'rolled-back', 'continued-as-new'])('a %s rollout is recorded', (scenario) => {
+  expect(listRecordings()).toContain(`0.1.0/${scenario}.json`);
+});
+
 test('a history that does not fit is caught, for either workflow', async () => {
   const runs = readRecording('0.1.0/plain.json');
   for (const { history } of runs) {
