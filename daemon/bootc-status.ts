@@ -1,3 +1,4 @@
+import { kubeTime } from '../model/kube.js';
 import type { ImageStatus } from '../model/bootc-node.js';
 import { clip } from '../model/text.js';
 import { asObject, asText, parseObject } from './json.js';
@@ -68,11 +69,6 @@ function parseDeployment(value: unknown, name: string): Deployment | undefined {
     enforcesSignature: reference?.signature === 'containerPolicy',
     ...flags,
   };
-}
-
-/** Kubernetes keeps times to the second. */
-export function kubeTime(epochMs: number): string | undefined {
-  return Number.isNaN(epochMs) ? undefined : new Date(epochMs).toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
 function malformed(field: string): Error {

@@ -5,12 +5,9 @@ import {
   type DaemonActivity,
   type ImageStatus,
 } from '../model/bootc-node.js';
-import { findCondition, type Condition } from '../model/kube.js';
-import { clip } from '../model/text.js';
-import { kubeTime, type Deployment, type HostStatus } from './bootc-status.js';
+import { conditionMaker } from '../model/kube.js';
+import type { Deployment, HostStatus } from './bootc-status.js';
 import { routeTo, type Target } from './target.js';
-
-const MAX_MESSAGE_LENGTH = 2000;
 
 /** What a pass concluded about one generation of the spec. */
 export interface Verdict {
@@ -32,18 +29,7 @@ export interface Facts extends Pick<BootcNodeStatus, 'bootId' | 'rebootId' | 're
 export function statusFor(node: BootcNode, verdict: Verdict, facts: Facts): BootcNodeStatus {
   const { host, target, nowMs, ...plainFacts } = facts;
   const { activity, message, problem, download } = verdict;
-  const condition = (type: string, isTrue: boolean, reason: string, text: string): Condition => {
-    const status = isTrue ? 'True' : 'False';
-    const before = findCondition(node.status?.conditions, type);
-    return {
-      type,
-      status,
-      reason,
-      message: clip(text, MAX_MESSAGE_LENGTH),
-      observedGeneration: node.metadata.generation,
-      lastTransitionTime: (before?.status === status && before.lastTransitionTime) || kubeTime(nowMs),
-    };
-  };
+  const condition = conditionMaker(node, nowMs);
   const { booted, staged, rollback, backend, bootcVersion } = node.status ?? {};
   const isStillRebooting = activity === 'Rebooting' && daemonIs('Rebooting', node);
   return {
@@ -53,8 +39,11 @@ export function statusFor(node: BootcNode, verdict: Verdict, facts: Facts): Boot
     ...(isStillRebooting ? { booted, staged, rollback, backend, bootcVersion } : host && deployments(host, target)),
     download,
     conditions: [
-      condition('Idle', activity === 'Idle', activity, message),
-      condition('Degraded', problem !== undefined, problem === undefined ? 'Healthy' : 'Error', problem ?? ''),
+      condition('Idle', activity === 'Idle', { reason: activity, message }),
+      condition('Degraded', problem !== undefined, {
+        reason: problem === undefined ? 'Healthy' : 'Error',
+        message: problem ?? '',
+      }),
     ],
   };
 }

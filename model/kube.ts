@@ -1,4 +1,8 @@
+import { clip } from './text.js';
+
 /** The parts of Kubernetes objects that we read. */
+
+const MAX_MESSAGE_LENGTH = 2_000;
 
 export type Labels = Record<string, string>;
 
@@ -64,4 +68,28 @@ export function findCondition(conditions: readonly Condition[] | undefined, type
 
 export function isTrue(conditions: readonly Condition[] | undefined, type: string): boolean {
   return findCondition(conditions, type)?.status === 'True';
+}
+
+/** RFC 3339 in whole seconds, as the API server writes it. */
+export function kubeTime(epochMs: number): string | undefined {
+  return Number.isNaN(epochMs) ? undefined : new Date(epochMs).toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+/** Makes an object's next conditions. Each keeps its transition time for as long as its status stays the same. */
+export function conditionMaker(
+  object: { metadata: { generation?: number }; status?: { conditions?: readonly Condition[] } },
+  nowMs: number,
+) {
+  return (type: string, holds: boolean, { reason, message }: { reason: string; message: string }) => {
+    const status = holds ? ('True' as const) : ('False' as const);
+    const before = findCondition(object.status?.conditions, type);
+    return {
+      type,
+      status,
+      reason,
+      message: clip(message, MAX_MESSAGE_LENGTH),
+      observedGeneration: object.metadata.generation,
+      lastTransitionTime: (before?.status === status && before.lastTransitionTime) || kubeTime(nowMs),
+    } satisfies Condition;
+  };
 }

@@ -1,16 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ResolvedImage } from '../../model/image.js';
-import { findCondition } from '../../model/kube.js';
+import { conditionMaker } from '../../model/kube.js';
 import type { PoolMemory, PoolResourceStatus } from '../../model/pool-status.js';
 import { timestamp } from '../../model/status.js';
-import { clip, listSome, plural } from '../../model/text.js';
+import { listSome, plural } from '../../model/text.js';
 import { allRun, NODE_STATES, stateOf, type Census, type NodeState } from './census.js';
 import { isTag, type Placed } from './dependencies.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
 import { asJson } from './orders.js';
 import { nextLookupMs, type OpenRollout, type Situation } from './situation.js';
-
-const MAX_MESSAGE_LENGTH = 1_000;
 
 /** What a status is worked out from. */
 export interface Standing {
@@ -68,19 +66,7 @@ function tallyOf({ members }: Census, target: ResolvedImage | undefined): Tally 
 }
 
 function conditionsOf(standing: Standing, tally: Tally): PoolResourceStatus['conditions'] {
-  const { resource, nowMs } = standing.situation;
-  const condition = (type: string, holds: boolean, { reason, message }: Why) => {
-    const status = holds ? ('True' as const) : ('False' as const);
-    const before = findCondition(resource.status?.conditions, type);
-    return {
-      type,
-      status,
-      reason,
-      message: clip(message, MAX_MESSAGE_LENGTH),
-      observedGeneration: resource.metadata.generation,
-      lastTransitionTime: before?.status === status ? before.lastTransitionTime : timestamp(nowMs - (nowMs % 1000)),
-    };
-  };
+  const condition = conditionMaker(standing.situation.resource, standing.situation.nowMs);
   const fault = faultOf(standing, tally);
   const verdict = verdictOf(standing, tally, fault);
   const progress = progressOf(standing, tally, verdict);

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { viewNode } from '../../adapters/kube/views.js';
+import { conditionMaker } from '../../model/kube.js';
 import { parsePool } from '../../model/pool-schema.js';
 import { decide } from '../../starter/controller/decide.js';
 import { isCurrent } from '../../starter/controller/pool-writes.js';
@@ -282,4 +283,12 @@ test.each([
   ['deletion', false, undefined],
 ])('after %s, that a decision still stands is %s', async (_, stands, live) => {
   expect(await isCurrent({ find: async () => live }, resourceWith('workers', {}, { memory: {} }))).toBe(stands);
+});
+
+test('a condition keeps its transition time until its status changes', () => {
+  const conditions = [{ type: 'Ready', status: 'True', lastTransitionTime: '2020-01-01T00:00:00Z' }];
+  const condition = conditionMaker({ metadata: { generation: 4 }, status: { conditions } }, 1_500);
+  const why = { reason: 'Because', message: '' };
+  expect(condition('Ready', true, why)).toEqual({ ...conditions[0], ...why, observedGeneration: 4 });
+  expect(condition('Ready', false, why)).toMatchObject({ status: 'False', lastTransitionTime: '1970-01-01T00:00:01Z' });
 });
