@@ -136,6 +136,9 @@ export interface SpecChange {
 
 export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, nowMs: number): void {
   const { pool: oldPool, image: oldImage } = ledger;
+  if (options.owner && image?.digest !== oldImage?.digest && isOvertaken(ledger)) {
+    return notify(ledger, 'info', 'updateSpec: dropped, because a request came first.', nowMs);
+  }
   Object.assign(ledger, { pool, image, owner: options.owner ?? ledger.owner });
   ledger.approvedImage = options.approvedImage ?? ledger.approvedImage;
   ledger.heldBy = options.heldBy ?? ledger.heldBy;
@@ -160,6 +163,11 @@ export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, 
   // New settings may be the cure for what a node gave up on. A node that waits for a slot gets them with the slot.
   for (const member of Object.values(ledger.members)) delete member.setback;
   for (const child of Object.values(ledger.children)) if (child.phase !== 'Staged') child.sequence++;
+}
+
+/** The controller chose a new image before it could see this. It looks again, and sends what is still due. */
+function isOvertaken({ direction }: Ledger): boolean {
+  return direction === 'back';
 }
 
 function spelling({ spec }: Pool, image?: ResolvedImage): unknown {

@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { viewNode } from '../../adapters/kube/views.js';
 import { conditionMaker } from '../../model/kube.js';
+import { newLedger } from '../../model/ledger/ledger.js';
+import { applyRequest, applySpec } from '../../model/ledger/requests.js';
 import { parsePool } from '../../model/pool-schema.js';
 import { decide } from '../../starter/controller/decide.js';
 import { isCurrent } from '../../starter/controller/pool-writes.js';
@@ -291,4 +293,31 @@ test('a condition keeps its transition time until its status changes', () => {
   const why = { reason: 'Because', message: '' };
   expect(condition('Ready', true, why)).toEqual({ ...conditions[0], ...why, observedGeneration: 4 });
   expect(condition('Ready', false, why)).toMatchObject({ status: 'False', lastTransitionTime: '1970-01-01T00:00:01Z' });
+});
+
+/** The ledger of a rollout that was started with this order, and ways to steer it. */
+function rolloutOf({ pool, options }) {
+  const imageOf = ({ spec }) => resolved(spec.image.ref.at(-1));
+  const ledger = newLedger(pool, { pool: 'workers', id: 'r', clusterUid: 'k' }, options, NOW_MS);
+  ledger.image = imageOf(pool);
+  return {
+    ledger,
+    request: (request) => applyRequest(ledger, request, NOW_MS),
+    update: (order) => applySpec(ledger, { ...order, image: imageOf(order.pool) }, NOW_MS),
+  };
+}
+
+const firstAction = (given) => decide(situation(given)).actions[0];
+
+describe('a new image that reaches a rollout just after a rollback', () => {
+  const after = (change) => {
+    const { ledger, request, update } = rolloutOf(firstAction(BEHIND));
+    const order = firstAction({ ...MOVED, open: running() });
+    request({ name: 'rollback' });
+    update({ ...order, ...change });
+    return [ledger.direction, ledger.image.digest];
+  };
+
+  test('is dropped if the controller sent it', () => expect(after({})).toEqual(['back', digest('b')]));
+  test('turns it forward if a person did', () => expect(after({ options: {} })).toEqual(['forward', digest('c')]));
 });
