@@ -57,7 +57,7 @@ export const poolStatusSchema = z
     nextTagResolutionTime: time
       .optional()
       .describe(
-        'When the tag is next looked up, as of the last change to this status. Lookups repeat at a fixed interval.',
+        'When the tag is next looked up. Set only during a rollout: an idle pool looks it up too, but writes nothing.',
       ),
     nodeCount: count.describe('Nodes in the pool.'),
     updatedCount: count.describe('Nodes that run the target.'),

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { ResolvedImage } from '../../model/image.js';
 import { conditionMaker } from '../../model/kube.js';
 import type { PoolMemory, PoolResourceStatus } from '../../model/pool-status.js';
@@ -39,12 +38,12 @@ export function statusOf(standing: Standing): PoolResourceStatus {
   const tally = tallyOf(census, target);
   const deployed = [target, ...(memory.approvedImages ?? [])].find((image) => image && allRun(census.members, image));
   const deployedDigest = deployed?.digest ?? before.deployedDigest;
-  const status = asJson({
+  return asJson({
     observedGeneration: metadata.generation,
     targetDigest: target?.digest,
     deployedDigest,
     updateAvailable: target !== undefined && target.digest !== deployedDigest,
-    nextTagResolutionTime: before.nextTagResolutionTime,
+    nextTagResolutionTime: nextLookupTime(standing),
     nodeCount: census.members.length,
     updatedCount: tally.UpToDate.length,
     updatingCount: tally.Staging.length + tally.Staged.length + tally.Rebooting.length,
@@ -52,11 +51,16 @@ export function statusOf(standing: Standing): PoolResourceStatus {
     conditions: conditionsOf(standing, tally),
     memory,
   });
-  // The passing of time alone is no reason to write.
-  if (isDeepStrictEqual(status, before)) return before;
-  const followsTag = placed !== undefined && isTag(placed.pool.spec.image.ref);
-  const next = followsTag ? timestamp(nextLookupMs(situation.nowMs, situation.tagIntervalMs)) : undefined;
-  return asJson({ ...status, nextTagResolutionTime: next });
+}
+
+/** Keeping it true takes a write at every lookup. An idle pool writes nothing, so it has none rather than a stale one. */
+function nextLookupTime({ situation, placed, memory, open }: Standing): string | undefined {
+  const { resource, nowMs, tagIntervalMs } = situation;
+  const isOnSchedule = placed && isTag(placed.pool.spec.image.ref) && !placed.leader && !memory.lookupProblem;
+  if (!open || !isOnSchedule) return undefined;
+  // Or replicas whose clocks differ would take turns to write it.
+  const promised = resource.status?.nextTagResolutionTime;
+  return promised && Date.parse(promised) > nowMs ? promised : timestamp(nextLookupMs(nowMs, tagIntervalMs));
 }
 
 function tallyOf({ members }: Census, target: ResolvedImage | undefined): Tally {

@@ -249,17 +249,23 @@ test.each([
 test('time and lookups that find nothing new leave the status as it is', () => {
   const first = situation();
   const { status } = decide(first);
-  expect(status).toMatchObject({
-    nextTagResolutionTime: ago(-300),
-    deployedDigest: digest('b'),
-    updateAvailable: false,
-  });
+  expect(status).toMatchObject({ deployedDigest: digest('b'), updateAvailable: false });
   const later = {
     resource: { ...first.resource, status },
     nowMs: NOW_MS + 3_600_000,
     lookup: { image: resolved('b') },
   };
   expect(decide({ ...first, ...later })).toEqual({ status, actions: [], events: [] });
+});
+
+test('nextTagResolutionTime is kept ahead of the clock during a rollout, and goes with it', () => {
+  const first = situation({ open: running() });
+  const { status } = decide(first);
+  const later = (changes) => decide({ ...first, resource: { ...first.resource, status }, ...changes }).status;
+  expect(status.nextTagResolutionTime).toBe(ago(-300));
+  expect(later({ nowMs: NOW_MS - 1_000 })).toEqual(status);
+  expect(later({ nowMs: NOW_MS + 300_000 }).nextTagResolutionTime).toBe(ago(-600));
+  expect(later({ temporal: { endings: [] } })).not.toHaveProperty('nextTagResolutionTime');
 });
 
 describe("when Temporal's database is lost", () => {
