@@ -63,3 +63,13 @@ export function isBehind(member: Machine, pool: Pool, image: ResolvedImage): boo
   if (!bootc || !(MANAGED_LABEL in node.labels) || awaitsStartup(member, pool)) return true;
   return !runs(bootc, image) || !isAtRest(bootc) || hasLeftovers(node, bootc);
 }
+
+/** Every BootcNode of the pool. They all leave when it is deleted. */
+export function ownedBy({ members, leavers }: Census): Leaver[] {
+  return [...leavers, ...members.flatMap(({ node, bootc }) => (bootc ? [{ node, bootc }] : []))];
+}
+
+/** It has a cordon or a label of ours: it failed, or its workflow has yet to restore it. */
+export function isMarked({ node }: Leaver): boolean {
+  return node !== undefined && (node.ours.cordon || node.ours.slot || node.ours.checks);
+}

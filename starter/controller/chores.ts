@@ -3,7 +3,7 @@ import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest } from '../../mo
 import type { Machine } from '../../model/planner/draft.js';
 import type { PoolMemory } from '../../model/pool-status.js';
 import type { Pool } from '../../model/pool.js';
-import type { Census, Leaver } from './census.js';
+import { isMarked, type Census, type Leaver } from './census.js';
 import { isSkipped } from './memory.js';
 import type { Lookup } from './situation.js';
 
@@ -25,11 +25,11 @@ export function busyChores(pool: Pool, { members }: Census, lookup: Lookup | und
   return failing.flatMap((member) => refresh(member, pool, lookup) ?? []);
 }
 
-/** The workflow of a node that is still in its slot restores it first. One that failed keeps its cordon. */
+/** A marked node keeps its BootcNode, by which the next rollout and `release` find it. */
 export function releases(leavers: readonly Leaver[]): Chore[] {
-  const isInSlot = ({ node, bootc }: Leaver): boolean =>
-    node !== undefined && (node.ours.slot || (node.ready && daemonIs('Rebooting', bootc)));
-  return leavers.filter((leaver) => !isInSlot(leaver)).map(({ bootc }) => ({ kind: 'release', bootc }));
+  const isRebooting = ({ node, bootc }: Leaver): boolean => node?.ready === true && daemonIs('Rebooting', bootc);
+  const free = leavers.filter((leaver) => !isMarked(leaver) && !isRebooting(leaver));
+  return free.map(({ bootc }) => ({ kind: 'release', bootc }));
 }
 
 function disarm(member: Machine, memory: PoolMemory): Chore | undefined {

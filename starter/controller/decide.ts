@@ -3,7 +3,7 @@ import { findCondition } from '../../model/kube.js';
 import type { Machine } from '../../model/planner/draft.js';
 import type { PoolResourceStatus } from '../../model/pool-status.js';
 import { listSome } from '../../model/text.js';
-import { takeCensus } from './census.js';
+import { ownedBy, takeCensus } from './census.js';
 import { busyChores, idleChores, releases, type Chore } from './chores.js';
 import { place, type Placed } from './dependencies.js';
 import { asksOn, noteAsks, noteLookup, noteNodes, noteRollouts } from './memory.js';
@@ -104,7 +104,7 @@ function planDeletion({ census }: Known, open: OpenRollout | undefined): Action[
   // A rollout from a file, which an invalid resource never took over, is not ours to end.
   if (open && open.owner !== 'resource') return [{ kind: 'removeFinalizer' }];
   if (open) return isAborting(open) ? [] : [{ kind: 'abort' }];
-  const owned = [...census.leavers, ...census.members.flatMap(({ node, bootc }) => (bootc ? [{ node, bootc }] : []))];
+  const owned = ownedBy(census);
   return owned.length > 0 ? releases(owned) : [{ kind: 'removeFinalizer' }];
 }
 

@@ -3,7 +3,7 @@ import { conditionMaker } from '../../model/kube.js';
 import type { PoolMemory, PoolResourceStatus } from '../../model/pool-status.js';
 import { timestamp } from '../../model/status.js';
 import { listSome, plural } from '../../model/text.js';
-import { allRun, NODE_STATES, stateOf, type Census, type NodeState } from './census.js';
+import { allRun, isMarked, NODE_STATES, ownedBy, stateOf, type Census, type Leaver, type NodeState } from './census.js';
 import { isTag, type Placed } from './dependencies.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
 import { asJson } from './orders.js';
@@ -101,7 +101,8 @@ function sentences({ status }: OpenRollout): string {
 }
 
 /** The gravest first. */
-function faultOf({ placed, invalid, memory, census, open }: Standing, tally: Tally): Why | undefined {
+function faultOf(standing: Standing, tally: Tally): Why | undefined {
+  const { placed, invalid, memory, census, open } = standing;
   const refused = invalid ?? memory.refusal?.message;
   if (refused !== undefined) return { reason: 'InvalidSpec', message: refused };
   if (open?.status.phase === 'Halted') return { reason: 'RolloutHalted', message: sentences(open) };
@@ -113,14 +114,24 @@ function faultOf({ placed, invalid, memory, census, open }: Standing, tally: Tal
     const nodes = listSome(census.conflicts.map(({ node, pool }) => `${node} (${pool})`));
     return { reason: 'NodeConflict', message: `Another pool owns ${nodes}.` };
   }
-  if (tally.Degraded.length === 0) return undefined;
-  return { reason: 'NodeDegraded', message: `Degraded: ${listSome(tally.Degraded)}.` };
+  const degraded = tally.Degraded.length > 0 ? `Degraded: ${listSome(tally.Degraded)}.` : undefined;
+  const message = [degraded, leftMarked(standing, census.leavers)].filter(Boolean).join(' ');
+  return message ? { reason: 'NodeDegraded', message } : undefined;
+}
+
+/** Names the nodes that cannot be released, once no rollout is seeing to them. */
+function leftMarked({ situation, open }: Standing, leavers: readonly Leaver[]): string | undefined {
+  const names = leavers.filter(isMarked).map(({ bootc }) => bootc.metadata.name);
+  if (open || 'problem' in situation.temporal || names.length === 0) return undefined;
+  const release = `bootc-rollout release ${situation.resource.metadata.name}`;
+  return `Left cordoned or marked by a rollout: ${listSome(names.sort(), 10)}. Repair or delete each, then run: ${release}`;
 }
 
 function verdictOf(standing: Standing, tally: Tally, fault: Why | undefined): Verdict {
   const { resource, temporal } = standing.situation;
   if (resource.metadata.deletionTimestamp) {
-    const message = 'problem' in temporal ? temporal.problem : 'Aborting any rollout, then releasing the nodes.';
+    const obstacle = 'problem' in temporal ? temporal.problem : leftMarked(standing, ownedBy(standing.census));
+    const message = obstacle ?? 'Aborting any rollout, then releasing the nodes.';
     return { kind: 'moving', reason: 'Deleting', message };
   }
   if (fault?.reason === 'InvalidSpec' || fault?.reason === 'RolloutHalted') return { kind: 'stalled', ...fault };

@@ -24,6 +24,7 @@ function situation({ spec, memory, metadata, node: changes = {}, others = [], op
   const { booted = 'b', desired = booted, state = 'Staged', role = 'worker', owner = 'workers', ...more } = changes;
   const labels = { role, 'bootc.dev/managed': '' };
   const node = viewNode({ metadata: { name: 'n', uid: 'u', labels, annotations: more.annotations }, spec: more.spec });
+  Object.assign(node.ours, more.ours);
   const bootc = {
     metadata: { name: 'n', labels: { 'bootc.dev/pool': owner } },
     spec: { desiredImage: image(desired), desiredImageState: state },
@@ -326,4 +327,16 @@ describe('a new image that reaches a rollout just after a rollback', () => {
 
   test('is dropped if the controller sent it', () => expect(after({})).toEqual(['back', digest('b')]));
   test('turns it forward if a person did', () => expect(after({ options: {} })).toEqual(['forward', digest('c')]));
+});
+
+test.each([
+  ['has left its pool', { node: { role: 'other', ours: { cordon: true } } }, 'Degraded'],
+  ['is in a deleted pool', { ...DELETED, node: { ours: { cordon: true } } }, 'Reconciling'],
+])('a node with our cordon that %s keeps its BootcNode, and is named', (_, given, type) => {
+  const { actions, status } = decide(situation(given));
+  expect(actions).toEqual([]);
+  expect(status.conditions.find((each) => each.type === type)).toMatchObject({
+    status: 'True',
+    message: expect.stringMatching(/: n\. .*bootc-rollout release workers$/),
+  });
 });
