@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { daemonIs, degradation, type BootcNode, type SecretRef } from '../../model/bootc-node.js';
 import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest } from '../../model/node-state.js';
 import type { Machine } from '../../model/planner/draft.js';
@@ -44,6 +45,7 @@ function disarm(member: Machine, memory: PoolMemory): Chore | undefined {
 function refresh({ bootc }: Machine, { spec }: Pool, lookup: Lookup | undefined): Chore | undefined {
   const ref = spec.pullSecretRef;
   const hash = lookup?.secretHash;
-  if (!bootc || (ref && hash === undefined) || bootc.spec.pullSecretHash === hash) return undefined;
+  if (!bootc || (ref && hash === undefined)) return undefined;
+  if (bootc.spec.pullSecretHash === hash && isDeepStrictEqual(bootc.spec.pullSecretRef, ref)) return undefined;
   return { kind: 'refreshSecret', bootc, ref, hash };
 }

@@ -27,7 +27,7 @@ function situation({ spec, memory, metadata, node: changes = {}, others = [], op
   Object.assign(node.ours, more.ours);
   const bootc = {
     metadata: { name: 'n', labels: { 'bootc.dev/pool': owner } },
-    spec: { desiredImage: image(desired), desiredImageState: state },
+    spec: { desiredImage: image(desired), desiredImageState: state, ...more.secret },
     status: { booted: { image: image(booted), imageDigest: digest(booted) } },
   };
   const atRest = { generation: 2, seenUntil: ago(900), nodesAtRest: true, approvedImages: [resolved('b')] };
@@ -100,6 +100,19 @@ describe.each([
     'AllUpdated',
     [{ kind: 'refreshSecret', hash: 'h' }],
   ],
+  ...[
+    ['the same pull secret', 'a', []],
+    ['the same pull secret under a new name', 'new', [{ kind: 'refreshSecret', ref: { name: 'new' } }]],
+  ].map(([title, name, actions]) => [
+    title,
+    {
+      spec: { pullSecretRef: { name, namespace: 'b' } },
+      lookup: { secretHash: 'h' },
+      node: { secret: { pullSecretRef: { name: 'a', namespace: 'b' }, pullSecretHash: 'h' } },
+    },
+    'AllUpdated',
+    actions,
+  ]),
   ['no answer from Temporal', { ...JOINER, temporal: { problem: 'Down.' } }, 'TemporalUnavailable', []],
   ['an abort', ABORTED, 'Aborted', []],
   ['an abort, then an edit', { ...ABORTED, metadata: { generation: 3 } }, STARTING, [order('start', 'b')]],
