@@ -1,5 +1,5 @@
-import { kubeTime } from '../model/kube.js';
 import type { ImageStatus } from '../model/bootc-node.js';
+import { kubeTime } from '../model/kube.js';
 import { clip } from '../model/text.js';
 import { asObject, asText, parseObject } from './json.js';
 
