@@ -46,4 +46,6 @@ export interface RolloutOptions {
 export interface RolloutBrief extends Pick<RolloutOptions, 'owner' | 'heldBy'> {
   pool: Pool;
   isRollback: boolean;
+  /** The nodes that it leaves alone. Unlike the status's list, this is never capped. */
+  skipped: string[];
 }

@@ -1,4 +1,5 @@
 import { ORDINARY_WAITS } from '../ordinary-waits.js';
+import type { RolloutBrief } from '../requests.js';
 import {
   timestamp,
   type Counts,
@@ -33,6 +34,12 @@ export function statusOf(ledger: Ledger): RolloutStatus {
     notices: ledger.notices,
     pause: ledger.pause,
   };
+}
+
+export function briefOf({ pool, owner, heldBy, direction, members, foreknown }: Ledger): RolloutBrief {
+  const known = Object.entries({ ...foreknown, ...members });
+  const skipped = known.flatMap(([name, { state }]) => (state === 'skipped' ? [name] : []));
+  return { pool, owner, heldBy, isRollback: direction === 'back', skipped };
 }
 
 export function memberStatusOf(ledger: Ledger, name: string): NodeStatus | undefined {

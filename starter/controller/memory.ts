@@ -4,6 +4,7 @@ import { RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../../model/na
 import { hasLeftovers } from '../../model/node-state.js';
 import type { Machine } from '../../model/planner/draft.js';
 import type { PoolMemory } from '../../model/pool-status.js';
+import type { RolloutBrief } from '../../model/requests.js';
 import { timestamp, type Attribution } from '../../model/status.js';
 import type { PoolResource } from '../pool-resources.js';
 import { allRun, type Census } from './census.js';
@@ -57,14 +58,29 @@ export function noteRollouts(memory: PoolMemory, situation: Situation, temporal:
   if (situation.refusal) refuse(memory, situation.refusal, situation);
   if (memory.generation !== generation) delete memory.refusal;
   if (memory.abortedGeneration !== generation) delete memory.abortedGeneration;
-  if (temporal.open) noteOpen(memory, temporal.open);
+  if (temporal.open) noteOpen(memory, temporal.open, census);
 }
 
 /** Not left to the summary, which a rollout that is terminated, or lost with Temporal's database, never gives. */
-function noteOpen(memory: PoolMemory, { isRollback, status }: OpenRollout): void {
+function noteOpen(memory: PoolMemory, open: OpenRollout, census: Census): void {
+  const { isRollback, status } = open;
   delete memory.nodesAtRest;
   notePause(memory, status.pause);
   if (isRollback && status.image.digest) reject(memory, status.image.digest);
+  noteBrief(memory, open, census);
+}
+
+function noteBrief(memory: PoolMemory, { pool, owner, isRollback, skipped }: RolloutBrief, census: Census): void {
+  // The CLI may start a rollback or a reboot without our list.
+  const hadList = owner === 'resource' && !isRollback && !pool.spec.reboot?.keepImage;
+  noteSkipped(memory, skipped, hadList, census);
+}
+
+/** If the rollout was given our list, whoever is missing from its own was retried. */
+function noteSkipped(memory: PoolMemory, skipped: readonly string[], hadList: boolean, { members }: Census): void {
+  const names = new Set(skipped);
+  if (hadList) memory.skippedNodes = memory.skippedNodes?.filter(({ name }) => names.has(name));
+  for (const member of members) if (names.has(member.name)) skip(memory, member);
 }
 
 function notePause(memory: PoolMemory, pause: Attribution | undefined): void {
@@ -77,6 +93,7 @@ function noteEnding(memory: PoolMemory, ending: Ending, situation: Situation, ce
   // Not the current generation: an edit that the rollout never saw is a change.
   if (wasCut) memory.abortedGeneration = memory.generation;
   memory.nodesAtRest = ending.kind === 'finished';
+  if (ending.brief) noteBrief(memory, ending.brief, census);
   if (ending.kind === 'terminated') return;
 
   const { phase, image, rejectedDigest, rebootId, skipped } = ending.summary;
@@ -84,13 +101,8 @@ function noteEnding(memory: PoolMemory, ending: Ending, situation: Situation, ce
   if (image) learnArchitectures(memory, image);
   if (rejectedDigest) reject(memory, rejectedDigest);
   if (!wasCut && rebootId !== undefined && rebootId === memory.rebootIdUnderWay) noteRebootDone(memory, rebootId);
-  if (phase === 'Succeeded' && image) {
-    approve(memory, image);
-    // It was given the list, so whoever is missing from its own was retried.
-    memory.skippedNodes = [];
-  }
-  const names = new Set(skipped);
-  for (const member of census.members) if (names.has(member.name)) skip(memory, member);
+  if (phase === 'Succeeded' && image) approve(memory, image);
+  noteSkipped(memory, skipped, false, census);
 }
 
 function refuse(memory: PoolMemory, message: string, { nowMs, tagIntervalMs }: Situation): void {

@@ -1,5 +1,6 @@
+import type { RolloutBrief } from '../../model/requests.js';
 import { statusQuery, specQuery } from '../../workflows/messages.js';
-import { hasCode } from '../errors.js';
+import { hasCode, isOutage } from '../errors.js';
 import type { Gateway } from '../gateway.js';
 import { executionOf, findRollout, rolloutsOf, type RolloutRecord } from '../runs.js';
 import { readStatus } from '../watch.js';
@@ -41,10 +42,22 @@ export class RolloutReader {
     if (position === this.nothingNewAt) return [];
     const endings: Ending[] = [];
     for (const { runId, finishedAt } of (await rolloutsOf(this.gateway, this.pool)).reverse()) {
-      if (finishedAt && Date.parse(finishedAt) > Date.parse(seenUntil)) endings.push(await this.end(runId, finishedAt));
+      if (!finishedAt || Date.parse(finishedAt) <= Date.parse(seenUntil)) continue;
+      const ending = await this.end(runId, finishedAt);
+      endings.push(ending.kind === 'refused' ? ending : { ...ending, brief: await this.lastBrief(runId) });
     }
     if (endings.length === 0) this.nothingNewAt = position;
     return endings;
+  }
+
+  /** A workflow may have been terminated because it could not run, and that must not block its pool for good. */
+  private async lastBrief(runId: string): Promise<RolloutBrief | undefined> {
+    try {
+      return await this.gateway.query(executionOf({ pool: this.pool, runId }), specQuery);
+    } catch (error) {
+      if (isOutage(error)) throw error;
+      return undefined;
+    }
   }
 
   private async end(runId: string, finishedAt: string): Promise<Ending> {

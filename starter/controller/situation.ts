@@ -31,7 +31,8 @@ export interface OpenRollout extends RolloutBrief {
   status: RolloutStatus;
 }
 
-export type Ending = { finishedAt: string } & (
+/** A terminated rollout has no `brief` if its history cannot be replayed. */
+export type Ending = { finishedAt: string; brief?: RolloutBrief } & (
   | { kind: 'finished'; summary: RolloutSummary; pause?: Attribution }
   | { kind: 'refused'; message: string }
   | { kind: 'terminated' }

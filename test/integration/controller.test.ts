@@ -155,6 +155,19 @@ test.concurrent('a skipped node stays skipped until asked for, and a node may as
   expect(scene.reboots()).toEqual([2]);
 });
 
+test.concurrent('a skip outlasts a terminated rollout', async () => {
+  const scene = await resourceScene({ nodes: 2, rollout: { gates: ['signoff'] } });
+  await scene.apply();
+  await scene.reaches('Ready', 'Gate');
+  await theatre.rollouts.request(scene.pool, { name: 'skipNode', node: scene.names[0] });
+  await theatre.rollouts.client.workflow.getHandle(`pool/${scene.pool}`).terminate();
+  await scene.reaches('Stalled', 'Aborted');
+
+  await scene.apply({ gates: [] });
+  await scene.reaches('Ready', 'NodesSkipped', { updatedCount: 1 });
+  expect(scene.reboots()).toEqual([0, 1]);
+});
+
 test.concurrent('a node that is rolled back by hand is left alone, and a new pull secret reaches it', async () => {
   const scene = await resourceScene({ nodes: 1 });
   const [node] = scene.names;

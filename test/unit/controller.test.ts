@@ -3,6 +3,7 @@ import { viewNode } from '../../adapters/kube/views.js';
 import { conditionMaker } from '../../model/kube.js';
 import { newLedger } from '../../model/ledger/ledger.js';
 import { applyRequest, applySpec } from '../../model/ledger/requests.js';
+import { briefOf } from '../../model/ledger/view.js';
 import { parsePool } from '../../model/pool-schema.js';
 import { decide } from '../../starter/controller/decide.js';
 import { isCurrent } from '../../starter/controller/pool-writes.js';
@@ -46,7 +47,7 @@ function situation({ spec, memory, metadata, node: changes = {}, others = [], op
 
 function running({ spec = {}, status = {}, ...brief } = {}) {
   const { pool } = parsePool(manifestWith({ ...spec, image: { ...spec.image, ref: pinned('b') } }));
-  return { pool, owner: 'resource', isRollback: false, status: statusWith(status), ...brief };
+  return { pool, owner: 'resource', isRollback: false, skipped: [], status: statusWith(status), ...brief };
 }
 
 const finished = (summary, pause?) => ({ kind: 'finished', summary: summaryWith(summary), pause });
@@ -123,6 +124,12 @@ describe.each([
     [{ kind: 'clearAsks' }, order('start', 'b')],
   ],
   ['a terminated rollout', { node: { booted: 'a', desired: 'b' }, ending: { kind: 'terminated' } }, 'Aborted', []],
+  [
+    'a request after a terminated rollout that skipped the node',
+    { ...BEHIND, ...ask('rollout'), ending: { kind: 'terminated', brief: running({ skipped: ['n'] }) } },
+    'NodesSkipped',
+    [{ kind: 'clearAsks' }],
+  ],
   ['a refused rollout', { ...JOINER, ending: { kind: 'refused', message: 'No.' } }, 'InvalidSpec', []],
   [
     'a pause that outlived its rollout',
@@ -291,6 +298,11 @@ describe("when Temporal's database is lost", () => {
     expect(status.conditions).toContainEqual(expect.objectContaining({ type: 'Stalled', reason: 'RolledBack' }));
   });
 
+  test('a node that was skipped is left alone', () => {
+    const { actions, status } = after(running({ skipped: ['n'] }));
+    expect([actions, status.memory.skippedNodes]).toEqual([[], [{ name: 'n', uid: 'u' }]]);
+  });
+
   test('a rollout that was paused starts paused', () => {
     const { actions } = after(running({ status: { pause: { by: 'sre', since: ago(5) } } }));
     expect(actions).toMatchObject([order('start', 'b', { paused: { by: 'sre' } })]);
@@ -352,4 +364,13 @@ test.each([
     status: 'True',
     message: expect.stringMatching(/: n\. .*bootc-rollout release workers$/),
   });
+});
+
+test.each([
+  ['a rollout that has yet to admit it', briefOf(rolloutOf({ ...running(), options: { skip: ['n'] } }).ledger), 1],
+  ['a rollout in which it was retried', {}, 0],
+  ['a rollback that was never told of it', { isRollback: true }, 1],
+])('a skipped node and %s', (_, { skipped = [], isRollback = false }, remembered) => {
+  const { status } = decide(situation({ ...SKIPPED, open: running({ skipped, isRollback }) }));
+  expect(status.memory.skippedNodes).toHaveLength(remembered);
 });

@@ -2,7 +2,7 @@ import { condition, setDefaultSignalHandler, setHandler } from '@temporalio/work
 import { notify, type Ledger } from '../../model/ledger/ledger.js';
 import { applyReport } from '../../model/ledger/reports.js';
 import { applyRequest, applySpec } from '../../model/ledger/requests.js';
-import { memberStatusOf } from '../../model/ledger/view.js';
+import { briefOf, memberStatusOf } from '../../model/ledger/view.js';
 import type { Report } from '../../model/orders.js';
 import { parseRequest, REQUEST_NAMES } from '../../model/request-schema.js';
 import type { RolloutStatus } from '../../model/status.js';
@@ -25,10 +25,7 @@ export function attachHandlers(run: Handled): void {
   const warn = (message: string): void => inbox.post((_, nowMs) => notify(ledger, 'warning', message, nowMs));
   setHandler(statusQuery, () => run.status());
   setHandler(memberQuery, (node) => memberStatusOf(ledger, String(node)) ?? null);
-  setHandler(specQuery, () => {
-    const { pool, owner, heldBy, direction } = ledger;
-    return { pool, owner, heldBy, isRollback: direction === 'back' };
-  });
+  setHandler(specQuery, () => briefOf(ledger));
   setHandler(reportSignal, (report: Report | undefined) => {
     if (report?.rolloutId === ledger.rollout.id) inbox.post((_, nowMs) => applyReport(ledger, report, nowMs));
   });
