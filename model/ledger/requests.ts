@@ -144,6 +144,7 @@ export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, 
   ledger.heldBy = options.heldBy ?? ledger.heldBy;
   // A reboot that becomes a rollout of an image may have been started without the list.
   for (const node of image && !oldImage ? (options.skip ?? []) : []) skipNode(ledger, node);
+  if (options.needsApproval === false) ledger.consent.image = true;
   if (same([pool, image], [oldPool, oldImage])) return;
 
   const newRebootId = pool.spec.reboot && pool.spec.reboot.id !== oldPool.spec.reboot?.id;

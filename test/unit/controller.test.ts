@@ -374,3 +374,28 @@ test.each([
   const { status } = decide(situation({ ...SKIPPED, open: running({ skipped, isRollback }) }));
   expect(status.memory.skippedNodes).toHaveLength(remembered);
 });
+
+const AWAITING = { spec: MANUAL, memory: { resolved: { ref: REF, image: resolved('c'), moved: true } } };
+
+/** A rollout that waits for the approval of image c, and the controller's passes over it. */
+function awaitingApproval() {
+  const rollout = rolloutOf(firstAction(AWAITING));
+  const { ledger } = rollout;
+  const look = (given) => {
+    const waits = ledger.consent.image ? [] : [wait('ImageApproval', '')];
+    const open = { ...briefOf(ledger), status: statusWith({ image: ledger.image, waits }) };
+    return decide(situation({ ...AWAITING, open, ...given })).actions;
+  };
+  const pass = (given) => look(given).forEach(rollout.update);
+  return { ...rollout, look, pass, state: () => [ledger.image.digest.at(-1), ledger.consent.image] };
+}
+
+test.each([
+  ['the policy becomes Automatic', { spec: {} }, true],
+  ['the spec pins it', { ...MOVED, spec: { image: { ...MANUAL.image, ref: pinned('c') } } }, true],
+  ['another field changes', { spec: { ...MANUAL, ...PAUSED } }, false],
+])('an image that waits for approval, when %s', (_, given, isApproved) => {
+  const { pass, state } = awaitingApproval();
+  pass(given);
+  expect(state()).toEqual(['c', isApproved]);
+});
