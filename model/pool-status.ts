@@ -28,6 +28,7 @@ const memorySchema = z.object({
     .array(image)
     .optional()
     .describe('The last images that went through a whole rollout, newest first.'),
+  clearedDigest: text.describe('An image that was approved while nodes caught up, until its rollout begins.'),
   rejectedDigests: z.array(z.string()).optional().describe('Images that were rolled back.'),
   skippedNodes: z
     .array(z.object({ name: z.string().describe('The name of the Node.'), uid: z.string().describe('Its UID.') }))

@@ -27,6 +27,7 @@ const optionsSchema: z.ZodType<RolloutOptions> = z.strictObject({
   owner: z.literal('resource').optional(),
   needsApproval: z.boolean().optional(),
   catchUp: z.boolean().optional(),
+  nextImage: resolvedImage.optional(),
   approvedImage: resolvedImage.optional(),
   heldBy: z.array(name).optional(),
   skip: z.array(name).optional(),

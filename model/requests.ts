@@ -26,6 +26,8 @@ export interface RolloutOptions {
   needsApproval?: boolean;
   /** This image has been through its batches and gates already, and nodes are only catching up. */
   catchUp?: boolean;
+  /** The image that waits for `approve` while nodes catch up. The rollout only takes the answer. */
+  nextImage?: ResolvedImage;
   /** What nodes with the startup taint get while the target still needs an approval. */
   approvedImage?: ResolvedImage;
   /** Dependencies that are not up to date, open or not. No slot is given until an update empties the list. */
@@ -42,10 +44,16 @@ export interface RolloutOptions {
   continueAsNewAfterEvents?: number;
 }
 
+export interface NextImage {
+  image: ResolvedImage;
+  isApproved?: true;
+}
+
 /** What a rollout has been told to do: the answer to the `spec` query. */
 export interface RolloutBrief extends Pick<RolloutOptions, 'owner' | 'heldBy'> {
   pool: Pool;
   isRollback: boolean;
   /** The nodes that it leaves alone. Unlike the status's list, this is never capped. */
   skipped: string[];
+  next?: NextImage;
 }

@@ -749,7 +749,7 @@ spec:
                   description: Whether targetDigest differs from deployedDigest.
                   type: boolean
                 nextTagResolutionTime:
-                  description: When the tag is next looked up, as of the last change to this status. Lookups repeat at a fixed interval.
+                  description: "When the tag is next looked up. Set only during a rollout: an idle pool looks it up too, but writes nothing."
                   type: string
                   format: date-time
                 nodeCount:
@@ -870,6 +870,9 @@ spec:
                         required:
                           - repository
                           - digest
+                    clearedDigest:
+                      description: An image that was approved while nodes caught up, until its rollout begins.
+                      type: string
                     rejectedDigests:
                       description: Images that were rolled back.
                       type: array

@@ -2,7 +2,7 @@ import type { ResolvedImage } from '../image.js';
 import type { Baseline, Instructions, RolloutRef } from '../orders.js';
 import { ORDINARY_WAITS } from '../ordinary-waits.js';
 import type { BatchSpec, Pool } from '../pool.js';
-import type { RolloutOptions } from '../requests.js';
+import type { NextImage, RolloutOptions } from '../requests.js';
 import {
   timestamp,
   waitFor,
@@ -30,6 +30,7 @@ export interface Ledger {
   /** Unset when each node keeps its image. */
   image?: ResolvedImage;
   approvedImage?: ResolvedImage;
+  next?: NextImage;
   heldBy?: RolloutOptions['heldBy'];
   direction: 'forward' | 'back';
   /** Rises whenever the nodes' targets change. */
@@ -153,6 +154,7 @@ export function newLedger(pool: Pool, rollout: RolloutRef, options: RolloutOptio
     startedAtMs: nowMs,
     image: options.rollback?.rejected,
     approvedImage: options.approvedImage,
+    next: options.nextImage && { image: options.nextImage },
     heldBy: options.heldBy,
     direction: options.rollback ? 'back' : 'forward',
     round: 1,

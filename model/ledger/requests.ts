@@ -108,9 +108,16 @@ function clearGate({ pool, consent }: Ledger, gate: string): Answer {
 }
 
 function approve(ledger: Ledger, { batch, digest }: Requests['approve']): Answer {
-  const { consent, flow, image } = ledger;
+  const { consent, flow, next } = ledger;
+  const image = next?.image ?? ledger.image;
   if (digest && !(image && digestsOf(image).includes(digest))) {
     return { refused: `the target is ${image?.digest ?? 'no image'}, not ${digest}.` };
+  }
+  if (next) {
+    if (batch !== undefined)
+      return { refused: 'nodes are catching up. Approve the image first, and then its batches.' };
+    next.isApproved = true;
+    return { done: 'the image may roll out.' };
   }
   if (batch !== undefined) {
     consent.image = true;
@@ -136,12 +143,14 @@ export interface SpecChange {
 
 export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, nowMs: number): void {
   const { pool: oldPool, image: oldImage } = ledger;
-  if (options.owner && image?.digest !== oldImage?.digest && isOvertaken(ledger)) {
+  if (options.owner && image?.digest !== oldImage?.digest && isOvertaken(ledger, options)) {
     return notify(ledger, 'info', 'updateSpec: dropped, because a request came first.', nowMs);
   }
   Object.assign(ledger, { pool, image, owner: options.owner ?? ledger.owner });
   ledger.approvedImage = options.approvedImage ?? ledger.approvedImage;
   ledger.heldBy = options.heldBy ?? ledger.heldBy;
+  if (options.nextImage?.digest !== ledger.next?.image.digest)
+    ledger.next = options.nextImage && { image: options.nextImage };
   // A reboot that becomes a rollout of an image may have been started without the list.
   for (const node of image && !oldImage ? (options.skip ?? []) : []) skipNode(ledger, node);
   if (options.needsApproval === false) ledger.consent.image = true;
@@ -167,8 +176,8 @@ export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, 
 }
 
 /** The controller chose a new image before it could see this. It looks again, and sends what is still due. */
-function isOvertaken({ direction }: Ledger): boolean {
-  return direction === 'back';
+function isOvertaken({ direction, consent, next }: Ledger, { nextImage }: RolloutOptions): boolean {
+  return direction === 'back' || (nextImage !== undefined && !next && consent.image);
 }
 
 function spelling({ spec }: Pool, image?: ResolvedImage): unknown {

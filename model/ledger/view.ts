@@ -36,10 +36,10 @@ export function statusOf(ledger: Ledger): RolloutStatus {
   };
 }
 
-export function briefOf({ pool, owner, heldBy, direction, members, foreknown }: Ledger): RolloutBrief {
+export function briefOf({ pool, owner, heldBy, direction, members, foreknown, next }: Ledger): RolloutBrief {
   const known = Object.entries({ ...foreknown, ...members });
   const skipped = known.flatMap(([name, { state }]) => (state === 'skipped' ? [name] : []));
-  return { pool, owner, heldBy, isRollback: direction === 'back', skipped };
+  return { pool, owner, heldBy, isRollback: direction === 'back', skipped, next };
 }
 
 export function memberStatusOf(ledger: Ledger, name: string): NodeStatus | undefined {

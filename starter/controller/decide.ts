@@ -7,7 +7,7 @@ import { ownedBy, takeCensus } from './census.js';
 import { busyChores, idleChores, releases, type Chore } from './chores.js';
 import { place, type Placed } from './dependencies.js';
 import { asksOn, noteAsks, noteLookup, noteNodes, noteRollouts } from './memory.js';
-import { isUrgent, nextRollout, nextUpdate, type Order } from './orders.js';
+import { isUrgent, nextRollout, nextUpdate, type Facts, type Order } from './orders.js';
 import { isAborting, type OpenRollout, type Situation, type TemporalView } from './situation.js';
 import { statusOf, type Standing } from './status.js';
 
@@ -62,27 +62,31 @@ function plan(known: Known, temporal: TemporalView): Plan {
   const asks = asksOn(situation.resource);
   if (asks) noteAsks(memory, asks);
 
-  const { actions, hasWork } = open ? planOpen(known, placed, open) : planIdle(known, placed, temporal);
+  const facts = factsOf(known, placed, temporal);
+  const { actions, hasWork } = open ? planOpen(known, facts, open) : planIdle(known, facts);
   const retries = open ? (asks?.nodes ?? []).map((node): Action => ({ kind: 'retryNode', node })) : [];
   // Clearing is a conditional write, so of two replicas only one goes on to act.
   return { actions: asks ? [{ kind: 'clearAsks' }, ...retries, ...actions] : actions, hasWork, rescued };
 }
 
-function planIdle(known: Known, placed: Placed, { lastEventAt }: TemporalView): Plan {
-  const { situation, memory, census } = known;
-  const facts = { ...placed, memory, census };
+function factsOf({ situation, memory, census }: Known, placed: Placed, { lastEventAt }: TemporalView): Facts {
   const mayRebootAtMs = lastEventAt === undefined ? 0 : Date.parse(lastEventAt) + situation.tagIntervalMs;
-  const order = nextRollout(facts, situation.nowMs, mayRebootAtMs);
-  const isHeld = placed.heldBy.length > 0 && !isUrgent(facts);
-  const chores = idleChores(placed.pool, memory, census, situation.lookup);
+  return { ...placed, memory, census, nowMs: situation.nowMs, mayRebootAtMs };
+}
+
+function planIdle(known: Known, facts: Facts): Plan {
+  const { situation, memory, census } = known;
+  const order = nextRollout(facts);
+  const isHeld = facts.heldBy.length > 0 && !isUrgent(facts);
+  const chores = idleChores(facts.pool, memory, census, situation.lookup);
   return { actions: [...chores, ...hand(known, 'start', isHeld ? undefined : order)], hasWork: order !== undefined };
 }
 
-function planOpen(known: Known, placed: Placed, open: OpenRollout): Plan {
+function planOpen(known: Known, facts: Facts, open: OpenRollout): Plan {
   const { situation, memory, census } = known;
-  const order = nextUpdate({ ...placed, memory, census }, open);
+  const order = nextUpdate(facts, open);
   const pause = memory.refusal ? pauseBySignal(known, open) : [];
-  return { actions: [...pause, ...hand(known, 'update', order), ...busyChores(placed.pool, census, situation.lookup)] };
+  return { actions: [...pause, ...hand(known, 'update', order), ...busyChores(facts.pool, census, situation.lookup)] };
 }
 
 /** A spec that the rollout cannot be given still stops it, if it says `paused`. */

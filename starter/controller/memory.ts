@@ -38,6 +38,7 @@ export function noteLookup(memory: PoolMemory, { lookup }: Situation, { pool, le
   const before = memory.resolved?.ref === ref ? memory.resolved : undefined;
   if (before?.image.digest === image.digest) return learnArchitectures(memory, image);
   memory.resolved = { ref, image, moved: before !== undefined };
+  delete memory.clearedDigest;
   delete memory.refusal;
 }
 
@@ -70,7 +71,10 @@ function noteOpen(memory: PoolMemory, open: OpenRollout, census: Census): void {
   noteBrief(memory, open, census);
 }
 
-function noteBrief(memory: PoolMemory, { pool, owner, isRollback, skipped }: RolloutBrief, census: Census): void {
+function noteBrief(memory: PoolMemory, brief: RolloutBrief, census: Census): void {
+  const { pool, owner, isRollback, skipped, next } = brief;
+  if (next?.isApproved) memory.clearedDigest = next.image.digest;
+  else if (digestIn(pool.spec.image.ref) === memory.clearedDigest) delete memory.clearedDigest;
   // The CLI may start a rollback or a reboot without our list.
   const hadList = owner === 'resource' && !isRollback && !pool.spec.reboot?.keepImage;
   noteSkipped(memory, skipped, hadList, census);

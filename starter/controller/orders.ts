@@ -23,6 +23,9 @@ export interface Order {
 export interface Facts extends Placed {
   memory: PoolMemory;
   census: Census;
+  nowMs: number;
+  /** Spaces out the reboots that nodes ask for. */
+  mayRebootAtMs: number;
 }
 
 /** The image that the pool may roll out now, and the nodes that call for it. */
@@ -47,22 +50,47 @@ function dueReboot({ pool, memory }: Facts): RebootSpec | undefined {
   return pool.spec.reboot?.id === memory.rebootId ? undefined : pool.spec.reboot;
 }
 
-/** The rollout that the pool needs while it has none. `mayRebootAtMs` spaces out the reboots that nodes ask for. */
-export function nextRollout(facts: Facts, nowMs: number, mayRebootAtMs: number): Order | undefined {
-  const { pool, memory, census } = facts;
-  const work = workOf(facts);
-  if (!work || census.members.length === 0) return undefined;
-  const due = dueReboot(facts);
-  if (work.behind.length > 0 || census.leavers.some(({ node, bootc }) => node && holdsOperatorSlot(bootc))) {
-    return orderFor(facts, work.image, due?.keepImage ? undefined : due);
-  }
-  if (due) return orderFor(facts, work.image, due);
-
+/** The reboot that nodes ask for, if it is time. */
+function requestedReboot({ pool, memory, census, nowMs, mayRebootAtMs }: Facts): RebootSpec | undefined {
   const { rollout } = pool.spec;
   const asks = (member: Machine): boolean =>
     asksForReboot(member.node, member.bootc, rollout) && !isPaused(member.node, rollout) && !isSkipped(memory, member);
   if (!rollout.rebootOnRequest || nowMs < mayRebootAtMs || !census.members.some(asks)) return undefined;
-  return orderFor(facts, work.image, { id: REQUESTED_REBOOT + timestamp(nowMs), onlyRequested: true, keepImage: true });
+  return { id: REQUESTED_REBOOT + timestamp(nowMs), onlyRequested: true, keepImage: true };
+}
+
+/** The rollout that the pool needs while it has none. */
+export function nextRollout(facts: Facts): Order | undefined {
+  const { census } = facts;
+  const work = workOf(facts);
+  if (!work || census.members.length === 0) return undefined;
+  const due = dueReboot(facts);
+  if (work.behind.length > 0 || census.leavers.some(({ node, bootc }) => node && holdsOperatorSlot(bootc))) {
+    return interimOrder(facts, work) ?? orderFor(facts, work.image, due?.keepImage ? undefined : due);
+  }
+  const reboot = due ?? requestedReboot(facts);
+  return reboot && orderFor(facts, work.image, reboot);
+}
+
+/** While the target waits for approval, the last approved image serves nodes that join or ask for a reboot. */
+function interimOrder(facts: Facts, work: Work, open?: OpenRollout): Order | undefined {
+  const { pool, memory, census, heldBy } = facts;
+  const approved = memory.approvedImages?.[0];
+  if (!approved || !needsApproval(facts, work.image) || open?.isRollback) return undefined;
+  const orderWith = (reboot: RebootSpec | undefined): Order => {
+    const order = orderFor(facts, approved, reboot);
+    return { ...order, options: { ...order.options, nextImage: work.image } };
+  };
+  if (open?.next) return orderWith(open.pool.spec.reboot);
+  if (heldBy.length > 0 || (open && !awaitsApproval(open))) return undefined;
+
+  // The waiting rollout sees to nodes with the startup taint by itself.
+  const members = census.members.filter((member) => !awaitsStartup(member, pool) && !isSkipped(memory, member));
+  const behind = members.filter((member) => isBehind(member, pool, approved));
+  // Such a node may be part of the way to a later image, and must not be taken back.
+  if (behind.some(({ bootc }) => bootc)) return undefined;
+  const reboot = requestedReboot(facts);
+  return reboot || behind.length > 0 ? orderWith(reboot && { ...reboot, keepImage: false }) : undefined;
 }
 
 /** Nodes that are out of service do not wait for a dependency. The rest of the pool does, inside the workflow. */
@@ -73,9 +101,17 @@ export function isUrgent({ pool, memory, census }: Facts): boolean {
 
 /** The update that an open rollout needs, if any. Every edit goes through, even while a new image has to wait. */
 export function nextUpdate(facts: Facts, open: OpenRollout): Order | undefined {
-  const { memory, heldBy } = facts;
-  const { spec } = open.pool;
   const work = workOf(facts);
+  const order = (work && interimOrder(facts, work, open)) ?? updateFor(facts, work, open);
+  const wanted = [order.pool, facts.heldBy, order.options.nextImage?.digest];
+  const isSame = isDeepStrictEqual(asJson(wanted), asJson([open.pool, open.heldBy ?? [], open.next?.image.digest]));
+  const isReleased = awaitsApproval(open) && order.options.needsApproval === false;
+  return isSame && !isReleased && open.owner === 'resource' ? undefined : order;
+}
+
+function updateFor(facts: Facts, work: Work | undefined, open: OpenRollout): Order {
+  const { memory } = facts;
+  const { spec } = open.pool;
   const isFromSpec = spec.reboot !== undefined && spec.reboot.id === memory.rebootIdUnderWay;
   const due = work && !open.isRollback ? dueReboot(facts) : undefined;
   let reboot = isFromSpec && work && !open.isRollback ? due : (due ?? spec.reboot);
@@ -87,19 +123,21 @@ export function nextUpdate(facts: Facts, open: OpenRollout): Order | undefined {
   // Without an image that it may take, a reboot has to stay one.
   if (spec.reboot?.keepImage && !image && !reboot?.keepImage) reboot = spec.reboot;
 
-  const order = image ? orderFor(facts, image, reboot) : manifestOrder(facts, spec.image.ref, reboot);
-  const isSame = isDeepStrictEqual(asJson([order.pool, heldBy]), [open.pool, open.heldBy ?? []]);
-  return isSame && open.owner === 'resource' ? undefined : order;
+  return image ? orderFor(facts, image, reboot) : manifestOrder(facts, spec.image.ref, reboot);
+}
+
+function awaitsApproval({ status }: OpenRollout): boolean {
+  return status.waits.some(({ reason }) => reason === 'ImageApproval');
 }
 
 /** Whether an open rollout may be pointed at this image now. */
-function mayTake(facts: Facts, { isRollback, status }: OpenRollout, { image }: Work): boolean {
+function mayTake(facts: Facts, open: OpenRollout, { image }: Work): boolean {
+  const { isRollback, status } = open;
   if (isRollback) return false;
   if (status.image.digest === image.digest) return true;
   if (facts.heldBy.length > 0 || image !== targetIn(facts.memory, facts)) return false;
   // An image that nobody has approved does not interrupt one that somebody has.
-  const isStuck = status.phase === 'Halted' || status.waits.some(({ reason }) => reason === 'ImageApproval');
-  return isStuck || !needsApproval(facts, image);
+  return status.phase === 'Halted' || awaitsApproval(open) || !needsApproval(facts, image);
 }
 
 function isApproved({ approvedImages }: PoolMemory, image: ResolvedImage): boolean {
@@ -107,7 +145,8 @@ function isApproved({ approvedImages }: PoolMemory, image: ResolvedImage): boole
 }
 
 function needsApproval({ pool, memory }: Facts, image: ResolvedImage): boolean {
-  return pool.spec.image.updatePolicy === 'Manual' && memory.resolved?.moved === true && !isApproved(memory, image);
+  if (isApproved(memory, image) || memory.clearedDigest === image.digest) return false;
+  return pool.spec.image.updatePolicy === 'Manual' && memory.resolved?.moved === true;
 }
 
 function orderFor(facts: Facts, image: ResolvedImage, reboot: RebootSpec | undefined): Order {

@@ -96,8 +96,9 @@ function progressOf(standing: Standing, tally: Tally, verdict: Verdict): Why {
   return { reason: isPaused ? 'Paused' : 'RolloutInProgress', message };
 }
 
-function sentences({ status }: OpenRollout): string {
-  return status.waits.map(({ message }) => message).join(' ');
+function sentences({ status, next }: OpenRollout): string {
+  const approval = next && !next.isApproved ? [`Nodes are catching up; ${next.image.digest} needs approval.`] : [];
+  return [...status.waits.map(({ message }) => message), ...approval].join(' ');
 }
 
 /** The gravest first. */

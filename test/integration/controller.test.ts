@@ -155,6 +155,35 @@ test.concurrent('a skipped node stays skipped until asked for, and a node may as
   expect(scene.reboots()).toEqual([2]);
 });
 
+test.concurrent('while a moved tag waits for approval, nodes catch up and reboot on the approved image', async () => {
+  const scene = await resourceScene({ nodes: 1, rollout: { rebootOnRequest: true } });
+  const { pool, fleet } = scene;
+  const [first, joiner] = [scene.names[0], `${pool}-new`];
+  const approved = await theatre.registry.push(`acme/os:${pool}`);
+  await scene.apply({}, { image: { ref: approved.ref, updatePolicy: 'Manual' } });
+  await scene.reaches('Ready', 'AllUpdated');
+  const moved = await theatre.registry.push(`acme/os:${pool}`);
+  await scene.reaches('Ready', 'ImageApproval');
+
+  await fleet.addNodes({ names: [joiner] });
+  await eventually(() => fleet.node(joiner).reboots === 1);
+  await scene.reaches('Ready', 'ImageApproval', { nodeCount: 2 });
+  expect(scene.digests()).toEqual([approved.digest, approved.digest]);
+
+  await scene.patchNode(first, { metadata: { annotations: { 'bootc.dev/reboot-needed': 'true' } } });
+  await eventually(() => fleet.node(first).reboots === 2);
+  await scene.reaches('Ready', 'ImageApproval');
+  expect(scene.digests()).toEqual([approved.digest, approved.digest]);
+
+  // A blocked drain keeps the next catch-up open, so that it is the one to take the approval.
+  await scene.blockDrainOf(first);
+  await scene.patchNode(first, { metadata: { annotations: { 'bootc.dev/reboot-needed': 'true' } } });
+  await eventually(() => scene.isCordoned(first));
+  await scene.run('approve', pool, '--digest', moved.digest);
+  await eventually(async () => (await scene.bootcNode(joiner)).status.staged?.imageDigest === moved.digest);
+  expect(scene.reboots()).toEqual([2, 1]);
+});
+
 test.concurrent('a skip outlasts a terminated rollout', async () => {
   const scene = await resourceScene({ nodes: 2, rollout: { gates: ['signoff'] } });
   await scene.apply();

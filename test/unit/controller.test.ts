@@ -399,3 +399,56 @@ test.each([
   pass(given);
   expect(state()).toEqual(['c', isApproved]);
 });
+
+describe('while a moved tag waits for approval', () => {
+  const OPTED_IN = { ...ASKING, spec: { ...MANUAL, rollout: { rebootOnRequest: true } } };
+  const interim = (kind, spec = {}) => ({
+    kind,
+    options: { catchUp: true, needsApproval: false, nextImage: resolved('c') },
+    pool: { spec: { image: { ref: image('b') }, ...spec } },
+  });
+
+  test.each([
+    ['nothing happens', {}, []],
+    ['a node joins', JOINER, [interim('update')]],
+    ['a node joins before the rollout opens', { ...JOINER, open: undefined }, [interim('start')]],
+    ['a node asks for a reboot', OPTED_IN, [interim('update', { reboot: { onlyRequested: true } })]],
+    ['a node on a later image asks', { ...OPTED_IN, node: { ...ASKING.node, booted: 'd' } }, [order('update', 'c')]],
+  ])('%s', (_, given, actions) => {
+    expect(awaitingApproval().look(given)).toMatchObject(actions);
+  });
+
+  test('a catch-up goes on until the image is approved, even if the tag moves again', () => {
+    const { pass, look, request, state } = awaitingApproval();
+    pass(JOINER);
+    expect(look(BEHIND)).toEqual([]);
+    const again = { ...BEHIND, memory: { resolved: { ref: REF, image: resolved('d'), moved: true } } };
+    pass(again);
+    request({ name: 'approve', digest: digest('c') });
+    request({ name: 'approve', batch: 1 });
+    pass(again);
+    expect(state()).toEqual(['b', true]);
+    request({ name: 'approve', digest: digest('d') });
+    pass(again);
+    expect(state()).toEqual(['d', true]);
+  });
+
+  test('an approval that comes just before a catch-up stands', () => {
+    const { look, request, update, state } = awaitingApproval();
+    const [order] = look(JOINER);
+    request({ name: 'approve' });
+    update(order);
+    expect(state()).toEqual(['c', true]);
+  });
+
+  test.each([
+    ['asks for approval again', [], true],
+    ['passes on an approval that came last', [{ name: 'approve' }], false],
+  ])('the end of a catch-up %s', (_, requests, needsApproval) => {
+    const { ledger, pass, request } = awaitingApproval();
+    pass(JOINER);
+    requests.forEach(request);
+    const ending = { ...finished({}), brief: briefOf(ledger) };
+    expect(firstAction({ ...AWAITING, ending })).toMatchObject(order('start', 'c', { needsApproval, catchUp: false }));
+  });
+});
