@@ -6,6 +6,8 @@ import { runOn } from '../../sandbox/host/programs.js';
 import { inPackage } from '../../sandbox/package.js';
 import { spawnOwned } from '../../sandbox/process.js';
 import { startSandbox } from '../../sandbox/sandbox.js';
+import { RolloutReader } from '../../starter/controller/rollout-reader.js';
+import { Gateway } from '../../starter/gateway.js';
 import { cli } from '../support/cli.js';
 import { openTheatre } from '../support/scene.js';
 import { eventually } from '../support/wait.js';
@@ -191,6 +193,9 @@ test.concurrent('a skip outlasts a terminated rollout', async () => {
   await theatre.rollouts.request(scene.pool, { name: 'skipNode', node: scene.names[0] });
   await theatre.rollouts.client.workflow.getHandle(`pool/${scene.pool}`).terminate();
   await scene.reaches('Stalled', 'Aborted');
+  // As a controller that was down all along would find it.
+  const { endings } = await new RolloutReader(new Gateway(theatre.rollouts.client), scene.pool).read('1970-01-01');
+  expect(endings).toMatchObject([{ kind: 'terminated', brief: { skipped: [scene.names[0]] } }]);
 
   await scene.apply({ gates: [] });
   await scene.reaches('Ready', 'NodesSkipped', { updatedCount: 1 });
