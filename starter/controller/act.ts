@@ -21,6 +21,8 @@ export async function act(kube: KubeClient, rollouts: Rollouts, pool: PoolResour
       return rollouts.update(action.pool, action.options);
     case 'retryNode':
       return rollouts.retryNode(name, action.node, { by: BY, reason: 'asked for on the BootcNodePool' });
+    case 'skipNode':
+      return rollouts.skipNode(name, action.node, { by: BY, reason: 'It was rolled back by hand.' });
     case 'pause':
       return rollouts.pause(name, { by: BY, reason: 'A spec that could not be applied said paused.' });
     case 'abort':

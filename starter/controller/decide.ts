@@ -6,15 +6,15 @@ import { listSome } from '../../model/text.js';
 import { ownedBy, takeCensus } from './census.js';
 import { busyChores, idleChores, releases, type Chore } from './chores.js';
 import { place, type Placed } from './dependencies.js';
-import { asksOn, noteAsks, noteLookup, noteNodes, noteRollouts } from './memory.js';
+import { asksOn, noteAsks, noteLookup, noteNodes, noteRollouts, rescuedWhileWaiting } from './memory.js';
 import { isUrgent, nextRollout, nextUpdate, type Facts, type Order } from './orders.js';
-import { isAborting, type OpenRollout, type Situation, type TemporalView } from './situation.js';
+import { awaitsApproval, isAborting, type OpenRollout, type Situation, type TemporalView } from './situation.js';
 import { statusOf, type Standing } from './status.js';
 
 export type Action =
   | Chore
   | ({ kind: 'start' | 'update' } & Order)
-  | { kind: 'retryNode'; node: string }
+  | { kind: 'retryNode' | 'skipNode'; node: string }
   | { kind: 'pause' | 'abort' | 'clearAsks' | 'removeFinalizer' };
 
 export interface Decision {
@@ -58,15 +58,21 @@ function plan(known: Known, temporal: TemporalView): Plan {
   if (open && (isAborting(open) || open.status.summary || open.status.phase === 'Verifying')) return { actions: [] };
   if (!placed) return { actions: open ? pauseBySignal(known, open) : [] };
   memory.generation = metadata.generation;
-  const rescued = open ? [] : noteNodes(memory, placed, census);
+  const rescued = open ? rescuedDuring(open, known) : noteNodes(memory, placed, census);
   const asks = asksOn(situation.resource);
   if (asks) noteAsks(memory, asks);
 
   const facts = factsOf(known, placed, temporal);
   const { actions, hasWork } = open ? planOpen(known, facts, open) : planIdle(known, facts);
   const retries = open ? (asks?.nodes ?? []).map((node): Action => ({ kind: 'retryNode', node })) : [];
+  const skips = open ? rescued.map(({ name }): Action => ({ kind: 'skipNode', node: name })) : [];
+  const all = [...retries, ...skips, ...actions];
   // Clearing is a conditional write, so of two replicas only one goes on to act.
-  return { actions: asks ? [{ kind: 'clearAsks' }, ...retries, ...actions] : actions, hasWork, rescued };
+  return { actions: asks ? [{ kind: 'clearAsks' }, ...all] : all, hasWork, rescued };
+}
+
+function rescuedDuring(open: OpenRollout, { memory, census }: Known): Machine[] {
+  return awaitsApproval(open) ? rescuedWhileWaiting(memory, census) : [];
 }
 
 function factsOf({ situation, memory, census }: Known, placed: Placed, { lastEventAt }: TemporalView): Facts {

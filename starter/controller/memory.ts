@@ -149,6 +149,14 @@ export function noteNodes(memory: PoolMemory, placed: Placed, { members }: Censu
   return rescued;
 }
 
+/** A rollout that waits for approval cannot tell these from the rest, as none runs its image yet. */
+export function rescuedWhileWaiting(memory: PoolMemory, { members }: Census): Machine[] {
+  const approved = memory.approvedImages?.slice(0, 1).flatMap(digestsOf) ?? [];
+  const wentBack = ({ bootc }: Machine): boolean =>
+    hasDigest(bootc?.status?.rollback, approved) && approved.includes(digestIn(bootc?.spec.desiredImage ?? '') ?? '');
+  return members.filter((member) => wentBack(member) && hasStrayed(member, memory) && !isSkipped(memory, member));
+}
+
 /** It runs something other than what it was asked to, and no failed rollout or rollback explains that. */
 function hasStrayed({ node, bootc }: Machine, { rejectedDigests = [] }: PoolMemory): boolean {
   const booted = bootc?.status?.booted;

@@ -10,7 +10,7 @@ import { timestamp } from '../../model/status.js';
 import { awaitsStartup, isBehind, type Census } from './census.js';
 import type { Placed } from './dependencies.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
-import type { OpenRollout } from './situation.js';
+import { awaitsApproval, type OpenRollout } from './situation.js';
 
 const REQUESTED_REBOOT = 'requested-';
 
@@ -124,10 +124,6 @@ function updateFor(facts: Facts, work: Work | undefined, open: OpenRollout): Ord
   if (spec.reboot?.keepImage && !image && !reboot?.keepImage) reboot = spec.reboot;
 
   return image ? orderFor(facts, image, reboot) : manifestOrder(facts, spec.image.ref, reboot);
-}
-
-function awaitsApproval({ status }: OpenRollout): boolean {
-  return status.waits.some(({ reason }) => reason === 'ImageApproval');
 }
 
 /** Whether an open rollout may be pointed at this image now. */

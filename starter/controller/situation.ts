@@ -53,3 +53,7 @@ export function nextLookupMs(nowMs: number, intervalMs: number): number {
 export function isAborting({ status }: OpenRollout): boolean {
   return status.waits.some(({ reason }) => reason === 'Aborting');
 }
+
+export function awaitsApproval({ status }: OpenRollout): boolean {
+  return status.waits.some(({ reason }) => reason === 'ImageApproval');
+}

@@ -177,13 +177,18 @@ test.concurrent('while a moved tag waits for approval, nodes catch up and reboot
   await scene.reaches('Ready', 'ImageApproval');
   expect(scene.digests()).toEqual([approved.digest, approved.digest]);
 
+  await runOn(fleet.node(joiner).host.machine, ['bootc', 'rollback']);
+  fleet.node(joiner).reboot();
+  await scene.reaches('Ready', 'ImageApproval', { memory: { skippedNodes: [{ name: joiner }] } });
+
   // A blocked drain keeps the next catch-up open, so that it is the one to take the approval.
   await scene.blockDrainOf(first);
   await scene.patchNode(first, { metadata: { annotations: { 'bootc.dev/reboot-needed': 'true' } } });
   await eventually(() => scene.isCordoned(first));
   await scene.run('approve', pool, '--digest', moved.digest);
-  await eventually(async () => (await scene.bootcNode(joiner)).status.staged?.imageDigest === moved.digest);
-  expect(scene.reboots()).toEqual([2, 1]);
+  await eventually(async () => (await scene.bootcNode(first)).status.staged?.imageDigest === moved.digest);
+  expect((await scene.bootcNode(joiner)).spec.desiredImage).toBe(theatre.oldImage.pinned);
+  expect(scene.reboots()).toEqual([2, 2]);
 });
 
 test.concurrent('a skip outlasts a terminated rollout', async () => {

@@ -29,7 +29,7 @@ function situation({ spec, memory, metadata, node: changes = {}, others = [], op
   const bootc = {
     metadata: { name: 'n', labels: { 'bootc.dev/pool': owner } },
     spec: { desiredImage: image(desired), desiredImageState: state, ...more.secret },
-    status: { booted: { image: image(booted), imageDigest: digest(booted) } },
+    status: { booted: { image: image(booted), imageDigest: digest(booted) }, rollback: more.rollback },
   };
   const atRest = { generation: 2, seenUntil: ago(900), nodesAtRest: true, approvedImages: [resolved('b')] };
   const remembered = { ...atRest, resolved: { ref: REF, image: resolved('b'), moved: false }, ...memory };
@@ -413,6 +413,12 @@ describe('while a moved tag waits for approval', () => {
     ['a node joins', JOINER, [interim('update')]],
     ['a node joins before the rollout opens', { ...JOINER, open: undefined }, [interim('start')]],
     ['a node asks for a reboot', OPTED_IN, [interim('update', { reboot: { onlyRequested: true } })]],
+    [
+      'a node is rolled back by hand',
+      { node: { booted: 'a', desired: 'b', rollback: { image: image('b'), imageDigest: digest('b') } } },
+      [{ kind: 'skipNode', node: 'n' }],
+    ],
+    ['a node has yet to boot the approved image', { node: { booted: 'a', desired: 'b' } }, []],
     ['a node on a later image asks', { ...OPTED_IN, node: { ...ASKING.node, booted: 'd' } }, [order('update', 'c')]],
   ])('%s', (_, given, actions) => {
     expect(awaitingApproval().look(given)).toMatchObject(actions);
