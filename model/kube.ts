@@ -75,13 +75,19 @@ export function kubeTime(epochMs: number): string | undefined {
   return Number.isNaN(epochMs) ? undefined : new Date(epochMs).toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
+type MakeCondition = (
+  type: string,
+  holds: boolean,
+  why: { reason: string; message: string },
+) => Condition & { status: 'True' | 'False' };
+
 /** Makes an object's next conditions. Each keeps its transition time for as long as its status stays the same. */
 export function conditionMaker(
   object: { metadata: { generation?: number }; status?: { conditions?: readonly Condition[] } },
   nowMs: number,
-) {
-  return (type: string, holds: boolean, { reason, message }: { reason: string; message: string }) => {
-    const status = holds ? ('True' as const) : ('False' as const);
+): MakeCondition {
+  return (type, holds, { reason, message }) => {
+    const status = holds ? 'True' : 'False';
     const before = findCondition(object.status?.conditions, type);
     return {
       type,
@@ -90,6 +96,6 @@ export function conditionMaker(
       message: clip(message, MAX_MESSAGE_LENGTH),
       observedGeneration: object.metadata.generation,
       lastTransitionTime: (before?.status === status && before.lastTransitionTime) || kubeTime(nowMs),
-    } satisfies Condition;
+    };
   };
 }
