@@ -28,6 +28,7 @@ const memorySchema = z.object({
     .array(image)
     .optional()
     .describe('The last images that went through a whole rollout, newest first.'),
+  clearedDigest: text.describe('An image that was approved while nodes caught up, until its rollout begins.'),
   rejectedDigests: z.array(z.string()).optional().describe('Images that were rolled back.'),
   skippedNodes: z
     .array(z.object({ name: z.string().describe('The name of the Node.'), uid: z.string().describe('Its UID.') }))
@@ -57,7 +58,7 @@ export const poolStatusSchema = z
     nextTagResolutionTime: time
       .optional()
       .describe(
-        'When the tag is next looked up, as of the last change to this status. Lookups repeat at a fixed interval.',
+        'When the tag is next looked up. Set only during a rollout: an idle pool looks it up too, but writes nothing.',
       ),
     nodeCount: count.describe('Nodes in the pool.'),
     updatedCount: count.describe('Nodes that run the target.'),

@@ -3,18 +3,18 @@ import { findCondition } from '../../model/kube.js';
 import type { Machine } from '../../model/planner/draft.js';
 import type { PoolResourceStatus } from '../../model/pool-status.js';
 import { listSome } from '../../model/text.js';
-import { takeCensus } from './census.js';
+import { ownedBy, takeCensus } from './census.js';
 import { busyChores, idleChores, releases, type Chore } from './chores.js';
 import { place, type Placed } from './dependencies.js';
-import { asksOn, noteAsks, noteLookup, noteNodes, noteRollouts } from './memory.js';
-import { isUrgent, nextRollout, nextUpdate, type Order } from './orders.js';
-import { isAborting, type OpenRollout, type Situation, type TemporalView } from './situation.js';
+import { asksOn, noteAsks, noteLookup, noteNodes, noteRollouts, rescuedWhileWaiting } from './memory.js';
+import { isUrgent, nextRollout, nextUpdate, type Facts, type Order } from './orders.js';
+import { awaitsApproval, isAborting, type OpenRollout, type Situation, type TemporalView } from './situation.js';
 import { statusOf, type Standing } from './status.js';
 
 export type Action =
   | Chore
   | ({ kind: 'start' | 'update' } & Order)
-  | { kind: 'retryNode'; node: string }
+  | { kind: 'retryNode' | 'skipNode'; node: string }
   | { kind: 'pause' | 'abort' | 'clearAsks' | 'removeFinalizer' };
 
 export interface Decision {
@@ -58,31 +58,41 @@ function plan(known: Known, temporal: TemporalView): Plan {
   if (open && (isAborting(open) || open.status.summary || open.status.phase === 'Verifying')) return { actions: [] };
   if (!placed) return { actions: open ? pauseBySignal(known, open) : [] };
   memory.generation = metadata.generation;
-  const rescued = open ? [] : noteNodes(memory, placed, census);
+  const rescued = open ? rescuedDuring(open, known) : noteNodes(memory, placed, census);
   const asks = asksOn(situation.resource);
   if (asks) noteAsks(memory, asks);
 
-  const { actions, hasWork } = open ? planOpen(known, placed, open) : planIdle(known, placed, temporal);
+  const facts = factsOf(known, placed, temporal);
+  const { actions, hasWork } = open ? planOpen(known, facts, open) : planIdle(known, facts);
   const retries = open ? (asks?.nodes ?? []).map((node): Action => ({ kind: 'retryNode', node })) : [];
+  const skips = open ? rescued.map(({ name }): Action => ({ kind: 'skipNode', node: name })) : [];
+  const all = [...retries, ...skips, ...actions];
   // Clearing is a conditional write, so of two replicas only one goes on to act.
-  return { actions: asks ? [{ kind: 'clearAsks' }, ...retries, ...actions] : actions, hasWork, rescued };
+  return { actions: asks ? [{ kind: 'clearAsks' }, ...all] : all, hasWork, rescued };
 }
 
-function planIdle(known: Known, placed: Placed, { lastEventAt }: TemporalView): Plan {
-  const { situation, memory, census } = known;
-  const facts = { ...placed, memory, census };
+function rescuedDuring(open: OpenRollout, { memory, census }: Known): Machine[] {
+  return awaitsApproval(open) ? rescuedWhileWaiting(memory, census) : [];
+}
+
+function factsOf({ situation, memory, census }: Known, placed: Placed, { lastEventAt }: TemporalView): Facts {
   const mayRebootAtMs = lastEventAt === undefined ? 0 : Date.parse(lastEventAt) + situation.tagIntervalMs;
-  const order = nextRollout(facts, situation.nowMs, mayRebootAtMs);
-  const isHeld = placed.heldBy.length > 0 && !isUrgent(facts);
-  const chores = idleChores(placed.pool, memory, census, situation.lookup);
+  return { ...placed, memory, census, nowMs: situation.nowMs, mayRebootAtMs };
+}
+
+function planIdle(known: Known, facts: Facts): Plan {
+  const { situation, memory, census } = known;
+  const order = nextRollout(facts);
+  const isHeld = facts.heldBy.length > 0 && !isUrgent(facts);
+  const chores = idleChores(facts.pool, memory, census, situation.lookup);
   return { actions: [...chores, ...hand(known, 'start', isHeld ? undefined : order)], hasWork: order !== undefined };
 }
 
-function planOpen(known: Known, placed: Placed, open: OpenRollout): Plan {
+function planOpen(known: Known, facts: Facts, open: OpenRollout): Plan {
   const { situation, memory, census } = known;
-  const order = nextUpdate({ ...placed, memory, census }, open);
+  const order = nextUpdate(facts, open);
   const pause = memory.refusal ? pauseBySignal(known, open) : [];
-  return { actions: [...pause, ...hand(known, 'update', order), ...busyChores(placed.pool, census, situation.lookup)] };
+  return { actions: [...pause, ...hand(known, 'update', order), ...busyChores(facts.pool, census, situation.lookup)] };
 }
 
 /** A spec that the rollout cannot be given still stops it, if it says `paused`. */
@@ -104,7 +114,7 @@ function planDeletion({ census }: Known, open: OpenRollout | undefined): Action[
   // A rollout from a file, which an invalid resource never took over, is not ours to end.
   if (open && open.owner !== 'resource') return [{ kind: 'removeFinalizer' }];
   if (open) return isAborting(open) ? [] : [{ kind: 'abort' }];
-  const owned = [...census.leavers, ...census.members.flatMap(({ node, bootc }) => (bootc ? [{ node, bootc }] : []))];
+  const owned = ownedBy(census);
   return owned.length > 0 ? releases(owned) : [{ kind: 'removeFinalizer' }];
 }
 

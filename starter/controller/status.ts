@@ -1,16 +1,13 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { ResolvedImage } from '../../model/image.js';
-import { findCondition } from '../../model/kube.js';
+import { conditionMaker } from '../../model/kube.js';
 import type { PoolMemory, PoolResourceStatus } from '../../model/pool-status.js';
 import { timestamp } from '../../model/status.js';
-import { clip, listSome, plural } from '../../model/text.js';
-import { allRun, NODE_STATES, stateOf, type Census, type NodeState } from './census.js';
+import { listSome, plural } from '../../model/text.js';
+import { allRun, isMarked, NODE_STATES, ownedBy, stateOf, type Census, type Leaver, type NodeState } from './census.js';
 import { isTag, type Placed } from './dependencies.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
 import { asJson } from './orders.js';
 import { nextLookupMs, type OpenRollout, type Situation } from './situation.js';
-
-const MAX_MESSAGE_LENGTH = 1_000;
 
 /** What a status is worked out from. */
 export interface Standing {
@@ -41,12 +38,12 @@ export function statusOf(standing: Standing): PoolResourceStatus {
   const tally = tallyOf(census, target);
   const deployed = [target, ...(memory.approvedImages ?? [])].find((image) => image && allRun(census.members, image));
   const deployedDigest = deployed?.digest ?? before.deployedDigest;
-  const status = asJson({
+  return asJson({
     observedGeneration: metadata.generation,
     targetDigest: target?.digest,
     deployedDigest,
     updateAvailable: target !== undefined && target.digest !== deployedDigest,
-    nextTagResolutionTime: before.nextTagResolutionTime,
+    nextTagResolutionTime: nextLookupTime(standing),
     nodeCount: census.members.length,
     updatedCount: tally.UpToDate.length,
     updatingCount: tally.Staging.length + tally.Staged.length + tally.Rebooting.length,
@@ -54,11 +51,16 @@ export function statusOf(standing: Standing): PoolResourceStatus {
     conditions: conditionsOf(standing, tally),
     memory,
   });
-  // The passing of time alone is no reason to write.
-  if (isDeepStrictEqual(status, before)) return before;
-  const followsTag = placed !== undefined && isTag(placed.pool.spec.image.ref);
-  const next = followsTag ? timestamp(nextLookupMs(situation.nowMs, situation.tagIntervalMs)) : undefined;
-  return asJson({ ...status, nextTagResolutionTime: next });
+}
+
+/** Keeping it true takes a write at every lookup. An idle pool writes nothing, so it has none rather than a stale one. */
+function nextLookupTime({ situation, placed, memory, open }: Standing): string | undefined {
+  const { resource, nowMs, tagIntervalMs } = situation;
+  const isOnSchedule = placed && isTag(placed.pool.spec.image.ref) && !placed.leader && !memory.lookupProblem;
+  if (!open || !isOnSchedule) return undefined;
+  // Or replicas whose clocks differ would take turns to write it.
+  const promised = resource.status?.nextTagResolutionTime;
+  return promised && Date.parse(promised) > nowMs ? promised : timestamp(nextLookupMs(nowMs, tagIntervalMs));
 }
 
 function tallyOf({ members }: Census, target: ResolvedImage | undefined): Tally {
@@ -68,19 +70,7 @@ function tallyOf({ members }: Census, target: ResolvedImage | undefined): Tally 
 }
 
 function conditionsOf(standing: Standing, tally: Tally): PoolResourceStatus['conditions'] {
-  const { resource, nowMs } = standing.situation;
-  const condition = (type: string, holds: boolean, { reason, message }: Why) => {
-    const status = holds ? ('True' as const) : ('False' as const);
-    const before = findCondition(resource.status?.conditions, type);
-    return {
-      type,
-      status,
-      reason,
-      message: clip(message, MAX_MESSAGE_LENGTH),
-      observedGeneration: resource.metadata.generation,
-      lastTransitionTime: before?.status === status ? before.lastTransitionTime : timestamp(nowMs - (nowMs % 1000)),
-    };
-  };
+  const condition = conditionMaker(standing.situation.resource, standing.situation.nowMs);
   const fault = faultOf(standing, tally);
   const verdict = verdictOf(standing, tally, fault);
   const progress = progressOf(standing, tally, verdict);
@@ -106,12 +96,14 @@ function progressOf(standing: Standing, tally: Tally, verdict: Verdict): Why {
   return { reason: isPaused ? 'Paused' : 'RolloutInProgress', message };
 }
 
-function sentences({ status }: OpenRollout): string {
-  return status.waits.map(({ message }) => message).join(' ');
+function sentences({ status, next }: OpenRollout): string {
+  const approval = next && !next.isApproved ? [`Nodes are catching up; ${next.image.digest} needs approval.`] : [];
+  return [...status.waits.map(({ message }) => message), ...approval].join(' ');
 }
 
 /** The gravest first. */
-function faultOf({ placed, invalid, memory, census, open }: Standing, tally: Tally): Why | undefined {
+function faultOf(standing: Standing, tally: Tally): Why | undefined {
+  const { placed, invalid, memory, census, open } = standing;
   const refused = invalid ?? memory.refusal?.message;
   if (refused !== undefined) return { reason: 'InvalidSpec', message: refused };
   if (open?.status.phase === 'Halted') return { reason: 'RolloutHalted', message: sentences(open) };
@@ -123,14 +115,24 @@ function faultOf({ placed, invalid, memory, census, open }: Standing, tally: Tal
     const nodes = listSome(census.conflicts.map(({ node, pool }) => `${node} (${pool})`));
     return { reason: 'NodeConflict', message: `Another pool owns ${nodes}.` };
   }
-  if (tally.Degraded.length === 0) return undefined;
-  return { reason: 'NodeDegraded', message: `Degraded: ${listSome(tally.Degraded)}.` };
+  const degraded = tally.Degraded.length > 0 ? `Degraded: ${listSome(tally.Degraded)}.` : undefined;
+  const message = [degraded, leftMarked(standing, census.leavers)].filter(Boolean).join(' ');
+  return message ? { reason: 'NodeDegraded', message } : undefined;
+}
+
+/** Names the nodes that cannot be released, once no rollout is seeing to them. */
+function leftMarked({ situation, open }: Standing, leavers: readonly Leaver[]): string | undefined {
+  const names = leavers.filter(isMarked).map(({ bootc }) => bootc.metadata.name);
+  if (open || 'problem' in situation.temporal || names.length === 0) return undefined;
+  const release = `bootc-rollout release ${situation.resource.metadata.name}`;
+  return `Left cordoned or marked by a rollout: ${listSome(names.sort(), 10)}. Repair or delete each, then run: ${release}`;
 }
 
 function verdictOf(standing: Standing, tally: Tally, fault: Why | undefined): Verdict {
   const { resource, temporal } = standing.situation;
   if (resource.metadata.deletionTimestamp) {
-    const message = 'problem' in temporal ? temporal.problem : 'Aborting any rollout, then releasing the nodes.';
+    const obstacle = 'problem' in temporal ? temporal.problem : leftMarked(standing, ownedBy(standing.census));
+    const message = obstacle ?? 'Aborting any rollout, then releasing the nodes.';
     return { kind: 'moving', reason: 'Deleting', message };
   }
   if (fault?.reason === 'InvalidSpec' || fault?.reason === 'RolloutHalted') return { kind: 'stalled', ...fault };

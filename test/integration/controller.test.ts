@@ -6,6 +6,8 @@ import { runOn } from '../../sandbox/host/programs.js';
 import { inPackage } from '../../sandbox/package.js';
 import { spawnOwned } from '../../sandbox/process.js';
 import { startSandbox } from '../../sandbox/sandbox.js';
+import { RolloutReader } from '../../starter/controller/rollout-reader.js';
+import { Gateway } from '../../starter/gateway.js';
 import { cli } from '../support/cli.js';
 import { openTheatre } from '../support/scene.js';
 import { eventually } from '../support/wait.js';
@@ -153,6 +155,56 @@ test.concurrent('a skipped node stays skipped until asked for, and a node may as
   await eventually(async () => !(await scene.node(node)).metadata.annotations?.['bootc.dev/reboot-needed']);
   await scene.reaches('Ready', 'AllUpdated');
   expect(scene.reboots()).toEqual([2]);
+});
+
+test.concurrent('while a moved tag waits for approval, nodes catch up and reboot on the approved image', async () => {
+  const scene = await resourceScene({ nodes: 1, rollout: { rebootOnRequest: true } });
+  const { pool, fleet } = scene;
+  const [first, joiner] = [scene.names[0], `${pool}-new`];
+  const approved = await theatre.registry.push(`acme/os:${pool}`);
+  await scene.apply({}, { image: { ref: approved.ref, updatePolicy: 'Manual' } });
+  await scene.reaches('Ready', 'AllUpdated');
+  const moved = await theatre.registry.push(`acme/os:${pool}`);
+  await scene.reaches('Ready', 'ImageApproval');
+
+  await fleet.addNodes({ names: [joiner] });
+  await eventually(() => fleet.node(joiner).reboots === 1);
+  await scene.reaches('Ready', 'ImageApproval', { nodeCount: 2 });
+  expect(scene.digests()).toEqual([approved.digest, approved.digest]);
+
+  await scene.patchNode(first, { metadata: { annotations: { 'bootc.dev/reboot-needed': 'true' } } });
+  await eventually(() => fleet.node(first).reboots === 2);
+  await scene.reaches('Ready', 'ImageApproval');
+  expect(scene.digests()).toEqual([approved.digest, approved.digest]);
+
+  await runOn(fleet.node(joiner).host.machine, ['bootc', 'rollback']);
+  fleet.node(joiner).reboot();
+  await scene.reaches('Ready', 'ImageApproval', { memory: { skippedNodes: [{ name: joiner }] } });
+
+  // A blocked drain keeps the next catch-up open, so that it is the one to take the approval.
+  await scene.blockDrainOf(first);
+  await scene.patchNode(first, { metadata: { annotations: { 'bootc.dev/reboot-needed': 'true' } } });
+  await eventually(() => scene.isCordoned(first));
+  await scene.run('approve', pool, '--digest', moved.digest);
+  await eventually(async () => (await scene.bootcNode(first)).status.staged?.imageDigest === moved.digest);
+  expect((await scene.bootcNode(joiner)).spec.desiredImage).toBe(theatre.oldImage.pinned);
+  expect(scene.reboots()).toEqual([2, 2]);
+});
+
+test.concurrent('a skip outlasts a terminated rollout', async () => {
+  const scene = await resourceScene({ nodes: 2, rollout: { gates: ['signoff'] } });
+  await scene.apply();
+  await scene.reaches('Ready', 'Gate');
+  await theatre.rollouts.request(scene.pool, { name: 'skipNode', node: scene.names[0] });
+  await theatre.rollouts.client.workflow.getHandle(`pool/${scene.pool}`).terminate();
+  await scene.reaches('Stalled', 'Aborted');
+  // As a controller that was down all along would find it.
+  const { endings } = await new RolloutReader(new Gateway(theatre.rollouts.client), scene.pool).read('1970-01-01');
+  expect(endings).toMatchObject([{ kind: 'terminated', brief: { skipped: [scene.names[0]] } }]);
+
+  await scene.apply({ gates: [] });
+  await scene.reaches('Ready', 'NodesSkipped', { updatedCount: 1 });
+  expect(scene.reboots()).toEqual([0, 1]);
 });
 
 test.concurrent('a node that is rolled back by hand is left alone, and a new pull secret reaches it', async () => {

@@ -1,5 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { viewNode } from '../../adapters/kube/views.js';
+import { conditionMaker } from '../../model/kube.js';
+import { newLedger } from '../../model/ledger/ledger.js';
+import { applyRequest, applySpec } from '../../model/ledger/requests.js';
+import { briefOf } from '../../model/ledger/view.js';
 import { parsePool } from '../../model/pool-schema.js';
 import { decide } from '../../starter/controller/decide.js';
 import { isCurrent } from '../../starter/controller/pool-writes.js';
@@ -21,10 +25,11 @@ function situation({ spec, memory, metadata, node: changes = {}, others = [], op
   const { booted = 'b', desired = booted, state = 'Staged', role = 'worker', owner = 'workers', ...more } = changes;
   const labels = { role, 'bootc.dev/managed': '' };
   const node = viewNode({ metadata: { name: 'n', uid: 'u', labels, annotations: more.annotations }, spec: more.spec });
+  Object.assign(node.ours, more.ours);
   const bootc = {
     metadata: { name: 'n', labels: { 'bootc.dev/pool': owner } },
-    spec: { desiredImage: image(desired), desiredImageState: state },
-    status: { booted: { image: image(booted), imageDigest: digest(booted) } },
+    spec: { desiredImage: image(desired), desiredImageState: state, ...more.secret },
+    status: { booted: { image: image(booted), imageDigest: digest(booted) }, rollback: more.rollback },
   };
   const atRest = { generation: 2, seenUntil: ago(900), nodesAtRest: true, approvedImages: [resolved('b')] };
   const remembered = { ...atRest, resolved: { ref: REF, image: resolved('b'), moved: false }, ...memory };
@@ -42,7 +47,7 @@ function situation({ spec, memory, metadata, node: changes = {}, others = [], op
 
 function running({ spec = {}, status = {}, ...brief } = {}) {
   const { pool } = parsePool(manifestWith({ ...spec, image: { ...spec.image, ref: pinned('b') } }));
-  return { pool, owner: 'resource', isRollback: false, status: statusWith(status), ...brief };
+  return { pool, owner: 'resource', isRollback: false, skipped: [], status: statusWith(status), ...brief };
 }
 
 const finished = (summary, pause?) => ({ kind: 'finished', summary: summaryWith(summary), pause });
@@ -96,6 +101,19 @@ describe.each([
     'AllUpdated',
     [{ kind: 'refreshSecret', hash: 'h' }],
   ],
+  ...[
+    ['the same pull secret', 'a', []],
+    ['the same pull secret under a new name', 'new', [{ kind: 'refreshSecret', ref: { name: 'new' } }]],
+  ].map(([title, name, actions]) => [
+    title,
+    {
+      spec: { pullSecretRef: { name, namespace: 'b' } },
+      lookup: { secretHash: 'h' },
+      node: { secret: { pullSecretRef: { name: 'a', namespace: 'b' }, pullSecretHash: 'h' } },
+    },
+    'AllUpdated',
+    actions,
+  ]),
   ['no answer from Temporal', { ...JOINER, temporal: { problem: 'Down.' } }, 'TemporalUnavailable', []],
   ['an abort', ABORTED, 'Aborted', []],
   ['an abort, then an edit', { ...ABORTED, metadata: { generation: 3 } }, STARTING, [order('start', 'b')]],
@@ -106,6 +124,12 @@ describe.each([
     [{ kind: 'clearAsks' }, order('start', 'b')],
   ],
   ['a terminated rollout', { node: { booted: 'a', desired: 'b' }, ending: { kind: 'terminated' } }, 'Aborted', []],
+  [
+    'a request after a terminated rollout that skipped the node',
+    { ...BEHIND, ...ask('rollout'), ending: { kind: 'terminated', brief: running({ skipped: ['n'] }) } },
+    'NodesSkipped',
+    [{ kind: 'clearAsks' }],
+  ],
   ['a refused rollout', { ...JOINER, ending: { kind: 'refused', message: 'No.' } }, 'InvalidSpec', []],
   [
     'a pause that outlived its rollout',
@@ -246,17 +270,23 @@ test.each([
 test('time and lookups that find nothing new leave the status as it is', () => {
   const first = situation();
   const { status } = decide(first);
-  expect(status).toMatchObject({
-    nextTagResolutionTime: ago(-300),
-    deployedDigest: digest('b'),
-    updateAvailable: false,
-  });
+  expect(status).toMatchObject({ deployedDigest: digest('b'), updateAvailable: false });
   const later = {
     resource: { ...first.resource, status },
     nowMs: NOW_MS + 3_600_000,
     lookup: { image: resolved('b') },
   };
   expect(decide({ ...first, ...later })).toEqual({ status, actions: [], events: [] });
+});
+
+test('nextTagResolutionTime is kept ahead of the clock during a rollout, and goes with it', () => {
+  const first = situation({ open: running() });
+  const { status } = decide(first);
+  const later = (changes) => decide({ ...first, resource: { ...first.resource, status }, ...changes }).status;
+  expect(status.nextTagResolutionTime).toBe(ago(-300));
+  expect(later({ nowMs: NOW_MS - 1_000 })).toEqual(status);
+  expect(later({ nowMs: NOW_MS + 300_000 }).nextTagResolutionTime).toBe(ago(-600));
+  expect(later({ temporal: { endings: [] } })).not.toHaveProperty('nextTagResolutionTime');
 });
 
 describe("when Temporal's database is lost", () => {
@@ -266,6 +296,11 @@ describe("when Temporal's database is lost", () => {
     const { actions, status } = after(running({ isRollback: true }));
     expect(actions).toEqual([]);
     expect(status.conditions).toContainEqual(expect.objectContaining({ type: 'Stalled', reason: 'RolledBack' }));
+  });
+
+  test('a node that was skipped is left alone', () => {
+    const { actions, status } = after(running({ skipped: ['n'] }));
+    expect([actions, status.memory.skippedNodes]).toEqual([[], [{ name: 'n', uid: 'u' }]]);
   });
 
   test('a rollout that was paused starts paused', () => {
@@ -282,4 +317,144 @@ test.each([
   ['deletion', false, undefined],
 ])('after %s, that a decision still stands is %s', async (_, stands, live) => {
   expect(await isCurrent({ find: async () => live }, resourceWith('workers', {}, { memory: {} }))).toBe(stands);
+});
+
+test('a condition keeps its transition time until its status changes', () => {
+  const conditions = [{ type: 'Ready', status: 'True', lastTransitionTime: '2020-01-01T00:00:00Z' }];
+  const condition = conditionMaker({ metadata: { generation: 4 }, status: { conditions } }, 1_500);
+  const why = { reason: 'Because', message: '' };
+  expect(condition('Ready', true, why)).toEqual({ ...conditions[0], ...why, observedGeneration: 4 });
+  expect(condition('Ready', false, why)).toMatchObject({ status: 'False', lastTransitionTime: '1970-01-01T00:00:01Z' });
+});
+
+/** The ledger of a rollout that was started with this order, and ways to steer it. */
+function rolloutOf({ pool, options }) {
+  const imageOf = ({ spec }) => resolved(spec.image.ref.at(-1));
+  const ledger = newLedger(pool, { pool: 'workers', id: 'r', clusterUid: 'k' }, options, NOW_MS);
+  ledger.image = imageOf(pool);
+  return {
+    ledger,
+    request: (request) => applyRequest(ledger, request, NOW_MS),
+    update: (order) => applySpec(ledger, { ...order, image: imageOf(order.pool) }, NOW_MS),
+  };
+}
+
+const firstAction = (given) => decide(situation(given)).actions[0];
+
+describe('a new image that reaches a rollout just after a rollback', () => {
+  const after = (change) => {
+    const { ledger, request, update } = rolloutOf(firstAction(BEHIND));
+    const order = firstAction({ ...MOVED, open: running() });
+    request({ name: 'rollback' });
+    update({ ...order, ...change });
+    return [ledger.direction, ledger.image.digest];
+  };
+
+  test('is dropped if the controller sent it', () => expect(after({})).toEqual(['back', digest('b')]));
+  test('turns it forward if a person did', () => expect(after({ options: {} })).toEqual(['forward', digest('c')]));
+});
+
+test.each([
+  ['has left its pool', { node: { role: 'other', ours: { cordon: true } } }, 'Degraded'],
+  ['is in a deleted pool', { ...DELETED, node: { ours: { cordon: true } } }, 'Reconciling'],
+])('a node with our cordon that %s keeps its BootcNode, and is named', (_, given, type) => {
+  const { actions, status } = decide(situation(given));
+  expect(actions).toEqual([]);
+  expect(status.conditions.find((each) => each.type === type)).toMatchObject({
+    status: 'True',
+    message: expect.stringMatching(/: n\. .*bootc-rollout release workers$/),
+  });
+});
+
+test.each([
+  ['a rollout that has yet to admit it', briefOf(rolloutOf({ ...running(), options: { skip: ['n'] } }).ledger), 1],
+  ['a rollout in which it was retried', {}, 0],
+  ['a rollback that was never told of it', { isRollback: true }, 1],
+])('a skipped node and %s', (_, { skipped = [], isRollback = false }, remembered) => {
+  const { status } = decide(situation({ ...SKIPPED, open: running({ skipped, isRollback }) }));
+  expect(status.memory.skippedNodes).toHaveLength(remembered);
+});
+
+const AWAITING = { spec: MANUAL, memory: { resolved: { ref: REF, image: resolved('c'), moved: true } } };
+
+/** A rollout that waits for the approval of image c, and the controller's passes over it. */
+function awaitingApproval() {
+  const rollout = rolloutOf(firstAction(AWAITING));
+  const { ledger } = rollout;
+  const look = (given) => {
+    const waits = ledger.consent.image ? [] : [wait('ImageApproval', '')];
+    const open = { ...briefOf(ledger), status: statusWith({ image: ledger.image, waits }) };
+    return decide(situation({ ...AWAITING, open, ...given })).actions;
+  };
+  const pass = (given) => look(given).forEach(rollout.update);
+  return { ...rollout, look, pass, state: () => [ledger.image.digest.at(-1), ledger.consent.image] };
+}
+
+test.each([
+  ['the policy becomes Automatic', { spec: {} }, true],
+  ['the spec pins it', { ...MOVED, spec: { image: { ...MANUAL.image, ref: pinned('c') } } }, true],
+  ['another field changes', { spec: { ...MANUAL, ...PAUSED } }, false],
+])('an image that waits for approval, when %s', (_, given, isApproved) => {
+  const { pass, state } = awaitingApproval();
+  pass(given);
+  expect(state()).toEqual(['c', isApproved]);
+});
+
+describe('while a moved tag waits for approval', () => {
+  const OPTED_IN = { ...ASKING, spec: { ...MANUAL, rollout: { rebootOnRequest: true } } };
+  const interim = (kind, spec = {}) => ({
+    kind,
+    options: { catchUp: true, needsApproval: false, nextImage: resolved('c') },
+    pool: { spec: { image: { ref: image('b') }, ...spec } },
+  });
+
+  test.each([
+    ['nothing happens', {}, []],
+    ['a node joins', JOINER, [interim('update')]],
+    ['a node joins before the rollout opens', { ...JOINER, open: undefined }, [interim('start')]],
+    ['a node asks for a reboot', OPTED_IN, [interim('update', { reboot: { onlyRequested: true } })]],
+    [
+      'a node is rolled back by hand',
+      { node: { booted: 'a', desired: 'b', rollback: { image: image('b'), imageDigest: digest('b') } } },
+      [{ kind: 'skipNode', node: 'n' }],
+    ],
+    ['a node has yet to boot the approved image', { node: { booted: 'a', desired: 'b' } }, []],
+    ['a node on a later image asks', { ...OPTED_IN, node: { ...ASKING.node, booted: 'd' } }, [order('update', 'c')]],
+  ])('%s', (_, given, actions) => {
+    expect(awaitingApproval().look(given)).toMatchObject(actions);
+  });
+
+  test('a catch-up goes on until the image is approved, even if the tag moves again', () => {
+    const { pass, look, request, state } = awaitingApproval();
+    pass(JOINER);
+    expect(look(BEHIND)).toEqual([]);
+    const again = { ...BEHIND, memory: { resolved: { ref: REF, image: resolved('d'), moved: true } } };
+    pass(again);
+    request({ name: 'approve', digest: digest('c') });
+    request({ name: 'approve', batch: 1 });
+    pass(again);
+    expect(state()).toEqual(['b', true]);
+    request({ name: 'approve', digest: digest('d') });
+    pass(again);
+    expect(state()).toEqual(['d', true]);
+  });
+
+  test('an approval that comes just before a catch-up stands', () => {
+    const { look, request, update, state } = awaitingApproval();
+    const [order] = look(JOINER);
+    request({ name: 'approve' });
+    update(order);
+    expect(state()).toEqual(['c', true]);
+  });
+
+  test.each([
+    ['asks for approval again', [], true],
+    ['passes on an approval that came last', [{ name: 'approve' }], false],
+  ])('the end of a catch-up %s', (_, requests, needsApproval) => {
+    const { ledger, pass, request } = awaitingApproval();
+    pass(JOINER);
+    requests.forEach(request);
+    const ending = { ...finished({}), brief: briefOf(ledger) };
+    expect(firstAction({ ...AWAITING, ending })).toMatchObject(order('start', 'c', { needsApproval, catchUp: false }));
+  });
 });
