@@ -5,7 +5,8 @@ import type { Dismissal, Target } from '../orders.js';
 import { amountOf } from '../pool.js';
 import type { Draft, Machine } from './draft.js';
 import { inCurrentBatch, type FlowState } from './flow.js';
-import type { Holds } from './holds.js';
+import { headStart } from './head-start.js';
+import { stopsGrants, type Holds } from './holds.js';
 import type { Candidate } from './membership.js';
 import type { Queued } from './order.js';
 import { notReadyMembers } from './slots.js';
@@ -115,7 +116,7 @@ export function startNewcomers(draft: Draft, holds: Holds, newcomers: readonly C
 }
 
 /** Keeps the head of the queue staged, so that a slot need not wait for a pull. */
-export function stageAhead(draft: Draft, holds: Holds, queue: readonly Queued[]): void {
+export function stageAhead(draft: Draft, holds: Holds, flow: FlowState, queue: readonly Queued[]): void {
   const { ledger } = draft;
   if (!draft.isRollback && (holds.halt || !ledger.consent.image || ledger.flow.stage === 'initialize')) return;
   const startable = queue.filter(({ canStart }) => canStart);
@@ -126,7 +127,8 @@ export function stageAhead(draft: Draft, holds: Holds, queue: readonly Queued[])
   let pulls = Math.min(MAX_STARTS_PER_PLAN, amountOf(draft.spec.maxStaging, draft.survey.selected.size) - pulling);
   let seats = MAX_CHILDREN - children.length;
   let isCrowded = false;
-  for (const { name, node, bootc, target } of wanted) {
+  const firstWave = flow.open && stopsGrants(holds).length === 0 ? headStart(draft, due) : undefined;
+  for (const { name, node, bootc, target } of firstWave ?? wanted) {
     if (pulls <= 0 || !target) break;
     const child = draft.child(name);
     if (child) {

@@ -26,10 +26,10 @@ export class Contention {
 
   constructor(
     private readonly draft: Draft,
-    waiting: readonly string[],
+    waiting: readonly { name: string }[],
   ) {
     for (const [name, child] of draft.holders()) if (!child.permit) this.claim(name);
-    for (const name of waiting) this.add(name, this.backlog);
+    for (const { name } of waiting) this.add(name, this.backlog);
   }
 
   claim(node: string): void {

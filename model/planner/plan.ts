@@ -58,7 +58,7 @@ export function plan(ledger: Readonly<Ledger>, seen: Observation): Plan {
   const flow = advanceFlow(draft, holds, queue);
   decidePermits(draft, holds, flow);
   startNewcomers(draft, holds, newcomers);
-  stageAhead(draft, holds, queue);
+  stageAhead(draft, holds, flow, queue);
   const obstacle = fillSlots(draft, holds, flow, queue, candidates);
   replaceLostChildren(draft);
 

@@ -11,7 +11,7 @@ import { isStartingUp } from './targets.js';
 /** A slot waits this long for a better node to finish staging, so that a quick pull does not decide the order. */
 const STAGING_PATIENCE_MS = 10_000;
 /** How many nodes `Fastest` compares for each slot. */
-const LOOKAHEAD = 100;
+export const LOOKAHEAD = 100;
 
 /** Members that are out of service for reasons of their own. */
 function unavailableMembers(draft: Draft): string[] {
@@ -118,10 +118,7 @@ class GrantRound {
       const isStaged = this.isStaged(queued);
       if (!isStaged && !this.isWorthWaitingFor(queued)) continue;
       if (order === 'Name') return queued;
-      this.contention ??= new Contention(
-        this.draft,
-        remaining.slice(0, LOOKAHEAD).map(({ name }) => name),
-      );
+      this.contention ??= new Contention(this.draft, remaining.slice(0, LOOKAHEAD));
       const cost = this.contention.costOf(queued.name) + (isStaged ? 0 : 0.1);
       if (!best || cost < best.cost) best = { queued, cost };
       if (cost === 0 || ++compared === LOOKAHEAD) break;
