@@ -23,6 +23,8 @@ import { finalize, Tasks } from './tasks.js';
 const GATHER_MS_A_MEMBER = 0.4;
 /** Temporal fires no timer sooner. */
 const SHORTEST_TIMER_MS = 1_000;
+const BUSY_CHILDREN = 10;
+const LULL_TRIES = 5;
 
 /** One run of a pool's workflow: observe, plan, act, wait. */
 export class PoolRun {
@@ -92,6 +94,21 @@ export class PoolRun {
     const leftMs = gathersUntilMs - Date.now();
     if (leftMs < SHORTEST_TIMER_MS || inbox.hasRequest) return;
     await condition(() => inbox.hasRequest, leftMs, { summary: 'let reports gather' });
+  }
+
+  /**
+   * A report that arrives as a run continues as new fails that workflow task, and the whole history is replayed while
+   * queries wait. With no new orders going out, a busy pool soon falls quiet.
+   */
+  async awaitLull(): Promise<void> {
+    const { inbox, ledger } = this;
+    const moving = Object.values(ledger.children).filter(({ phase }) => phase !== 'Staged');
+    if (moving.length < BUSY_CHILDREN) return;
+    for (let tries = 0; tries < LULL_TRIES && !inbox.hasRequest; tries++) {
+      inbox.applyTo(ledger);
+      await condition(() => inbox.hasRequest, SHORTEST_TIMER_MS, { summary: 'wait for a lull' });
+      if (inbox.isEmpty) return;
+    }
   }
 
   /** Lets what is under way in this run end, and takes in whatever arrives meanwhile. */

@@ -26,6 +26,7 @@ export async function poolRollout(
     for (;;) {
       const phase = await run.roll(() => isFull(options));
       if (phase !== 'continue') return run.close(phase);
+      await run.awaitLull();
       await run.windDown();
       // A new run would not know that it was cancelled.
       if (!scope.consideredCancelled) return continueAsNew(run.ledger, options);
