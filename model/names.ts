@@ -3,6 +3,8 @@
 export const API_GROUP = 'node.bootc.dev';
 export const API_VERSION = `${API_GROUP}/v1alpha1`;
 
+export const POOL_WORKFLOW = 'poolRollout';
+export const NODE_WORKFLOW = 'nodeRollout';
 export const TASK_QUEUE = 'bootc-rollout';
 export const poolWorkflowId = (pool: string): string => `pool/${pool}`;
 export const nodeWorkflowId = (node: string): string => `node/${node}`;

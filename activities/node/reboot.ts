@@ -38,33 +38,35 @@ export interface RebootJob extends VerifyJob {
 /** `declined`: no permission was written, and the node must be staged and drained again. */
 export type RebootResult = 'well' | 'released' | { declined: 'restart' | 'cordonLifted' };
 
-/** Permits one reboot, and waits until the node is well. */
-export function rebootNode(services: Services, job: RebootJob): Promise<Outcome<RebootResult, RebootMemory>> {
-  return keepVigil<RebootResult, RebootMemory>(services, job, {}, (vigil) => {
+/** Permits one reboot, waits until the node is well, and may release it. */
+export async function rebootNode(services: Services, job: RebootJob): Promise<Outcome<RebootResult, RebootMemory>> {
+  let memory: RebootMemory = {};
+  const outcome = await keepVigil<RebootResult, RebootMemory>(services, job, {}, (vigil) => {
     const { subject, attempt } = vigil;
+    ({ memory } = attempt);
     const verify = verifier(vigil, job);
     subject.distrust();
     const seeThrough = async (): Promise<Verdict<RebootResult>> => {
-      if (!attempt.memory.isWell) {
+      if (!memory.isWell) {
         const verdict = await verify();
         if (verdict.kind !== 'done' || !job.releasesNode) return verdict;
-        attempt.memory.isWell = true;
+        memory.isWell = true;
       }
       return release(vigil, { ...job, ending: { kind: 'updated' }, hasRebooted: true });
     };
     const decline = async (declined: 'restart' | 'cordonLifted'): Promise<Verdict<RebootResult>> => {
-      if (attempt.memory.hasTried || attempt.isRetry) await subject.voidLatePermission();
+      if (memory.hasTried || attempt.isRetry) await subject.voidLatePermission();
       return done({ declined });
     };
     return async () => {
-      if (attempt.memory.isPermitted) return seeThrough();
+      if (memory.isPermitted) return seeThrough();
       const { bootc } = subject;
       const { bootcNodeUid, generation } = job.baseline;
       // Each write to the spec moves the generation, so this permission can be written only once.
       if (bootc?.metadata.uid === bootcNodeUid && bootc.metadata.generation === generation) {
         if (!subject.node.ours.cordon) return decline('cordonLifted');
         if (!(await isSafeToReboot(vigil, job, bootc))) return decline('restart');
-        attempt.memory.hasTried = true;
+        memory.hasTried = true;
         await attempt.fence();
         subject.bootc = await changeSpec(services.kube, bootc, { desiredImageState: 'Booted' });
         announce(services, job.node, {
@@ -72,13 +74,15 @@ export function rebootNode(services: Services, job: RebootJob): Promise<Outcome<
           reason: 'Rebooting',
           message: `Permitted to boot ${job.target.image}.`,
         });
-      } else if (!attempt.memory.hasTried && !attempt.isRetry) {
+      } else if (!memory.hasTried && !attempt.isRetry) {
         return done({ declined: 'restart' });
       }
-      attempt.memory.isPermitted = true;
+      memory.isPermitted = true;
       return seeThrough();
     };
   });
+  // Trouble with the release says nothing about the image. The release's own activity takes over, with no deadline.
+  return memory.isWell && outcome.kind !== 'done' ? { kind: 'done', result: 'well' } : outcome;
 }
 
 /** Nothing here comes from the cache. */

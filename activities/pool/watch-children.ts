@@ -1,4 +1,4 @@
-import { nodeWorkflowId } from '../../model/names.js';
+import { NODE_WORKFLOW, nodeWorkflowId } from '../../model/names.js';
 import { Attempt } from '../attempt.js';
 import { describeIfAny } from '../open-rollouts.js';
 import type { Services } from '../services.js';
@@ -17,7 +17,7 @@ export function watchChildren({ temporal }: Services, nodes: string[]): Promise<
     for (;;) {
       const running = new Set<string>();
       if (watched.size > FEW) {
-        const query = "WorkflowType = 'nodeRollout' AND ExecutionStatus = 'Running'";
+        const query = `WorkflowType = '${NODE_WORKFLOW}' AND ExecutionStatus = 'Running'`;
         for await (const { workflowId } of temporal.workflow.list({ query, pageSize: 1000 })) running.add(workflowId);
       }
       const lost: string[] = [];

@@ -1,27 +1,32 @@
 import { Command } from 'commander';
 import { rollBaseline } from './baseline.js';
-import { rollOurs, type Measured } from './ours.js';
+import { MAX_EVENTS_A_NODE, rollOurs, type Measured } from './ours.js';
 import { NODES, SHAPES, SLOTS, TIMINGS, type Shape } from './shapes.js';
-import { median, onFreshTrack, type Timing, type Track } from './track.js';
+import { judge, median, onFreshTrack, type Timing, type Track } from './track.js';
 
 const {
   runs,
   baselineRuns = runs,
   shape: chosen,
+  pull,
 } = new Command('npm run bench --')
   .description('Rolls 30 nodes with bootc-rollout and with a baseline, each on a fresh sandbox.')
   .option('--runs <n>', 'runs of each', Number, 3)
   .option('--baseline-runs <n>', 'runs of the baseline, if not the same', Number)
   .option('--shape <n...>', `only these shapes, of 1 to ${SHAPES.length}`)
+  .option('--pull <seconds>', 'how long each pull takes', Number, 0)
   .parse()
-  .opts<{ runs: number; baselineRuns?: number; shape?: string[] }>();
+  .opts<{ runs: number; baselineRuns?: number; shape?: string[]; pull: number }>();
+
+/** Only the first pulls have to be waited for. */
+const floorOf = (shape: Shape): number => shape.floorSeconds + pull;
 
 async function race<Result extends Timing>(
   shape: Shape,
   who: string,
   roll: (track: Track, slots: number) => Promise<Result>,
 ): Promise<Result> {
-  const result = await onFreshTrack(NODES, TIMINGS, async (track) => {
+  const result = await onFreshTrack(NODES, { ...TIMINGS, pullMs: pull * 1000 }, async (track) => {
     await shape.create(track);
     return roll(track, SLOTS);
   });
@@ -35,17 +40,11 @@ function row(shape: Shape, timings: readonly Timing[]): Record<string, number> {
   return {
     runs: timings.length,
     seconds: middle(({ seconds }) => seconds, 1),
-    'x floor': middle(({ seconds }) => seconds / shape.floorSeconds, 2),
+    'x floor': middle(({ seconds }) => seconds / floorOf(shape), 2),
     'slot held, s': middle(({ slotSeconds }) => slotSeconds, 1),
     'hand-over, ms': middle(({ handOverMs }) => handOverMs, 0),
     'evictions a pod': middle(({ evictions }) => evictions / shape.pods, 2),
   };
-}
-
-function judge(what: string, ratio: number, target: number | undefined): void {
-  if (Number.isNaN(ratio)) return;
-  const verdict = target === undefined ? '' : ` (target ${target}: ${ratio <= target ? 'met' : 'MISSED'})`;
-  console.log(`${ratio.toFixed(2)} times the ${what}${verdict}`);
 }
 
 for (const shape of SHAPES.filter((_, index) => chosen?.includes(`${index + 1}`) ?? true)) {
@@ -56,9 +55,9 @@ for (const shape of SHAPES.filter((_, index) => chosen?.includes(`${index + 1}`)
     if (run < baselineRuns) baseline.push(await race(shape, 'baseline', rollBaseline));
   }
   const secondsOf = (timings: readonly Timing[]): number => median(timings.map(({ seconds }) => seconds));
-  console.log(`\n${shape.name}; the floor is ${shape.floorSeconds} s. Medians:`);
+  console.log(`\n${shape.name}; the floor is ${floorOf(shape)} s. Medians:`);
   console.table({ ours: row(shape, ours), baseline: row(shape, baseline) });
-  judge('baseline', secondsOf(ours) / secondsOf(baseline), shape.target.baseline);
-  judge('floor', secondsOf(ours) / shape.floorSeconds, shape.target.floor);
-  console.log(`${median(ours.map(({ events }) => events / NODES)).toFixed(1)} history events a node`);
+  judge('Times the baseline', secondsOf(ours) / secondsOf(baseline), shape.target.baseline);
+  judge('Times the floor', secondsOf(ours) / floorOf(shape), shape.target.floor);
+  judge('History events a node', median(ours.map(({ events }) => events / NODES)), MAX_EVENTS_A_NODE);
 }

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import type { Client } from '@temporalio/client';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client, WorkflowHandle } from '@temporalio/client';
 import { poolWorkflowId } from '../../model/names.js';
 import { Referee } from '../../sandbox/referee/referee.js';
 import { freePort, LOOPBACK } from '../../sandbox/server.js';
@@ -8,7 +9,8 @@ import { startWorkerProcess } from '../../sandbox/worker-process.js';
 import { Rollouts } from '../../starter/index.js';
 import { LABELS, manifestFor, POOL, sum, time, type Timing, type Track } from './track.js';
 
-const STATUS_INTERVAL_MS = 5_000;
+const STATUS_INTERVAL_MS = 1_000;
+export const MAX_EVENTS_A_NODE = 70;
 
 export interface Usage {
   cpuSeconds: number;
@@ -63,7 +65,24 @@ export interface Measured extends Timing {
   events: number;
   longestHistory: number;
   largestPayloadBytes: number;
-  statusMs: number[];
+  statuses: Answer[];
+}
+
+interface Answer {
+  /** Infinite if the query failed. */
+  ms: number;
+  bytes: number;
+}
+
+/** Asks as `status --watch` would. */
+async function keepAsking(handle: WorkflowHandle, signal: AbortSignal): Promise<Answer[]> {
+  const answers: Answer[] = [];
+  while (await sleep(STATUS_INTERVAL_MS, true, { signal }).catch(() => false)) {
+    const askedAtMs = Date.now();
+    const status = await handle.query('status').catch(() => undefined);
+    answers.push({ ms: status ? Date.now() - askedAtMs : Infinity, bytes: JSON.stringify(status ?? '').length });
+  }
+  return answers;
 }
 
 /** Rolls the pool with the default settings, under the referee. */
@@ -72,22 +91,21 @@ export function rollOurs(track: Track, slots: number, workers = 1): Promise<Meas
     const { rollouts } = crew;
     const referee = await Referee.start(track.sandbox.kube, { nodeSelector: LABELS, maxUnavailable: slots });
     const handle = rollouts.client.workflow.getHandle(poolWorkflowId(POOL));
-    const statusMs: number[] = [];
-    const askStatus = (askedAtMs = Date.now()): Promise<unknown> =>
-      handle.query('status').finally(() => statusMs.push(Date.now() - askedAtMs));
-    const asking = setInterval(() => void askStatus().catch(() => undefined), STATUS_INTERVAL_MS);
+    const asking = new AbortController();
     try {
+      let answers = Promise.resolve<Answer[]>([]);
       const timing = await time(track, slots, async () => {
         await rollouts.start(manifestFor(track, { maxUnavailable: slots }));
+        answers = keepAsking(handle, asking.signal);
         await handle.result();
       });
-      clearInterval(asking);
+      asking.abort();
       const usage = await crew.usage();
       const [violation] = await referee.violations({ ended: true });
       if (violation) throw new Error(`Rule ${violation.rule} was broken on ${violation.node}: ${violation.message}`);
-      return { ...timing, usage, statusMs, ...(await measureHistories(rollouts.client)) };
+      return { ...timing, usage, statuses: await answers, ...(await measureHistories(rollouts.client)) };
     } finally {
-      clearInterval(asking);
+      asking.abort();
       referee.stop();
     }
   });

@@ -2,13 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, Command } from 'commander';
 import { poolWorkflowId } from '../../model/names.js';
 import { waitFor } from '../../sandbox/wait.js';
-import { rollOurs, withWorkers } from './ours.js';
+import { MAX_EVENTS_A_NODE, rollOurs, withWorkers } from './ours.js';
 import { createDeployments } from './shapes.js';
-import { manifestFor, median, onFreshTrack, POOL, sum } from './track.js';
+import { judge, manifestFor, median, onFreshTrack, POOL, sum } from './track.js';
 
 /** Leases are off: 5,000 simulated kubelets renewing theirs would take the machine from the rollout. */
 const NODE = { rebootMs: 1_000, shutdownMs: 0, pullMs: 0, leasePeriodMs: 0 };
-const IDLE_MS = 60_000;
+/** Long enough for the worker to list the cluster again, and for each child to ask after its pool once. */
+const IDLE_MINUTES = 13;
 const HOUR_MS = 3_600_000;
 
 type Figures = Record<string, number | string>;
@@ -20,7 +21,9 @@ function roll(nodes: number, { workers = 1, podsEach = 0 } = {}): Promise<Figure
     const replicas = 200;
     await createDeployments(track, (nodes * podsEach) / replicas, replicas, { maxUnavailable: replicas / 10 });
     const measured = await rollOurs(track, nodes / 10, workers);
-    const { seconds, usage, statusMs } = measured;
+    const { seconds, usage, statuses } = measured;
+    const statusMs = statuses.map(({ ms }) => ms);
+    const largestBytes = Math.max(measured.largestPayloadBytes, ...statuses.map(({ bytes }) => bytes));
     return {
       seconds: round(seconds),
       'ms a node': round((seconds * 1000) / nodes),
@@ -29,8 +32,9 @@ function roll(nodes: number, { workers = 1, podsEach = 0 } = {}): Promise<Figure
       'API requests a node': round(sum(usage.map(({ requests }) => requests)) / nodes, 1),
       'events a node': round(measured.events / nodes, 1),
       'longest history': measured.longestHistory,
-      'largest payload, KB': round(measured.largestPayloadBytes / 1000),
+      'largest payload, KB': round(largestBytes / 1000),
       'status, median ms': median(statusMs),
+      'status, over 1 s': `${statusMs.filter((ms) => ms > 1000).length} of ${statusMs.length}`,
       'status, slowest ms': Math.max(...statusMs),
     };
   });
@@ -48,14 +52,14 @@ function waitForWindow(nodes: number): Promise<Figures> {
         return [usage?.cpuSeconds ?? NaN, usage?.requests ?? NaN, (await handle.describe()).historyLength];
       };
       const before = await read();
-      await sleep(IDLE_MS);
+      await sleep(IDLE_MINUTES * 60_000);
       const [cpu = NaN, requests = NaN, events = NaN] = (await read()).map(
-        (value, index) => value - (before[index] ?? NaN),
+        (value, index) => (value - (before[index] ?? NaN)) / IDLE_MINUTES,
       );
       return {
-        'worker CPU in a minute, s': round(cpu, 2),
-        'API requests in a minute': requests,
-        'events in a minute': events,
+        'worker CPU a minute, s': round(cpu, 2),
+        'API requests a minute': round(requests, 1),
+        "the pool's events a minute": round(events, 1),
       };
     }),
   );
@@ -74,15 +78,21 @@ const { args } = new Command('npm run bench:scale --')
   .addArgument(new Argument('[case...]', 'only these cases').choices(Object.keys(CASES)))
   .parse();
 
-const msPerNode: Record<string, number> = {};
+const TARGETS = {
+  'worker peak, MB': 1_000,
+  'events a node': MAX_EVENTS_A_NODE,
+  'longest history': 10_000,
+  'largest payload, KB': 512,
+  'status, slowest ms': 1_000,
+};
+
+const results: Record<string, Figures> = {};
 for (const [name, run] of Object.entries(CASES).filter(([name]) => args.length === 0 || args.includes(name))) {
-  const figures = await run();
-  msPerNode[name] = Number(figures['ms a node']);
+  const figures = (results[name] = await run());
   console.log(`\n${name}:`);
   console.table(figures);
+  for (const [figure, most] of Object.entries(TARGETS)) judge(figure, Number(figures[figure]), most);
 }
-if (msPerNode['500'] && msPerNode['5000']) {
-  console.log(
-    `Time a node at 5,000 is ${round(msPerNode['5000'] / msPerNode['500'], 2)} times that at 500 (target 1.3).`,
-  );
-}
+const growthOf = (figure: string): number => Number(results['5000']?.[figure]) / Number(results['500']?.[figure]);
+judge('Time a node at 5,000, as a multiple of that at 500', growthOf('ms a node'), 1.3);
+judge('API requests a node, likewise', growthOf('API requests a node'), 1.1);

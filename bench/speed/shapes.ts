@@ -4,7 +4,7 @@ import { LABELS, POOL, type Track } from './track.js';
 
 export const NODES = 30;
 export const SLOTS = 6;
-export const TIMINGS = { rebootMs: 5_000, shutdownMs: 0, pullMs: 0, podStartMs: 1_000, podStopMs: 500 };
+export const TIMINGS = { rebootMs: 5_000, shutdownMs: 0, podStartMs: 1_000, podStopMs: 500 };
 
 const DATABASES = 6;
 const DATABASE_START_MS = 10_000;

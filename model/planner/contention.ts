@@ -42,8 +42,9 @@ export class Contention {
     let rivals = 0;
     for (const [budget, count] of evictions) {
       const claimed = this.claimed.get(budget) ?? 0;
-      // What a node's own pods cost one another is the same whenever it goes, so only the first of them counts.
-      const shortfall = Math.max(0, 1 + claimed - budget.disruptionsAllowed);
+      const allowed = budget.disruptionsAllowed;
+      // What a node's own pods cost one another is the same whenever it goes, so it does not count.
+      const shortfall = Math.max(0, count + claimed - allowed) - Math.max(0, count - Math.max(1, allowed));
       // Queueing behind another drain takes a whole turn; a budget that is only recovering is part of the way there.
       cost += shortfall * (claimed > 0 ? 2 : 1);
       rivals += count * ((this.backlog.get(budget) ?? count) - 1);

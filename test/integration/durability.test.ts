@@ -55,6 +55,17 @@ describe.concurrent('with the worker up', () => {
     expect(scene.reboots()).toEqual([1, 1, 1, 1]);
   });
 
+  test('orders that go out a few at a time all arrive, across continuing as new', async () => {
+    const scene = await theatre.scene({ nodes: 12, rollout: { maxUnavailable: 12 } });
+    const { rolloutId } = await scene.start({ continueAsNewAfterEvents: 20 });
+
+    await scene.finish();
+
+    expect(scene.reboots()).toEqual(Array(12).fill(1));
+    const first = await theatre.client.workflow.getHandle(scene.handle.workflowId, rolloutId).describe();
+    expect(first.status.name).toBe('CONTINUED_AS_NEW');
+  });
+
   test("a successor takes the slot of an earlier run's child that was terminated mid-reboot", async () => {
     const scene = await theatre.scene({ nodes: 2 });
     const [first] = scene.fleet.nodes;

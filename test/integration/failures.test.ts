@@ -7,6 +7,40 @@ import { eventually } from '../support/wait.js';
 const theatre = useTheatre();
 
 describe.concurrent('a node after its permission', () => {
+  test('has not failed if it is well and its uncordon is refused', async () => {
+    const scene = await theatre.scene({ nodes: 1 });
+    const [node] = scene.fleet.nodes;
+    const admission = '/apis/admissionregistration.k8s.io/v1';
+    const metadata = { name: scene.pool };
+    const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['nodes'] }];
+    const matchConstraints = { resourceRules, objectSelector: { matchLabels: scene.selector } };
+    const validations = [{ expression: '!has(oldObject.spec.unschedulable) || has(object.spec.unschedulable)' }];
+    await theatre.kube.create(`${admission}/validatingadmissionpolicies`, {
+      metadata,
+      spec: { matchConstraints, validations },
+    });
+    const binding = { policyName: scene.pool, validationActions: ['Deny'] };
+    await theatre.kube.create(`${admission}/validatingadmissionpolicybindings`, { metadata, spec: binding });
+    node.neverReturn();
+    await scene.start();
+    await eventually(() => node.reboots === 1);
+    const uncordon = () =>
+      theatre.kube.patch(paths.nodes(node.name), { spec: { unschedulable: null } }, { dryRun: 'All' });
+    await eventually(() =>
+      uncordon().then(
+        () => false,
+        (error) => error.status === 422,
+      ),
+    );
+
+    node.bringBack();
+
+    // That step has no deadline, so the wait cannot end as a failure of the image.
+    await scene.until(({ nodes }) => nodes[0]?.phase === 'Releasing' && nodes[0].wait.reason === 'ApiRefused');
+    await theatre.kube.delete(`${admission}/validatingadmissionpolicybindings/${scene.pool}`);
+    expect(await scene.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 1, failed: 0 } });
+  });
+
   test('has failed if it comes back on the old image, and is rebooted again only when asked', async () => {
     const scene = await theatre.scene({ nodes: 2 });
     const first = scene.fleet.node(scene.names[0]);

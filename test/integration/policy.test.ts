@@ -191,6 +191,27 @@ describe.concurrent('checks', () => {
     expect([Object.keys(labels).filter((key) => key.startsWith(prefix)), annotations]).toEqual([[], {}]);
   });
 
+  test('apply to a node that is already rebooting when they are added', async () => {
+    const scene = await theatre.scene({ nodes: 1 });
+    const [node] = scene.fleet.nodes;
+    const child = theatre.client.workflow.getHandle(`node/${node.name}`);
+    node.neverReturn();
+    await scene.start();
+    await eventually(() => node.reboots === 1);
+
+    await scene.update({ afterRebootChecks: ['a.io/b'] });
+    await eventually(async () =>
+      (await child.fetchHistory()).events.some((event) => event.activityTaskCanceledEventAttributes),
+    );
+    node.bringBack();
+
+    await scene.untilNodeWait('Checks');
+    expect(await scene.isCordoned(node.name)).toBe(true);
+    await scene.patchNode(node.name, { metadata: { annotations: { 'a.io/b': 'true' } } });
+    await scene.finish();
+    expect(scene.referee.permissions(node.name)).toBe(1);
+  });
+
   test('that time out put the node off before its reboot, and fail it after', async () => {
     const [before, after] = await Promise.all([
       theatre.scene({ nodes: 1, rollout: { beforeRebootChecks: ['a.io/b'], checkTimeoutSeconds: 1 } }),

@@ -47,6 +47,12 @@ record('paused', 'Succeeded', async () => {
   return scene;
 });
 
+record('busy', 'Succeeded', async () => {
+  const scene = await theatre.scene({ nodes: 12, rollout: { maxUnavailable: 12 } });
+  await scene.start({ continueAsNewAfterEvents: 150 });
+  return scene;
+});
+
 record('aborted', 'Aborted', async () => {
   const { scene } = await startBlocked();
   await theatre.rollouts.abort(scene.pool, { by: 'on-call' });

@@ -198,9 +198,9 @@ describe('details for Temporal Web', () => {
 
   test('a large pool shows its counts and 30 nodes', () => {
     const rollout = simulate({ nodes: nodeViews(80) });
-    rollout.run(() => true);
+    rollout.run(() => rollout.status().counts.staging === 50);
     const details = poolDetails(rollout.status());
-    expect(details).toContain('80 nodes (30 pending, 50 staging), 0 of 1 slots');
+    expect(details).toContain('80 nodes (29 pending, 50 staging, 1 active), 1 of 1 slots');
     expect(details.match(/^- \*\*node/gm)).toHaveLength(30);
   });
 });

@@ -46,6 +46,8 @@ export interface StepOptions {
   newsAfterMs: number;
   /** `through`: only a skip or a new goal stops it, because a reboot may be under way. `always`: nothing does. */
   persists?: 'through' | 'always';
+  /** A step that persists keeps the settings that it began with, unless this says that they will no longer do. */
+  isOutdated?: (before: NodeSettings, now: NodeSettings) => boolean;
 }
 
 /** A node workflow's state, and its side of the talk with the pool. */
@@ -191,7 +193,7 @@ export class NodeRun {
         needsParent: persists === undefined,
         memory,
       };
-      const outcome = await this.callUntilInterrupted(() => call(job), persists);
+      const outcome = await this.callUntilInterrupted(() => call(job), { ...options, persists });
       switch (outcome?.kind) {
         case 'done':
           return outcome.result;
@@ -219,19 +221,22 @@ export class NodeRun {
     }
   }
 
-  /** Undefined if it was cancelled. A step that persists keeps the settings that it began with. */
+  /** Undefined if it was cancelled. */
   private async callUntilInterrupted<T>(
     call: () => Promise<T>,
-    persists: StepOptions['persists'],
+    { persists, isOutdated }: StepOptions,
   ): Promise<T | undefined> {
     const { settings } = this.orders;
     const hasNewSettings = (): boolean =>
-      this.orders.settings !== settings && JSON.stringify(this.orders.settings) !== JSON.stringify(settings);
+      this.orders.settings !== settings &&
+      (persists
+        ? isOutdated?.(settings, this.orders.settings) === true
+        : JSON.stringify(this.orders.settings) !== JSON.stringify(settings));
     const scope = new CancellationScope();
     let isOver = false;
     const activity = scope.run(call);
     void activity.catch(() => undefined).then(() => (isOver = true));
-    await condition(() => isOver || this.interruption(persists) !== undefined || (!persists && hasNewSettings()));
+    await condition(() => isOver || this.interruption(persists) !== undefined || hasNewSettings());
     if (isOver) return activity;
     scope.cancel();
     // It ends as cancelled, or as timed out if its worker has died.

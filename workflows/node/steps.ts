@@ -2,6 +2,7 @@ import type { Drained, DrainMemory, DrainResult } from '../../activities/node/dr
 import type { RebootMemory, RebootResult } from '../../activities/node/reboot.js';
 import type { Staging } from '../../activities/node/stage.js';
 import type { Findings } from '../../activities/node/take-over.js';
+import type { Job, Outcome } from '../../activities/node/vigil.js';
 import { CORDON_LIFTED } from '../../model/drain.js';
 import type { Ending, NodeSettings } from '../../model/orders.js';
 import { acting } from '../activities.js';
@@ -84,21 +85,30 @@ export async function drain(node: NodeRun): Promise<Drained> {
   return drained;
 }
 
+function endsWhenWell({ afterRebootChecks, hooks }: NodeSettings): boolean {
+  return afterRebootChecks.length === 0 && !hooks.some(({ type }) => type === 'post-reboot');
+}
+
 export async function reboot(node: NodeRun, { baseline, daemonSets, earlyTolerators }: Drained): Promise<void> {
   const { target, unproven: before } = node;
-  const { afterRebootChecks, hooks } = node.orders.settings;
-  const releasesNode = afterRebootChecks.length === 0 && !hooks.some(({ type }) => type === 'post-reboot');
-  const { rebootNode } = acting(`reboot ${releasesNode ? 'and release ' : ''}${node.ref.name}`);
+  const { rebootNode } = acting(`reboot ${node.ref.name}`);
   // Recorded first: from here on, every way out must assume that the permission was written.
   node.unproven = { bootId: baseline.bootId, daemonSets: { ...before?.daemonSets, ...daemonSets }, earlier: before };
   node.permitStands = true;
   await node.enter('Rebooting');
   const expected = { target, bootIdBefore: baseline.bootId, daemonSets: node.unproven.daemonSets };
   const permit = { baseline, earlyTolerators, notAfterMs: node.orders.permit?.notAfterMs };
-  const result = await node.step<RebootResult, RebootMemory>(
-    (job) => rebootNode({ ...job, ...permit, target, expected, keepsPermit: true, releasesNode }),
-    WELL,
-  );
+  let wasCancelled = false;
+  const call = async (job: Job<RebootMemory>): Promise<Outcome<RebootResult, RebootMemory>> => {
+    // A cancelled call may have written the permission, and its memory is lost.
+    const memory = wasCancelled ? { ...job.memory, hasTried: true } : job.memory;
+    const releasesNode = endsWhenWell(job.settings);
+    wasCancelled = true;
+    const outcome = await rebootNode({ ...job, ...permit, memory, target, expected, keepsPermit: true, releasesNode });
+    wasCancelled = false;
+    return outcome;
+  };
+  const result = await node.step(call, { ...WELL, isOutdated: (was, now) => endsWhenWell(was) && !endsWhenWell(now) });
   node.permitStands = false;
   if (typeof result === 'string') {
     node.hasRebooted = true;

@@ -16,11 +16,10 @@ import { searchAttributes } from '../search.js';
 import { Background } from './background.js';
 import type { Inbox } from './inbox.js';
 
-/**
- * Temporal holds the pool's lock for each start and signal, and the pool's next task and its queries wait behind them.
- * This many of the largest specs also fit the 4 MB of one message.
- */
+/** Temporal holds the pool's lock for each start and signal, and the pool's next task and its queries wait behind them. */
 const DELIVERIES_AT_ONCE = 10;
+/** The commands of one workflow task travel in one message, which may have 4 MB. */
+const MAX_BYTES_AT_ONCE = 2_000_000;
 
 /** Starts children, brings them their orders, and notices when one is gone. */
 export class Courier {
@@ -37,18 +36,26 @@ export class Courier {
   }
 
   /**
-   * Orders are commands, never activities, so a grant cannot land without being recorded. Slot holders get theirs
-   * first. False if `mustStop` cut it short.
+   * Orders are commands, never activities, so a grant cannot land without being recorded. False if `mustStop` cut it
+   * short. A grant that is left over goes out with the next plan's dismissal, if there is one.
    */
   async deliver(mustStop: () => boolean): Promise<boolean> {
     const children = Object.entries(this.ledger.children).filter(([, child]) => child.retryAtMs === undefined);
     this.watchInherited(children.filter(([, child]) => child.ticket <= this.lastInheritedTicket));
     const due = children.filter(([, child]) => child.delivered < child.sequence);
-    due.sort(([, a], [, b]) => Number(b.slot) - Number(a.slot));
+    const permits = due.filter(([, child]) => child.permit);
+    const others = due.filter(([, child]) => !child.permit).sort(([, a], [, b]) => Number(b.slot) - Number(a.slot));
+    const queue = [...permits, ...others];
+    const deliverNext = (count: number): Promise<unknown> =>
+      Promise.all(queue.splice(0, count).map(([name, child]) => this.deliverTo(name, child)));
+
+    // Permits leave with their plan, so that no pause or halt can come between the two.
+    const [, first] = permits[0] ?? [];
+    const fitting = first ? Math.ceil(MAX_BYTES_AT_ONCE / JSON.stringify(ordersFor(this.ledger, first)).length) : 0;
     do {
-      await Promise.all(due.splice(0, DELIVERIES_AT_ONCE).map(([name, child]) => this.deliverTo(name, child)));
-    } while (due.length > 0 && !mustStop());
-    return due.length === 0;
+      await deliverNext(Math.max(DELIVERIES_AT_ONCE, Math.min(fitting, queue.length - others.length)));
+    } while (queue.length > others.length || (queue.length > 0 && !mustStop()));
+    return queue.length === 0;
   }
 
   private deliverTo(name: string, child: Child): Promise<void> {

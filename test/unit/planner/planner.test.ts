@@ -34,6 +34,25 @@ describe('the order of reboots', () => {
     ],
     ['Fastest pairs nodes whose drains do not compete', { ...databases, rollout: { maxUnavailable: 2 } }, [1, 3, 2, 4]],
     [
+      'Fastest begins with the budget that has most nodes to wait for',
+      {
+        ...three,
+        pods: [podView('a', 'node-1'), podView('b', 'node-2'), podView('b', 'node-3')],
+        budgets: databases.budgets,
+      },
+      [2, 1, 3],
+    ],
+    [
+      'Fastest counts all of the pods that would queue for a larger budget',
+      {
+        ...three,
+        pods: [1, 1, 1, 2, 2, 2, 3].map((node, index) => podView('a', `node-${node}`, { uid: `${index}` })),
+        budgets: [budgetView('a', 4)],
+        rollout: { maxUnavailable: 2 },
+      },
+      [1, 3, 2],
+    ],
+    [
       'Fastest steps round a budget that allows nothing, and does not starve its node',
       { ...three, pods: [podView('a', 'node-1')], budgets: [budgetView('a', 0)] },
       [2, 3, 1],
@@ -67,6 +86,40 @@ describe('the order of reboots', () => {
     const rollout = simulate(situation);
     expect(rollout.run()).toBe('Succeeded');
     expect(numbers(rollout.rebooted())).toEqual(expected);
+  });
+});
+
+describe('staging', () => {
+  const startsOf = (situation) => {
+    const starts = [];
+    const rollout = simulate({
+      nodes: nodeViews(4),
+      ...situation,
+      onPlan: ({ steps }) => {
+        const nodes = numbers(steps.flatMap((step) => (step.kind === 'start' ? [step.node] : [])));
+        if (nodes.length > 0) starts.push({ nodes, atMs: rollout.simulation.nowMs - START_MS });
+      },
+    });
+    rollout.run();
+    return starts;
+  };
+
+  test('gives the first wave a head start, which a slow drain does not prolong', () => {
+    expect(startsOf({ rollout: { maxUnavailable: 2 } })).toEqual([
+      { nodes: [1, 2], atMs: 0 },
+      { nodes: [3, 4], atMs: 4_000 },
+    ]);
+  });
+
+  test('goes on as soon as the first wave is rebooting', () => {
+    expect(startsOf({ fates: { 'node-1': { stageMs: 500, drainMs: 500 } } })).toEqual([
+      { nodes: [1], atMs: 0 },
+      { nodes: [2, 3, 4], atMs: 1_000 },
+    ]);
+  });
+
+  test('has nothing to wait for while no slot can be given', () => {
+    expect(startsOf({ rollout: { paused: true } })).toEqual([{ nodes: [1, 2, 3, 4], atMs: 0 }]);
   });
 });
 
