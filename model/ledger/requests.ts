@@ -33,8 +33,7 @@ function answerTo(ledger: Ledger, request: Request, nowMs: number): Answer {
     case 'resume':
       return resume(ledger, nowMs);
     case 'rollback':
-      if (ledger.direction === 'forward') beginRound(ledger, 'back', nowMs);
-      return { done: 'the nodes that were changed will go back.' };
+      return rollback(ledger, nowMs);
     case 'retryNode':
       return retryNode(ledger, request.node, nowMs);
     case 'skipNode':
@@ -56,6 +55,18 @@ function resume(ledger: Ledger, nowMs: number): Answer {
   ledger.progressAtMs = nowMs;
   if (ledger.pool.spec.rollout.paused) return { refused: 'spec.rollout.paused still holds the rollout.' };
   return { done: 'the rollout may go on.' };
+}
+
+function rollback(ledger: Ledger, nowMs: number): Answer {
+  const { next, direction } = ledger;
+  const withdrawal = next?.isApproved ? ` The approval of ${next.image.digest} is withdrawn.` : '';
+  delete next?.isApproved;
+  // Turning a catch-up around would reject the image that the whole pool runs.
+  if (next && direction === 'forward') {
+    return { refused: `nodes are only catching up on the approved image. To stop that, pause or abort.${withdrawal}` };
+  }
+  if (direction === 'forward') beginRound(ledger, 'back', nowMs);
+  return { done: `the nodes that were changed will go back.${withdrawal}` };
 }
 
 function retryNode(ledger: Ledger, node: string, nowMs: number): Answer {
@@ -114,6 +125,7 @@ function approve(ledger: Ledger, { batch, digest }: Requests['approve']): Answer
     return { refused: `the target is ${image?.digest ?? 'no image'}, not ${digest}.` };
   }
   if (next) {
+    if (ledger.direction === 'back') return { refused: 'a rollback is under way. Approve once it has ended.' };
     if (batch !== undefined)
       return { refused: 'nodes are catching up. Approve the image first, and then its batches.' };
     next.isApproved = true;
@@ -142,15 +154,14 @@ export interface SpecChange {
 }
 
 export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, nowMs: number): void {
-  const { pool: oldPool, image: oldImage } = ledger;
+  const { pool: oldPool, image: oldImage, next } = ledger;
   if (options.owner && image?.digest !== oldImage?.digest && isOvertaken(ledger, options)) {
     return notify(ledger, 'info', 'updateSpec: dropped, because a request came first.', nowMs);
   }
   Object.assign(ledger, { pool, image, owner: options.owner ?? ledger.owner });
   ledger.approvedImage = options.approvedImage ?? ledger.approvedImage;
   ledger.heldBy = options.heldBy ?? ledger.heldBy;
-  if (options.nextImage?.digest !== ledger.next?.image.digest)
-    ledger.next = options.nextImage && { image: options.nextImage };
+  if (options.nextImage?.digest !== next?.image.digest) ledger.next = options.nextImage && { image: options.nextImage };
   // A reboot that becomes a rollout of an image may have been started without the list.
   for (const node of image && !oldImage ? (options.skip ?? []) : []) skipNode(ledger, node);
   if (options.needsApproval === false) ledger.consent.image = true;
@@ -163,6 +174,7 @@ export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, 
   if (image?.digest !== oldImage?.digest || (newRebootId && ledger.direction === 'forward')) {
     beginRound(ledger, 'forward', nowMs);
     ledger.consent = newConsent(options);
+    if (next?.isApproved && next.image.digest === image?.digest) ledger.consent.image = true;
     notify(ledger, 'info', `updateSpec: the target is now ${image ? referenceTo(image) : 'a reboot'}.`, nowMs);
   } else {
     // The same image, asked for in another way: children are retargeted, and what was approved stays approved.

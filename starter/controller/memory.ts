@@ -73,7 +73,7 @@ function noteOpen(memory: PoolMemory, open: OpenRollout, census: Census): void {
 
 function noteBrief(memory: PoolMemory, brief: RolloutBrief, census: Census): void {
   const { pool, owner, isRollback, skipped, next } = brief;
-  if (next?.isApproved) memory.clearedDigest = next.image.digest;
+  if (next) memory.clearedDigest = next.isApproved && next.image.digest;
   else if (digestIn(pool.spec.image.ref) === memory.clearedDigest) delete memory.clearedDigest;
   // The CLI may start a rollback or a reboot without our list.
   const hadList = owner === 'resource' && !isRollback && !pool.spec.reboot?.keepImage;

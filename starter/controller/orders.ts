@@ -77,10 +77,8 @@ function interimOrder(facts: Facts, work: Work, open?: OpenRollout): Order | und
   const { pool, memory, census, heldBy } = facts;
   const approved = memory.approvedImages?.[0];
   if (!approved || !needsApproval(facts, work.image) || open?.isRollback) return undefined;
-  const orderWith = (reboot: RebootSpec | undefined): Order => {
-    const order = orderFor(facts, approved, reboot);
-    return { ...order, options: { ...order.options, nextImage: work.image } };
-  };
+  const orderWith = (reboot: RebootSpec | undefined): Order =>
+    withOptions(orderFor(facts, approved, reboot), { nextImage: work.image });
   if (open?.next) return orderWith(open.pool.spec.reboot);
   if (heldBy.length > 0 || (open && !awaitsApproval(open))) return undefined;
 
@@ -123,7 +121,14 @@ function updateFor(facts: Facts, work: Work | undefined, open: OpenRollout): Ord
   // Without an image that it may take, a reboot has to stay one.
   if (spec.reboot?.keepImage && !image && !reboot?.keepImage) reboot = spec.reboot;
 
-  return image ? orderFor(facts, image, reboot) : manifestOrder(facts, spec.image.ref, reboot);
+  if (!image) return withOptions(manifestOrder(facts, spec.image.ref, reboot), { nextImage: open.next?.image });
+  const order = orderFor(facts, image, reboot);
+  // The rollout has this approval itself, and knows if it has been withdrawn since we looked.
+  return open.next && memory.clearedDigest === image.digest ? withOptions(order, { needsApproval: true }) : order;
+}
+
+function withOptions({ pool, options }: Order, more: RolloutOptions): Order {
+  return { pool, options: { ...options, ...more } };
 }
 
 /** Whether an open rollout may be pointed at this image now. */

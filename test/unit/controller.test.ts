@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { viewNode } from '../../adapters/kube/views.js';
 import { conditionMaker } from '../../model/kube.js';
-import { newLedger } from '../../model/ledger/ledger.js';
+import { beginRound, newLedger } from '../../model/ledger/ledger.js';
 import { applyRequest, applySpec } from '../../model/ledger/requests.js';
 import { briefOf } from '../../model/ledger/view.js';
 import { parsePool } from '../../model/pool-schema.js';
@@ -437,6 +437,44 @@ describe('while a moved tag waits for approval', () => {
     request({ name: 'approve', digest: digest('d') });
     pass(again);
     expect(state()).toEqual(['d', true]);
+  });
+
+  const CLEARED = { ...BEHIND, memory: { ...AWAITING.memory, clearedDigest: digest('c') } };
+  function approvedCatchUp() {
+    const rollout = awaitingApproval();
+    rollout.pass(JOINER);
+    rollout.request({ name: 'approve' });
+    return rollout;
+  }
+
+  test.each([
+    ['at once', {}],
+    ['while a dependency holds the image', { spec: { ...MANUAL, ...AFTER_BASE.spec }, others: [base('False')] }],
+  ])('a rollback %s withdraws the approval and leaves the catch-up alone', (_, given) => {
+    const { ledger, pass, request, state } = approvedCatchUp();
+    if (given.others) pass({ ...CLEARED, ...given });
+    request({ name: 'rollback' });
+    expect(ledger.notices.at(-1).message).toMatch(/refused: .*pause or abort.*sha256:c+ is withdrawn/);
+    pass(CLEARED);
+    expect([ledger.direction, ledger.next, ...state()]).toEqual(['forward', { image: resolved('c') }, 'b', true]);
+  });
+
+  test('a rollback that overtakes the approved image leaves it waiting', () => {
+    const { look, pass, request, update, state } = approvedCatchUp();
+    const [order] = look(BEHIND);
+    request({ name: 'rollback' });
+    update(order);
+    pass(CLEARED);
+    expect(state()).toEqual(['c', false]);
+  });
+
+  test('a catch-up that onFailure has turned around takes no approval', () => {
+    const { ledger, pass, request } = awaitingApproval();
+    pass(JOINER);
+    beginRound(ledger, 'back', NOW_MS);
+    pass(BEHIND);
+    request({ name: 'approve' });
+    expect([ledger.next, ledger.notices.at(-1).level]).toEqual([{ image: resolved('c') }, 'warning']);
   });
 
   test('an approval that comes just before a catch-up stands', () => {
