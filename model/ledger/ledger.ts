@@ -186,7 +186,7 @@ export function newConsent(options: RolloutOptions): Consent {
   return { image: !options.needsApproval, catchUp: options.catchUp ?? false, throughBatch: -1, gates: [] };
 }
 
-function newFlow(stage: Stage, nowMs: number): Flow {
+export function newFlow(stage: Stage, nowMs: number): Flow {
   return { stage, sinceMs: nowMs, batch: 0, passed: false, workloads: {} };
 }
 

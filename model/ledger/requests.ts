@@ -9,6 +9,7 @@ import {
   entry,
   forgetCordon,
   newConsent,
+  newFlow,
   notify,
   setNewGoal,
   type Ledger,
@@ -172,6 +173,7 @@ export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, 
   if (!same(pool.spec.nodeSelector, oldPool.spec.nodeSelector)) delete ledger.lateSeats;
   if (newRebootId) for (const member of Object.values(ledger.members)) delete member.late;
   if (image?.digest !== oldImage?.digest || (newRebootId && ledger.direction === 'forward')) {
+    if (next && !ledger.next) endCatchUp(ledger, nowMs);
     beginRound(ledger, 'forward', nowMs);
     ledger.consent = newConsent(options);
     if (next?.isApproved && next.image.digest === image?.digest) ledger.consent.image = true;
@@ -185,6 +187,12 @@ export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, 
   // New settings may be the cure for what a node gave up on. A node that waits for a slot gets them with the slot.
   for (const member of Object.values(ledger.members)) delete member.setback;
   for (const child of Object.values(ledger.children)) if (child.phase !== 'Staged') child.sequence++;
+}
+
+/** The image that waited starts as a rollout of its own would: with its hooks, and from what the nodes run now. */
+function endCatchUp(ledger: Ledger, nowMs: number): void {
+  ledger.flow = newFlow('initialize', nowMs);
+  for (const member of Object.values(ledger.members)) if (member.state === 'done') delete member.from;
 }
 
 /** The controller chose a new image before it could see this. It looks again, and sends what is still due. */

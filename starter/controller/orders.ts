@@ -10,7 +10,7 @@ import { timestamp } from '../../model/status.js';
 import { awaitsStartup, isBehind, type Census } from './census.js';
 import type { Placed } from './dependencies.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
-import { awaitsApproval, type OpenRollout } from './situation.js';
+import { awaitsApproval, isHalted, type OpenRollout } from './situation.js';
 
 const REQUESTED_REBOOT = 'requested-';
 
@@ -80,7 +80,7 @@ function interimOrder(facts: Facts, work: Work, open?: OpenRollout): Order | und
   const orderWith = (reboot: RebootSpec | undefined): Order =>
     withOptions(orderFor(facts, approved, reboot), { nextImage: work.image });
   if (open?.next) return orderWith(open.pool.spec.reboot);
-  if (heldBy.length > 0 || (open && !awaitsApproval(open))) return undefined;
+  if (heldBy.length > 0 || (open && (!awaitsApproval(open) || isHalted(open)))) return undefined;
 
   // The waiting rollout sees to nodes with the startup taint by itself.
   const members = census.members.filter((member) => !awaitsStartup(member, pool) && !isSkipped(memory, member));

@@ -477,6 +477,25 @@ describe('while a moved tag waits for approval', () => {
     expect([ledger.next, ledger.notices.at(-1).level]).toEqual([{ image: resolved('c') }, 'warning']);
   });
 
+  test.each(['Halted', 'Paused'])('a rollout that a hook halted does not become a catch-up while %s', (phase) => {
+    const { ledger, look } = awaitingApproval();
+    const waits = [wait('HookFailed', ''), wait('ImageApproval', '')];
+    const open = { ...briefOf(ledger), status: statusWith({ phase, image: ledger.image, waits }) };
+    expect(look({ ...JOINER, open })).toEqual([]);
+  });
+
+  test('the approved image starts with its hooks, and from what the nodes have caught up on', () => {
+    const { ledger, pass, state } = approvedCatchUp();
+    ledger.flow.stage = 'rolling';
+    ledger.members = {
+      caughtUp: { id: '1', state: 'done', from: 0 },
+      underWay: { id: '2', state: 'pending', from: 0 },
+    };
+    pass(BEHIND);
+    expect([ledger.flow.stage, ...state()]).toEqual(['initialize', 'c', true]);
+    expect(Object.values(ledger.members).map(({ from }) => from)).toEqual([undefined, 0]);
+  });
+
   test('an approval that comes just before a catch-up stands', () => {
     const { look, request, update, state } = awaitingApproval();
     const [order] = look(JOINER);
