@@ -1,4 +1,4 @@
-import type { NodeStory, RolloutStatus, Wait } from './status.js';
+import { approvalCommand, describeNextImage, type NodeStory, type RolloutStatus, type Wait } from './status.js';
 import { clip } from './text.js';
 
 /** The Markdown that Temporal Web shows for a workflow. */
@@ -17,7 +17,13 @@ function describeWait({ reason, message, since }: Wait): string {
   return `**${reason}**: ${escapeMarkdown(message)} _(since ${since.slice(0, 19).replace('T', ' ')} UTC)_`;
 }
 
-export function poolDetails({ phase, image, counts, slots, batch, waits, nodes, summary }: RolloutStatus): string {
+function nextImageDetails(status: RolloutStatus): string | undefined {
+  const [sentence, command] = [describeNextImage(status), approvalCommand(status)];
+  return sentence && `${escapeMarkdown(sentence)}${command ? ` Run \`${command}\`.` : ''}`;
+}
+
+export function poolDetails(status: RolloutStatus): string {
+  const { phase, image, counts, slots, batch, waits, nodes, summary } = status;
   const tally = Object.entries(counts).filter(([name, count]) => name !== 'total' && count > 0);
   const rows = nodes
     .slice(0, MAX_ROWS)
@@ -26,7 +32,7 @@ export function poolDetails({ phase, image, counts, slots, batch, waits, nodes, 
     `**${phase}**: ${escapeMarkdown(image.ref)}`,
     `${counts.total} nodes (${tally.map(([name, count]) => `${count} ${name}`).join(', ')}), ` +
       `${slots.used} of ${slots.limit} slots in use${batch ? `, batch ${batch.index} of 0 to ${batch.count - 1}` : ''}`,
-    summary && escapeMarkdown(summary.message),
+    summary ? escapeMarkdown(summary.message) : nextImageDetails(status),
     waits.map((wait) => `- ${describeWait(wait)}`).join('\n'),
     // Not a table, whose cells Temporal Web runs together.
     rows.join('\n'),

@@ -140,6 +140,8 @@ export interface RolloutStatus {
   rolloutId: string;
   phase: Phase;
   image: { ref: string; digest?: string };
+  /** While nodes catch up on `image`: the newer one, which is what `approve` releases. */
+  nextImage?: { digest: string; isApproved: boolean };
   rebootId?: string;
   startedAt: string;
   estimatedFinish?: string;
@@ -226,4 +228,15 @@ export type Refusal = 'InvalidSpec' | 'WrongWorkflowId' | 'ClusterNotReady' | 'N
 
 export function describeLateJoiners({ lateJoiners }: Pick<RolloutStatus, 'lateJoiners'>): string | undefined {
   return lateJoiners ? `Left for the next rollout: ${plural(lateJoiners, 'node')} that joined late.` : undefined;
+}
+
+export function describeNextImage({ nextImage }: Pick<RolloutStatus, 'nextImage'>): string | undefined {
+  if (!nextImage) return undefined;
+  const standing = nextImage.isApproved ? 'is approved, and comes next' : 'needs approval';
+  return `Nodes are catching up. The new image ${nextImage.digest} ${standing}.`;
+}
+
+/** It names the digest, as the tag may move again before someone runs it. */
+export function approvalCommand({ pool, nextImage }: Pick<RolloutStatus, 'pool' | 'nextImage'>): string | undefined {
+  return nextImage && !nextImage.isApproved ? `bootc-rollout approve ${pool} --digest ${nextImage.digest}` : undefined;
 }

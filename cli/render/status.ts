@@ -1,5 +1,7 @@
 import {
+  approvalCommand,
   describeLateJoiners,
+  describeNextImage,
   type Counts,
   type NodeStatus,
   type Notice,
@@ -33,6 +35,7 @@ export function renderStatus(status: RolloutStatus, view: View): string {
   return paragraphs(
     header(status, view),
     status.waits.flatMap((wait) => explainWait(wait, namesFor(wait, status), view)),
+    nextImageLines(status, view),
     nodeRows(status, view),
     conflicts(status, view),
     wrap(describeLateJoiners(status) ?? '', 0, view),
@@ -104,6 +107,14 @@ function waitDetails(wait: Wait, names: Names, view: View): string[] {
   return [
     ...wrap(shortenDigests(wait.message), DETAIL_INDENT, view),
     ...commands.map((command) => paint(command, 'faint', view)),
+  ];
+}
+
+function nextImageLines(status: RolloutStatus, view: View): string[] {
+  const command = approvalCommand(status);
+  return [
+    ...wrap(shortenDigests(describeNextImage(status) ?? ''), 0, view),
+    ...(command ? [paint(`${' '.repeat(DETAIL_INDENT)}$ ${plain(command)}`, 'faint', view)] : []),
   ];
 }
 

@@ -130,7 +130,7 @@ function approve(ledger: Ledger, { batch, digest }: Requests['approve']): Answer
     if (batch !== undefined)
       return { refused: 'nodes are catching up. Approve the image first, and then its batches.' };
     next.isApproved = true;
-    return { done: 'the image may roll out.' };
+    return { done: `${next.image.digest} may roll out.` };
   }
   if (batch !== undefined) {
     consent.image = true;

@@ -20,6 +20,7 @@ type Count = Exclude<keyof Counts, 'total'>;
 /** What people are shown, worked out from the ledger alone. */
 export function statusOf(ledger: Ledger): RolloutStatus {
   const { pool, flow } = ledger;
+  const next = ledger.direction === 'forward' && !ledger.aborting ? ledger.next : undefined;
   const batches = batchesOf(ledger).length;
   const inBatch = batches > 0 && flow.stage !== 'rest' && ledger.direction === 'forward';
   return {
@@ -27,6 +28,7 @@ export function statusOf(ledger: Ledger): RolloutStatus {
     rolloutId: ledger.rollout.id,
     ...ledger.outlook,
     image: { ref: pool.spec.image.ref, digest: ledger.image?.digest },
+    nextImage: next && { digest: next.image.digest, isApproved: next.isApproved ?? false },
     rebootId: pool.spec.reboot?.id,
     startedAt: timestamp(ledger.startedAtMs),
     counts: countsOf(ledger),

@@ -1,7 +1,7 @@
 import type { ResolvedImage } from '../../model/image.js';
 import { conditionMaker } from '../../model/kube.js';
 import type { PoolMemory, PoolResourceStatus } from '../../model/pool-status.js';
-import { timestamp } from '../../model/status.js';
+import { describeNextImage, timestamp } from '../../model/status.js';
 import { listSome, plural } from '../../model/text.js';
 import { allRun, isMarked, NODE_STATES, ownedBy, stateOf, type Census, type Leaver, type NodeState } from './census.js';
 import { isTag, type Placed } from './dependencies.js';
@@ -96,9 +96,8 @@ function progressOf(standing: Standing, tally: Tally, verdict: Verdict): Why {
   return { reason: isPaused ? 'Paused' : 'RolloutInProgress', message };
 }
 
-function sentences({ status, next }: OpenRollout): string {
-  const approval = next && !next.isApproved ? [`Nodes are catching up; ${next.image.digest} needs approval.`] : [];
-  return [...status.waits.map(({ message }) => message), ...approval].join(' ');
+function sentences({ status }: OpenRollout): string {
+  return [...status.waits.map(({ message }) => message), describeNextImage(status)].filter(Boolean).join(' ');
 }
 
 /** The gravest first. */

@@ -1,14 +1,16 @@
 import { describe, expect, test } from 'vitest';
 import { viewNode } from '../../adapters/kube/views.js';
+import { renderStatus } from '../../cli/render/status.js';
+import { poolDetails } from '../../model/details.js';
 import { conditionMaker } from '../../model/kube.js';
 import { beginRound, newLedger } from '../../model/ledger/ledger.js';
 import { applyRequest, applySpec } from '../../model/ledger/requests.js';
-import { briefOf } from '../../model/ledger/view.js';
+import { briefOf, statusOf } from '../../model/ledger/view.js';
 import { parsePool } from '../../model/pool-schema.js';
 import { decide } from '../../starter/controller/decide.js';
 import { isCurrent } from '../../starter/controller/pool-writes.js';
 import { manifestWith } from '../support/manifests.js';
-import { ago, digest, image, NOW_MS, statusWith, summaryWith, wait } from '../support/statuses.js';
+import { ago, digest, image, NOW_MS, statusWith, summaryWith, VIEW, wait } from '../support/statuses.js';
 
 const REF = 'quay.io/acme/os:stable';
 const resolved = (letter) => ({ repository: 'quay.io/acme/os', digest: digest(letter) });
@@ -494,6 +496,16 @@ describe('while a moved tag waits for approval', () => {
     pass(BEHIND);
     expect([ledger.flow.stage, ...state()]).toEqual(['initialize', 'c', true]);
     expect(Object.values(ledger.members).map(({ from }) => from)).toEqual([undefined, 0]);
+  });
+
+  test('a catch-up shows the image that waits, and names it when it is approved', () => {
+    const { ledger, pass, request } = awaitingApproval();
+    const shown = () => [renderStatus(statusOf(ledger), VIEW), poolDetails(statusOf(ledger))];
+    pass(JOINER);
+    for (const text of shown()) expect(text).toContain(`bootc-rollout approve workers --digest ${digest('c')}`);
+    request({ name: 'approve' });
+    expect(ledger.notices.at(-1).message).toBe(`approve: ${digest('c')} may roll out.`);
+    for (const text of shown()) expect(text).toMatch(/^(?![^]*--digest)[^]*c{12} is approved/);
   });
 
   test('an approval that comes just before a catch-up stands', () => {
