@@ -85,10 +85,13 @@ export class PoolLoop {
     if (!hasFinalizer(resource)) resource = await addFinalizer(kube, resource);
 
     const [lookup, lookedUp] = await this.lookUpIfDue(resource);
-    const temporal = await this.reader.read(resource.status?.memory?.seenUntil).catch((error: unknown) => {
-      this.services.countError(this.name);
-      return { problem: messageOf(error) };
-    });
+    const isDeleted = Boolean(resource.metadata.deletionTimestamp);
+    const temporal = await this.reader
+      .read(resource.status?.memory?.seenUntil, { isDeleted })
+      .catch((error: unknown) => {
+        this.services.countError(this.name);
+        return { problem: messageOf(error) };
+      });
     const given = { resource, temporal, lookup, refusal: this.refusal, tagIntervalMs };
     const situation = (): Situation => ({ ...given, ...watch.view(), nowMs: Date.now() });
     let decision = decide(situation());

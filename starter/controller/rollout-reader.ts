@@ -6,6 +6,9 @@ import { executionOf, findRollout, rolloutsOf, type RolloutRecord } from '../run
 import { readStatus } from '../watch.js';
 import type { Ending, OpenRollout, TemporalView } from './situation.js';
 
+/** How long after a rollout was terminated its pool waits for a worker to replay it. */
+const REPLAY_PATIENCE_MS = 600_000;
+
 /** Reads one pool's rollouts from Temporal. While nothing happens, that is one call, and needs no worker. */
 export class RolloutReader {
   private lastSeen = '';
@@ -16,12 +19,12 @@ export class RolloutReader {
     private readonly pool: string,
   ) {}
 
-  async read(seenUntil: string | undefined): Promise<TemporalView> {
+  async read(seenUntil: string | undefined, { isDeleted = false } = {}): Promise<TemporalView> {
     const latest = await findRollout(this.gateway, this.pool);
     this.lastSeen = markOf(latest);
     if (!latest) return { endings: [] };
     const open = latest.state === 'Running' ? await this.readOpen(latest) : undefined;
-    const endings = seenUntil === undefined ? [] : await this.endingsAfter(seenUntil);
+    const endings = seenUntil === undefined ? [] : await this.endingsAfter(seenUntil, isDeleted);
     return { open, endings, lastEventAt: latest.finishedAt ?? latest.startedAt };
   }
 
@@ -37,25 +40,29 @@ export class RolloutReader {
   }
 
   /** Several rollouts may have come and gone while no controller ran. */
-  private async endingsAfter(seenUntil: string): Promise<Ending[]> {
+  private async endingsAfter(seenUntil: string, isDeleted: boolean): Promise<Ending[]> {
     const position = `${this.lastSeen} ${seenUntil}`;
     if (position === this.nothingNewAt) return [];
     const endings: Ending[] = [];
     for (const { runId, finishedAt } of (await rolloutsOf(this.gateway, this.pool)).reverse()) {
       if (!finishedAt || Date.parse(finishedAt) <= Date.parse(seenUntil)) continue;
       const ending = await this.end(runId, finishedAt);
-      endings.push(ending.kind === 'refused' ? ending : { ...ending, brief: await this.lastBrief(runId) });
+      // A brief serves only later rollouts, and a deleted pool has none.
+      const needsBrief = ending.kind !== 'refused' && !isDeleted;
+      endings.push(needsBrief ? { ...ending, brief: await this.lastBrief(runId, ending) } : ending);
     }
     if (endings.length === 0) this.nothingNewAt = position;
     return endings;
   }
 
   /** A workflow may have been terminated because it could not run, and that must not block its pool for good. */
-  private async lastBrief(runId: string): Promise<RolloutBrief | undefined> {
+  private async lastBrief(runId: string, { kind, finishedAt }: Ending): Promise<RolloutBrief | undefined> {
     try {
       return await this.gateway.query(executionOf({ pool: this.pool, runId }), specQuery);
     } catch (error) {
-      if (isOutage(error)) throw error;
+      // A replay that hangs looks like a missing worker.
+      const isOverdue = kind === 'terminated' && Date.now() - Date.parse(finishedAt) > REPLAY_PATIENCE_MS;
+      if (isOutage(error) && !(isOverdue && hasCode(error, 'NoWorker'))) throw error;
       return undefined;
     }
   }

@@ -1,0 +1,34 @@
+import { expect, test, vi } from 'vitest';
+import { RolloutReader } from '../../starter/controller/rollout-reader.js';
+import { RolloutError } from '../../starter/errors.js';
+import { findRollout, rolloutsOf } from '../../starter/runs.js';
+import { readStatus } from '../../starter/watch.js';
+
+vi.mock('../../starter/runs.js');
+vi.mock('../../starter/watch.js');
+
+/** Reads a pool whose rollout was terminated, and whose query fails with this code. */
+function read(minutesAgo, code, options?) {
+  const finishedAt = new Date(Date.now() - minutesAgo * 60_000).toISOString();
+  const record = { pool: 'workers', runId: 'r', state: 'Terminated', finishedAt };
+  vi.mocked(findRollout).mockResolvedValue(record);
+  vi.mocked(rolloutsOf).mockResolvedValue([record]);
+  vi.mocked(readStatus).mockRejectedValue(new RolloutError('Terminated', ''));
+  const gateway = { query: () => Promise.reject(new RolloutError(code, '')) };
+  return new RolloutReader(gateway, 'workers').read('1970-01-01', options);
+}
+
+test.each([
+  [9, 'NoWorker'],
+  [11, 'TemporalUnavailable'],
+])('a rollout that was terminated %d minutes ago is waited for on %s', async (minutesAgo, code) => {
+  await expect(read(minutesAgo, code)).rejects.toMatchObject({ code });
+});
+
+test.each([
+  ['after ten minutes', 11, {}],
+  ['at once if its pool is deleted', 0, { isDeleted: true }],
+])('a terminated rollout that no worker replays is given up on %s', async (_, minutesAgo, options) => {
+  const { endings } = await read(minutesAgo, 'NoWorker', options);
+  expect(endings).toEqual([{ kind: 'terminated', finishedAt: expect.any(String) }]);
+});
