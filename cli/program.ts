@@ -204,7 +204,9 @@ function defineServices(define: Define): void {
     'undo our cordons when Temporal is lost',
     () => import('./commands/release.js'),
     'release workers --dry-run',
-  ).option('--dry-run', 'only say what would be undone', false);
+  )
+    .option('--node <name>', 'release only this node')
+    .option('--dry-run', 'only say what would be undone', false);
   define(
     'sandbox',
     'run a local cluster with simulated nodes',

@@ -36,16 +36,26 @@ export interface Release {
   poolless: string[];
 }
 
-/** Releases one pool's nodes, or all. A node that cannot be released does not hold up the others. */
-export async function release(kube: KubeClient, pool: string | undefined, dryRun: boolean): Promise<Release> {
+/** Releases one node, one pool's nodes, or all. A node that cannot be released does not hold up the others. */
+export async function release(
+  kube: KubeClient,
+  pool: string | undefined,
+  dryRun: boolean,
+  node?: string,
+): Promise<Release> {
   const all = await listMachines(kube);
-  const chosen = pool === undefined ? all : membersOf(pool, all);
+  const members = pool === undefined ? all : membersOf(pool, all);
+  const chosen = node === undefined ? members : members.filter((machine) => machine.node.name === node);
+  if (node !== undefined && chosen.length === 0) {
+    throw new RolloutError('NotFound', `There is no node ${node}${pool === undefined ? '' : ` in pool ${pool}`}.`);
+  }
   const affected = chosen.filter((machine) => marksOn(machine).length > 0 || mayReboot(machine));
   const limit = pLimit(NODES_AT_ONCE);
   const nodes = await Promise.all(
     affected.map(async (machine) => (dryRun ? describe(machine) : limit(() => releaseNode(kube, machine)))),
   );
-  const poolless = all.filter((machine) => pool !== undefined && !machine.bootc && marksOn(machine).length > 0);
+  const isWholePool = pool !== undefined && node === undefined;
+  const poolless = all.filter((machine) => isWholePool && !machine.bootc && marksOn(machine).length > 0);
   return { nodes, poolless: poolless.map(({ node }) => node.name) };
 }
 

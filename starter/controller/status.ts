@@ -123,8 +123,8 @@ function faultOf(standing: Standing, tally: Tally): Why | undefined {
 function leftMarked({ situation, open }: Standing, leavers: readonly Leaver[]): string | undefined {
   const names = leavers.filter(isMarked).map(({ bootc }) => bootc.metadata.name);
   if (open || 'problem' in situation.temporal || names.length === 0) return undefined;
-  const release = `bootc-rollout release ${situation.resource.metadata.name}`;
-  return `Left cordoned or marked by a rollout: ${listSome(names.sort(), 10)}. Repair or delete each, then run: ${release}`;
+  const release = `bootc-rollout release ${situation.resource.metadata.name} --node ${names.length === 1 ? names[0] : 'NODE'}`;
+  return `Left cordoned or marked by a rollout: ${listSome(names.sort(), 10)}. Delete each, or repair it and run: ${release}`;
 }
 
 function verdictOf(standing: Standing, tally: Tally, fault: Why | undefined): Verdict {

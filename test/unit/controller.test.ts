@@ -364,7 +364,7 @@ test.each([
   expect(actions).toEqual([]);
   expect(status.conditions.find((each) => each.type === type)).toMatchObject({
     status: 'True',
-    message: expect.stringMatching(/: n\. .*bootc-rollout release workers$/),
+    message: expect.stringMatching(/: n\. .*bootc-rollout release workers --node n$/),
   });
 });
 
