@@ -48,6 +48,8 @@ test.each([
   ['JSON with line comments', `// "a" note's\n${json.replaceAll('\n', '// /* a: "b\r\n')} // end`],
   ['JSON with block comments', `/* a\n * // b\n */ ${json.replaceAll('": ', '"/**/:/* " */')}/* end */`],
   ['JSON, and then YAML with URLs', `{"apiVersion":"v1","kind":"Secret"} // first\n---\n${yaml}`],
+  ['comments in a second JSON document', `{"apiVersion":"v1","kind":"Secret"}\n---\n// a\n${json} /* b */`],
+  ['YAML, and then JSON with comments', `---\n${secret}--- /* a\n---\n */\n${json} // b`],
   ['YAML in braces with bare URLs', stringify(EVERY_FIELD, { collectionStyle: 'flow' })],
   ['a JSON array', JSON.stringify([EVERY_FIELD])],
   ['JSON objects in a row', `{"apiVersion":"v1","kind":"Secret"}\n${JSON.stringify(EVERY_FIELD, null, 2)}\n`],
