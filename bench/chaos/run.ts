@@ -7,7 +7,7 @@ import { unleash, type Track } from './shared-faults.js';
 import { measureTakeover } from './takeover.js';
 import { weatherOf } from './weather.js';
 
-/** A seed always belongs to the same wave, so it meets the same shared faults when it is run alone. */
+/** A seed's wave, and so its draw of shared faults, is fixed. How many it meets, and when, depends on the other seeds. */
 const WAVE_SIZE = 40;
 /** The next wave begins once no more than this many seeds are still running. */
 const STRAGGLERS = 12;
