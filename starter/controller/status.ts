@@ -1,7 +1,7 @@
 import type { ResolvedImage } from '../../model/image.js';
 import { conditionMaker } from '../../model/kube.js';
 import type { PoolMemory, PoolResourceStatus } from '../../model/pool-status.js';
-import { timestamp } from '../../model/status.js';
+import { describeNextImage, timestamp } from '../../model/status.js';
 import { listSome, plural } from '../../model/text.js';
 import { allRun, isMarked, NODE_STATES, ownedBy, stateOf, type Census, type Leaver, type NodeState } from './census.js';
 import { isTag, type Placed } from './dependencies.js';
@@ -96,9 +96,8 @@ function progressOf(standing: Standing, tally: Tally, verdict: Verdict): Why {
   return { reason: isPaused ? 'Paused' : 'RolloutInProgress', message };
 }
 
-function sentences({ status, next }: OpenRollout): string {
-  const approval = next && !next.isApproved ? [`Nodes are catching up; ${next.image.digest} needs approval.`] : [];
-  return [...status.waits.map(({ message }) => message), ...approval].join(' ');
+function sentences({ status }: OpenRollout): string {
+  return [...status.waits.map(({ message }) => message), describeNextImage(status)].filter(Boolean).join(' ');
 }
 
 /** The gravest first. */
@@ -124,8 +123,8 @@ function faultOf(standing: Standing, tally: Tally): Why | undefined {
 function leftMarked({ situation, open }: Standing, leavers: readonly Leaver[]): string | undefined {
   const names = leavers.filter(isMarked).map(({ bootc }) => bootc.metadata.name);
   if (open || 'problem' in situation.temporal || names.length === 0) return undefined;
-  const release = `bootc-rollout release ${situation.resource.metadata.name}`;
-  return `Left cordoned or marked by a rollout: ${listSome(names.sort(), 10)}. Repair or delete each, then run: ${release}`;
+  const release = `bootc-rollout release ${situation.resource.metadata.name} --node ${names.length === 1 ? names[0] : 'NODE'}`;
+  return `Left cordoned or marked by a rollout: ${listSome(names.sort(), 10)}. Delete each, or repair it and run: ${release}`;
 }
 
 function verdictOf(standing: Standing, tally: Tally, fault: Why | undefined): Verdict {

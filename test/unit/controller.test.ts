@@ -1,14 +1,16 @@
 import { describe, expect, test } from 'vitest';
 import { viewNode } from '../../adapters/kube/views.js';
+import { renderStatus } from '../../cli/render/status.js';
+import { poolDetails } from '../../model/details.js';
 import { conditionMaker } from '../../model/kube.js';
-import { newLedger } from '../../model/ledger/ledger.js';
+import { beginRound, newLedger } from '../../model/ledger/ledger.js';
 import { applyRequest, applySpec } from '../../model/ledger/requests.js';
-import { briefOf } from '../../model/ledger/view.js';
+import { briefOf, statusOf } from '../../model/ledger/view.js';
 import { parsePool } from '../../model/pool-schema.js';
 import { decide } from '../../starter/controller/decide.js';
 import { isCurrent } from '../../starter/controller/pool-writes.js';
 import { manifestWith } from '../support/manifests.js';
-import { ago, digest, image, NOW_MS, statusWith, summaryWith, wait } from '../support/statuses.js';
+import { ago, digest, image, NOW_MS, statusWith, summaryWith, VIEW, wait } from '../support/statuses.js';
 
 const REF = 'quay.io/acme/os:stable';
 const resolved = (letter) => ({ repository: 'quay.io/acme/os', digest: digest(letter) });
@@ -362,7 +364,7 @@ test.each([
   expect(actions).toEqual([]);
   expect(status.conditions.find((each) => each.type === type)).toMatchObject({
     status: 'True',
-    message: expect.stringMatching(/: n\. .*bootc-rollout release workers$/),
+    message: expect.stringMatching(/: n\. .*bootc-rollout release workers --node n$/),
   });
 });
 
@@ -437,6 +439,73 @@ describe('while a moved tag waits for approval', () => {
     request({ name: 'approve', digest: digest('d') });
     pass(again);
     expect(state()).toEqual(['d', true]);
+  });
+
+  const CLEARED = { ...BEHIND, memory: { ...AWAITING.memory, clearedDigest: digest('c') } };
+  function approvedCatchUp() {
+    const rollout = awaitingApproval();
+    rollout.pass(JOINER);
+    rollout.request({ name: 'approve' });
+    return rollout;
+  }
+
+  test.each([
+    ['at once', {}],
+    ['while a dependency holds the image', { spec: { ...MANUAL, ...AFTER_BASE.spec }, others: [base('False')] }],
+  ])('a rollback %s withdraws the approval and leaves the catch-up alone', (_, given) => {
+    const { ledger, pass, request, state } = approvedCatchUp();
+    if (given.others) pass({ ...CLEARED, ...given });
+    request({ name: 'rollback' });
+    expect(ledger.notices.at(-1).message).toMatch(/refused: .*pause or abort.*sha256:c+ is withdrawn/);
+    pass(CLEARED);
+    expect([ledger.direction, ledger.next, ...state()]).toEqual(['forward', { image: resolved('c') }, 'b', true]);
+  });
+
+  test('a rollback that overtakes the approved image leaves it waiting', () => {
+    const { look, pass, request, update, state } = approvedCatchUp();
+    const [order] = look(BEHIND);
+    request({ name: 'rollback' });
+    update(order);
+    pass(CLEARED);
+    expect(state()).toEqual(['c', false]);
+  });
+
+  test('a catch-up that onFailure has turned around takes no approval', () => {
+    const { ledger, pass, request } = awaitingApproval();
+    pass(JOINER);
+    beginRound(ledger, 'back', NOW_MS);
+    pass(BEHIND);
+    request({ name: 'approve' });
+    expect([ledger.next, ledger.notices.at(-1).level]).toEqual([{ image: resolved('c') }, 'warning']);
+  });
+
+  test.each(['Halted', 'Paused'])('a rollout that a hook halted does not become a catch-up while %s', (phase) => {
+    const { ledger, look } = awaitingApproval();
+    const waits = [wait('HookFailed', ''), wait('ImageApproval', '')];
+    const open = { ...briefOf(ledger), status: statusWith({ phase, image: ledger.image, waits }) };
+    expect(look({ ...JOINER, open })).toEqual([]);
+  });
+
+  test('the approved image starts with its hooks, and from what the nodes have caught up on', () => {
+    const { ledger, pass, state } = approvedCatchUp();
+    ledger.flow.stage = 'rolling';
+    ledger.members = {
+      caughtUp: { id: '1', state: 'done', from: 0 },
+      underWay: { id: '2', state: 'pending', from: 0 },
+    };
+    pass(BEHIND);
+    expect([ledger.flow.stage, ...state()]).toEqual(['initialize', 'c', true]);
+    expect(Object.values(ledger.members).map(({ from }) => from)).toEqual([undefined, 0]);
+  });
+
+  test('a catch-up shows the image that waits, and names it when it is approved', () => {
+    const { ledger, pass, request } = awaitingApproval();
+    const shown = () => [renderStatus(statusOf(ledger), VIEW), poolDetails(statusOf(ledger))];
+    pass(JOINER);
+    for (const text of shown()) expect(text).toContain(`bootc-rollout approve workers --digest ${digest('c')}`);
+    request({ name: 'approve' });
+    expect(ledger.notices.at(-1).message).toBe(`approve: ${digest('c')} may roll out.`);
+    for (const text of shown()) expect(text).toMatch(/^(?![^]*--digest)[^]*c{12} is approved/);
   });
 
   test('an approval that comes just before a catch-up stands', () => {
