@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { POD_ANNOTATIONS } from '../../sandbox/fleet.js';
 import { createDeployment, createNamespace, createPinnedStatefulSet } from '../../sandbox/workloads.js';
 import { LABELS, POOL, type Track } from './track.js';
@@ -6,6 +7,7 @@ export const NODES = 30;
 export const SLOTS = 6;
 export const TIMINGS = { rebootMs: 5_000, shutdownMs: 0, podStartMs: 1_000, podStopMs: 500 };
 
+const PODS_CREATED_AT_ONCE = 600;
 const DATABASES = 6;
 const DATABASE_START_MS = 10_000;
 const SLOT_MS = TIMINGS.podStopMs + TIMINGS.rebootMs;
@@ -28,8 +30,9 @@ export async function createDeployments(
   budget = placed.budget,
 ): Promise<void> {
   await createNamespace(kube, POOL);
+  const limit = pLimit(Math.ceil(PODS_CREATED_AT_ONCE / replicas));
   const create = (_: unknown, index: number): Promise<unknown> =>
-    createDeployment(kube, { ...placed, name: `app-${index}`, replicas, budget });
+    limit(() => createDeployment(kube, { ...placed, name: `app-${index}`, replicas, budget }));
   await Promise.all(Array.from({ length: count }, create));
 }
 

@@ -62,7 +62,8 @@ export function plan(ledger: Readonly<Ledger>, seen: Observation): Plan {
   const obstacle = fillSlots(draft, holds, flow, queue, candidates);
   replaceLostChildren(draft);
 
-  if (holds.halt && !draft.isRollback && draft.spec.onFailure === 'Rollback') {
+  // While a next image waits, the target is the one that the rest of the pool runs, and is not to be rejected.
+  if (holds.halt && !draft.isRollback && !ledger.next && draft.spec.onFailure === 'Rollback') {
     // Nothing else that was decided for the rejected image may go out.
     return { ...unfinished, steps: [{ kind: 'rollBack', why: holds.halt.message }] };
   }

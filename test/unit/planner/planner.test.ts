@@ -308,6 +308,13 @@ describe('failure and rollback', () => {
     expect([rollout.run(), numbers(rollout.rebooted())]).toEqual(['RolledBack', [1, 2, 3, 3, 1, 2]]);
   });
 
+  test('a catch-up halts instead of rejecting the approved image', () => {
+    const fates = { 'node-1': { fault: 'notReady' as const } };
+    const options = { catchUp: true, nextImage: NEWER };
+    const rollout = simulate({ nodes: nodeViews(2), fates, options, rollout: { onFailure: 'Rollback' } });
+    expect([rollout.run(), rollout.ledger.direction]).toEqual(['Halted', 'forward']);
+  });
+
   test.each([
     ['never comes back', { 'node-2': { fault: 'dead' } }],
     ['has a hook that fails', { 'node-2 back': { fault: 'hookFails' } }],
