@@ -13,7 +13,7 @@ const LOG_LINES_SHOWN = 10;
 /** Below the range for outgoing connections, so that none of those takes a server's port while it is down. */
 const PORT_RANGE = [15_000, 32_000] as const;
 /** The servers share a few cores, so they trade memory for fewer collections, up to a point. */
-const GO_SETTINGS = { GOGC: '400', GOMEMLIMIT: '2GiB' };
+const GO_SETTINGS = { GOGC: '400', GOMEMLIMIT: '6GiB' };
 
 export interface ServerSpec {
   program: string;

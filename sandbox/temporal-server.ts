@@ -11,6 +11,8 @@ const DYNAMIC_CONFIG = [
   'matching.numTaskqueueWritePartitions=1',
   // By default the `temporal` CLI waits half a second for a workflow's lock, and then fails with "Workflow is busy".
   'history.cacheNonUserContextLockTimeout="10s"',
+  // By default it fails as well while one other query is waiting.
+  'history.MaxBufferedQueryCount=100',
   'frontend.enableServerVersionCheck=false',
 ];
 const SQLITE_PRAGMAS = ['journal_mode=WAL', 'synchronous=NORMAL'];

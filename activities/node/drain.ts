@@ -1,5 +1,5 @@
 import { cordon, markSlot } from '../../adapters/kube/node-writes.js';
-import { readPodsOn, readVolumeNames } from '../../adapters/kube/pod-reads.js';
+import { readRecentPodsOn, readVolumeNames } from '../../adapters/kube/pod-reads.js';
 import { findStranding } from '../../adapters/kube/stranding.js';
 import { workloadOf, type NodeView, type PodView } from '../../model/cluster.js';
 import {
@@ -112,7 +112,7 @@ class Drain {
     let pods = isFirst ? await this.takeStock() : services.cache.podsOn(job.node.name);
     let leaving = await this.leavingAmong(pods);
     if (leaving.length === 0 && !isFirst) {
-      pods = await readPodsOn(services.kube, job.node.name, 'recent');
+      pods = await readRecentPodsOn(services.kube, job.node.name);
       leaving = await this.leavingAmong(pods);
     }
     if (leaving.length === 0) return (await this.awaitVolumes(pods)) ?? this.finish(pods);
@@ -151,7 +151,7 @@ class Drain {
   /** Notes what was on the node when it was cordoned. */
   private async takeStock(): Promise<PodView[]> {
     const { services, attempt } = this.vigil;
-    const pods = await readPodsOn(services.kube, this.job.node.name, 'recent');
+    const pods = await readRecentPodsOn(services.kube, this.job.node.name);
     const leaving = await this.leavingAmong(pods);
     this.memory.earlyTolerators = leaving.filter((pod) => pod.ignoresCordon).map((pod) => pod.uid);
     const steady = leaving.filter(({ controller }) => STEADY_WORKLOADS.includes(controller?.kind ?? ''));

@@ -1,5 +1,5 @@
 import { changeSpec, revokePermission } from '../../adapters/kube/bootc-node-writes.js';
-import { readPodsOn } from '../../adapters/kube/pod-reads.js';
+import { readLatestPodsOn } from '../../adapters/kube/pod-reads.js';
 import { daemonIs, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
 import { blockerAmong } from '../../model/drain.js';
 import { bootedImage, hasStaged, runsTarget } from '../../model/node-state.js';
@@ -93,7 +93,7 @@ async function isSafeToReboot(
 ): Promise<boolean> {
   const { node } = subject;
   if (!hasStaged(bootc, job.target) || node.bootId !== job.baseline.bootId) return false;
-  const pods = await readPodsOn(services.kube, node.name, 'latest');
+  const pods = await readLatestPodsOn(services.kube, node.name, services.cache.pods.size);
   const leaving = await podsToLeave(services, pods, { ...job, node }, job.earlyTolerators);
   return (
     leaving.length === 0 && !blockerAmong(pods, job.settings.blockingPods) && Date.now() < (job.notAfterMs ?? Infinity)

@@ -52,6 +52,10 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
     return this.store.get(key)?.kept;
   }
 
+  get size(): number {
+    return this.store.size;
+  }
+
   values(): Kept[] {
     return Array.from(this.store.values(), (entry) => entry.kept);
   }

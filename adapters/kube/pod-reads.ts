@@ -1,15 +1,38 @@
 import { workloadOf, type NodeSelectorTerm, type PodView } from '../../model/cluster.js';
 import { isDaemonSetPod } from '../../model/drain.js';
-import type { KubeClient } from './client.js';
+import type { KubeObject } from '../../model/kube.js';
+import type { KubeClient, Query } from './client.js';
+import { hasStatus } from './errors.js';
 import { paths } from './paths.js';
-import { viewPod } from './views.js';
+import { viewPod, type RawPod } from './views.js';
 
 /** Reads about pods that the cache cannot, or must not, answer. */
 
-/** `recent` comes from the API server's own cache, which is cheap; `latest` is a consistent read. */
-export async function readPodsOn(kube: KubeClient, node: string, age: 'recent' | 'latest'): Promise<PodView[]> {
-  const query = { fieldSelector: `spec.nodeName=${node}`, ...(age === 'recent' && { resourceVersion: '0' }) };
-  return (await kube.list(paths.pods(), query, viewPod)).items;
+const FEW_PODS = 2_000;
+
+const onNode = (node: string): Query => ({ fieldSelector: `spec.nodeName=${node}` });
+
+/** From the API server's own cache, which is cheap. Asking for pages would send an older server to etcd. */
+export async function readRecentPodsOn(kube: KubeClient, node: string, resourceVersion = '0'): Promise<PodView[]> {
+  const query = { ...onNode(node), resourceVersion, resourceVersionMatch: 'NotOlderThan' };
+  return (await kube.get<{ items: RawPod[] }>(paths.pods(), query)).items.map(viewPod);
+}
+
+/**
+ * A consistent read. With an old etcd, or before Kubernetes 1.31, the plain one decodes every pod of the cluster. So a
+ * large cluster is asked for its present version, and then its cache for nothing older.
+ */
+export async function readLatestPodsOn(kube: KubeClient, node: string, podsInCluster: number): Promise<PodView[]> {
+  if (podsInCluster > FEW_PODS) {
+    const { resourceVersion } = (await kube.get<KubeObject>(paths.pods(), { limit: '1' })).metadata;
+    try {
+      return await readRecentPodsOn(kube, node, resourceVersion);
+    } catch (error) {
+      // If no pod has changed since, that cache cannot tell that it has caught up.
+      if (!hasStatus(error, 504)) throw error;
+    }
+  }
+  return (await kube.list(paths.pods(), onNode(node), viewPod)).items;
 }
 
 export interface DaemonSetCounts {

@@ -8,6 +8,7 @@ export const SLOTS = 6;
 export const TIMINGS = { rebootMs: 5_000, shutdownMs: 0, podStartMs: 1_000, podStopMs: 500 };
 
 const PODS_CREATED_AT_ONCE = 600;
+const PODS_A_NAMESPACE = 200;
 const DATABASES = 6;
 const DATABASE_START_MS = 10_000;
 const SLOT_MS = TIMINGS.podStopMs + TIMINGS.rebootMs;
@@ -29,10 +30,14 @@ export async function createDeployments(
   replicas: number,
   budget = placed.budget,
 ): Promise<void> {
-  await createNamespace(kube, POOL);
   const limit = pLimit(Math.ceil(PODS_CREATED_AT_ONCE / replicas));
   const create = (_: unknown, index: number): Promise<unknown> =>
-    limit(() => createDeployment(kube, { ...placed, name: `app-${index}`, replicas, budget }));
+    limit(async () => {
+      // The controllers go through a whole namespace for each change in it.
+      const namespace = `${POOL}-${Math.floor((index * replicas) / PODS_A_NAMESPACE)}`;
+      await createNamespace(kube, namespace);
+      return createDeployment(kube, { ...placed, namespace, name: `app-${index}`, replicas, budget });
+    });
   await Promise.all(Array.from({ length: count }, create));
 }
 

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
+import { readLatestPodsOn } from '../../adapters/kube/pod-reads.js';
 import { WORKER_POD_LABELS } from '../../model/names.js';
-import { createBudget } from '../../sandbox/workloads.js';
+import { createBudget, podTemplate } from '../../sandbox/workloads.js';
 import { useTheatre } from '../support/scene.js';
 import { eventually } from '../support/wait.js';
 
@@ -9,6 +10,16 @@ const theatre = useTheatre();
 const podNames = async (scene) => (await scene.pods()).map(({ metadata }) => metadata.name).sort();
 
 describe.concurrent('a drain', () => {
+  test.each([10, 100_000])('is checked by a read that sees a pod of a moment ago, among %i', async (podsInCluster) => {
+    const { pool, names } = await theatre.scene({ nodes: 1 });
+    const { spec } = podTemplate({ namespace: pool, name: 'late', podSpec: { nodeName: `${names[0]}-off` } });
+    await theatre.kube.create(paths.pods(pool), { metadata: { name: 'late' }, spec });
+    // This takes the cluster's version past that of any pod.
+    await theatre.kube.patch(paths.nodes(names[0]), { metadata: { labels: { touched: '' } } });
+
+    expect(await readLatestPodsOn(theatre.kube, `${names[0]}-off`, podsInCluster)).toMatchObject([{ name: 'late' }]);
+  });
+
   test('names the pod and the budget that block it, and goes on when the budget changes', async () => {
     const scene = await theatre.scene({ nodes: 1 });
     const unblock = await scene.blockDrainOf(scene.names[0]);
