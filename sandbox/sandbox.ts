@@ -35,6 +35,8 @@ export interface Sandbox {
   /** For faults: `kill()` and `start()` again, on the same port and with the same data. */
   temporal: Server;
   apiServer: Server;
+  controllerManager: Server;
+  scheduler: Server;
   stop(): Promise<void>;
 }
 
@@ -71,6 +73,8 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     env,
     temporal: temporal.server,
     apiServer,
+    controllerManager: cluster.controllerManager,
+    scheduler: cluster.scheduler,
     stop,
   };
 }

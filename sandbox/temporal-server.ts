@@ -22,8 +22,6 @@ export interface TemporalOptions {
   ui?: boolean;
   /** Register the Bootc* keyword search attributes. Default: true. */
   searchAttributes?: boolean;
-  /** More `key=value` settings for Temporal's dynamic configuration. */
-  dynamicConfig?: readonly string[];
 }
 
 export interface TemporalServer {
@@ -43,7 +41,7 @@ export async function prepareTemporal(program: string, dir: string, options: Tem
     ...flags({ ip: LOOPBACK, port, 'http-port': httpPort, 'db-filename': join(dir, 'temporal.db') }),
     ...flags(uiUrl ? { 'ui-port': uiPort } : { headless: true }),
     ...SQLITE_PRAGMAS.map((pragma) => `--sqlite-pragma=${pragma}`),
-    ...[...DYNAMIC_CONFIG, ...(options.dynamicConfig ?? [])].map((setting) => `--dynamic-config-value=${setting}`),
+    ...DYNAMIC_CONFIG.map((setting) => `--dynamic-config-value=${setting}`),
     ...searchAttributes.map((name) => `--search-attribute=${name}=Keyword`),
   ];
   const isReady = async (): Promise<boolean> =>

@@ -6,8 +6,6 @@ import type { NodeStatus, NodeStory, RolloutStatus, RolloutSummary } from '../mo
 
 /** The workflows' public contract. Plain objects, so that importing it loads none of the workflow runtime. */
 
-export { NODE_WORKFLOW, POOL_WORKFLOW } from '../model/names.js';
-
 /** The manifest is validated by the workflow, so anything may be sent. */
 export type PoolRollout = (manifest: unknown, options?: RolloutOptions) => Promise<RolloutSummary>;
 

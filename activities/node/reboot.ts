@@ -1,4 +1,5 @@
 import { changeSpec, revokePermission } from '../../adapters/kube/bootc-node-writes.js';
+import { readNode } from '../../adapters/kube/node-writes.js';
 import { readLatestPodsOn } from '../../adapters/kube/pod-reads.js';
 import { daemonIs, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
 import { blockerAmong } from '../../model/drain.js';
@@ -67,7 +68,11 @@ export async function rebootNode(services: Services, job: RebootJob): Promise<Ou
         if (!subject.node.ours.cordon) return decline('cordonLifted');
         if (!(await isSafeToReboot(vigil, job, bootc))) return decline('restart');
         memory.hasTried = true;
-        await attempt.fence();
+        // Reading the pods can take seconds, so the Node is read again.
+        const [node] = await Promise.all([readNode(services.kube, job.node.name), attempt.fence()]);
+        if (node?.uid !== job.node.uid || node.bootId !== job.baseline.bootId) return decline('restart');
+        if (!node.ours.cordon) return decline('cordonLifted');
+        await attempt.sharedFence();
         subject.bootc = await changeSpec(services.kube, bootc, { desiredImageState: 'Booted' });
         announce(services, job.node, {
           type: 'Normal',

@@ -6,14 +6,15 @@ import {
   type WorkflowHandle,
 } from '@temporalio/client';
 import pLimit from 'p-limit';
-import { poolWorkflowId, TASK_QUEUE } from '../../model/names.js';
-import type { NodeStatus, RolloutStatus } from '../../model/status.js';
+import { POOL_WORKFLOW, poolWorkflowId, TASK_QUEUE } from '../../model/names.js';
+import { timestamp, type NodeStatus, type RolloutStatus } from '../../model/status.js';
 import { innermostMessage } from '../../starter/errors.js';
-import { POOL_WORKFLOW, statusQuery, updateSpecUpdate } from '../../workflows/messages.js';
+import { statusQuery, updateSpecUpdate } from '../../workflows/messages.js';
 import { Dice } from './dice.js';
 import type { ChaosPool } from './pool.js';
 
 const CALL_TIMEOUT_MS = 15_000;
+const EVENTS_SHOWN = 15;
 const PAUSE_PATIENCE_MS = 8_000;
 const PAUSE_POLL_MS = 400;
 
@@ -65,6 +66,17 @@ export class Operator {
 
   async status(): Promise<RolloutStatus | undefined> {
     return (this.lastStatus = (await this.call(() => this.handle.query(statusQuery)))?.result);
+  }
+
+  /** How the pool's history ends, for a rollout that is stuck. */
+  async lastEvents(): Promise<string> {
+    const events = (await this.call(() => this.handle.fetchHistory()))?.result.events ?? [];
+    const lines = events.slice(-EVENTS_SHOWN).map((event) => {
+      const kind = Object.keys(event).find((key) => key.endsWith('Attributes'));
+      const failure = event.workflowTaskFailedEventAttributes?.failure?.message ?? '';
+      return `${timestamp(Number(event.eventTime?.seconds) * 1000)} ${kind} ${failure}`;
+    });
+    return lines.join('\n    ');
   }
 
   failure(): Promise<string> {

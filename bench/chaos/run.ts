@@ -24,7 +24,7 @@ export interface ChaosOptions {
 export interface ChaosReport {
   results: SeedResult[];
   happenings: Happening[];
-  /** What belongs to no seed: a leaked secret, or a worker that ended by itself. */
+  /** What belongs to no seed: a leaked secret, a worker that ended by itself, or a history that did not replay. */
   problems: string[];
   continuations: number;
   takeoversMs: number[];
@@ -40,6 +40,7 @@ export async function runChaos(arena: Arena, options: ChaosOptions): Promise<Cha
   const results = await playWaves(arena, options);
   const { count: continuations } = await arena.parts.temporal.workflow.count("ExecutionStatus = 'ContinuedAsNew'");
   const problems = [...(await arena.leaks()).map(({ message }) => `Rule 10: ${message}`), ...(await crashes(arena))];
+  problems.push(...arena.workers.flatMap(({ log }) => log.find((line) => line.includes('Nondeterminism')) ?? []));
   const { happenings } = arena;
   return { results, happenings, problems, continuations, takeoversMs, durationMs: Date.now() - startedAtMs };
 }

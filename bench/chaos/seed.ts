@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RolloutSummary } from '../../model/status.js';
-import { messageOf } from '../../model/text.js';
 import type { Ending } from '../../sandbox/referee/referee.js';
+import { innermostMessage } from '../../starter/errors.js';
 import { audit } from './audit.js';
 import { Operator } from './operator.js';
 import type { ChaosPool } from './pool.js';
@@ -48,7 +48,8 @@ export class SeedRun {
       await this.judge({ ended: true });
       for (const problem of await audit(pool, operator, summary)) problems.add(problem);
     } catch (error) {
-      problems.add(`${messageOf(error)} The last status: ${JSON.stringify(operator.lastStatus)}`);
+      problems.add(`${innermostMessage(error as Error)} The last status: ${JSON.stringify(operator.lastStatus)}`);
+      problems.add(`Its history ends:\n    ${await operator.lastEvents()}`);
       await script.finish();
       await this.judge({});
       await operator.end('terminate');

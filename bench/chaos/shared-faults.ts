@@ -62,7 +62,12 @@ const SHARED_FAULTS = {
     await worker.kill('SIGCONT');
   },
   'Temporal killed': restart((arena) => arena.parts.sandbox.temporal),
-  'API server killed': restart((arena) => arena.parts.sandbox.apiServer),
+  'API server killed': async (blow: Blow) => {
+    const { apiServer, controllerManager, scheduler } = blow.arena.parts.sandbox;
+    await restart(() => apiServer)(blow);
+    // Real ones lose their leases and restart. These hold none, and would back off for longer with each outage.
+    await Promise.all([controllerManager, scheduler].map((server) => server.kill().then(() => server.start())));
+  },
   'storm of 429s and 500s': async ({ arena, dice, release, happened }: Blow) => {
     let refused = 0;
     const storm: Ambush = () => (dice.oneIn(2) ? { refuse: refused++ % 2 ? 429 : 500 } : undefined);

@@ -15,6 +15,8 @@ const QUICK_NEWS_MS = 3_000;
 const SLOW_NEWS_MS = 10_000;
 /** A host that has failed once is not given another whole reboot timeout to answer. */
 const FAILED_HOST_SECONDS = 120;
+/** Long enough for a kubelet to show a sign of life. */
+const RELOOK_MS = 60_000;
 
 const WELL: StepOptions = {
   timeout: { reason: 'RebootTimeout', seconds: (settings) => settings.rebootTimeoutSeconds, what: 'well' },
@@ -98,13 +100,24 @@ export async function reboot(node: NodeRun, { baseline, daemonSets, earlyTolerat
   await node.enter('Rebooting');
   const expected = { target, bootIdBefore: baseline.bootId, daemonSets: node.unproven.daemonSets };
   const permit = { baseline, earlyTolerators, notAfterMs: node.orders.permit?.notAfterMs };
+  // A cancelled call's memory is lost: it may have written the permission, or seen the node well.
   let wasCancelled = false;
   const call = async (job: Job<RebootMemory>): Promise<Outcome<RebootResult, RebootMemory>> => {
-    // A cancelled call may have written the permission, and its memory is lost.
     const memory = wasCancelled ? { ...job.memory, hasTried: true } : job.memory;
+    const deadlineMs =
+      wasCancelled && job.deadlineMs ? Math.max(job.deadlineMs, Date.now() + RELOOK_MS) : job.deadlineMs;
     const releasesNode = endsWhenWell(job.settings);
     wasCancelled = true;
-    const outcome = await rebootNode({ ...job, ...permit, memory, target, expected, keepsPermit: true, releasesNode });
+    const outcome = await rebootNode({
+      ...job,
+      ...permit,
+      memory,
+      deadlineMs,
+      target,
+      expected,
+      keepsPermit: true,
+      releasesNode,
+    });
     wasCancelled = false;
     return outcome;
   };

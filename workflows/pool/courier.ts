@@ -8,10 +8,10 @@ import {
 import { inheritanceOf, ordersFor } from '../../model/ledger/briefing.js';
 import { entry, type Child, type Ledger } from '../../model/ledger/ledger.js';
 import { loseChild } from '../../model/ledger/reports.js';
-import { nodeWorkflowId } from '../../model/names.js';
+import { NODE_WORKFLOW, nodeWorkflowId } from '../../model/names.js';
 import type { NodeInput } from '../../model/orders.js';
 import { label, watching } from '../activities.js';
-import { NODE_WORKFLOW, ordersSignal } from '../messages.js';
+import { ordersSignal } from '../messages.js';
 import { searchAttributes } from '../search.js';
 import { Background } from './background.js';
 import type { Inbox } from './inbox.js';
@@ -49,7 +49,7 @@ export class Courier {
     const deliverNext = (count: number): Promise<unknown> =>
       Promise.all(queue.splice(0, count).map(([name, child]) => this.deliverTo(name, child)));
 
-    // Permits leave with their plan, so that no pause or halt can come between the two.
+    // Permits are not paced: they leave with their plan, before a pause or a halt can be applied.
     const [, first] = permits[0] ?? [];
     const fitting = first ? Math.ceil(MAX_BYTES_AT_ONCE / JSON.stringify(ordersFor(this.ledger, first)).length) : 0;
     do {
