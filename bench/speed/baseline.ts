@@ -8,7 +8,8 @@ import { paths } from '../../adapters/kube/paths.js';
 import { daemonIs, hasDigest, type BootcNode } from '../../model/bootc-node.js';
 import { API_VERSION, MANAGED_LABEL } from '../../model/names.js';
 import { findPrograms } from '../../sandbox/programs/index.js';
-import { time, type Timing, type Track } from './track.js';
+import { time, type Timing } from './stopwatch.js';
+import type { Track } from './track.js';
 
 const DRAIN_FLAGS = ['--ignore-daemonsets', '--delete-emptydir-data', '--force'];
 

@@ -1,8 +1,10 @@
 import { Command } from 'commander';
 import { rollBaseline } from './baseline.js';
+import { judge, median } from './figures.js';
 import { MAX_EVENTS_A_NODE, rollOurs, type Measured } from './ours.js';
 import { NODES, SHAPES, SLOTS, TIMINGS, type Shape } from './shapes.js';
-import { judge, median, onFreshTrack, type Timing, type Track } from './track.js';
+import type { Timing } from './stopwatch.js';
+import { onFreshTrack, type Track } from './track.js';
 
 const {
   runs,

@@ -7,7 +7,9 @@ import { freePort, LOOPBACK } from '../../sandbox/server.js';
 import { waitFor } from '../../sandbox/wait.js';
 import { startWorkerProcess } from '../../sandbox/worker-process.js';
 import { Rollouts } from '../../starter/index.js';
-import { LABELS, manifestFor, POOL, sum, time, type Timing, type Track } from './track.js';
+import { sum } from './figures.js';
+import { time, type Timing } from './stopwatch.js';
+import { LABELS, manifestFor, POOL, type Track } from './track.js';
 
 const STATUS_INTERVAL_MS = 1_000;
 export const MAX_EVENTS_A_NODE = 70;

@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, Command } from 'commander';
 import { poolWorkflowId } from '../../model/names.js';
 import { waitFor } from '../../sandbox/wait.js';
+import { judge, median, sum } from './figures.js';
 import { MAX_EVENTS_A_NODE, rollOurs, withWorkers } from './ours.js';
 import { createDeployments } from './shapes.js';
-import { judge, manifestFor, median, onFreshTrack, POOL, sum } from './track.js';
+import { manifestFor, onFreshTrack, POOL } from './track.js';
 
 /** Leases are off: 5,000 simulated kubelets renewing theirs would take the machine from the rollout. */
 const NODE = { rebootMs: 1_000, shutdownMs: 0, pullMs: 0, leasePeriodMs: 0 };

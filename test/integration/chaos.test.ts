@@ -33,23 +33,26 @@ async function holdFirst(moment: string, seed: number) {
   return { pool, operator, held };
 }
 
-it("voids a dead worker's writes that arrive after the node was restored", async () => {
-  const [permit, slot] = await Promise.all([holdFirst('permit', 9001), holdFirst('slot', 9003)]);
+it.each([
+  ['permit', 9001],
+  ['slot', 9003],
+])("voids a dead worker's write of the %s that arrives after the node was restored", async (moment, seed) => {
+  const { pool, operator, held } = await holdFirst(moment, seed);
   await Promise.all(arena.seats.map(({ worker }) => worker.kill()));
-  await permit.pool.referee.note({ kind: 'uncordon', node: permit.held.node });
-  await permit.pool.patchNode(permit.held.node, { spec: { unschedulable: null } });
+  if (moment === 'permit') {
+    await pool.referee.note({ kind: 'uncordon', node: held.node });
+    await pool.patchNode(held.node, { spec: { unschedulable: null } });
+  }
   // A skip or an abort would go on to withdraw the image, and that write would hide the fault.
-  await Promise.all([permit.operator.signal('pause'), slot.operator.signal('pause')]);
+  await operator.signal('pause');
   await Promise.all(arena.seats.map((seat) => seat.restart()));
 
-  for (const { pool, operator, held } of [permit, slot]) {
-    await eventually(async () => (await operator.status())?.slots.used === 0);
-    held.deliver();
-    expect(await eventually(() => held.status)).toBe(409);
-    expect(await pool.referee.violations({ ended: true })).toEqual([]);
-    expect(pool.machine(held.node).reboots).toBe(0);
-    await operator.end('cancel');
-  }
+  await eventually(async () => (await operator.status())?.slots.used === 0);
+  held.deliver();
+  expect(await eventually(() => held.status)).toBe(409);
+  expect(await pool.referee.violations({ ended: true })).toEqual([]);
+  expect(pool.machine(held.node).reboots).toBe(0);
+  await operator.end('cancel');
 });
 
 it('breaks no rule and leaves nothing behind in a fixed set of seeds', async () => {

@@ -130,6 +130,7 @@ test.concurrent('a dependant follows the digest of the pool before it, and a rol
 
   await theatre.rollouts.rollback(first.pool);
   await first.reaches('Ready', 'RolledBack', { memory: { rejectedDigests: [bad.digest] } });
+  await eventually(async () => (await second.handle.query('spec')).heldBy?.length > 0);
   await theatre.rollouts.clearGate(second.pool, 'signoff');
   await second.reaches('Ready', 'Dependency');
   expect([first.reboots(), second.reboots()]).toEqual([[2], [0]]);
@@ -167,13 +168,19 @@ test.concurrent('while a moved tag waits for approval, nodes catch up and reboot
   const moved = await theatre.registry.push(`acme/os:${pool}`);
   await scene.reaches('Ready', 'ImageApproval');
 
+  const catchesUp = async (name, reboots) => {
+    await eventually(() => fleet.node(name).reboots === reboots);
+    await eventually(async () => !(await scene.isCordoned(name)));
+    await scene.untilWait('ImageApproval');
+  };
+
   await fleet.addNodes({ names: [joiner] });
-  await eventually(() => fleet.node(joiner).reboots === 1);
+  await catchesUp(joiner, 1);
   await scene.reaches('Ready', 'ImageApproval', { nodeCount: 2 });
   expect(scene.digests()).toEqual([approved.digest, approved.digest]);
 
   await scene.patchNode(first, { metadata: { annotations: { 'bootc.dev/reboot-needed': 'true' } } });
-  await eventually(() => fleet.node(first).reboots === 2);
+  await catchesUp(first, 2);
   await scene.reaches('Ready', 'ImageApproval');
   expect(scene.digests()).toEqual([approved.digest, approved.digest]);
 

@@ -103,6 +103,7 @@ describe.concurrent('with the worker up', () => {
     const unblock = await scene.blockDrainOf(scene.names[0]);
     await scene.start();
     await scene.untilNodeWait('DisruptionBudget');
+    await scene.until(({ counts }) => counts.staged === 1);
 
     await scene.handle.terminate();
 

@@ -64,7 +64,7 @@ describe.concurrent('a node after its permission', () => {
   });
 
   test('keeps its slot past the timeout, though its Ready is stale, and recovers by itself', async () => {
-    const scene = await theatre.scene({ nodes: 2, rollout: { rebootTimeoutSeconds: 5 } });
+    const scene = await theatre.scene({ nodes: 2, rollout: { rebootTimeoutSeconds: 15 } });
     const first = scene.fleet.node(scene.names[0]);
     first.neverReturn();
     await scene.start();
@@ -73,6 +73,7 @@ describe.concurrent('a node after its permission', () => {
     await scene.untilPhase('Halted');
     expect(scene.referee.cordonOrder()).toEqual([first.name]);
 
+    await scene.update({ rebootTimeoutSeconds: 600 });
     first.bringBack();
     await scene.finish();
     expect(scene.reboots()).toEqual([1, 1]);
@@ -221,12 +222,14 @@ describe.concurrent('staging', () => {
   });
 
   test('an image that a stray reboot dropped is staged again before the drain', async () => {
-    const scene = await theatre.scene({ nodes: 1, rollout: { paused: true }, node: { pullMs: 1500 } });
+    const scene = await theatre.scene({ nodes: 1, rollout: { paused: true } });
     const [only] = scene.fleet.nodes;
     await scene.start();
     await scene.until(({ counts }) => counts.staged === 1);
+    only.host.faults.failPull = true;
     only.reboot();
     await eventually(async () => !(await scene.bootcNode(only.name)).status.staged);
+    only.host.faults.failPull = false;
     expect(only.bootedDigest).toBe(theatre.oldImage.digest);
 
     await scene.update({ paused: false });

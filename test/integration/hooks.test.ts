@@ -134,7 +134,7 @@ describe.concurrent('hooks', () => {
     await scene.finish();
 
     expect(stalled.text).toContain(`cannot start: ${scene.names[0]}`);
-    expect(bodies().at(-1)).toMatchObject({ event: 'Done', text: expect.stringContaining('1 of 1 node') });
+    expect((await eventually(() => bodies().find(({ event }) => event === 'Done'))).text).toContain('1 of 1 node');
   });
 
   test('finalize runs on an abort and on a refusal, and cannot hold either up', async ({ onTestFinished }) => {

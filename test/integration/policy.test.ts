@@ -60,12 +60,14 @@ describe.concurrent('batches', () => {
     });
     await scene.start();
 
-    const soak = await scene.untilWait('Soak');
     await scene.finish();
 
+    const { events } = await theatre.client.workflow.getHandle(`node/${scene.names[0]}`).fetchHistory();
+    const { seconds, nanos } = events.findLast((event) => event.activityTaskCompletedEventAttributes).eventTime;
+    const releasedAt = Number(seconds) * 1000 + Math.floor(nanos / 1e6);
     const { phases } = await theatre.rollouts.story(scene.names[1]);
     const drainedAt = Date.parse(phases.find(({ phase }) => phase === 'Draining').at);
-    expect(drainedAt).toBeGreaterThanOrEqual(Date.parse(soak.since) + 3000);
+    expect(drainedAt).toBeGreaterThanOrEqual(releasedAt + 3000);
   });
 
   test('pass only when the workloads that they evicted are ready again', async () => {

@@ -273,6 +273,7 @@ describe.concurrent('steering', () => {
     await scene.blockDrainOf(scene.names[0]);
     await scene.start();
     await scene.untilNodeWait('DisruptionBudget');
+    await scene.until(({ counts }) => counts.staged === 2);
 
     await scene.handle.cancel();
 
