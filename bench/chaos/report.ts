@@ -37,7 +37,8 @@ export function describeRun(report: ChaosReport): string {
     ...tally('moment', MOMENTS),
     '',
     `${results.length} seeds, ${happenings.length} faults, ${total('nodes')} nodes, ` +
-      `${total('permissions')} reboots permitted, ${continuations} times continued as new, in ${seconds(durationMs)}.`,
+      `${total('permissions')} reboots permitted, ${continuations} times continued as new, ` +
+      `${report.replayed} histories replayed, in ${seconds(durationMs)}.`,
     ...(median === undefined || longest === undefined
       ? []
       : [

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Arena, Happening } from './arena.js';
 import { ChaosPool } from './pool.js';
+import { replayAll } from './replay.js';
 import { cuesOf } from './script.js';
 import { SeedRun, type SeedResult } from './seed.js';
 import { unleash, type Track } from './shared-faults.js';
@@ -27,6 +28,7 @@ export interface ChaosReport {
   /** What belongs to no seed: a leaked secret, a worker that ended by itself, or a history that did not replay. */
   problems: string[];
   continuations: number;
+  replayed: number;
   takeoversMs: number[];
   durationMs: number;
 }
@@ -40,9 +42,10 @@ export async function runChaos(arena: Arena, options: ChaosOptions): Promise<Cha
   const results = await playWaves(arena, options);
   const { count: continuations } = await arena.parts.temporal.workflow.count("ExecutionStatus = 'ContinuedAsNew'");
   const problems = [...(await arena.leaks()).map(({ message }) => `Rule 10: ${message}`), ...(await crashes(arena))];
-  problems.push(...arena.workers.flatMap(({ log }) => log.find((line) => line.includes('Nondeterminism')) ?? []));
+  const { count: replayed, problems: mismatches } = await replayAll(arena.parts.temporal);
+  problems.push(...mismatches);
   const { happenings } = arena;
-  return { results, happenings, problems, continuations, takeoversMs, durationMs: Date.now() - startedAtMs };
+  return { results, happenings, problems, replayed, continuations, takeoversMs, durationMs: Date.now() - startedAtMs };
 }
 
 async function playWaves(arena: Arena, options: ChaosOptions): Promise<SeedResult[]> {

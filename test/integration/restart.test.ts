@@ -1,0 +1,52 @@
+import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import { expect, test } from 'vitest';
+import { inPackage } from '../../sandbox/package.js';
+import { useTheatre } from '../support/scene.js';
+import { eventually } from '../support/wait.js';
+
+Runtime.install({ logger: new DefaultLogger('ERROR') });
+const theatre = useTheatre();
+const workflowBundle = { codePath: inPackage('dist/workflow-bundle.js') };
+
+async function idleScene() {
+  const scene = await theatre.scene({ nodes: 1, rollout: { paused: true } });
+  await scene.start();
+  await scene.until(({ counts }) => counts.staged === 1);
+  await eventually(async () => !(await scene.handle.describe()).raw.pendingWorkflowTask);
+  return scene;
+}
+
+// Chaos seed 63 failed this way.
+test('a run that a new worker first loads for a query goes on, and its history replays', async () => {
+  const [quiet, ...busy] = await Promise.all([idleScene(), idleScene(), idleScene(), idleScene()]);
+  await theatre.workers[0].kill();
+  // With no worker to remember, a query waits on the task queue, ahead of the signals that follow it.
+  for (const { handle } of [quiet, ...busy]) {
+    const { namespace } = theatre.client.options;
+    await theatre.client.workflowService.resetStickyTaskQueue({
+      namespace,
+      execution: { workflowId: handle.workflowId },
+    });
+  }
+  const ask = ({ handle }) => eventually(() => handle.query('status'));
+  let isAnswered = false;
+  const answered = Promise.all(busy.map(ask)).finally(() => (isAnswered = true));
+
+  const started = theatre.startWorker();
+  await Promise.all(
+    busy.map(async ({ handle }) => {
+      while (!isAnswered) await handle.signal('filler');
+    }),
+  );
+  await Promise.all([started, answered, ask(quiet)]);
+
+  for (const scene of [quiet, ...busy]) await scene.update({ paused: false });
+  for (const scene of [quiet, ...busy]) {
+    await scene.finish();
+    const { workflowId } = scene.handle;
+    const firstRun = theatre.client.workflow.getHandle(workflowId, (await scene.status()).rolloutId);
+    await expect(
+      Worker.runReplayHistory({ workflowBundle }, await firstRun.fetchHistory(), workflowId),
+    ).resolves.toBeUndefined();
+  }
+});
