@@ -82,6 +82,6 @@ export class Gateway {
 }
 
 function wentUnanswered(error: unknown): boolean {
-  const hasNoPoller = error instanceof Error && innermostMessage(error).includes('no poller');
-  return hasNoPoller || UNANSWERED.some((code) => code === grpcCodeOf(error));
+  const awaitsWorker = error instanceof Error && /no poller|Task in failed state/i.test(innermostMessage(error));
+  return awaitsWorker || UNANSWERED.some((code) => code === grpcCodeOf(error));
 }

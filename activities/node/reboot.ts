@@ -68,11 +68,13 @@ export async function rebootNode(services: Services, job: RebootJob): Promise<Ou
         if (!subject.node.ours.cordon) return decline('cordonLifted');
         if (!(await isSafeToReboot(vigil, job, bootc))) return decline('restart');
         memory.hasTried = true;
-        // Reading the pods can take seconds, so the Node is read again.
-        const [node] = await Promise.all([readNode(services.kube, job.node.name), attempt.fence()]);
+        await attempt.fence();
+        // The pods and the fence can each take seconds, so the Node is read again.
+        const node = await readNode(services.kube, job.node.name);
         if (node?.uid !== job.node.uid || node.bootId !== job.baseline.bootId) return decline('restart');
         if (!node.ours.cordon) return decline('cordonLifted');
         await attempt.sharedFence();
+        if (Date.now() >= (job.notAfterMs ?? Infinity)) return decline('restart');
         subject.bootc = await changeSpec(services.kube, bootc, { desiredImageState: 'Booted' });
         announce(services, job.node, {
           type: 'Normal',
@@ -100,9 +102,7 @@ async function isSafeToReboot(
   if (!hasStaged(bootc, job.target) || node.bootId !== job.baseline.bootId) return false;
   const pods = await readLatestPodsOn(services.kube, node.name, services.cache.pods.size);
   const leaving = await podsToLeave(services, pods, { ...job, node }, job.earlyTolerators);
-  return (
-    leaving.length === 0 && !blockerAmong(pods, job.settings.blockingPods) && Date.now() < (job.notAfterMs ?? Infinity)
-  );
+  return leaving.length === 0 && !blockerAmong(pods, job.settings.blockingPods);
 }
 
 /** Waits until the node is well, and permits nothing. */

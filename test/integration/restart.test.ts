@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
 import { inPackage } from '../../sandbox/package.js';
@@ -35,7 +36,8 @@ test('a run that a new worker first loads for a query goes on, and its history r
   const started = theatre.startWorker();
   await Promise.all(
     busy.map(async ({ handle }) => {
-      while (!isAnswered) await handle.signal('filler');
+      // Enough to reach into the worker's start, and few enough not to starve it.
+      for (let sent = 0; !isAnswered && sent < 400; sent++) await Promise.all([handle.signal('filler'), sleep(25)]);
     }),
   );
   await Promise.all([started, answered, ask(quiet)]);

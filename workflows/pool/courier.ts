@@ -36,10 +36,10 @@ export class Courier {
   }
 
   /**
-   * Orders are commands, never activities, so a grant cannot land without being recorded. False if `mustStop` cut it
-   * short. A grant that is left over goes out with the next plan's dismissal, if there is one.
+   * Orders are commands, never activities, so a grant cannot land without being recorded. A grant that `mustStop` leaves
+   * over goes out with the next plan's dismissal, if there is one.
    */
-  async deliver(mustStop: () => boolean): Promise<boolean> {
+  async deliver(mustStop: (rounds: number) => boolean): Promise<{ rounds: number; isWhole: boolean }> {
     const children = Object.entries(this.ledger.children).filter(([, child]) => child.retryAtMs === undefined);
     this.watchInherited(children.filter(([, child]) => child.ticket <= this.lastInheritedTicket));
     const due = children.filter(([, child]) => child.delivered < child.sequence);
@@ -52,10 +52,12 @@ export class Courier {
     // Permits are not paced: they leave with their plan, before a pause or a halt can be applied.
     const [, first] = permits[0] ?? [];
     const fitting = first ? Math.ceil(MAX_BYTES_AT_ONCE / JSON.stringify(ordersFor(this.ledger, first)).length) : 0;
-    do {
+    let rounds = 0;
+    while (queue.length > others.length || (queue.length > 0 && (rounds === 0 || !mustStop(rounds)))) {
       await deliverNext(Math.max(DELIVERIES_AT_ONCE, Math.min(fitting, queue.length - others.length)));
-    } while (queue.length > others.length || (queue.length > 0 && !mustStop()));
-    return queue.length === 0;
+      rounds++;
+    }
+    return { rounds, isWhole: queue.length === 0 };
   }
 
   private deliverTo(name: string, child: Child): Promise<void> {

@@ -21,6 +21,8 @@ import { finalize, Tasks } from './tasks.js';
 
 /** A plan's cost grows with the pool, so a large pool lets reports gather between plans. */
 const GATHER_MS_A_MEMBER = 0.4;
+/** An estimate, not the clock: that can be stale in a run that was loaded for a query, and a replay would differ. */
+const DELIVERY_ROUND_MS = 200;
 /** Temporal fires no timer sooner. */
 const SHORTEST_TIMER_MS = 1_000;
 const BUSY_CHILDREN = 10;
@@ -76,24 +78,25 @@ export class PoolRun {
     for (;;) {
       const plan = await this.replan();
       this.herald.publish(this.status());
-      const gathersUntilMs = Date.now() + Object.keys(ledger.members).length * GATHER_MS_A_MEMBER;
-      const isPlanDue = (): boolean => inbox.hasRequest || (!inbox.isEmpty && Date.now() >= gathersUntilMs);
+      const gatherMs = Object.keys(ledger.members).length * GATHER_MS_A_MEMBER;
+      const leftMs = (rounds: number): number => gatherMs - rounds * DELIVERY_ROUND_MS;
+      const isPlanDue = (rounds: number): boolean => inbox.hasRequest || (!inbox.isEmpty && leftMs(rounds) <= 0);
       // The next run could not tell a child that is yet to be started from one that is lost.
       const isLastPlan = isFull() && !ledger.aborting && !plan?.finish;
-      if (!(await this.courier.deliver(() => !isLastPlan && isPlanDue()))) continue;
+      const { rounds, isWhole } = await this.courier.deliver((rounds) => !isLastPlan && isPlanDue(rounds));
+      if (!isWhole) continue;
       if (plan?.finish && !inbox.hasRequest && allHandlersFinished()) return plan.finish;
       if (isLastPlan) return 'continue';
-      if (!plan?.again) await this.awaitNews(gathersUntilMs);
+      if (!plan?.again) await this.awaitNews(leftMs(rounds));
     }
   }
 
   /** People never wait. */
-  private async awaitNews(gathersUntilMs: number): Promise<void> {
+  private async awaitNews(gatherMs: number): Promise<void> {
     const { inbox } = this;
+    if (gatherMs >= SHORTEST_TIMER_MS && !inbox.hasRequest)
+      await condition(() => inbox.hasRequest, gatherMs, { summary: 'let reports gather' });
     await inbox.arrival();
-    const leftMs = gathersUntilMs - Date.now();
-    if (leftMs < SHORTEST_TIMER_MS || inbox.hasRequest) return;
-    await condition(() => inbox.hasRequest, leftMs, { summary: 'let reports gather' });
   }
 
   /**
