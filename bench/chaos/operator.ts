@@ -133,7 +133,7 @@ export class Operator {
 
   /** Acts on what the status names, and on nothing else. A node that only waits is left alone. */
   async attendTo(status: RolloutStatus): Promise<void> {
-    for (const node of status.nodes) {
+    for (const node of [...status.nodes, ...this.strandedIn(status)]) {
       const occasion = `${status.rolloutId} ${node.name} ${node.wait?.reason} ${node.wait?.since}`;
       const remedy = this.handled.has(occasion) ? undefined : this.remedyFor(node, status);
       if (!remedy) continue;
@@ -146,11 +146,19 @@ export class Operator {
     }
   }
 
+  /** Nodes that failed and left the pool are named only by the wait that they cause. */
+  private strandedIn({ waits }: RolloutStatus): NodeStatus[] {
+    const { names, members } = this.pool;
+    const wait = waits.find(({ reason }) => reason === 'BudgetFull');
+    const stranded = names.filter((name) => !members.has(name) && wait?.message.includes(name));
+    return stranded.map((name) => ({ name, phase: 'Failed', holdsSlot: false, wait }));
+  }
+
   private remedyFor({ phase, wait, holdsSlot }: NodeStatus, status: RolloutStatus): 'retry' | 'skip' | undefined {
     const reason = wait?.reason;
     // It has been deleted or has left the pool, and its failure still counts.
     if (phase === 'Failed' && !holdsSlot && reason !== 'Relapsed')
-      return status.phase === 'Halted' ? 'skip' : undefined;
+      return status.phase === 'Halted' || reason === 'BudgetFull' ? 'skip' : undefined;
     if (phase === 'Failed' && holdsSlot) return this.dice.oneIn(4) ? 'skip' : 'retry';
     if (phase !== 'PutOff' || reason === 'NotReady' || status.slots.used > 0) return undefined;
     const { members, reserved } = this.pool;

@@ -77,7 +77,11 @@ class GrantRound {
   ) {
     const { machines } = draft.survey;
     const holders = draft.holders();
-    this.out = new Set([...holders.map(([name]) => name), ...unavailableMembers(draft)]);
+    // A node that failed is still out when it has left the pool.
+    const stranded = draft.ledger.leftCordoned.filter(
+      (name) => !draft.survey.selected.has(name) && machines.get(name)?.node.ours.cordon,
+    );
+    this.out = new Set([...holders.map(([name]) => name), ...unavailableMembers(draft), ...stranded]);
     // A rollback does not stop at the edge of a zone in which a node is beyond help.
     const zoned = holders.filter(([, child]) => !(draft.isRollback && hasFailed(draft, child)));
     this.zones = new Set(zoned.flatMap(([name]) => machines.get(name) ?? []).map((machine) => zoneOf(draft, machine)));

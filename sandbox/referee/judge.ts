@@ -83,7 +83,10 @@ class Replay {
     if (note.kind === 'retarget') {
       world.isRollback = note.rollback ?? false;
       world.failures.clear();
-      for (const machine of world.machines.values()) this.forgive(machine);
+      for (const machine of world.machines.values()) {
+        this.forgive(machine);
+        if (world.out.has(machine.node.name) && !machine.trip) machine.wishBeforeRetarget = world.hostOf(machine)?.wish;
+      }
     }
     if (!('node' in note)) return;
     const machine = world.machines.get(note.node);
@@ -166,7 +169,9 @@ class Replay {
         wish: host.wish,
         bootIdBefore: machine.node.bootId,
         daemonSets: readyDaemonSets(world, machine),
+        isSuperseded: machine.wishBeforeRetarget === host.wish,
       };
+      machine.wishBeforeRetarget = undefined;
     }
     if (host.rebooting && host.permitted && machine.trip) {
       if (!before?.rebooting || before.bootId !== host.bootId) {
@@ -206,7 +211,7 @@ class Replay {
     } else if (!isOut(world, machine) && world.out.has(name)) {
       this.report(name, rules.givingBack(world, machine, now));
       this.free(name, now);
-      machine.trip = machine.adminUncordons = undefined;
+      machine.trip = machine.adminUncordons = machine.wishBeforeRetarget = undefined;
     }
     if (!isUnavailable(world, machine)) world.unavailableSince.delete(name);
     else if (!world.unavailableSince.has(name)) world.unavailableSince.set(name, now);

@@ -26,6 +26,8 @@ export interface Machine {
   trip?: Trip;
   /** A permission for this led to a reboot, and nobody has asked for another. */
   spentWish?: string;
+  /** It was in its slot when the target changed, so a permission for this may have been on its way. */
+  wishBeforeRetarget?: string;
   stagedAt?: Moment;
   cordonedAt?: Moment;
   uncordonedAt?: Moment;

@@ -174,6 +174,8 @@ const allowed = {
   'a permission after the resume': story().note({ kind: 'closed' }).takeOut('a').note({ kind: 'open' }).permit('a'),
   'failures during a rollback': story({ maxUnavailable: 2, haltAfterFailures: 1 })
     .note({ kind: 'retarget', rollback: true }).reboot('a', OLD).idle().takeOut('b'),
+  'a permission that crosses a rollback, and a host that stays on the old image': story().takeOut('a')
+    .note({ kind: 'retarget', rollback: true }).permit('a').goDown('a').comeUp('a', OLD).giveBack('a'),
   'pods that need not leave': story({ skipPods: [{ matchLabels: { stay: 'yes' } }] })
     .pod('agent', { node: 'a', owner: 'DaemonSet' }).pod('cache', { node: 'a', labels: { stay: 'yes' } })
     .takeOut('a').pod('limpet', {}).pod('limpet', { node: 'a', tolerations: [{ operator: 'Exists' }] }).permit('a'),

@@ -369,13 +369,14 @@ describe('joiners', () => {
     expect(rollout.status().nodes).toContainEqual(expect.objectContaining({ name: 'node-1', holdsSlot: true }));
   });
 
-  test('a skip uncordons a node that left the pool and then failed', () => {
+  test('a node that left the pool and then failed counts as out, until a skip uncordons it', () => {
     const fates = { 'node-1': { fault: 'dead' as const } };
-    const settings = { rebootTimeoutSeconds: 300, haltAfterFailures: 1 };
+    const settings = { rebootTimeoutSeconds: 300 };
     const rollout = simulate({ nodes: nodeViews(2), fates, rollout: settings });
     const host = rollout.host('node-1');
     rollout.at(30, () => host.change({ labels: { ...host.node.labels, role: 'other' } }));
-    rollout.at(1_000, () => rollout.ask({ name: 'skipNode', node: 'node-1' }));
+    expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['BudgetFull'], ['node-1']]);
+    rollout.ask({ name: 'skipNode', node: 'node-1' });
     expect([rollout.run(), host.node.cordoned]).toEqual(['Succeeded', false]);
   });
 
