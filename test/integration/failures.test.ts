@@ -145,13 +145,15 @@ describe.concurrent('a node after its permission', () => {
     expect(scene.referee.peakOut()).toBe(1);
   });
 
-  test('stays cordoned if it fails after leaving the pool, until the next rollout sees it well', async () => {
+  test('stays cordoned and counts as out if it fails after leaving the pool, until the next rollout sees it well', async () => {
     const scene = await theatre.scene({ nodes: 2, rollout: { rebootTimeoutSeconds: 10, haltAfterFailures: 3 } });
     const [leaver] = scene.fleet.nodes;
     leaver.neverReturn();
     await scene.start();
     await eventually(() => leaver.reboots === 1);
     await scene.patchNode(leaver.name, { metadata: { labels: { pool: null } } });
+    expect((await scene.untilWait('BudgetFull')).message).toContain(leaver.name);
+    await scene.update({ maxUnavailable: 2 });
     expect((await scene.until(({ summary }) => summary)).leftCordoned).toEqual([leaver.name]);
     await eventually(async () => !(await theatre.rollouts.isRunning(scene.pool)));
     leaver.bringBack();
