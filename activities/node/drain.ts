@@ -1,3 +1,4 @@
+import { CancelledFailure } from '@temporalio/activity';
 import { cordon, markSlot } from '../../adapters/kube/node-writes.js';
 import { readRecentPodsOn, readVolumeNames } from '../../adapters/kube/pod-reads.js';
 import { findStranding } from '../../adapters/kube/stranding.js';
@@ -32,11 +33,10 @@ import {
 /** Only these come back as the same workload with the same number of pods. */
 const STEADY_WORKLOADS = ['ReplicaSet', 'StatefulSet'];
 
-export interface DrainMemory {
+export interface DrainMemory extends DrainTally {
   isCordoned: boolean;
   earlyTolerators?: string[];
   workloads: Record<string, number>;
-  evictions: number;
   emptyAtMs?: number;
 }
 
@@ -56,6 +56,10 @@ export interface Drained {
 /** `drained` is missing if the image is no longer staged, or the BootcNode has gone. */
 export interface DrainResult {
   drained?: Drained;
+}
+
+/** What one call did. It comes with every outcome, and in the details of a cancellation. */
+export interface DrainTally {
   evictions: number;
 }
 
@@ -77,11 +81,22 @@ export async function podsToLeave(
 }
 
 /** Cordons the node and evicts its pods. */
-export function drainNode(services: Services, job: DrainJob): Promise<Outcome<DrainResult, DrainMemory>> {
-  return keepVigil(services, job, { isCordoned: false, workloads: {}, evictions: 0 }, (vigil) => {
-    const drain = new Drain(vigil, job);
-    return () => drain.look();
-  });
+export async function drainNode(
+  services: Services,
+  job: DrainJob,
+): Promise<Outcome<DrainResult, DrainMemory> & DrainTally> {
+  let memory: DrainMemory = { isCordoned: false, workloads: {}, ...job.memory, evictions: 0 };
+  try {
+    const outcome = await keepVigil(services, { ...job, memory }, memory, (vigil) => {
+      ({ memory } = vigil.attempt);
+      const drain = new Drain(vigil, job);
+      return () => drain.look();
+    });
+    return { ...outcome, evictions: memory.evictions };
+  } catch (error) {
+    const tally: DrainTally = { evictions: memory.evictions };
+    throw error instanceof CancelledFailure ? new CancelledFailure(error.message, [tally]) : error;
+  }
 }
 
 class Drain {
@@ -130,7 +145,7 @@ class Drain {
   private async takeOut(): Promise<Verdict<DrainResult> | undefined> {
     const { services, subject, attempt } = this.vigil;
     const { node, settings, target } = this.job;
-    if (!hasStaged(subject.bootc, target)) return done({ evictions: 0 });
+    if (!hasStaged(subject.bootc, target)) return done({});
     const pods = services.cache.podsOn(node.name);
     const leaving = await this.leavingAmong(pods);
     const refusal =
@@ -183,9 +198,9 @@ class Drain {
 
   private finish(pods: readonly PodView[]): Verdict<DrainResult> {
     const { node, bootc } = this.vigil.subject;
-    const { evictions, workloads, earlyTolerators = [] } = this.memory;
+    const { workloads, earlyTolerators = [] } = this.memory;
     const previousImage = bootedImage(bootc);
-    if (!bootc || !previousImage || !hasStaged(bootc, this.job.target)) return done({ evictions });
+    if (!bootc || !previousImage || !hasStaged(bootc, this.job.target)) return done({});
     const ready = pods.filter((pod) => isDaemonSetPod(pod) && pod.ready && isLive(pod));
     const daemonSets = Object.fromEntries(ready.map((pod) => [workloadOf(pod) ?? '', pod.incarnation]));
     const baseline = {
@@ -193,6 +208,6 @@ class Drain {
       bootcNodeUid: bootc.metadata.uid,
       generation: bootc.metadata.generation ?? 0,
     };
-    return done({ evictions, drained: { baseline, previousImage, daemonSets, earlyTolerators, workloads } });
+    return done({ drained: { baseline, previousImage, daemonSets, earlyTolerators, workloads } });
   }
 }

@@ -36,18 +36,22 @@ export interface RebootJob extends VerifyJob {
   releasesNode: boolean;
 }
 
-/** `declined`: no permission was written, and the node must be staged and drained again. */
-export type RebootResult = 'well' | 'released' | { declined: 'restart' | 'cordonLifted' };
+/** No permission was written, and the node must be staged and drained again. */
+interface Declined {
+  declined: 'restart' | 'cordonLifted';
+}
+
+export type RebootResult = Declined | { isReleased: boolean; hostSeenAtMs?: number };
 
 /** Permits one reboot, waits until the node is well, and may release it. */
 export async function rebootNode(services: Services, job: RebootJob): Promise<Outcome<RebootResult, RebootMemory>> {
   let memory: RebootMemory = {};
-  const outcome = await keepVigil<RebootResult, RebootMemory>(services, job, {}, (vigil) => {
+  const outcome = await keepVigil<'well' | 'released' | Declined, RebootMemory>(services, job, {}, (vigil) => {
     const { subject, attempt } = vigil;
     ({ memory } = attempt);
     const verify = verifier(vigil, job);
     subject.distrust();
-    const seeThrough = async (): Promise<Verdict<RebootResult>> => {
+    const seeThrough = async (): Promise<Verdict<'well' | 'released'>> => {
       if (!memory.isWell) {
         const verdict = await verify();
         if (verdict.kind !== 'done' || !job.releasesNode) return verdict;
@@ -55,7 +59,7 @@ export async function rebootNode(services: Services, job: RebootJob): Promise<Ou
       }
       return release(vigil, { ...job, ending: { kind: 'updated' }, hasRebooted: true });
     };
-    const decline = async (declined: 'restart' | 'cordonLifted'): Promise<Verdict<RebootResult>> => {
+    const decline = async (declined: Declined['declined']): Promise<Verdict<Declined>> => {
       if (memory.hasTried || attempt.isRetry) await subject.voidLatePermission();
       return done({ declined });
     };
@@ -88,8 +92,14 @@ export async function rebootNode(services: Services, job: RebootJob): Promise<Ou
       return seeThrough();
     };
   });
+  const well = (isReleased: boolean): Outcome<RebootResult, RebootMemory> => ({
+    kind: 'done',
+    result: { isReleased, hostSeenAtMs: memory.hostSeenAtMs },
+  });
   // Trouble with the release says nothing about the image. The release's own activity takes over, with no deadline.
-  return memory.isWell && outcome.kind !== 'done' ? { kind: 'done', result: 'well' } : outcome;
+  if (outcome.kind !== 'done') return memory.isWell ? well(false) : outcome;
+  const { result } = outcome;
+  return typeof result === 'string' ? well(result === 'released') : { kind: 'done', result };
 }
 
 /** Nothing here comes from the cache. */

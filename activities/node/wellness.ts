@@ -30,6 +30,7 @@ export interface Expectation {
 }
 
 export interface WellnessMemory {
+  hostSeenAtMs?: number;
   kubeletSeenAtMs?: number;
   wellSinceMs?: number;
   lookedAtMs?: number;
@@ -59,7 +60,9 @@ export class Wellness {
     // Time in which nobody could see it, in an outage or with no worker, does not count as time well.
     if (Date.now() - (memory.lookedAtMs ?? 0) > LONGEST_BLINK_MS) delete memory.wellSinceMs;
     memory.lookedAtMs = Date.now();
-    const ailment = this.ofHost(bootc) ?? (await this.ofKubelet(bootc)) ?? (await this.ofDaemonSets());
+    const ofHost = this.ofHost(bootc);
+    if (!ofHost) memory.hostSeenAtMs ??= Date.now();
+    const ailment = ofHost ?? (await this.ofKubelet(bootc)) ?? (await this.ofDaemonSets());
     if (ailment) {
       delete memory.wellSinceMs;
       return ailment;

@@ -10,9 +10,9 @@ const PHASES: Record<NodePhase, string> = {
   Draining: 'checks, hooks and evictions',
   Drained: 'waiting for permission',
   Rebooting: 'until the new boot is seen',
-  Verifying: 'until it is well again',
+  Verifying: 'until it is well and back in service',
   Failed: 'holding its slot',
-  Releasing: 'being uncordoned',
+  Releasing: 'being restored, or uncordoned after checks and hooks',
 };
 
 const ENDINGS: Record<NodeEntry['ending'], string> = {

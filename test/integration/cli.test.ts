@@ -23,7 +23,7 @@ async function succeed(args: string[], manifest?: object) {
 test.concurrent('start, reboot, roll back after success, and set another image', async () => {
   const { pool, names, ...scene } = await theatre.scene({ nodes: 2, rollout: { maxUnavailable: 2 } });
   expect(await succeed(['start', '-', '--wait'], scene.manifest())).toMatch(/is Succeeded\n.* ended: 2 of 2 nodes/);
-  expect(await succeed(['status', pool, '--node', names[0]])).toMatch(/Done\n.*Draining.*Rebooting/s);
+  expect(await succeed(['status', pool, '--node', names[0]])).toMatch(/Done\n.*Draining.*Rebooting.*Verifying/s);
 
   await succeed(['reboot', pool, '--wait']);
   expect(scene.reboots()).toEqual([2, 2]);

@@ -34,6 +34,23 @@ describe.concurrent('a drain', () => {
     expect(await theatre.rollouts.story(scene.names[0])).toMatchObject({ evictions: 1 });
   });
 
+  test('keeps count of its evictions while it is blocked, and when it is given up', async () => {
+    const scene = await theatre.scene({ nodes: 1 });
+    const [only] = scene.names;
+    await scene.blockDrainOf(only);
+    const letGo = await scene.blockDrainOf(only, 'queue');
+    await scene.podOn(only);
+    await scene.start();
+
+    await eventually(async () => (await theatre.rollouts.story(only))?.evictions === 1);
+    await letGo();
+    await eventually(async () => !(await podNames(scene)).includes('queue'));
+    await theatre.rollouts.abort(scene.pool);
+
+    await scene.finish();
+    expect((await theatre.rollouts.report(scene.pool)).nodes).toMatchObject([{ ending: 'returned', evictions: 2 }]);
+  });
+
   test('waits when two budgets select a pod, until one is removed', async () => {
     const scene = await theatre.scene({ nodes: 1 });
     await scene.podOn(scene.names[0], { name: 'db' });

@@ -99,6 +99,7 @@ describe.concurrent('a node after its permission', () => {
 
     await setBroken(null);
     await scene.finish();
+    expect((await theatre.rollouts.report(scene.pool)).secondsByPhase.Verifying).toBeGreaterThan(7.9);
   });
 
   test('halts the pool at haltAfterFailures, counting one that was deleted before it was well', async () => {

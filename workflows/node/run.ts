@@ -146,6 +146,13 @@ export class NodeRun {
     if (!isAssumed && phase !== 'Releasing') await this.report({ drained });
   }
 
+  /** One activity reboots and verifies, so the story learns only afterwards where the one ended. */
+  noteBoot(seenAtMs = Date.now()): void {
+    // That time is by a worker's clock, and the others are by Temporal's.
+    const sinceMs = Date.parse(this.story.phases.at(-1)?.at ?? '');
+    this.addPhase('Verifying', Math.min(Math.max(seenAtMs, sinceMs), Date.now()));
+  }
+
   async fail(cause: Cause): Promise<void> {
     this.failure = cause;
     this.show('Failed', cause);
@@ -272,7 +279,7 @@ export class NodeRun {
   private show(phase: NodePhase, cause: Cause): void {
     const { story } = this;
     if (phase !== story.phase) {
-      story.phases = [...story.phases, { phase, at: timestamp(Date.now()) }].slice(-MAX_PHASES_KEPT);
+      this.addPhase(phase, Date.now());
       // Each change costs an event, so a node shows only the phase that people search for.
       if (this.searchable && [phase, story.phase].includes('Failed')) {
         const value = phase === 'Failed' ? phase : null;
@@ -282,6 +289,10 @@ export class NodeRun {
     story.wait = waitFor(cause, Date.now(), phase === story.phase ? story.wait : undefined);
     story.phase = phase;
     setCurrentDetails(nodeDetails(story));
+  }
+
+  private addPhase(phase: NodePhase, atMs: number): void {
+    this.story.phases = [...this.story.phases, { phase, at: timestamp(atMs) }].slice(-MAX_PHASES_KEPT);
   }
 
   private async report(extras: Pick<Report, 'drained' | 'end'>): Promise<void> {

@@ -1,4 +1,5 @@
-import type { Drained, DrainMemory, DrainResult } from '../../activities/node/drain.js';
+import { ActivityFailure, CancelledFailure } from '@temporalio/workflow';
+import type { Drained, DrainMemory, DrainResult, DrainTally } from '../../activities/node/drain.js';
 import type { RebootMemory, RebootResult } from '../../activities/node/reboot.js';
 import type { Staging } from '../../activities/node/stage.js';
 import type { Findings } from '../../activities/node/take-over.js';
@@ -74,14 +75,20 @@ export async function callHooks(node: NodeRun, type: 'pre-drain' | 'post-reboot'
 
 export async function drain(node: NodeRun): Promise<Drained> {
   const { drainNode } = acting(`drain ${node.ref.name}`);
-  const { drained, evictions } = await node.step<DrainResult, DrainMemory>(
-    (job) => drainNode({ ...job, target: node.target }),
-    {
-      timeout: { reason: 'DrainTimeout', seconds: (settings) => settings.drainTimeoutSeconds, what: 'drained' },
-      newsAfterMs: QUICK_NEWS_MS,
-    },
-  );
-  node.story.evictions += evictions;
+  const call = async (job: Job<DrainMemory>): Promise<Outcome<DrainResult, DrainMemory>> => {
+    const outcome = await drainNode({ ...job, target: node.target }).catch((error: unknown) => {
+      const details =
+        error instanceof ActivityFailure && error.cause instanceof CancelledFailure ? error.cause.details : [];
+      node.story.evictions += (details[0] as Partial<DrainTally> | undefined)?.evictions ?? 0;
+      throw error;
+    });
+    node.story.evictions += outcome.evictions;
+    return outcome;
+  };
+  const { drained } = await node.step(call, {
+    timeout: { reason: 'DrainTimeout', seconds: (settings) => settings.drainTimeoutSeconds, what: 'drained' },
+    newsAfterMs: QUICK_NEWS_MS,
+  });
   if (!drained) throw node.startOver();
   node.story.previousImage = drained.previousImage;
   return drained;
@@ -123,9 +130,10 @@ export async function reboot(node: NodeRun, { baseline, daemonSets, earlyTolerat
   };
   const result = await node.step(call, { ...WELL, isOutdated: (was, now) => endsWhenWell(was) && !endsWhenWell(now) });
   node.permitStands = false;
-  if (typeof result === 'string') {
+  if ('isReleased' in result) {
     node.hasRebooted = true;
-    node.isReleased = result === 'released';
+    node.isReleased = result.isReleased;
+    node.noteBoot(result.hostSeenAtMs);
     return;
   }
   node.unproven = before;
