@@ -6,6 +6,8 @@ export type Phase =
 
 export type FinalPhase = Extract<Phase, 'Succeeded' | 'RolledBack' | 'Aborted'>;
 
+export const HALT_REASONS = ['TooManyFailures', 'FailedNodes', 'HookFailed', 'AnalysisFailed'] as const;
+
 /** Why a whole pool waits. */
 export const POOL_REASONS = [
   'Verifying',
@@ -13,10 +15,7 @@ export const POOL_REASONS = [
   'Paused',
   'PausedInSpec',
   'Aborting',
-  'TooManyFailures',
-  'FailedNodes',
-  'HookFailed',
-  'AnalysisFailed',
+  ...HALT_REASONS,
   'Dependency',
   'ImageApproval',
   'Approval',
@@ -225,6 +224,11 @@ export function waitFor(cause: Cause, nowMs: number, earlier?: Wait): Wait {
 
 /** The `type` of the ApplicationFailure with which a rollout, or an update, is refused. */
 export type Refusal = 'InvalidSpec' | 'WrongWorkflowId' | 'ClusterNotReady' | 'NoMembers' | 'ImageError' | 'Closing';
+
+/** Nodes that would be listed, were there room for more than `shown`. */
+export function countUnlisted({ failed, putOff, active, staging }: Counts, shown: number): number {
+  return Math.max(0, failed + putOff + active + staging - shown);
+}
 
 export function describeLateJoiners({ lateJoiners }: Pick<RolloutStatus, 'lateJoiners'>): string | undefined {
   return lateJoiners ? `Left for the next rollout: ${plural(lateJoiners, 'node')} that joined late.` : undefined;

@@ -72,8 +72,9 @@ function requestsIn(event: Event): Omit<RequestEntry, 'at'>[] {
   if (started && !started.continuedExecutionRunId) {
     const start = { name: 'start', by: started.identity || undefined, subject: imageIn(started.input) };
     const options = parseOptions(argument(started.input, 1));
-    const rollback = options.ok ? options.value.rollback : undefined;
-    return rollback ? [start, { name: 'rollback', by: rollback.by, reason: rollback.reason }] : [start];
+    const { rollback, paused: pause } = options.ok ? options.value : {};
+    const implied = Object.entries({ rollback, pause });
+    return [start, ...implied.flatMap(([name, asked]) => (asked ? { name, by: asked.by, reason: asked.reason } : []))];
   }
   const update = event.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest;
   if (update?.input?.name === updateSpecUpdate.name) {

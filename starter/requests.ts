@@ -10,6 +10,8 @@ import { requireRollout, workflowIdOf } from './runs.js';
 
 /** A pause must not wait long for a worker that may be dead. */
 const LOOK_BEFORE_MS = 2_000;
+/** Notices are dated by Temporal's clock. */
+const CLOCK_SKEW_MS = 2_000;
 const ANSWER_TIMEOUT_MS = 15_000;
 const ANSWER_POLL_MS = 100;
 
@@ -25,14 +27,14 @@ export async function sendAndConfirm(gateway: Gateway, pool: string, request: Re
   const handle = gateway.client.workflow.getHandle(workflowIdOf(pool));
   const readNotices = async (): Promise<Notice[]> => (await handle.query(statusQuery)).notices;
 
-  const before = await gateway.call(readNotices, LOOK_BEFORE_MS).catch((): Notice[] => []);
+  const before = await gateway.call(readNotices, LOOK_BEFORE_MS).catch(() => undefined);
+  const earliestMs = Date.now() - CLOCK_SKEW_MS;
+  const isFresh = (notice: Notice): boolean =>
+    before ? !before.some((old) => isDeepStrictEqual(old, notice)) : Date.parse(notice.at) >= earliestMs;
   await sendRequest(gateway, pool, request);
   try {
     for (const deadlineMs = Date.now() + ANSWER_TIMEOUT_MS; Date.now() < deadlineMs; await sleep(ANSWER_POLL_MS)) {
-      const fresh = (await gateway.ask(readNotices)).filter(
-        (notice) => !before.some((old) => isDeepStrictEqual(old, notice)),
-      );
-      const answer = answerTo(request, fresh);
+      const answer = answerTo(request, (await gateway.ask(readNotices)).filter(isFresh));
       if (answer) return answer;
     }
   } catch (error) {

@@ -10,7 +10,7 @@ import { POOL_WORKFLOW, nodeWorkflowId, TASK_QUEUE } from '../model/names.js';
 import { describeProblems, parsePool } from '../model/pool-schema.js';
 import type { Pool } from '../model/pool.js';
 import { parseOptions } from '../model/request-schema.js';
-import type { Request, Requests, RolloutOptions } from '../model/requests.js';
+import type { Request, Requests, RolloutBrief, RolloutOptions } from '../model/requests.js';
 import type { Attribution, NodeStatus, NodeStory, Notice, RolloutStatus, RolloutSummary } from '../model/status.js';
 import { clip } from '../model/text.js';
 import { memberQuery, specQuery, storyQuery, updateSpecUpdate } from '../workflows/messages.js';
@@ -24,7 +24,7 @@ import { buildReport, type RolloutReport } from './report.js';
 import { notRunning, sendAndConfirm, sendRequest } from './requests.js';
 import { executionOf, findRollout, hasSummary, latestRollouts, requireRollout } from './runs.js';
 import { rolloutsOf, withFirstStart, workflowIdOf, type RolloutRecord } from './runs.js';
-import { undoOf } from './undo.js';
+import { refuseWhileImageWaits, undoOf } from './undo.js';
 import { readStatus, watchRollout, type WatchOptions } from './watch.js';
 
 /** An update resolves its image before it answers. */
@@ -42,7 +42,7 @@ export interface Started {
   rolloutId: string;
 }
 
-type Spec = { pool: Pool; owner?: RolloutOptions['owner'] };
+type Spec = Pick<RolloutBrief, 'pool' | 'owner' | 'next'>;
 
 /** Starts, steers and reads rollouts. Expected failures are `RolloutError`s. */
 export class Rollouts {
@@ -134,7 +134,8 @@ export class Rollouts {
       if (!hasCode(error, 'NotRunning')) throw error;
     }
     const undo = await undoOf(pool, this.summaries(pool));
-    const { pool: last, owner } = await this.lastSpec(pool);
+    const { pool: last, owner, next } = await this.lastSpec(pool);
+    if (next) refuseWhileImageWaits(pool, next, await this.resources());
     const manifest = { ...last, spec: { ...last.spec, reboot: undefined } };
     return this.launch(manifest, { owner, rollback: { ...attribution, ...undo } });
   }

@@ -1,7 +1,8 @@
 import { digestsOf } from '../model/image.js';
-import type { RolloutOptions } from '../model/requests.js';
+import type { NextImage, RolloutOptions } from '../model/requests.js';
 import type { NodeGroup, RolloutSummary } from '../model/status.js';
 import { RolloutError } from './errors.js';
+import type { PoolResource } from './pool-resources.js';
 
 type Undo = NonNullable<RolloutOptions['rollback']>;
 
@@ -31,6 +32,18 @@ export async function undoOf(
     throw nothingToUndo(`Temporal remembers no node that the last image of ${pool} changed.`);
   }
   return { rejected, changed: groupByImage(previousImages) };
+}
+
+/**
+ * Between a catch-up and the rollout that follows it, a rollback is most likely meant for the image that waits, and would
+ * undo the approved one on every node. With no `resources` to tell that it waits no longer, it is taken to.
+ */
+export function refuseWhileImageWaits(pool: string, { image }: NextImage, resources: PoolResource[] | undefined): void {
+  const memory = resources?.find(({ metadata }) => metadata.name === pool)?.status?.memory;
+  const waits = memory?.resolved?.image.digest === image.digest && memory.abortedGeneration === undefined;
+  if (resources && !waits) return;
+  const advice = 'Ask again once it has, or pin the image that you want in spec.image.ref.';
+  throw new RolloutError('Refused', `The controller has yet to open the rollout of ${image.digest}. ${advice}`);
 }
 
 function groupByImage(previousImages: Map<string, string>): NodeGroup[] {

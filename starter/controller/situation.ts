@@ -1,7 +1,7 @@
 import type { ClusterView } from '../../model/cluster.js';
 import type { ResolvedImage } from '../../model/image.js';
 import type { RolloutBrief } from '../../model/requests.js';
-import type { Attribution, Reason, RolloutStatus, RolloutSummary } from '../../model/status.js';
+import { HALT_REASONS, type Attribution, type RolloutStatus, type RolloutSummary } from '../../model/status.js';
 import type { PoolResource } from '../pool-resources.js';
 
 /** Everything that the controller knows when it decides about one pool. */
@@ -54,11 +54,9 @@ export function isAborting({ status }: OpenRollout): boolean {
   return status.waits.some(({ reason }) => reason === 'Aborting');
 }
 
-const HALTS: readonly Reason[] = ['TooManyFailures', 'FailedNodes', 'HookFailed', 'AnalysisFailed'];
-
 /** The phase alone does not tell, as a pause hides a halt. */
 export function isHalted({ status }: OpenRollout): boolean {
-  return status.phase === 'Halted' || status.waits.some(({ reason }) => HALTS.includes(reason));
+  return status.phase === 'Halted' || status.waits.some(({ reason }) => HALT_REASONS.some((halt) => halt === reason));
 }
 
 export function awaitsApproval({ status }: OpenRollout): boolean {

@@ -64,6 +64,12 @@ const runs = { rolloutId: 'run-1', runIds: ['run-1'], isComplete: true };
 const record = { pool: 'workers', runId: 'run-1', state: 'Running' as const, startedAt: at(0) };
 const report = buildReport(record, { ...runs, happenings: happeningsIn(events as never) }, NOW_MS);
 
+test('it has who paused a rollout that began paused', () => {
+  const input = payloads(manifestWith({}), { paused: { by: 'oncall', reason: 'incident' } });
+  const [, pause] = happeningsIn([event(0, 'workflowExecutionStarted', { input })] as never);
+  expect(pause.entry).toEqual({ at: at(0), name: 'pause', by: 'oncall', reason: 'incident' });
+});
+
 test('it has who asked for what, the readings and the hooks', () => {
   expect(report.requests).toEqual([
     { at: at(0), name: 'start', by: 'oncall@laptop', subject: 'quay.io/acme/os:stable' },

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { RolloutSummary } from '../../../model/status.js';
-import { undoOf } from '../../../starter/undo.js';
+import { refuseWhileImageWaits, undoOf } from '../../../starter/undo.js';
 import { digest, image, summaryWith } from '../../support/statuses.js';
 
 /** A rollout to one image, from `{ a: ['n1'] }`: the nodes by the image that they had. */
@@ -55,4 +55,22 @@ test('a rollback is not rolled back', async () => {
 test('a rollout that changed nothing does not reach back to the image before', async () => {
   const summaries = [rollout('c', {}, { phase: 'Aborted' }), rollout('b', { a: ['n1'] })];
   await expect(undoOf('workers', summaries)).rejects.toMatchObject({ code: 'NothingToRollBack' });
+});
+
+const waiting = { image: { repository: 'quay.io/acme/os', digest: digest('d') } };
+const poolThatRemembers = (memory) => [{ metadata: { name: 'workers' }, status: { memory } }];
+
+test.each([
+  ['the new image still waits', poolThatRemembers({ resolved: waiting })],
+  ['the cluster cannot be asked', undefined],
+])('after a catch-up, the approved image is not undone if %s', (_, resources) => {
+  expect(() => refuseWhileImageWaits('workers', waiting, resources)).toThrow(`open the rollout of ${digest('d')}`);
+});
+
+test.each([
+  ['the tag has moved back', poolThatRemembers({ resolved: { image: { digest: digest('c') } } })],
+  ['it was aborted', poolThatRemembers({ resolved: waiting, abortedGeneration: 1 })],
+  ['the resource is gone', []],
+])('after a catch-up, the approved image may be undone if %s', (_, resources) => {
+  expect(() => refuseWhileImageWaits('workers', waiting, resources)).not.toThrow();
 });
