@@ -26,6 +26,8 @@ export interface FollowOptions {
 
 /** Shows a rollout until it ends. */
 export async function follow(rollouts: Rollouts, pool: string, options: FollowOptions = {}): Promise<ExitCode> {
+  // A reader that closes the pipe ends the process, and that must not pass for the rollout's success.
+  if (options.stopAtHalt) process.exitCode = EXIT.failed;
   const progress = openProgress(options.output);
   const onOutage = (error: Error): void => progress.warn(error.message);
   let phase: Phase | undefined;

@@ -1,7 +1,7 @@
+import { json, plain } from '../model/plain.js';
 import type { RolloutStatus } from '../model/status.js';
 import { renderChanges } from './render/changes.js';
 import { clock, paint, paragraphs, wrap } from './render/layout.js';
-import { json, plain } from './render/plain.js';
 import { renderStatus } from './render/status.js';
 import { isInteractive, LiveArea, viewOf } from './terminal.js';
 

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
+import { json, plain } from '../model/plain.js';
 import type { View } from './render/layout.js';
-import { json, plain } from './render/plain.js';
 
 const DEFAULT_COLUMNS = 80;
 

@@ -1,4 +1,4 @@
-import type { Cause, NodePhase } from './status.js';
+import type { Cause, NodePhase, Reason } from './status.js';
 
 /** What a node waits for in each phase when nothing is amiss. The pool assumes these, so nobody need report them. */
 export const ORDINARY_WAITS: Record<Exclude<NodePhase, 'Failed'>, Cause> = {
@@ -10,6 +10,12 @@ export const ORDINARY_WAITS: Record<Exclude<NodePhase, 'Failed'>, Cause> = {
   Verifying: { reason: 'Kubelet', message: 'Waiting for the kubelet to show that it is Ready.' },
   Releasing: { reason: 'Releasing', message: 'Restoring it.' },
 };
+
+const ORDINARY_REASONS = new Set(Object.values(ORDINARY_WAITS).map(({ reason }) => reason));
+
+export function isOrdinary(reason: Reason): boolean {
+  return ORDINARY_REASONS.has(reason);
+}
 
 /** After this long with no word from its daemon, a node makes way for others. */
 export const SILENCE_PATIENCE_MS = 120_000;

@@ -2,9 +2,8 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import type { KubeClient } from '../adapters/kube/client.js';
-import { API_VERSION } from '../model/names.js';
-import { POOL_KIND } from '../model/pool-schema.js';
 import { Fleet, nodeNames, POD_ANNOTATIONS } from './fleet.js';
+import { poolManifest } from './manifest.js';
 import { startRegistry, type PushedImage } from './registry.js';
 import { startSandbox, type Sandbox } from './sandbox.js';
 import { startWorkerProcess, type WorkerProcess } from './worker-process.js';
@@ -67,8 +66,7 @@ export async function startDemoCluster(nodes: number, onProgress: (text: string)
 
 function manifestFor(ref: string): object {
   const rollout = { maxUnavailable: '25%', batches: [{ size: 1, soakSeconds: 3 }, {}] };
-  const spec = { nodeSelector: { matchLabels: NODE_LABELS }, image: { ref }, rollout };
-  return { apiVersion: API_VERSION, kind: POOL_KIND, metadata: { name: DEMO_POOL }, spec };
+  return poolManifest(DEMO_POOL, { nodeSelector: { matchLabels: NODE_LABELS }, image: { ref }, rollout });
 }
 
 async function createWorkloads(kube: KubeClient, nodes: number): Promise<void> {

@@ -1,7 +1,7 @@
 import { paths } from '../../adapters/kube/paths.js';
 import type { KubeObject } from '../../model/kube.js';
-import { API_VERSION } from '../../model/names.js';
 import { nodeNames, type SimulatedNode } from '../../sandbox/fleet.js';
+import { poolManifest } from '../../sandbox/manifest.js';
 import { Referee } from '../../sandbox/referee/referee.js';
 import { createDaemonSet, createDeployment } from '../../sandbox/workloads.js';
 import { NAMESPACE, PULL_SECRET, type Arena } from './arena.js';
@@ -74,8 +74,7 @@ export class ChaosPool {
   }
 
   manifest(ref: string): object {
-    const spec = { ...this.spec, image: { ref } };
-    return { apiVersion: API_VERSION, kind: 'BootcNodePool', metadata: { name: this.name }, spec };
+    return poolManifest(this.name, { ...this.spec, image: { ref } });
   }
 
   machine(name: string): SimulatedNode | undefined {

@@ -76,7 +76,7 @@ interface Answer {
   bytes: number;
 }
 
-/** Asks as `status --watch` would. */
+/** One bare query at a time, with no second try. */
 async function keepAsking(handle: WorkflowHandle, signal: AbortSignal): Promise<Answer[]> {
   const answers: Answer[] = [];
   while (await sleep(STATUS_INTERVAL_MS, true, { signal }).catch(() => false)) {

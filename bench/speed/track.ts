@@ -1,5 +1,5 @@
-import { API_VERSION } from '../../model/names.js';
 import { Fleet, nodeNames, type NodeOptions } from '../../sandbox/fleet.js';
+import { poolManifest } from '../../sandbox/manifest.js';
 import { startRegistry, type PushedImage } from '../../sandbox/registry.js';
 import { startSandbox, type Sandbox } from '../../sandbox/sandbox.js';
 
@@ -33,6 +33,5 @@ export async function onFreshTrack<Result>(
 }
 
 export function manifestFor({ image }: Track, rollout: object): object {
-  const spec = { nodeSelector: { matchLabels: LABELS }, image: { ref: image.ref }, rollout };
-  return { apiVersion: API_VERSION, kind: 'BootcNodePool', metadata: { name: POOL }, spec };
+  return poolManifest(POOL, { nodeSelector: { matchLabels: LABELS }, image: { ref: image.ref }, rollout });
 }

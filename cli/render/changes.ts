@@ -1,8 +1,8 @@
+import { plain } from '../../model/plain.js';
+import { nodeRemedies, passesByItself, poolRemedies } from '../../model/remedies.js';
 import { describeLateJoiners, type NodeStatus, type RolloutStatus, type Wait } from '../../model/status.js';
 import { clock } from './layout.js';
-import { plain } from './plain.js';
-import { isOrdinary, remediesFor, type Names } from './remedies.js';
-import { describeBatch, describeImage, describeProgress, namesFor } from './status.js';
+import { describeBatch, describeImage, describeProgress } from './status.js';
 
 const PAST_THE_DRAIN: readonly NodeStatus['phase'][] = ['Rebooting', 'Verifying', 'Failed'];
 
@@ -47,23 +47,22 @@ function factsOf(status: RolloutStatus): Fact[] {
     ...(status.counts.total > 0 ? [fact(describeProgress(status.counts))] : []),
     ...(lateJoiners ? [fact(`warning: ${lateJoiners}`)] : []),
     fact(`is ${status.phase}`),
-    ...status.waits.map((wait) => fact(`waits on ${describeWait(wait, namesFor(wait, status))}`, keyOf(wait))),
+    ...status.waits.map((wait) => fact(`waits on ${describeWait(wait, poolRemedies(wait, status))}`, keyOf(wait))),
     ...(summary ? [fact(`ended: ${summary.message}`)] : []),
   ];
 }
 
 function nodeFact(pool: string, { name, phase, wait }: NodeStatus): Fact {
   if (!wait) return { key: `${name} ${phase}`, text: `${name} ${phase}` };
-  const why = isOrdinary(wait.reason) ? wait.message : describeWait(wait, { POOL: pool, NODE: name });
+  const why = passesByItself(wait.reason) ? wait.message : describeWait(wait, nodeRemedies(wait, pool, name));
   return { key: `${name} ${phase} ${keyOf(wait)}`, text: `${name} ${phase}: ${why}` };
 }
 
-/** An ordinary wait's message counts bytes or pods, which is no news. */
+/** The message of a wait that passes by itself counts bytes or pods, which is no news. */
 function keyOf({ reason, message }: Wait): string {
-  return isOrdinary(reason) ? reason : `${reason} ${message}`;
+  return passesByItself(reason) ? reason : `${reason} ${message}`;
 }
 
-function describeWait({ reason, message }: Wait, names: Names): string {
-  const [command] = remediesFor(reason, names);
+function describeWait({ reason, message }: Wait, [command]: string[]): string {
   return `${reason}: ${message}${command ? ` [${command}]` : ''}`;
 }

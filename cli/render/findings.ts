@@ -1,6 +1,6 @@
+import { plain } from '../../model/plain.js';
 import type { Finding } from '../../starter/doctor/index.js';
 import { paint, wrap, type Tone, type View } from './layout.js';
-import { plain } from './plain.js';
 
 const STATE_WIDTH = 9;
 const INDENT = 20;

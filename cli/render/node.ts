@@ -1,3 +1,4 @@
+import { nodeRemedies } from '../../model/remedies.js';
 import type { NodeStatus, NodeStory } from '../../model/status.js';
 import { clock, duration, field, moment, paragraphs, shortenDigests, table, title, type View } from './layout.js';
 import { explainWait } from './status.js';
@@ -19,7 +20,7 @@ export function renderNode(pool: string, member: NodeStatus, story: NodeStory | 
       ...field('Evictions', story && `${story.evictions}`, view),
       ...field('Next try', retryAt && moment(retryAt, view), view),
     ],
-    wait ? explainWait(wait, { POOL: pool, NODE: name }, view) : [],
+    wait ? explainWait(wait, nodeRemedies(wait, pool, name), view) : [],
     story ? phaseRows(story, isSettled, view) : [],
   );
 }

@@ -1,7 +1,7 @@
+import { plain } from '../../model/plain.js';
 import { plural } from '../../model/text.js';
 import type { Mark, Release, ReleasedNode } from '../../starter/release.js';
 import { paragraphs } from './layout.js';
-import { plain } from './plain.js';
 
 const MARK_NAMES: Record<Mark, string> = {
   permission: 'reboot permission',

@@ -1,5 +1,9 @@
+import { isOrdinary } from '../../model/ordinary-waits.js';
+import { plain } from '../../model/plain.js';
+import { nodeRemedies, passesByItself, poolRemedies } from '../../model/remedies.js';
 import {
   approvalCommand,
+  countUnlisted,
   describeLateJoiners,
   describeNextImage,
   type Counts,
@@ -11,8 +15,6 @@ import {
 import { listSome, plural } from '../../model/text.js';
 import { age, clock, duration, field, moment, paint, paragraphs } from './layout.js';
 import { shortenDigests, table, title, wrap, type View } from './layout.js';
-import { plain } from './plain.js';
-import { isOrdinary, remediesFor, type Names } from './remedies.js';
 
 const BAR_WIDTH = 30;
 const MAX_NODE_ROWS = 20;
@@ -34,7 +36,7 @@ export function renderStatus(status: RolloutStatus, view: View): string {
   if (summary) return paragraphs(header(status, view), wrap(shortenDigests(summary.message), 0, view));
   return paragraphs(
     header(status, view),
-    status.waits.flatMap((wait) => explainWait(wait, namesFor(wait, status), view)),
+    status.waits.flatMap((wait) => explainWait(wait, poolRemedies(wait, status), view)),
     nextImageLines(status, view),
     nodeRows(status, view),
     conflicts(status, view),
@@ -57,17 +59,9 @@ export function describeBatch({ batch, phase }: RolloutStatus): string | undefin
   return `${batch.index} of 0..${batch.count - 1}, ${batch.size === undefined ? 'the rest' : plural(batch.size, 'node')}`;
 }
 
-/** What a pool's wait is about, as far as the status tells. */
-export function namesFor({ reason, message }: Wait, { pool, nodes }: RolloutStatus): Names {
-  const first = (phase: NodeStatus['phase']): string | undefined => nodes.find((node) => node.phase === phase)?.name;
-  if (reason === 'TooManyFailures' || reason === 'FailedNodes') return { POOL: pool, NODE: first('Failed') };
-  if (reason === 'NodesPutOff') return { POOL: pool, NODE: first('PutOff') };
-  return { POOL: pool, GATE: /^Gate (.+) is closed/.exec(message)?.[1] };
-}
-
-export function explainWait(wait: Wait, names: Names, view: View): string[] {
-  const reason = paint(plain(wait.reason), isOrdinary(wait.reason) ? 'strong' : 'warning', view);
-  return [`${reason} for ${age(wait.since, view)}`, ...waitDetails(wait, names, view)];
+export function explainWait(wait: Wait, remedies: string[], view: View): string[] {
+  const reason = paint(plain(wait.reason), passesByItself(wait.reason) ? 'strong' : 'warning', view);
+  return [`${reason} for ${age(wait.since, view)}`, ...waitDetails(wait, remedies, view)];
 }
 
 function header(status: RolloutStatus, view: View): string[] {
@@ -102,8 +96,8 @@ function bar({ done, total }: Counts): string {
 }
 
 /** Commands are never wrapped, so that they can be pasted. */
-function waitDetails(wait: Wait, names: Names, view: View): string[] {
-  const commands = remediesFor(wait.reason, names).map((command) => `${' '.repeat(DETAIL_INDENT)}$ ${command}`);
+function waitDetails(wait: Wait, remedies: string[], view: View): string[] {
+  const commands = remedies.map((command) => `${' '.repeat(DETAIL_INDENT)}$ ${command}`);
   return [
     ...wrap(shortenDigests(wait.message), DETAIL_INDENT, view),
     ...commands.map((command) => paint(command, 'faint', view)),
@@ -129,9 +123,9 @@ function nodeRows({ pool, nodes, counts }: RolloutStatus, view: View): string[] 
   const details = ({ name, wait, retryAt }: NodeStatus): string[] => {
     if (!wait || isOrdinary(wait.reason)) return [];
     const retry = retryAt ? wrap(`Next try: ${moment(retryAt, view)}`, DETAIL_INDENT, view) : [];
-    return [...retry, ...waitDetails(wait, { POOL: pool, NODE: name }, view)];
+    return [...retry, ...waitDetails(wait, nodeRemedies(wait, pool, name), view)];
   };
-  const hidden = counts.failed + counts.putOff + counts.active + counts.staging - shown.length;
+  const hidden = countUnlisted(counts, shown.length);
   return [
     heading,
     ...shown.flatMap((node, index) => [rows[index] ?? '', ...details(node)]),

@@ -1,4 +1,4 @@
-import { ORDINARY_WAITS } from '../ordinary-waits.js';
+import { isOrdinary } from '../ordinary-waits.js';
 import type { RolloutBrief } from '../requests.js';
 import {
   describeLateJoiners,
@@ -87,11 +87,9 @@ function countsOf(ledger: Ledger): Counts {
   return counts;
 }
 
-const ORDINARY = new Set<string>(Object.values(ORDINARY_WAITS).map(({ reason }) => reason));
-
 function urgency({ phase, holdsSlot, wait }: NodeStatus): number {
   if (phase === 'Failed') return 0;
-  if (!ORDINARY.has(wait?.reason ?? '')) return holdsSlot ? 1 : 2;
+  if (!wait || !isOrdinary(wait.reason)) return holdsSlot ? 1 : 2;
   return holdsSlot ? 3 : 4;
 }
 

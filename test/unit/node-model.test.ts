@@ -202,5 +202,15 @@ describe('details for Temporal Web', () => {
     const details = poolDetails(rollout.status());
     expect(details).toContain('80 nodes (29 pending, 50 staging, 1 active), 1 of 1 slots');
     expect(details.match(/^- \*\*node/gm)).toHaveLength(30);
+    expect(details).toContain('and 21 more');
+  });
+
+  test('they show the command that clears a wait, and the answer to a signal', () => {
+    const rollout = simulate({ nodes: nodeViews(1), rollout: { gates: ['signoff'] } });
+    rollout.ask({ name: 'skipNode', node: 'nobody' });
+    rollout.run();
+    expect(poolDetails(rollout.status())).toMatch(
+      /Try: bootc-rollout clear-gate workers signoff\n[^]*skipNode was refused/,
+    );
   });
 });

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { EXIT } from '../../../cli/exit-codes.js';
 import { buildProgram } from '../../../cli/program.js';
-import { remediesFor } from '../../../cli/render/remedies.js';
+import { nodeRemedies } from '../../../model/remedies.js';
 import { NODE_REASONS, POOL_REASONS } from '../../../model/status.js';
 
 const REASONS = [...POOL_REASONS, ...NODE_REASONS];
@@ -32,7 +32,7 @@ test('the manual has every command and exit code', () => {
 });
 
 test('every command that a wait suggests is one that the executable takes', () => {
-  const suggested = REASONS.flatMap((reason) => remediesFor(reason, { POOL: 'workers' }));
+  const suggested = REASONS.flatMap((reason) => nodeRemedies({ reason }, 'workers', 'node-1'));
   const ours = new Set(suggested.filter((line) => line.startsWith('bootc-rollout ')));
   expect(ours.size).toBeGreaterThan(5);
   for (const line of ours) expect(() => parse(line), line).not.toThrow();

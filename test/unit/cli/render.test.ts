@@ -5,9 +5,9 @@ import { renderChanges } from '../../../cli/render/changes.js';
 import { duration, wrap } from '../../../cli/render/layout.js';
 import { renderHistory, renderList, renderOverview } from '../../../cli/render/lists.js';
 import { renderNode } from '../../../cli/render/node.js';
-import { json } from '../../../cli/render/plain.js';
 import { renderStatus } from '../../../cli/render/status.js';
 import { LiveArea, viewOf } from '../../../cli/terminal.js';
+import { json } from '../../../model/plain.js';
 import {
   ago,
   counts,
@@ -110,6 +110,20 @@ describe('status', () => {
     expect(renderStatus({ ...busy, phase: 'Halted', waits }, VIEW)).toContain(
       'every slot: node-2.\n    $ bootc-rollout retry workers node-2\n',
     );
+  });
+
+  test('a halt does not suggest retrying a node that has relapsed', () => {
+    const nodes = [node('node-2', 'Failed', { wait: wait('Relapsed', 'It is NotReady.') })];
+    const text = renderStatus(statusWith({ waits: [wait('TooManyFailures', 'One failed.')], nodes }), VIEW);
+    expect(text).toContain('One failed.\n    $ bootc-rollout skip workers node-2');
+  });
+
+  test('what holds a node up is never cut off, even if no command clears it', () => {
+    const message = 'Waiting for pod kube-system/cilium-x7k2p to be Ready again.';
+    const nodes = [
+      node('ip-10-0-12-34.eu-central-1.compute.internal', 'Rebooting', { wait: wait('DaemonSets', message) }),
+    ];
+    expect(renderStatus(statusWith({ nodes }), VIEW)).toContain(`DaemonSets\n    ${message}`);
   });
 
   test('a rollout that has ended', () => {

@@ -1,5 +1,5 @@
-import type { Reason } from '../../model/status.js';
 import { shellWord } from './plain.js';
+import type { NodeStatus, Reason, RolloutStatus, Wait } from './status.js';
 
 const STATUS_OF_ALL = 'bootc-rollout status';
 const DOCTOR = 'bootc-rollout doctor';
@@ -80,23 +80,39 @@ const REMEDIES: Record<Reason, readonly string[]> = {
   Deleted: [SKIP, ROLLBACK],
 };
 
-export interface Names {
+/** What a wait is about. A name that is not known stays in capitals, for the reader to fill in. */
+interface Names {
   POOL: string;
   NODE?: string;
   GATE?: string;
 }
 
-/** A name that is not known stays in capitals, for the reader to fill in. */
-export function remediesFor(reason: Reason, names: Names): string[] {
-  // A node whose own hook failed needs more than the pool's `resume`.
-  const commands = reason === 'HookFailed' && names.NODE ? [RETRY, SKIP] : templatesFor(reason);
-  return commands.map((command) =>
-    command.replace(/\b(POOL|NODE|GATE)\b/g, (key) => shellWord(names[key as keyof Names] ?? key)),
-  );
+export function poolRemedies({ reason, message }: Wait, { pool, nodes }: RolloutStatus): string[] {
+  const first = (phase: NodeStatus['phase']): NodeStatus | undefined => nodes.find((node) => node.phase === phase);
+  const templates = templatesFor(reason);
+  if (reason === 'TooManyFailures' || reason === 'FailedNodes') {
+    const failed = first('Failed');
+    // A node that went bad after its update has nothing to try again.
+    const fitting = templates.filter((template) => template !== RETRY || failed?.wait?.reason !== 'Relapsed');
+    return fill(fitting, { POOL: pool, NODE: failed?.name });
+  }
+  const NODE = reason === 'NodesPutOff' ? first('PutOff')?.name : undefined;
+  return fill(templates, { POOL: pool, NODE, GATE: /^Gate (.+) is closed/.exec(message)?.[1] });
 }
 
-export function isOrdinary(reason: Reason): boolean {
+export function nodeRemedies({ reason }: Wait, pool: string, node: string): string[] {
+  // A node whose own hook failed needs more than the pool's `resume`.
+  return fill(reason === 'HookFailed' ? [RETRY, SKIP] : templatesFor(reason), { POOL: pool, NODE: node });
+}
+
+export function passesByItself(reason: Reason): boolean {
   return templatesFor(reason).length === 0;
+}
+
+function fill(templates: readonly string[], names: Names): string[] {
+  return templates.map((template) =>
+    template.replace(/\b(POOL|NODE|GATE)\b/g, (key) => shellWord(names[key as keyof Names] ?? key)),
+  );
 }
 
 /** A newer worker may know reasons that this table does not. */
