@@ -81,11 +81,13 @@ class Replay {
       world.closed = undefined;
     }
     if (note.kind === 'retarget') {
+      const isChange = note.newImage ?? (note.rollback && !world.isRollback);
       world.isRollback = note.rollback ?? false;
       world.failures.clear();
       for (const machine of world.machines.values()) {
         this.forgive(machine);
-        if (world.out.has(machine.node.name) && !machine.trip) machine.wishBeforeRetarget = world.hostOf(machine)?.wish;
+        if (isChange && world.out.has(machine.node.name) && !machine.trip)
+          machine.abandoned = { version: note.version, atMs: note.atMs, wish: world.hostOf(machine)?.wish };
       }
     }
     if (!('node' in note)) return;
@@ -169,9 +171,9 @@ class Replay {
         wish: host.wish,
         bootIdBefore: machine.node.bootId,
         daemonSets: readyDaemonSets(world, machine),
-        isSuperseded: machine.wishBeforeRetarget === host.wish,
+        isSuperseded: machine.abandoned?.wish === host.wish && !rules.hasTakenHold(world, machine.abandoned, now),
       };
-      machine.wishBeforeRetarget = undefined;
+      machine.abandoned = undefined;
     }
     if (host.rebooting && host.permitted && machine.trip) {
       if (!before?.rebooting || before.bootId !== host.bootId) {
@@ -211,7 +213,7 @@ class Replay {
     } else if (!isOut(world, machine) && world.out.has(name)) {
       this.report(name, rules.givingBack(world, machine, now));
       this.free(name, now);
-      machine.trip = machine.adminUncordons = machine.wishBeforeRetarget = undefined;
+      machine.trip = machine.adminUncordons = machine.abandoned = undefined;
     }
     if (!isUnavailable(world, machine)) world.unavailableSince.delete(name);
     else if (!world.unavailableSince.has(name)) world.unavailableSince.set(name, now);

@@ -26,12 +26,17 @@ function couldBeMissed({ terms }: World, change: Moment | undefined, write: Mome
   return change !== undefined && write.atMs - change.atMs < (terms.writeLagMs ?? CALM_LAGS.writeLagMs);
 }
 
+/** Whatever was decided before the change has been written by now. */
+export function hasTakenHold({ terms }: World, change: Moment, now: Moment): boolean {
+  return now.atMs - change.atMs > (terms.grantLagMs ?? CALM_LAGS.grantLagMs);
+}
+
 /** Called before the node joins `world.out`. */
 export function* takingOut(world: World, machine: Machine, now: Moment): Breaches {
   const { terms, budget } = world;
   const { node } = machine;
   const earliestGrant = Math.max(world.grantsSince, machine.stagedAt?.version ?? 0);
-  const isOld = ({ atMs }: Moment): boolean => now.atMs - atMs > (terms.grantLagMs ?? CALM_LAGS.grantLagMs);
+  const isOld = (change: Moment): boolean => hasTakenHold(world, change, now);
 
   const holders = world.slotHolders();
   const others = new Set(holders);

@@ -32,8 +32,8 @@ export type Note =
   | { kind: 'open' }
   /** `uncordon`: an admin lifts the node's cordon. */
   | { kind: 'retry' | 'skip' | 'uncordon'; node: string }
-  /** A new image, a new rollout or a rollback. Failures do not halt a rollback. */
-  | { kind: 'retarget'; rollback?: boolean }
+  /** A new image, a new rollout or a rollback. Failures do not halt a rollback. `newImage`: it is about to change. */
+  | { kind: 'retarget'; rollback?: boolean; newImage?: boolean }
   | { kind: 'text'; source: string; text: string };
 
 export type TimedNote = Note & Moment;

@@ -27,7 +27,7 @@ export interface Machine {
   /** A permission for this led to a reboot, and nobody has asked for another. */
   spentWish?: string;
   /** It was in its slot when the target changed, so a permission for this may have been on its way. */
-  wishBeforeRetarget?: string;
+  abandoned?: Moment & { wish?: string };
   stagedAt?: Moment;
   cordonedAt?: Moment;
   uncordonedAt?: Moment;

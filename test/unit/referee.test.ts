@@ -147,6 +147,10 @@ const breaches = [
     story().pod('agent', { node: 'a', owner: 'DaemonSet' }).takeOut('a').permit('a').goDown('a')
       .pod('agent', { ready: false }).comeUp('a').giveBack('a')],
   [4, 'too short a time well', /only 1000 ms/, story({ minReadySeconds: 5 }).update('a')],
+  [4, 'the old image after a restart that kept the target', /Back in service/,
+    story().takeOut('a').note({ kind: 'retarget' }).permit('a').goDown('a').comeUp('a', OLD).giveBack('a')],
+  [4, 'the old image after a permission that came long after a rollback', /Back in service/,
+    story().takeOut('a').note({ kind: 'retarget', rollback: true }).idle().permit('a').goDown('a').comeUp('a', OLD).giveBack('a')],
   [5, 'a start after too many failures', /had failed: a/,
     story({ maxUnavailable: 2, haltAfterFailures: 1 }).reboot('a', OLD).idle().takeOut('b')],
   [5, 'a failure that auto-repair hid', /had failed: a/,
