@@ -5,6 +5,7 @@ import { paths } from '../adapters/kube/paths.js';
 import type { ObjectMeta } from '../model/kube.js';
 import { RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../model/names.js';
 import type { PoolResourceStatus } from '../model/pool-status.js';
+import type { Attribution } from '../model/status.js';
 
 /** The cluster is optional here, so it is not worth a long wait. */
 const PATIENCE_MS = 4_000;
@@ -48,4 +49,9 @@ export async function askController(choice: ClusterChoice, { metadata }: PoolRes
 
 export function skippedNodesOf(resource: PoolResource | undefined): string[] | undefined {
   return resource?.status?.memory?.skippedNodes?.map(({ name }) => name);
+}
+
+/** A rollout that started without it would make the controller forget it. */
+export function pauseOf(resource: PoolResource | undefined): Attribution | undefined {
+  return resource?.status?.memory?.pause;
 }

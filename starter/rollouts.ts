@@ -18,7 +18,7 @@ import type { PoolRollout } from '../workflows/messages.js';
 import { hasCode, innermostMessage, isOutage, RolloutError } from './errors.js';
 import { Gateway } from './gateway.js';
 import { overviewOf, type PoolOverview } from './overview.js';
-import { readPoolResources, skippedNodesOf, type PoolResource } from './pool-resources.js';
+import { pauseOf, readPoolResources, skippedNodesOf, type PoolResource } from './pool-resources.js';
 import { readEvents } from './report-events.js';
 import { buildReport, type RolloutReport } from './report.js';
 import { notRunning, sendAndConfirm, sendRequest } from './requests.js';
@@ -122,6 +122,7 @@ export class Rollouts {
     return this.launch(validated({ ...last, spec: { ...last.spec, reboot } }), {
       owner,
       skip: skippedNodesOf(resource),
+      paused: pauseOf(resource),
     });
   }
 
@@ -135,9 +136,11 @@ export class Rollouts {
     }
     const undo = await undoOf(pool, this.summaries(pool));
     const { pool: last, owner, next } = await this.lastSpec(pool);
-    if (next) refuseWhileImageWaits(pool, next, await this.resources());
+    const resources = owner && (await this.resources());
+    if (next) refuseWhileImageWaits(pool, next, resources);
+    const paused = pauseOf(resources?.find(({ metadata }) => metadata.name === pool));
     const manifest = { ...last, spec: { ...last.spec, reboot: undefined } };
-    return this.launch(manifest, { owner, rollback: { ...attribution, ...undo } });
+    return this.launch(manifest, { owner, paused, rollback: { ...attribution, ...undo } });
   }
 
   /** Cancels the workflow, which then restores what it can. `result` waits for that. */

@@ -138,7 +138,7 @@ export function noteNodes(memory: PoolMemory, placed: Placed, { members }: Censu
   const uids = new Set(members.map(({ node }) => node.uid));
   memory.skippedNodes = memory.skippedNodes?.filter(({ uid }) => uids.has(uid));
   const strays = members.filter((member) => hasStrayed(member, memory));
-  const rescued = memory.nodesAtRest ? strays.filter((member) => !isSkipped(memory, member)) : [];
+  const rescued = memory.nodesAtRest ? strays.filter((member) => wentBack(member) && !isSkipped(memory, member)) : [];
   for (const member of rescued) skip(memory, member);
   if (strays.length === 0) memory.nodesAtRest = true;
 
@@ -152,9 +152,14 @@ export function noteNodes(memory: PoolMemory, placed: Placed, { members }: Censu
 /** A rollout that waits for approval cannot tell these from the rest, as none runs its image yet. */
 export function rescuedWhileWaiting(memory: PoolMemory, { members }: Census): Machine[] {
   const approved = memory.approvedImages?.slice(0, 1).flatMap(digestsOf) ?? [];
-  const wentBack = ({ bootc }: Machine): boolean =>
-    hasDigest(bootc?.status?.rollback, approved) && approved.includes(digestIn(bootc?.spec.desiredImage ?? '') ?? '');
-  return members.filter((member) => wentBack(member) && hasStrayed(member, memory) && !isSkipped(memory, member));
+  return members
+    .filter(({ bootc }) => approved.includes(digestIn(bootc?.spec.desiredImage ?? '') ?? ''))
+    .filter((member) => wentBack(member) && hasStrayed(member, memory) && !isSkipped(memory, member));
+}
+
+/** It has run what it was asked to. One that never got there is only behind. */
+function wentBack({ bootc }: Machine): boolean {
+  return hasDigest(bootc?.status?.rollback, [digestIn(bootc?.spec.desiredImage ?? '') ?? '']);
 }
 
 /** It runs something other than what it was asked to, and no failed rollout or rollback explains that. */

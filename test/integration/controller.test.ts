@@ -198,6 +198,18 @@ test.concurrent('while a moved tag waits for approval, nodes catch up and reboot
   expect(scene.reboots()).toEqual([2, 2]);
 });
 
+test.concurrent('a pause that the pool remembers holds a reboot from the CLI', async () => {
+  const scene = await resourceScene({ nodes: 1 });
+  await scene.apply();
+  await scene.reaches('Ready', 'AllUpdated');
+  await theatre.kube.patch(`${paths.pools(scene.pool)}/status`, { status: { memory: { pause: { by: 'oncall' } } } });
+
+  await scene.run('reboot', scene.pool);
+
+  expect((await scene.untilPhase('Paused')).pause.by).toBe('oncall');
+  expect(scene.reboots()).toEqual([1]);
+});
+
 test.concurrent('a skip outlasts a terminated rollout', async () => {
   const scene = await resourceScene({ nodes: 2, rollout: { gates: ['signoff'] } });
   await scene.apply();
