@@ -51,8 +51,8 @@ export interface NodeSettings {
 }
 
 /**
- * Why a child must end: to give its slot back, because the rollout is over, because the node left the pool, or
- * because someone skipped it. Only `skip` cuts short a reboot that was permitted.
+ * Why a child must end: to give its slot back, because the rollout is over for it, because the node left the pool,
+ * or because someone skipped it. Only `skip` cuts short a reboot that was permitted.
  */
 export type Dismissal = 'yield' | 'abort' | 'leave' | 'skip';
 
@@ -96,6 +96,8 @@ export interface Inheritance {
   /** An earlier child of this rollout was permitted a reboot from here. */
   permitted?: Baseline;
   failure?: Cause;
+  /** It failed and has left the pool, and no image is expected of it. */
+  isOnlySeenOut?: boolean;
 }
 
 export interface NodeInput {

@@ -110,7 +110,7 @@ export class Operator {
     const { images } = pool.arena.parts;
     const ref = this.image === images.new.ref ? images.next.ref : images.new.ref;
     const options = { args: [pool.manifest(ref)] as [unknown], updateId: crypto.randomUUID() };
-    await pool.referee.note({ kind: 'retarget' });
+    await pool.referee.note({ kind: 'retarget', newImage: true });
     if (!(await this.call(() => this.handle.executeUpdate(updateSpecUpdate, options)))) return false;
     await pool.referee.note({ kind: 'retarget' });
     this.image = ref;
@@ -133,8 +133,8 @@ export class Operator {
 
   /** Acts on what the status names, and on nothing else. A node that only waits is left alone. */
   async attendTo(status: RolloutStatus): Promise<void> {
-    for (const node of [...status.nodes, ...this.strandedIn(status)]) {
-      const occasion = `${status.rolloutId} ${node.name} ${node.wait?.reason} ${node.wait?.since}`;
+    for (const node of status.nodes) {
+      const occasion = `${status.rolloutId} ${node.name} ${node.wait?.reason} ${node.wait?.since} ${this.pool.members.has(node.name)}`;
       const remedy = this.handled.has(occasion) ? undefined : this.remedyFor(node, status);
       if (!remedy) continue;
       this.handled.add(occasion);
@@ -146,23 +146,15 @@ export class Operator {
     }
   }
 
-  /** Nodes that failed and left the pool are named only by the wait that they cause. */
-  private strandedIn({ waits }: RolloutStatus): NodeStatus[] {
-    const { names, members } = this.pool;
-    const wait = waits.find(({ reason }) => reason === 'BudgetFull');
-    const stranded = names.filter((name) => !members.has(name) && wait?.message.includes(name));
-    return stranded.map((name) => ({ name, phase: 'Failed', holdsSlot: false, wait }));
-  }
-
-  private remedyFor({ phase, wait, holdsSlot }: NodeStatus, status: RolloutStatus): 'retry' | 'skip' | undefined {
+  private remedyFor({ name, phase, wait, holdsSlot }: NodeStatus, status: RolloutStatus): 'retry' | 'skip' | undefined {
     const reason = wait?.reason;
     // It has been deleted or has left the pool, and its failure still counts.
     if (phase === 'Failed' && !holdsSlot && reason !== 'Relapsed')
-      return status.phase === 'Halted' || reason === 'BudgetFull' ? 'skip' : undefined;
-    if (phase === 'Failed' && holdsSlot) return this.dice.oneIn(4) ? 'skip' : 'retry';
+      return status.phase === 'Halted' ? 'skip' : undefined;
+    if (phase === 'Failed' && holdsSlot) return this.dice.oneIn(4) || !this.pool.members.has(name) ? 'skip' : 'retry';
     if (phase !== 'PutOff' || reason === 'NotReady' || status.slots.used > 0) return undefined;
     const { members, reserved } = this.pool;
-    const hasNowhereToDrainTo = [...members].filter((name) => name !== reserved).length < 2;
+    const hasNowhereToDrainTo = [...members].filter((member) => member !== reserved).length < 2;
     return hasNowhereToDrainTo ? 'skip' : 'retry';
   }
 

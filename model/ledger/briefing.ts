@@ -1,5 +1,5 @@
 import { nodeSettingsOf, type Inheritance, type Orders } from '../orders.js';
-import type { Child, Ledger } from './ledger.js';
+import { isStranded, type Child, type Ledger } from './ledger.js';
 
 /** What a child is told, worked out from the ledger alone. */
 
@@ -9,11 +9,13 @@ export function ordersFor({ rollout, pool }: Ledger, child: Child): Orders {
   return { rolloutId: rollout.id, ticket, sequence, goal, target, slot, permit, dismissal, settings };
 }
 
-export function inheritanceOf({ origin, permit, drained, phase, wait, unproven }: Child): Inheritance | undefined {
+export function inheritanceOf(ledger: Ledger, name: string, child: Child): Inheritance | undefined {
+  const { origin, permit, drained, phase, wait, unproven, round } = child;
   if (!unproven) return undefined;
   return {
     leftovers: origin === 'leftovers',
     permitted: permit && drained?.baseline,
     failure: phase === 'Failed' ? { reason: wait.reason, message: wait.message } : undefined,
+    isOnlySeenOut: isStranded(ledger, name, child) && (!permit || round !== ledger.round),
   };
 }

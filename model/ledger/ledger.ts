@@ -106,6 +106,7 @@ export interface Member {
 export interface Child extends Instructions {
   ticket: number;
   uid: string;
+  /** 0 for a node that was adopted from outside the pool: it is given no target of this rollout. */
   round: number;
   /** The versions of its orders: the latest, and the one it has. It has 0 until it is started. */
   sequence: number;
@@ -195,6 +196,15 @@ export function entry<T>(record: Record<string, T>, name: string): T | undefined
   return Object.hasOwn(record, name) ? record[name] : undefined;
 }
 
+export function isStuck({ phase, dismissal }: Child): boolean {
+  return phase === 'Failed' && !dismissal;
+}
+
+/** It failed in its slot and is no member. It keeps the slot until it is well, skipped or deleted, or the rollout ends. */
+export function isStranded({ members }: Ledger, name: string, child: Child): boolean {
+  return isStuck(child) && !entry(members, name);
+}
+
 export function shortId(uid: string): string {
   return uid.slice(-8);
 }
@@ -228,6 +238,11 @@ export function currentBatch(ledger: Ledger): BatchSpec | undefined {
 export function batchIsApproved(ledger: Ledger, batch: number): boolean {
   const { batchPartition = Infinity } = ledger.pool.spec.rollout;
   return ledger.consent.catchUp || batch <= Math.max(batchPartition, ledger.consent.throughBatch);
+}
+
+/** A catch-up, or a reboot. Turning it around would reject the image that the whole pool runs. */
+export function isOnApprovedImage({ consent, next, image, approvedImage }: Ledger): boolean {
+  return consent.catchUp || next !== undefined || (image !== undefined && image.digest === approvedImage?.digest);
 }
 
 export function closedGates({ pool, consent }: Ledger): string[] {

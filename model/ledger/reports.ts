@@ -83,7 +83,7 @@ export function countFailure(ledger: Ledger, node: string, id: string, cause: Ca
 function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, nowMs: number): void {
   const { node } = report;
   const id = shortId(child.uid);
-  if (ending.kind === 'leftCordoned' && !['abort', 'leave'].includes(child.dismissal ?? '')) {
+  if (ending.kind === 'leftCordoned' && child.dismissal !== 'abort') {
     return keepFailedSlot(ledger, node, child, ending.cause, nowMs);
   }
   delete ledger.children[node];
@@ -106,11 +106,10 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
       else if (member) setBack(member, ending.cause, nowMs);
       return;
     case 'leftCordoned':
-      // One that has rejoined meanwhile is adopted instead, but only once: it may have no target.
-      if (child.dismissal !== 'leave' || !member?.late || child.origin === 'leftovers') ledger.leftCordoned.push(node);
+      ledger.leftCordoned.push(node);
       return;
     case 'gone':
-      if (!ending.unproven || child.dismissal === 'skip') return;
+      if (!ending.unproven || child.dismissal === 'skip' || child.round !== ledger.round) return;
       return countFailure(
         ledger,
         node,
@@ -126,7 +125,7 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
 /** The rollout goes on and the node is still out, so a successor keeps its slot. */
 function keepFailedSlot(ledger: Ledger, node: string, child: Child, cause: Cause, nowMs: number): void {
   Object.assign(child, { phase: 'Failed', wait: waitFor(cause, nowMs, child.wait), unproven: true, retryAtMs: nowMs });
-  if (child.dismissal === 'yield') delete child.dismissal;
+  if (child.dismissal !== 'skip') delete child.dismissal;
   noteFailure(ledger, node, child, cause, nowMs);
 }
 

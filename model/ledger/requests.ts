@@ -8,6 +8,9 @@ import {
   beginRound,
   entry,
   forgetCordon,
+  isOnApprovedImage,
+  isStranded,
+  isStuck,
   newConsent,
   newFlow,
   notify,
@@ -62,9 +65,10 @@ function rollback(ledger: Ledger, nowMs: number): Answer {
   const { next, direction } = ledger;
   const withdrawal = next?.isApproved ? ` The approval of ${next.image.digest} is withdrawn.` : '';
   delete next?.isApproved;
-  // Turning a catch-up around would reject the image that the whole pool runs.
-  if (next && direction === 'forward') {
-    return { refused: `nodes are only catching up on the approved image. To stop that, pause or abort.${withdrawal}` };
+  if (direction === 'forward' && isOnApprovedImage(ledger)) {
+    return {
+      refused: `nodes are only catching up or rebooting on the approved image. To stop that, pause or abort.${withdrawal}`,
+    };
   }
   if (direction === 'forward') beginRound(ledger, 'back', nowMs);
   return { done: `the nodes that were changed will go back.${withdrawal}` };
@@ -73,7 +77,10 @@ function rollback(ledger: Ledger, nowMs: number): Answer {
 function retryNode(ledger: Ledger, node: string, nowMs: number): Answer {
   const member = entry(ledger.members, node);
   const child = entry(ledger.children, node);
-  if (child?.phase === 'Failed' && !child.dismissal) {
+  if (child && isStranded(ledger, node, child)) {
+    return { refused: `${node} has left the pool. It keeps its slot until it is well, skipped or deleted.` };
+  }
+  if (child && isStuck(child)) {
     setNewGoal(child, nowMs);
     child.retried = true;
     return { done: `${node} starts over in its slot.` };
@@ -86,6 +93,8 @@ function retryNode(ledger: Ledger, node: string, nowMs: number): Answer {
   }
   if (member?.setback || member?.state === 'skipped') {
     delete member.setback;
+    // Another node may have taken its place in the batch.
+    if (!member.updated) delete member.batch;
     member.state = 'pending';
     return { done: `${node} will be tried again.` };
   }
@@ -101,7 +110,8 @@ function skipNode(ledger: Ledger, node: string): Answer {
   if (!member && !child && !failed && !isCordoned) return { refused: `${node} is not a member of the pool.` };
   ledger.failures = ledger.failures.filter((failure) => failure.node !== node);
   if (member) member.state = 'skipped';
-  else if (isCordoned) ledger.foreknown[node] = { ...entry(ledger.foreknown, node), state: 'skipped' };
+  else if (isCordoned || (child && isStuck(child)))
+    ledger.foreknown[node] = { ...entry(ledger.foreknown, node), state: 'skipped' };
   forgetCordon(ledger, node);
   if (child && child.dismissal !== 'skip') {
     child.dismissal = 'skip';

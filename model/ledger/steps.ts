@@ -80,7 +80,7 @@ function applyToPool(ledger: Ledger, step: PoolStep, nowMs: number): void {
       ledger.children[step.node] = {
         ticket: ++ledger.lastTicket,
         uid: step.uid,
-        round: ledger.round,
+        round: entry(ledger.members, step.node) ? ledger.round : 0,
         goal: 1,
         target: step.target,
         slot: step.origin !== undefined,
@@ -112,11 +112,11 @@ function applyToMember(ledger: Ledger, step: MemberStep, nowMs: number): void {
   const member = required(ledger.members, name);
   switch (step.kind) {
     case 'forget':
-      // A deleted node's failure goes on counting, or auto-repair would hide a bad image.
+      // A failure goes on counting, or auto-repair would hide a bad image. A relapse is no longer watched, so it ends.
       if (step.deleted) forgetCordon(ledger, name);
-      else countFailure(ledger, name, member.id, undefined, nowMs);
-      if (!step.deleted && member.from !== undefined) {
-        // If it comes back, a rollback must still know what it ran.
+      else if (member.updated) countFailure(ledger, name, member.id, undefined, nowMs);
+      if (!step.deleted && member.from !== undefined && !(ledger.direction === 'back' && member.state === 'done')) {
+        // A rollback names it, and must still know what it ran if it comes back.
         ledger.foreknown[name] = {
           id: member.id,
           from: member.from,

@@ -109,6 +109,12 @@ export function membersWhere(ledger: Ledger, test: (member: Member) => unknown):
   return Object.entries(ledger.members).flatMap(([name, member]) => (test(member) ? [name] : []));
 }
 
+function unreachedOf(ledger: Ledger): string[] {
+  const leavers = Object.entries(ledger.foreknown).filter(([, { id, from }]) => id !== undefined && from !== undefined);
+  const members = membersWhere(ledger, (member) => member.from !== undefined && member.state !== 'done');
+  return [...members, ...leavers.map(([name]) => name)];
+}
+
 export function summaryOf(ledger: Ledger, phase: FinalPhase, nowMs: number): RolloutSummary {
   const changed: NodeGroup[] = ledger.priorImages.map((previousImage, index) => ({
     previousImage,
@@ -127,7 +133,7 @@ export function summaryOf(ledger: Ledger, phase: FinalPhase, nowMs: number): Rol
     changed: changed.filter(({ nodes }) => nodes.length > 0),
     skipped: membersWhere(ledger, (member) => member.state === 'skipped'),
     leftCordoned: ledger.leftCordoned,
-    unreached: isRollback ? membersWhere(ledger, (member) => member.from !== undefined && member.state !== 'done') : [],
+    unreached: isRollback ? unreachedOf(ledger) : [],
     conflicts: ledger.outlook.conflicts,
   };
   const message = describe(summary, membersWhere(ledger, (member) => member.updated).length);

@@ -1,5 +1,5 @@
 import { poolOf } from '../bootc-node.js';
-import { entry, type Child } from '../ledger/ledger.js';
+import { entry, isStranded, type Child } from '../ledger/ledger.js';
 import { bootedImage, hasLeftovers, hasStaged, isControlPlane, isPaused, targetAt } from '../node-state.js';
 import type { Dismissal, Target } from '../orders.js';
 import { amountOf } from '../pool.js';
@@ -37,22 +37,25 @@ export function adoptLeftovers(draft: Draft): void {
 export function reviewChildren(draft: Draft): void {
   for (const [name, child] of draft.children()) {
     const machine = draft.survey.selected.get(name);
+    const exists = draft.survey.machines.get(name)?.node.uid === child.uid;
     const isOutdated = child.round !== draft.ledger.round;
     const target = isOutdated || child.origin === 'leftovers' ? currentTarget(draft, machine) : child.target;
     const member = entry(draft.ledger.members, name);
     const isSkipped = member
-      ? member.state === 'skipped' && machine?.node.uid === child.uid
+      ? member.state === 'skipped' && exists
       : entry(draft.ledger.foreknown, name)?.state === 'skipped';
     if (isSkipped) dismiss(draft, name, child, 'skip');
     else if (draft.ledger.aborting) dismiss(draft, name, child, 'abort');
-    else if (!member || machine?.node.uid !== child.uid || !target) dismiss(draft, name, child, 'leave');
+    else if (exists && isStranded(draft.ledger, name, child)) continue;
+    else if (!member || !exists) dismiss(draft, name, child, 'leave');
+    else if (!target) dismiss(draft, name, child, 'abort');
     else if (isOutdated && !child.dismissal && (child.slot || child.phase === 'Staging')) {
       draft.take({ kind: 'retarget', child: name, target });
     }
   }
 }
 
-const FORCE: Record<Dismissal, number> = { yield: 1, leave: 2, abort: 2, skip: 3 };
+const FORCE: Record<Dismissal, number> = { yield: 1, leave: 2, abort: 3, skip: 4 };
 
 export function dismiss(draft: Draft, name: string, child: Child, dismissal: Dismissal): void {
   if (FORCE[dismissal] > (child.dismissal ? FORCE[child.dismissal] : 0))
@@ -89,6 +92,8 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
   if (!machine || !member || holds.pause.length > 0 || isPaused(machine.node, draft.spec)) return false;
   if (child.origin === 'startup') return true;
   if (holds.closed || holds.consent.length > 0 || (holds.halt && !child.retried)) return false;
+  // An adopted node had no grant, which is where a dependency stops the others.
+  if (child.origin === 'leftovers' && holds.later.some(({ reason }) => reason === 'Dependency')) return false;
   if (machine.node.ready && peerIsDown(draft, machine)) return false;
   // A node that is out and not known to be well has nothing to gain by waiting for its batch.
   if (child.unproven) return draft.isRollback || draft.ledger.flow.stage !== 'initialize';

@@ -16,7 +16,8 @@ export function factsAbout(interest: Interest, cluster: ClusterView): string[] {
   for (const machine of machines.values()) {
     const { name, node, bootc } = machine;
     if (selected.has(name)) facts.push(memberFacts(interest, cluster, machine));
-    else if (bootc && poolOf(bootc) === interest.pool) facts.push(`${name} has left ${node.ours.cordon}`);
+    else if (bootc ? poolOf(bootc) === interest.pool : node.ours.cordon)
+      facts.push(`${name} has left ${node.ours.cordon}`);
     else if (isControlPlane(node)) facts.push(`${name} ${node.ready} ${hasLeftovers(node, bootc)}`);
   }
   return facts;

@@ -1,4 +1,4 @@
-import { batchesOf, batchIsApproved, currentBatch, type Member, type Stage } from '../ledger/ledger.js';
+import { batchesOf, batchIsApproved, currentBatch, isStranded, type Member, type Stage } from '../ledger/ledger.js';
 import { hooksDue, STAGE_HOOKS, type Task } from '../ledger/tasks.js';
 import { amountOf } from '../pool.js';
 import { timestamp, type Cause } from '../status.js';
@@ -68,6 +68,8 @@ function attemptStage(draft: Draft, holds: Holds, queue: readonly Queued[]): Flo
 function admitBatch(draft: Draft, holds: Holds, queue: readonly Queued[]): FlowState | undefined {
   const { ledger } = draft;
   const { batch } = ledger.flow;
+  // A halt keeps the rollout open, and nodes that join it meanwhile must not find its batches behind them.
+  if (queue.length === 0 && holds.halt) return { open: false, waits: [] };
   if (queue.length === 0) return void draft.take({ kind: 'enter', stage: 'rest', batch });
   if (!batchIsApproved(ledger, batch)) {
     return { open: false, waits: [{ reason: 'Approval', message: `Batch ${batch} needs approval.` }] };
@@ -97,7 +99,7 @@ function fillBatch(draft: Draft, queue: readonly Queued[]): number {
 
 function batchHasWork(draft: Draft, queue: readonly Queued[]): boolean {
   const isEmpty = draft.ledger.flow.size !== undefined && fillBatch(draft, queue) === 0;
-  if (draft.holders().length > 0) return true;
+  if (draft.holders().some(([name, child]) => !isStranded(draft.ledger, name, child))) return true;
   return isEmpty ? queue.length > 0 : queue.some((queued) => queued.canStart && inCurrentBatch(draft, queued));
 }
 

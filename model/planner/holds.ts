@@ -1,4 +1,4 @@
-import { closedGates, type Child } from '../ledger/ledger.js';
+import { closedGates, isStuck, type Child } from '../ledger/ledger.js';
 import { amountOf } from '../pool.js';
 import { timestamp, type Cause } from '../status.js';
 import { listSome, plural } from '../text.js';
@@ -26,9 +26,9 @@ export function slotLimit({ spec, survey }: Draft): number {
   return spec.order === 'OrderedReady' ? Math.min(limit, 1) : limit;
 }
 
-/** A failure on an earlier target does not count: that node is about to be retargeted. */
+/** A failure on an earlier target says nothing about this one. */
 export function hasFailed({ ledger }: Draft, child: Child): boolean {
-  return child.phase === 'Failed' && child.round === ledger.round && !child.dismissal;
+  return isStuck(child) && child.round === ledger.round;
 }
 
 export function isExpedited(draft: Draft): boolean {

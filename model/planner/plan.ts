@@ -1,4 +1,4 @@
-import type { Child, Ledger, Outlook } from '../ledger/ledger.js';
+import { isOnApprovedImage, isStranded, isStuck, type Child, type Ledger, type Outlook } from '../ledger/ledger.js';
 import type { Step } from '../ledger/steps.js';
 import type { Task } from '../ledger/tasks.js';
 import { timestamp, waitFor, type Cause, type FinalPhase, type Phase } from '../status.js';
@@ -62,8 +62,7 @@ export function plan(ledger: Readonly<Ledger>, seen: Observation): Plan {
   const obstacle = fillSlots(draft, holds, flow, queue, candidates);
   replaceLostChildren(draft);
 
-  // While a next image waits, the target is the one that the rest of the pool runs, and is not to be rejected.
-  if (holds.halt && !draft.isRollback && !ledger.next && draft.spec.onFailure === 'Rollback') {
+  if (holds.halt && !draft.isRollback && !isOnApprovedImage(ledger) && draft.spec.onFailure === 'Rollback') {
     // Nothing else that was decided for the rejected image may go out.
     return { ...unfinished, steps: [{ kind: 'rollBack', why: holds.halt.message }] };
   }
@@ -75,8 +74,12 @@ function isParked(child: Child | undefined): boolean {
   return child?.phase === 'Drained' && !child.dismissal && child.retryAtMs === undefined;
 }
 
+function strandedNodes(draft: Draft): string[] {
+  return draft.children().flatMap(([name, child]) => (isStranded(draft.ledger, name, child) ? [name] : []));
+}
+
 function isActive(draft: Draft): boolean {
-  return draft.children().some(([, child]) => child.slot && !hasFailed(draft, child) && !isParked(child));
+  return draft.children().some(([, child]) => child.slot && !isStuck(child) && !isParked(child));
 }
 
 /** Grants what slots it may. If that leaves the pool at a standstill, it says why, and halts if failures are why. */
@@ -94,7 +97,9 @@ function fillSlots(
   const { obstacle, expecting } = flow.open ? grantSlots(draft, due) : { obstacle: undefined, expecting: false };
   if (expecting || isActive(draft)) return undefined;
 
-  const failed = draft.children().filter(([, child]) => hasFailed(draft, child));
+  const stranded = strandedNodes(draft);
+  const isInTheWay = (name: string): boolean => due.length > 0 || !stranded.includes(name);
+  const failed = draft.children().filter(([name, child]) => hasFailed(draft, child) && isInTheWay(name));
   const putOff = candidates.filter(({ name, canStart }) => !canStart || isParked(draft.child(name)));
   if (failed.length > 0 && draft.isRollback && due.length === 0 && !putOff.some(willBeRetried)) {
     for (const [name, child] of failed) dismiss(draft, name, child, 'abort');
@@ -105,7 +110,14 @@ function fillSlots(
     holds.halt = { reason: 'FailedNodes', message: `Nothing more can start while these have failed: ${names}.` };
     return undefined;
   }
-  if (obstacle || putOff.length === 0) return obstacle;
+  if (obstacle) return obstacle;
+  if (flow.open && due.length > 0 && stranded.length > 0) {
+    return {
+      reason: 'BudgetFull',
+      message: `One zone goes at a time, and these are out in another: ${listSome(stranded)}.`,
+    };
+  }
+  if (putOff.length === 0) return undefined;
   const names = listSome(putOff.map(({ name }) => name));
   return { reason: 'NodesPutOff', message: `${plural(putOff.length, 'node')} cannot start: ${names}.` };
 }
@@ -139,7 +151,10 @@ function conclude(
   const chores = findChores(draft);
   // A rollback ends without the nodes that it cannot reach, and names them.
   const left = draft.isRollback ? candidates.filter((each) => each.canStart || willBeRetried(each)) : candidates;
-  const isOver = left.length + chores.length + draft.children().length === 0 && !holds.halt && flow.open;
+  const isThrough = left.length === 0 && !holds.halt && flow.open;
+  if (isThrough && strandedNodes(draft).length === draft.children().length)
+    for (const [name, child] of draft.children()) dismiss(draft, name, child, 'abort');
+  const isOver = isThrough && chores.length + draft.children().length === 0;
   const waits = [...stopsGrants(holds), ...flow.waits, ...(obstacle ? [obstacle] : [])];
   const phase = phaseOf(draft, holds, waits);
   const hasEnd = !['Paused', 'Halted'].includes(phase);

@@ -1,10 +1,10 @@
-import { entry } from '../ledger/ledger.js';
+import { entry, isStuck } from '../ledger/ledger.js';
 import { hasLeftovers, hasStaged, isControlPlane } from '../node-state.js';
 import type { Cause } from '../status.js';
 import { listSome } from '../text.js';
 import { Contention } from './contention.js';
 import type { Draft, Machine } from './draft.js';
-import { hasFailed, slotLimit } from './holds.js';
+import { slotLimit } from './holds.js';
 import { zoneOf, type Queued } from './order.js';
 import { isStartingUp } from './targets.js';
 
@@ -77,13 +77,13 @@ class GrantRound {
   ) {
     const { machines } = draft.survey;
     const holders = draft.holders();
-    // A node that failed is still out when it has left the pool.
-    const stranded = draft.ledger.leftCordoned.filter(
+    // A node that was given up on is still out when it has left the pool.
+    const abandoned = draft.ledger.leftCordoned.filter(
       (name) => !draft.survey.selected.has(name) && machines.get(name)?.node.ours.cordon,
     );
-    this.out = new Set([...holders.map(([name]) => name), ...unavailableMembers(draft), ...stranded]);
+    this.out = new Set([...holders.map(([name]) => name), ...unavailableMembers(draft), ...abandoned]);
     // A rollback does not stop at the edge of a zone in which a node is beyond help.
-    const zoned = holders.filter(([, child]) => !(draft.isRollback && hasFailed(draft, child)));
+    const zoned = holders.filter(([, child]) => !(draft.isRollback && isStuck(child)));
     this.zones = new Set(zoned.flatMap(([name]) => machines.get(name) ?? []).map((machine) => zoneOf(draft, machine)));
     const isOut = ({ name, node, bootc }: Machine): boolean =>
       isControlPlane(node) && (!node.ready || hasLeftovers(node, bootc) || draft.child(name)?.slot === true);

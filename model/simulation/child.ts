@@ -75,9 +75,7 @@ export class SimulatedChild {
           path = this.seeOut();
         } else {
           if (!this.unproven) return { kind: 'putOff', cause: to };
-          this.world.tell('fail', this.host);
-          [this.phase, this.failure] = ['Failed', to];
-          this.report(to);
+          this.fail(to);
           path = this.awaitRecovery(to);
         }
       }
@@ -145,12 +143,16 @@ export class SimulatedChild {
     return { kind: 'updated' };
   }
 
-  private *inherit({ leftovers, permitted, failure }: Inheritance): Routine<Ending> {
+  private *inherit({ leftovers, permitted, failure, isOnlySeenOut }: Inheritance): Routine<Ending> {
     const { node, bootc } = this.host;
     if (leftovers && !hasLeftovers(node, bootc)) return { kind: 'returned' };
     const wasWritten = permitted !== undefined && permitted.generation !== bootc?.metadata.generation;
     const isDoubtful = node.ours.cordon && (!node.ready || !bootc || isAtRest(bootc));
     this.unproven = wasWritten || isDoubtful || failure !== undefined;
+    if (failure && isOnlySeenOut) {
+      this.fail(failure);
+      return yield* this.seeOut();
+    }
     if (failure) throw new Detour(failure);
     if (!wasWritten) return yield* this.update();
     this.enter('Rebooting');
@@ -186,6 +188,12 @@ export class SimulatedChild {
     if (this.isGone) throw new Detour('gone');
     if (dismissal === 'skip' || (dismissal && !persists)) throw new Detour('dismissed');
     if (goal !== this.pursued.goal) throw new Detour('restart');
+  }
+
+  private fail(cause: Cause): void {
+    this.world.tell('fail', this.host);
+    [this.phase, this.failure] = ['Failed', cause];
+    this.report(cause);
   }
 
   private enter(phase: Exclude<NodePhase, 'Failed'>, extras?: Pick<Report, 'drained'>): void {

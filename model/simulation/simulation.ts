@@ -168,7 +168,10 @@ export class Simulation implements Surroundings {
       const found = this.hosts.get(name);
       const host = found?.node.uid === child.uid ? found : undefined;
       if (host)
-        this.children.set(name, new SimulatedChild(this, host, ledger.rollout.pool, orders, inheritanceOf(child)));
+        this.children.set(
+          name,
+          new SimulatedChild(this, host, ledger.rollout.pool, orders, inheritanceOf(ledger, name, child)),
+        );
       else this.post(() => delete ledger.children[name]);
     }
   }

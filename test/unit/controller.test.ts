@@ -152,7 +152,13 @@ describe.each([
     STARTING,
     [{ kind: 'clearAsks' }, order('start', 'b', { catchUp: false })],
   ],
-  ['a rollback by hand', { node: { booted: 'a', desired: 'b' } }, 'NodesSkipped', [{ kind: 'withdraw' }]],
+  [
+    'a rollback by hand',
+    { node: { booted: 'a', desired: 'b', rollback: { image: image('b'), imageDigest: digest('b') } } },
+    'NodesSkipped',
+    [{ kind: 'withdraw' }],
+  ],
+  ['a node that never got its image', { node: { booted: 'a', desired: 'b' } }, STARTING, [order('start', 'b')]],
   ['a skipped node and a new image', { ...SKIPPED, ...MOVED }, 'NodesSkipped', []],
   [
     'a skipped node that is asked for',
@@ -345,7 +351,9 @@ const firstAction = (given) => decide(situation(given)).actions[0];
 
 describe('a new image that reaches a rollout just after a rollback', () => {
   const after = (change) => {
-    const { ledger, request, update } = rolloutOf(firstAction(BEHIND));
+    const { ledger, request, update } = rolloutOf(
+      firstAction({ ...BEHIND, memory: { approvedImages: [resolved('a')] } }),
+    );
     const order = firstAction({ ...MOVED, open: running() });
     request({ name: 'rollback' });
     update({ ...order, ...change });

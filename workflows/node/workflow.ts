@@ -89,13 +89,17 @@ function onlyDetours(error: unknown): Detour {
 }
 
 /** For a node that has its slot from the start: an earlier workflow may have got some of the way. */
-async function inherit(node: NodeRun, { leftovers, permitted, failure }: Inheritance): Promise<Ending> {
+async function inherit(node: NodeRun, { leftovers, permitted, failure, isOnlySeenOut }: Inheritance): Promise<Ending> {
   const { now, ...found } = await steps.takeOver(node);
   if (leftovers && !found.hasLeftovers) return { kind: 'returned' };
   const wasWritten =
     permitted && (permitted.bootcNodeUid !== now.bootcNodeUid || permitted.generation !== now.generation);
   if (wasWritten || found.isUnproven || failure) node.unproven = { bootId: wasWritten ? permitted.bootId : now.bootId };
   node.permitStands = found.mayReboot || wasWritten === true;
+  if (failure && isOnlySeenOut) {
+    await node.fail(failure);
+    return seeOut(node);
+  }
   if (failure) throw new Detour({ kind: 'setback', cause: failure });
   if (!wasWritten) return update(node);
   // One permission, one reboot: whatever came of that one stands.

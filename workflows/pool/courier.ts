@@ -78,7 +78,7 @@ export class Courier {
     const input: NodeInput = {
       node: { rollout, name, uid },
       orders: ordersFor(this.ledger, child),
-      inheritance: inheritanceOf(child),
+      inheritance: inheritanceOf(this.ledger, name, child),
       searchable,
     };
     try {

@@ -354,30 +354,41 @@ describe('failure and rollback', () => {
   });
 });
 
-describe('joiners', () => {
+describe('the image that the pool runs already', () => {
   test.each([
-    ['before', 40],
-    ['after', 1_000],
-  ])('a node that leaves during its reboot, and rejoins %s it fails, is shown as failed', (_, seconds) => {
-    const fates = { 'node-1': { fault: 'dead' as const }, 'node-2': { drainMs: 2_000_000 } };
-    const rollout = simulate({ nodes: nodeViews(2), fates, rollout: { rebootTimeoutSeconds: 300 } });
-    const host = rollout.host('node-1');
-    const { labels } = host.node;
-    rollout.at(30, () => host.change({ labels: { ...labels, role: 'other' } }));
-    rollout.at(seconds, () => host.change({ labels }));
-    rollout.run();
-    expect(rollout.status().nodes).toContainEqual(expect.objectContaining({ name: 'node-1', holdsSlot: true }));
-  });
-
-  test('a node that left the pool and then failed counts as out, until a skip uncordons it', () => {
+    ['a catch-up', { options: { catchUp: true } }],
+    ['a reboot', { options: { approvedImage: NEW }, spec: { reboot: { id: 'today' } }, upToDate: ['node-1'] }],
+  ])('is not rejected when %s fails', (_, situation) => {
     const fates = { 'node-1': { fault: 'dead' as const } };
-    const settings = { rebootTimeoutSeconds: 300 };
-    const rollout = simulate({ nodes: nodeViews(2), fates, rollout: settings });
-    const host = rollout.host('node-1');
-    rollout.at(30, () => host.change({ labels: { ...host.node.labels, role: 'other' } }));
-    expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['BudgetFull'], ['node-1']]);
+    const rollout = simulate({ nodes: nodeViews(1), fates, rollout: { onFailure: 'Rollback' }, ...situation });
+    expect(rollout.run()).toBe('Halted');
+    rollout.ask({ name: 'rollback' });
+    expect([rollout.run(), rollout.status().notices.at(-1).level]).toEqual(['Halted', 'warning']);
+  });
+});
+
+test('a canary that is skipped and retried does not join the one that replaced it', () => {
+  const rollout = simulate({ nodes: nodeViews(3), rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });
+  rollout.at(1, () => rollout.ask({ name: 'skipNode', node: 'node-1' }));
+  rollout.at(2, () => rollout.ask({ name: 'retryNode', node: 'node-1' }));
+  expect([rollout.run(), rollout.rebooted()]).toEqual(['Waiting', ['node-2']]);
+});
+
+test('a dependency holds a node that an earlier rollout left cordoned too', () => {
+  const rollout = simulate({ nodes: [nodeView('node-1', heldBefore)], options: { heldBy: ['base'] } });
+  expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Dependency'], []]);
+});
+
+describe('joiners', () => {
+  test('those that join a halted rollout with no other work still go batch by batch', () => {
+    const rollout = simulate({ nodes: nodeViews(1), rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });
+    rollout.ledger.halt = { reason: 'AnalysisFailed', message: 'Out of bounds.' };
+    rollout.run();
     rollout.ask({ name: 'skipNode', node: 'node-1' });
-    expect([rollout.run(), host.node.cordoned]).toEqual(['Succeeded', false]);
+    rollout.run();
+    for (const name of ['late-1', 'late-2']) rollout.simulation.add(nodeView(name));
+    rollout.ask({ name: 'resume' });
+    expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Approval'], ['late-1']]);
   });
 
   test('an autoscaler cannot keep a rollout open for ever', () => {

@@ -218,7 +218,8 @@ export class Trial {
       if (host.isDown) host.boot({ image: host.image });
       else host.reconcile();
       if (!isMember(host) && !this.simulation.ledger.children[host.node.name]) host.setCordon(false);
-      if (!this.referee.skipped.has(host)) this.retry(host);
+      if (!isMember(host) && this.simulation.ledger.children[host.node.name]) this.strike('skip', host);
+      else if (!this.referee.skipped.has(host)) this.retry(host);
     }
     for (const name of this.simulation.ledger.leftCordoned) {
       const host = this.simulation.hosts.get(name);

@@ -1,0 +1,103 @@
+/** Nodes that leave the pool after their permission. */
+import { describe, expect, test } from 'vitest';
+import { summaryOf } from '../../../model/ledger/view.js';
+import { NEW, NEWER, nodeView, nodeViews, pinned, simulate } from '../../support/model.js';
+
+function failing(rollout = {}, { nodes = nodeViews(3) } = {}) {
+  return simulate({
+    nodes,
+    fates: { 'node-1': { fault: 'dead' } },
+    rollout: { rebootTimeoutSeconds: 300, ...rollout },
+  });
+}
+
+function setRole(rollout, role) {
+  const host = rollout.host('node-1');
+  host.change({ labels: { ...host.node.labels, role } });
+}
+
+const inZone = (name, zone) => nodeView(name, { labels: { 'topology.kubernetes.io/zone': zone } });
+
+describe.each([
+  ['before', 30],
+  ['after', 1_000],
+])('a node that leaves %s it fails', (_, seconds) => {
+  function leaving(...args) {
+    const rollout = failing(...args);
+    rollout.at(seconds, () => setRole(rollout, 'other'));
+    return rollout;
+  }
+
+  test('keeps its slot, and is not retried, until a skip uncordons it', () => {
+    const rollout = leaving();
+    expect([rollout.run(), rollout.reasons()]).toEqual(['Halted', ['FailedNodes']]);
+    rollout.ask({ name: 'retryNode', node: 'node-1' });
+    expect([rollout.run(), rollout.rebooted()]).toEqual(['Halted', ['node-1']]);
+    expect(rollout.status().notices.at(-1).message).toContain('node-1 has left the pool');
+    rollout.ask({ name: 'skipNode', node: 'node-1' });
+    expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
+  });
+
+  test('is released when it recovers', () => {
+    const rollout = leaving();
+    rollout.run();
+    rollout.host('node-1').boot({ image: pinned(NEW) });
+    expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
+  });
+
+  test('counts toward the halt', () => {
+    const rollout = leaving({ haltAfterFailures: 1, maxUnavailable: 2, batches: [{ size: 1 }, {}] });
+    expect([rollout.run(), rollout.reasons()]).toEqual(['Halted', ['TooManyFailures']]);
+  });
+
+  test('is left cordoned by a rollout that has room to finish', () => {
+    const rollout = leaving({ maxUnavailable: 2 });
+    expect([rollout.run(), rollout.ledger.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
+  });
+
+  test('holds its zone, also against a new image', () => {
+    const rollout = leaving({ maxUnavailable: 2 }, { nodes: [inZone('node-1', 'a'), inZone('node-2', 'b')] });
+    expect(rollout.run()).toBe('Halted');
+    rollout.edit({}, NEWER);
+    expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['BudgetFull'], ['node-1']]);
+  });
+
+  test('is named by a rollback', () => {
+    const rollout = leaving();
+    rollout.run();
+    rollout.ask({ name: 'rollback' });
+    expect(summaryOf(rollout.ledger, rollout.run(), 0)).toMatchObject({
+      phase: 'RolledBack',
+      unreached: ['node-1'],
+      leftCordoned: ['node-1'],
+    });
+  });
+
+  test.each([1, 1_000])('is not rebooted again when it rejoins %i s later', (later) => {
+    const rollout = leaving();
+    rollout.at(seconds + later, () => setRole(rollout, 'worker'));
+    rollout.at(5_000, () => rollout.host('node-1').boot({ image: rollout.host('node-2').image }));
+    expect([rollout.run(), rollout.rebooted()]).toEqual(['Halted', ['node-1']]);
+  });
+});
+
+test('one that an earlier rollout left behind says nothing about the new image', () => {
+  const held = { cordoned: true, ready: false, ours: { cordon: true, slot: false, checks: false, managed: true } };
+  const settings = { rebootTimeoutSeconds: 300, maxUnavailable: 2, haltAfterFailures: 1, onFailure: 'Rollback' };
+  const rollout = simulate({
+    nodes: [nodeView('node-1', held), nodeView('node-2')],
+    fates: { 'node-2': { drainMs: 600_000 } },
+    rollout: settings,
+  });
+  setRole(rollout, 'other');
+  expect([rollout.run(), rollout.ledger.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
+});
+
+test('one that failed to stage a second image is released once it is well on the first', () => {
+  const rollout = failing();
+  rollout.at(500, () => rollout.edit({}, NEWER));
+  rollout.at(1_000, () => setRole(rollout, 'other'));
+  rollout.at(2_000, () => rollout.host('node-1').boot({ image: pinned(NEW) }));
+  expect(rollout.run()).toBe('Succeeded');
+  expect(rollout.host('node-1')).toMatchObject({ image: pinned(NEW), node: { cordoned: false } });
+});
