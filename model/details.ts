@@ -3,6 +3,7 @@ import {
   approvalCommand,
   countUnlisted,
   describeNextImage,
+  type NodeStatus,
   type NodeStory,
   type RolloutStatus,
   type Wait,
@@ -34,15 +35,15 @@ function nextImageDetails(status: RolloutStatus): string | undefined {
   return sentence && `${escapeMarkdown(sentence)}${command ? ` Run \`${command}\`.` : ''}`;
 }
 
+function nodeRow(pool: string, node: NodeStatus): string {
+  const { name, phase, wait } = node;
+  return `- **${escapeMarkdown(name)}** ${phase}. ${wait ? describeWait(wait, nodeRemedies(wait, pool, node)) : ''}`;
+}
+
 export function poolDetails(status: RolloutStatus): string {
   const { pool, phase, image, counts, slots, batch, estimatedFinish, waits, nodes, notices, summary } = status;
   const tally = Object.entries(counts).filter(([name, count]) => name !== 'total' && count > 0);
-  const rows = nodes
-    .slice(0, MAX_ROWS)
-    .map(
-      ({ name, phase, wait }) =>
-        `- **${escapeMarkdown(name)}** ${phase}. ${wait ? describeWait(wait, nodeRemedies(wait, pool, name)) : ''}`,
-    );
+  const rows = nodes.slice(0, MAX_ROWS).map((node) => nodeRow(pool, node));
   const unlisted = countUnlisted(counts, rows.length);
   return [
     `**${phase}**: ${escapeMarkdown(image.ref)}`,
@@ -64,5 +65,5 @@ export function poolDetails(status: RolloutStatus): string {
 export function nodeDetails({ pool, name, phase, image, wait }: NodeStory): string {
   // A whole digest is wider than the panel.
   const shortImage = image.replace(/(@sha256:\w{12})\w+/, '$1…');
-  return `**${phase}**: ${escapeMarkdown(shortImage)}\n\n${describeWait(wait, nodeRemedies(wait, pool, name))}`;
+  return `**${phase}**: ${escapeMarkdown(shortImage)}\n\n${describeWait(wait, nodeRemedies(wait, pool, { name }))}`;
 }

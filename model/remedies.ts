@@ -87,22 +87,30 @@ interface Names {
   GATE?: string;
 }
 
+type Subject = Pick<NodeStatus, 'name' | 'wait' | 'hasLeft'>;
+
 export function poolRemedies({ reason, message }: Wait, { pool, nodes }: RolloutStatus): string[] {
   const first = (phase: NodeStatus['phase']): NodeStatus | undefined => nodes.find((node) => node.phase === phase);
   const templates = templatesFor(reason);
   if (reason === 'TooManyFailures' || reason === 'FailedNodes') {
     const failed = first('Failed');
-    // A node that went bad after its update has nothing to try again.
-    const fitting = templates.filter((template) => template !== RETRY || failed?.wait?.reason !== 'Relapsed');
-    return fill(fitting, { POOL: pool, NODE: failed?.name });
+    return fill(fitting(templates, failed), { POOL: pool, NODE: failed?.name });
   }
   const NODE = reason === 'NodesPutOff' ? first('PutOff')?.name : undefined;
   return fill(templates, { POOL: pool, NODE, GATE: /^Gate (.+) is closed/.exec(message)?.[1] });
 }
 
-export function nodeRemedies({ reason }: Wait, pool: string, node: string): string[] {
+export function nodeRemedies({ reason }: Wait, pool: string, node: Subject): string[] {
   // A node whose own hook failed needs more than the pool's `resume`.
-  return fill(reason === 'HookFailed' ? [RETRY, SKIP] : templatesFor(reason), { POOL: pool, NODE: node });
+  return fill(fitting(reason === 'HookFailed' ? [RETRY, SKIP] : templatesFor(reason), node), {
+    POOL: pool,
+    NODE: node.name,
+  });
+}
+
+/** A node that has left the pool, or went bad after its update, has nothing to try again. */
+function fitting(templates: readonly string[], node: Subject | undefined): readonly string[] {
+  return node?.hasLeft || node?.wait?.reason === 'Relapsed' ? templates.filter((each) => each !== RETRY) : templates;
 }
 
 export function passesByItself(reason: Reason): boolean {

@@ -110,6 +110,8 @@ export interface NodeStatus {
   name: string;
   phase: NodePhase | 'Pending' | 'PutOff' | 'Done' | 'Skipped';
   holdsSlot: boolean;
+  /** It is no longer in the pool, and its workflow is still seeing to it. */
+  hasLeft?: true;
   wait?: Wait;
   /** When a node that was put off is tried again unasked. */
   retryAt?: string;

@@ -1,5 +1,5 @@
 import { forgetOperatorSlot } from '../../adapters/kube/bootc-node-writes.js';
-import { cordon, disownOtherCordons } from '../../adapters/kube/node-writes.js';
+import { cordon, disownOtherCordons, markSlot } from '../../adapters/kube/node-writes.js';
 import { daemonIs, degradation } from '../../model/bootc-node.js';
 import { OPERATOR_CORDON_ANNOTATION } from '../../model/names.js';
 import { hasLeftovers, holdsOperatorSlot, isAtRest } from '../../model/node-state.js';
@@ -32,6 +32,11 @@ export function takeOverNode(services: Services, job: Job): Promise<Outcome<Find
           if (!wasCordoned) subject.node = await disownOtherCordons(kube, subject.node);
         }
         subject.bootc = await forgetOperatorSlot(kube, subject.bootc);
+      }
+      // A node that was left cordoned lost its other marks.
+      if (subject.node.ours.cordon && !subject.node.ours.slot) {
+        await attempt.fence();
+        subject.node = await markSlot(kube, subject.node);
       }
       const { node, bootc } = subject;
       const isPermitted = bootc?.spec.desiredImageState === 'Booted' && !isAtRest(bootc);

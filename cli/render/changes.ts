@@ -52,9 +52,10 @@ function factsOf(status: RolloutStatus): Fact[] {
   ];
 }
 
-function nodeFact(pool: string, { name, phase, wait }: NodeStatus): Fact {
+function nodeFact(pool: string, node: NodeStatus): Fact {
+  const { name, phase, wait } = node;
   if (!wait) return { key: `${name} ${phase}`, text: `${name} ${phase}` };
-  const why = passesByItself(wait.reason) ? wait.message : describeWait(wait, nodeRemedies(wait, pool, name));
+  const why = passesByItself(wait.reason) ? wait.message : describeWait(wait, nodeRemedies(wait, pool, node));
   return { key: `${name} ${phase} ${keyOf(wait)}`, text: `${name} ${phase}: ${why}` };
 }
 

@@ -20,7 +20,7 @@ export function renderNode(pool: string, member: NodeStatus, story: NodeStory | 
       ...field('Evictions', story && `${story.evictions}`, view),
       ...field('Next try', retryAt && moment(retryAt, view), view),
     ],
-    wait ? explainWait(wait, nodeRemedies(wait, pool, name), view) : [],
+    wait ? explainWait(wait, nodeRemedies(wait, pool, member), view) : [],
     story ? phaseRows(story, isSettled, view) : [],
   );
 }

@@ -120,10 +120,11 @@ function nodeRows({ pool, nodes, counts }: RolloutStatus, view: View): string[] 
     return [name, phase, age(wait.since, view), isOrdinary(wait.reason) ? shortenDigests(wait.message) : wait.reason];
   });
   const [heading = '', ...rows] = table([['NODE', 'PHASE', 'FOR', 'WAITING ON'], ...cells], view);
-  const details = ({ name, wait, retryAt }: NodeStatus): string[] => {
+  const details = (node: NodeStatus): string[] => {
+    const { wait, retryAt } = node;
     if (!wait || isOrdinary(wait.reason)) return [];
     const retry = retryAt ? wrap(`Next try: ${moment(retryAt, view)}`, DETAIL_INDENT, view) : [];
-    return [...retry, ...waitDetails(wait, nodeRemedies(wait, pool, name), view)];
+    return [...retry, ...waitDetails(wait, nodeRemedies(wait, pool, node), view)];
   };
   const hidden = countUnlisted(counts, shown.length);
   return [

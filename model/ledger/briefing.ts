@@ -1,5 +1,6 @@
 import { nodeSettingsOf, type Inheritance, type Orders } from '../orders.js';
 import { isStranded, type Child, type Ledger } from './ledger.js';
+import { IMAGE_FAILURES } from './reports.js';
 
 /** What a child is told, worked out from the ledger alone. */
 
@@ -12,10 +13,11 @@ export function ordersFor({ rollout, pool }: Ledger, child: Child): Orders {
 export function inheritanceOf(ledger: Ledger, name: string, child: Child): Inheritance | undefined {
   const { origin, permit, drained, phase, wait, unproven, round } = child;
   if (!unproven) return undefined;
+  const isExpectedOnTarget = round === ledger.round && (permit !== undefined || IMAGE_FAILURES.includes(wait.reason));
   return {
     leftovers: origin === 'leftovers',
     permitted: permit && drained?.baseline,
     failure: phase === 'Failed' ? { reason: wait.reason, message: wait.message } : undefined,
-    isOnlySeenOut: isStranded(ledger, name, child) && (!permit || round !== ledger.round),
+    isOnlySeenOut: isStranded(ledger, name, child) && !isExpectedOnTarget,
   };
 }

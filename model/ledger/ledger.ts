@@ -16,6 +16,9 @@ import { clip } from '../text.js';
 
 const MAX_NOTICES = 20;
 
+/** The round of a child whose node is no member, and is expected on none of this rollout's targets. */
+export const NO_ROUND = 0;
+
 /** All that a rollout remembers. It is plain JSON, and crosses continue-as-new. */
 export interface Ledger {
   pool: Pool;
@@ -106,7 +109,6 @@ export interface Member {
 export interface Child extends Instructions {
   ticket: number;
   uid: string;
-  /** 0 for a node that was adopted from outside the pool: it is given no target of this rollout. */
   round: number;
   /** The versions of its orders: the latest, and the one it has. It has 0 until it is started. */
   sequence: number;

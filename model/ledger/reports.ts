@@ -1,6 +1,6 @@
 import { answers, type Ending, type Report } from '../orders.js';
 import { waitFor, type Cause, type Reason } from '../status.js';
-import { entry, forgetCordon, shortId, type Child, type Ledger, type Member } from './ledger.js';
+import { entry, forgetCordon, NO_ROUND, shortId, type Child, type Ledger, type Member } from './ledger.js';
 
 const DRAIN_RETRY_MS = [10_000, 60_000, 300_000];
 const RESTART_DELAY_MS = [250, 1_000, 2_000, 5_000, 15_000];
@@ -11,7 +11,13 @@ const MAX_WORKLOADS = 2_000;
 /** These end when the daemon gets there by itself, so no clock retries them. */
 export const STAGING_SETBACKS: readonly Reason[] = ['DaemonSilent', 'StageFailed', 'StageTimeout'];
 /** Only these say something about the image. */
-const IMAGE_FAILURES: readonly Reason[] = ['OldImage', 'Degraded', 'RebootTimeout', 'CheckTimeout', 'HookFailed'];
+export const IMAGE_FAILURES: readonly Reason[] = [
+  'OldImage',
+  'Degraded',
+  'RebootTimeout',
+  'CheckTimeout',
+  'HookFailed',
+];
 
 export function applyReport(ledger: Ledger, report: Report, nowMs: number): void {
   const child = entry(ledger.children, report.node);
@@ -126,6 +132,7 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
 function keepFailedSlot(ledger: Ledger, node: string, child: Child, cause: Cause, nowMs: number): void {
   Object.assign(child, { phase: 'Failed', wait: waitFor(cause, nowMs, child.wait), unproven: true, retryAtMs: nowMs });
   if (child.dismissal !== 'skip') delete child.dismissal;
+  if (child.round !== ledger.round) child.round = NO_ROUND;
   noteFailure(ledger, node, child, cause, nowMs);
 }
 

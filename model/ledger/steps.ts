@@ -5,6 +5,7 @@ import {
   beginRound,
   entry,
   forgetCordon,
+  NO_ROUND,
   notify,
   priorImageIndex,
   setNewGoal,
@@ -80,7 +81,7 @@ function applyToPool(ledger: Ledger, step: PoolStep, nowMs: number): void {
       ledger.children[step.node] = {
         ticket: ++ledger.lastTicket,
         uid: step.uid,
-        round: entry(ledger.members, step.node) ? ledger.round : 0,
+        round: entry(ledger.members, step.node) ? ledger.round : NO_ROUND,
         goal: 1,
         target: step.target,
         slot: step.origin !== undefined,

@@ -51,6 +51,7 @@ export function memberStatusOf(ledger: Ledger, name: string): NodeStatus | undef
   const failure = ledger.failures.findLast(({ node }) => node === name);
   const known = { name, holdsSlot: child?.slot ?? false, batch: member?.batch };
   const status = { ...known, previousImage: member && priorImageOf(ledger, member) };
+  if (child && !member) return { ...status, phase: child.phase, wait: child.wait, hasLeft: true };
   if (child) return { ...status, phase: child.phase, wait: (!child.slot && member?.blocked) || child.wait };
   if (failure) return { ...status, phase: 'Failed', wait: failure.wait };
   if (!member) return undefined;

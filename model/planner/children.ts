@@ -1,5 +1,5 @@
 import { poolOf } from '../bootc-node.js';
-import { entry, isStranded, type Child } from '../ledger/ledger.js';
+import { entry, isStranded, NO_ROUND, type Child } from '../ledger/ledger.js';
 import { bootedImage, hasLeftovers, hasStaged, isControlPlane, isPaused, targetAt } from '../node-state.js';
 import type { Dismissal, Target } from '../orders.js';
 import { amountOf } from '../pool.js';
@@ -46,7 +46,7 @@ export function reviewChildren(draft: Draft): void {
       : entry(draft.ledger.foreknown, name)?.state === 'skipped';
     if (isSkipped) dismiss(draft, name, child, 'skip');
     else if (draft.ledger.aborting) dismiss(draft, name, child, 'abort');
-    else if (exists && isStranded(draft.ledger, name, child)) continue;
+    else if (exists && isStranded(draft.ledger, name, child) && (!isOutdated || child.round === NO_ROUND)) continue;
     else if (!member || !exists) dismiss(draft, name, child, 'leave');
     else if (!target) dismiss(draft, name, child, 'abort');
     else if (isOutdated && !child.dismissal && (child.slot || child.phase === 'Staging')) {

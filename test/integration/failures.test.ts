@@ -154,6 +154,7 @@ describe.concurrent('a node after its permission', () => {
     await eventually(() => leaver.reboots === 1);
     await scene.patchNode(leaver.name, { metadata: { labels: { pool: null } } });
     expect((await scene.untilWait('FailedNodes')).message).toContain(leaver.name);
+    await eventually(async () => (await scene.node(leaver.name)).metadata.annotations?.['karpenter.sh/do-not-disrupt']);
     await scene.update({ maxUnavailable: 2 });
     expect((await scene.until(({ summary }) => summary)).leftCordoned).toEqual([leaver.name]);
     await eventually(async () => !(await theatre.rollouts.isRunning(scene.pool)));

@@ -32,7 +32,7 @@ test('the manual has every command and exit code', () => {
 });
 
 test('every command that a wait suggests is one that the executable takes', () => {
-  const suggested = REASONS.flatMap((reason) => nodeRemedies({ reason }, 'workers', 'node-1'));
+  const suggested = REASONS.flatMap((reason) => nodeRemedies({ reason }, 'workers', { name: 'node-1' }));
   const ours = new Set(suggested.filter((line) => line.startsWith('bootc-rollout ')));
   expect(ours.size).toBeGreaterThan(5);
   for (const line of ours) expect(() => parse(line), line).not.toThrow();

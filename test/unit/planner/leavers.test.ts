@@ -1,5 +1,6 @@
 /** Nodes that leave the pool after their permission. */
 import { describe, expect, test } from 'vitest';
+import { poolDetails } from '../../../model/details.js';
 import { summaryOf } from '../../../model/ledger/view.js';
 import { NEW, NEWER, nodeView, nodeViews, pinned, simulate } from '../../support/model.js';
 
@@ -31,6 +32,9 @@ describe.each([
   test('keeps its slot, and is not retried, until a skip uncordons it', () => {
     const rollout = leaving();
     expect([rollout.run(), rollout.reasons()]).toEqual(['Halted', ['FailedNodes']]);
+    expect(poolDetails(rollout.status()).match(/Try: bootc-rollout \w+/g)).toEqual(
+      Array(2).fill('Try: bootc-rollout skip'),
+    );
     rollout.ask({ name: 'retryNode', node: 'node-1' });
     expect([rollout.run(), rollout.rebooted()]).toEqual(['Halted', ['node-1']]);
     expect(rollout.status().notices.at(-1).message).toContain('node-1 has left the pool');
@@ -71,6 +75,14 @@ describe.each([
       unreached: ['node-1'],
       leftCordoned: ['node-1'],
     });
+  });
+
+  test('does not hold up a new image if it is well on the old one', () => {
+    const rollout = leaving();
+    rollout.fates['node-1'] = { fault: 'oldImage' };
+    expect(rollout.run()).toBe('Halted');
+    rollout.edit({}, NEWER);
+    expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
   });
 
   test.each([1, 1_000])('is not rebooted again when it rejoins %i s later', (later) => {
