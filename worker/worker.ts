@@ -15,6 +15,11 @@ import { Metrics } from './metrics.js';
 
 /** Each node that waits holds an activity slot, and the pools' own activities need some besides. */
 const ACTIVITY_SLOTS = 2 * MAX_CHILDREN;
+/**
+ * Workflow tasks share one thread. With the SDK's 40, a busy worker that has to replay them all finishes none within
+ * Temporal's 10 s, and starts over. Those that wait in Temporal's queue have no deadline.
+ */
+const WORKFLOW_TASK_SLOTS = 12;
 
 /** Runs until SIGINT or SIGTERM. Its activities then fail at once, and so pass to another worker. */
 export async function runWorker(options: HealthOptions & ClusterChoice): Promise<void> {
@@ -37,6 +42,7 @@ export async function runWorker(options: HealthOptions & ClusterChoice): Promise
       workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },
       activities: createActivities(services),
       maxConcurrentActivityTaskExecutions: ACTIVITY_SLOTS,
+      maxConcurrentWorkflowTaskExecutions: WORKFLOW_TASK_SLOTS,
       maxCachedWorkflows: MAX_CHILDREN + 200,
       // Cancellation travels on heartbeats.
       maxHeartbeatThrottleInterval: '1s',
