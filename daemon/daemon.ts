@@ -36,6 +36,7 @@ export class Daemon {
   private readonly pullSecret: PullSecret;
   private stopWatching?: () => void;
   private target?: Target;
+  private mayAskForReboot = false;
   private passes?: Promise<void>;
   private passWanted = false;
   private timer?: NodeJS.Timeout;
@@ -128,7 +129,11 @@ export class Daemon {
     const target = await this.adoptTarget(node);
     const rebootWanted = rebootId !== undefined && rebootId !== this.lastRebootId(node);
     const wish = { target, specId: specIdOf(node), rebootWanted };
+    // A rollback by hand leaves a request too, and the reboot that we would answer it with undoes the rollback.
+    // The request is read first, so that the status which follows shows its cause.
+    const hasAsked = await hostAsksForReboot(this.options.host);
     const standing = await this.stager.inspect(wish);
+    this.mayAskForReboot = hasAsked && (standing.route === 'pulling' || !standing.status.rollbackQueued);
     const isDone = standing.route === 'booted' && !rebootWanted;
     if (isDone) {
       await this.rebooter.spend(node);
@@ -204,7 +209,7 @@ export class Daemon {
       rebootId: this.lastRebootId(node),
       // A host root that cannot be read must not keep the news of that from getting out.
       bootId: await readBootId(host).catch(() => undefined),
-      rebootRequired: await hostAsksForReboot(host).catch(() => undefined),
+      rebootRequired: this.mayAskForReboot && (await hostAsksForReboot(host).catch(() => undefined)),
       nowMs: Date.now(),
     });
     return !this.stopped && this.own.publish(node, status);

@@ -185,6 +185,7 @@ test.concurrent('while a moved tag waits for approval, nodes catch up and reboot
   expect(scene.digests()).toEqual([approved.digest, approved.digest]);
 
   await runOn(fleet.node(joiner).host.machine, ['bootc', 'rollback']);
+  await eventually(async () => JSON.stringify((await scene.bootcNode(joiner)).status).includes('rollback is queued'));
   fleet.node(joiner).reboot();
   await scene.reaches('Ready', 'ImageApproval', { memory: { skippedNodes: [{ name: joiner }] } });
 

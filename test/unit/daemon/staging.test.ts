@@ -252,6 +252,7 @@ describe('at rest', () => {
     await byHand('bootc rollback');
     await wait();
     expect([machine.rollbackQueued, idleMessage()]).toEqual([true, expect.stringMatching(/rollback is queued/)]);
+    expect(status().rebootRequired).toBe(false);
   });
 
   it("keeps the host's own request for a reboot, and takes away the one that staging causes", async () => {
