@@ -1,6 +1,5 @@
 import { nodeSettingsOf, type Inheritance, type Orders } from '../orders.js';
-import { isStranded, type Child, type Ledger } from './ledger.js';
-import { IMAGE_FAILURES } from './reports.js';
+import { hasTriedTarget, isStranded, type Child, type Ledger } from './ledger.js';
 
 /** What a child is told, worked out from the ledger alone. */
 
@@ -13,7 +12,7 @@ export function ordersFor({ rollout, pool }: Ledger, child: Child): Orders {
 export function inheritanceOf(ledger: Ledger, name: string, child: Child): Inheritance | undefined {
   const { origin, permit, drained, phase, wait, unproven, round } = child;
   if (!unproven) return undefined;
-  const isExpectedOnTarget = round === ledger.round && (permit !== undefined || IMAGE_FAILURES.includes(wait.reason));
+  const isExpectedOnTarget = round === ledger.round && hasTriedTarget(child);
   return {
     leftovers: origin === 'leftovers',
     permitted: permit && drained?.baseline,

@@ -9,6 +9,7 @@ import {
   type Cause,
   type NodePhase,
   type Notice,
+  type Reason,
   type RolloutStatus,
   type Wait,
 } from '../status.js';
@@ -18,6 +19,15 @@ const MAX_NOTICES = 20;
 
 /** The round of a child whose node is no member, and is expected on none of this rollout's targets. */
 export const NO_ROUND = 0;
+
+/** Only these say something about the image. */
+export const IMAGE_FAILURES: readonly Reason[] = [
+  'OldImage',
+  'Degraded',
+  'RebootTimeout',
+  'CheckTimeout',
+  'HookFailed',
+];
 
 /** All that a rollout remembers. It is plain JSON, and crosses continue-as-new. */
 export interface Ledger {
@@ -36,7 +46,7 @@ export interface Ledger {
   next?: NextImage;
   heldBy?: RolloutOptions['heldBy'];
   direction: 'forward' | 'back';
-  /** Rises whenever the nodes' targets change. */
+  /** Rises with each new image or reboot, and with a rollback. */
   round: number;
   aborting: boolean;
   pause?: RolloutStatus['pause'];
@@ -124,6 +134,8 @@ export interface Child extends Instructions {
   origin?: 'leftovers' | 'startup';
   /** `retryNode` lets it reboot during a halt. */
   retried?: true;
+  /** Its image has since been asked for in another way: from another repository, say, or with another secret. */
+  respelt?: true;
   /** Set while no workflow of ours is running for it: when to start a successor. */
   retryAtMs?: number;
   /** Workflows lost, or not started, since its last report. */
@@ -207,6 +219,16 @@ export function isStranded({ members }: Ledger, name: string, child: Child): boo
   return isStuck(child) && !entry(members, name);
 }
 
+/** It was permitted to boot its target, or has failed on it. */
+export function hasTriedTarget({ permit, phase, wait }: Child): boolean {
+  return permit !== undefined || (phase === 'Failed' && IMAGE_FAILURES.includes(wait.reason));
+}
+
+/** It has to start over. The same image in another spelling is no reason for a second reboot. */
+export function isOutdated({ round }: Ledger, child: Child): boolean {
+  return child.round !== round || (child.respelt === true && !hasTriedTarget(child));
+}
+
 export function shortId(uid: string): string {
   return uid.slice(-8);
 }
@@ -264,7 +286,6 @@ export function setNewGoal(child: Child, nowMs: number): void {
   child.wait = waitFor(ORDINARY_WAITS.Staging, nowMs);
   delete child.permit;
   delete child.drained;
-  delete child.retried;
   delete child.slotAtMs;
 }
 
@@ -277,6 +298,7 @@ export function beginRound(ledger: Ledger, direction: Ledger['direction'], nowMs
   ledger.leftCordoned = ledger.leftCordoned.filter((name) => !entry(ledger.members, name));
   ledger.progressAtMs = nowMs;
   delete ledger.halt;
+  for (const child of Object.values(ledger.children)) delete child.retried;
   if (ledger.flow.stage !== 'initialize') ledger.flow = newFlow('admission', nowMs);
   for (const [name, { id, state, late, from }] of Object.entries(ledger.members)) {
     ledger.members[name] = { id, late, from, state: state === 'skipped' ? state : 'pending' };

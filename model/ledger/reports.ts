@@ -1,6 +1,16 @@
 import { answers, type Ending, type Report } from '../orders.js';
 import { waitFor, type Cause, type Reason } from '../status.js';
-import { entry, forgetCordon, NO_ROUND, shortId, type Child, type Ledger, type Member } from './ledger.js';
+import {
+  entry,
+  forgetCordon,
+  IMAGE_FAILURES,
+  isOutdated,
+  NO_ROUND,
+  shortId,
+  type Child,
+  type Ledger,
+  type Member,
+} from './ledger.js';
 
 const DRAIN_RETRY_MS = [10_000, 60_000, 300_000];
 const RESTART_DELAY_MS = [250, 1_000, 2_000, 5_000, 15_000];
@@ -10,14 +20,6 @@ const MAX_WORKLOADS = 2_000;
 
 /** These end when the daemon gets there by itself, so no clock retries them. */
 export const STAGING_SETBACKS: readonly Reason[] = ['DaemonSilent', 'StageFailed', 'StageTimeout'];
-/** Only these say something about the image. */
-export const IMAGE_FAILURES: readonly Reason[] = [
-  'OldImage',
-  'Degraded',
-  'RebootTimeout',
-  'CheckTimeout',
-  'HookFailed',
-];
 
 export function applyReport(ledger: Ledger, report: Report, nowMs: number): void {
   const child = entry(ledger.children, report.node);
@@ -96,7 +98,7 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
   const found = entry(ledger.members, node);
   const member = found?.id === id && found.state === 'pending' ? found : undefined;
   // A retry keeps the target, so a recovery that crosses it still counts.
-  const isCurrent = (report.goal === child.goal || child.retried) && child.round === ledger.round;
+  const isCurrent = (report.goal === child.goal || child.retried) && !isOutdated(ledger, child);
   if (child.slot) forgetCordon(ledger, node);
   switch (ending.kind) {
     case 'updated':
@@ -130,9 +132,10 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
 
 /** The rollout goes on and the node is still out, so a successor keeps its slot. */
 function keepFailedSlot(ledger: Ledger, node: string, child: Child, cause: Cause, nowMs: number): void {
+  const failedOnThisTarget = child.round === ledger.round && (child.phase === 'Failed' || child.retried);
+  if (!failedOnThisTarget) child.round = NO_ROUND;
   Object.assign(child, { phase: 'Failed', wait: waitFor(cause, nowMs, child.wait), unproven: true, retryAtMs: nowMs });
   if (child.dismissal !== 'skip') delete child.dismissal;
-  if (child.round !== ledger.round) child.round = NO_ROUND;
   noteFailure(ledger, node, child, cause, nowMs);
 }
 

@@ -190,7 +190,8 @@ export function applySpec(ledger: Ledger, { pool, image, options }: SpecChange, 
     notify(ledger, 'info', `updateSpec: the target is now ${image ? referenceTo(image) : 'a reboot'}.`, nowMs);
   } else {
     // The same image, asked for in another way: children are retargeted, and what was approved stays approved.
-    if (!same(spelling(pool, image), spelling(oldPool, oldImage))) ledger.round++;
+    if (!same(spelling(pool, image), spelling(oldPool, oldImage)))
+      for (const child of Object.values(ledger.children)) child.respelt = true;
     notify(ledger, 'info', 'updateSpec: the spec has changed.', nowMs);
   }
   if (same(nodeSettingsOf(pool), nodeSettingsOf(oldPool))) return;

@@ -144,6 +144,7 @@ function applyToChild(ledger: Ledger, step: ChildStep, nowMs: number): void {
   switch (step.kind) {
     case 'retarget':
       Object.assign(child, { target: step.target, round: ledger.round });
+      delete child.respelt;
       return setNewGoal(child, nowMs);
     case 'grant':
       Object.assign(child, { slot: true, slotAtMs: nowMs, phase: 'Draining' });

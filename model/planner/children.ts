@@ -1,5 +1,5 @@
 import { poolOf } from '../bootc-node.js';
-import { entry, isStranded, NO_ROUND, type Child } from '../ledger/ledger.js';
+import { entry, isOutdated, isStranded, NO_ROUND, type Child } from '../ledger/ledger.js';
 import { bootedImage, hasLeftovers, hasStaged, isControlPlane, isPaused, targetAt } from '../node-state.js';
 import type { Dismissal, Target } from '../orders.js';
 import { amountOf } from '../pool.js';
@@ -38,18 +38,19 @@ export function reviewChildren(draft: Draft): void {
   for (const [name, child] of draft.children()) {
     const machine = draft.survey.selected.get(name);
     const exists = draft.survey.machines.get(name)?.node.uid === child.uid;
-    const isOutdated = child.round !== draft.ledger.round;
-    const target = isOutdated || child.origin === 'leftovers' ? currentTarget(draft, machine) : child.target;
+    const isStale = isOutdated(draft.ledger, child);
+    const isSettled = child.round === draft.ledger.round || child.round === NO_ROUND;
+    const target = isStale || child.origin === 'leftovers' ? currentTarget(draft, machine) : child.target;
     const member = entry(draft.ledger.members, name);
     const isSkipped = member
       ? member.state === 'skipped' && exists
       : entry(draft.ledger.foreknown, name)?.state === 'skipped';
     if (isSkipped) dismiss(draft, name, child, 'skip');
     else if (draft.ledger.aborting) dismiss(draft, name, child, 'abort');
-    else if (exists && isStranded(draft.ledger, name, child) && (!isOutdated || child.round === NO_ROUND)) continue;
+    else if (exists && isStranded(draft.ledger, name, child) && isSettled) continue;
     else if (!member || !exists) dismiss(draft, name, child, 'leave');
     else if (!target) dismiss(draft, name, child, 'abort');
-    else if (isOutdated && !child.dismissal && (child.slot || child.phase === 'Staging')) {
+    else if (isStale && !child.dismissal && (child.slot || child.phase === 'Staging')) {
       draft.take({ kind: 'retarget', child: name, target });
     }
   }
@@ -92,12 +93,18 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
   if (!machine || !member || holds.pause.length > 0 || isPaused(machine.node, draft.spec)) return false;
   if (child.origin === 'startup') return true;
   if (holds.closed || holds.consent.length > 0 || (holds.halt && !child.retried)) return false;
-  // An adopted node had no grant, which is where a dependency stops the others.
-  if (child.origin === 'leftovers' && holds.later.some(({ reason }) => reason === 'Dependency')) return false;
+  if (awaitsDependency(holds, machine, child)) return false;
   if (machine.node.ready && peerIsDown(draft, machine)) return false;
   // A node that is out and not known to be well has nothing to gain by waiting for its batch.
   if (child.unproven) return draft.isRollback || draft.ledger.flow.stage !== 'initialize';
   return flow.open && inCurrentBatch(draft, { member });
+}
+
+/** An adopted node had no grant, which is where a dependency stops the others. */
+function awaitsDependency({ later }: Holds, { node }: Machine, { origin, unproven }: Child): boolean {
+  // It cannot give its slot back, and the dependency's control-plane nodes would wait for it in turn.
+  if (unproven && isControlPlane(node)) return false;
+  return origin === 'leftovers' && later.some(({ reason }) => reason === 'Dependency');
 }
 
 /** A drain can take long, so the peers that had to be Ready for the grant must be so again for the permit. */
@@ -137,7 +144,7 @@ export function stageAhead(draft: Draft, holds: Holds, flow: FlowState, queue: r
     if (pulls <= 0 || !target) break;
     const child = draft.child(name);
     if (child) {
-      const isStale = child.round !== ledger.round || !hasStaged(bootc, child.target);
+      const isStale = isOutdated(ledger, child) || !hasStaged(bootc, child.target);
       if (child.phase !== 'Staged' || child.dismissal || !isStale) continue;
       draft.take({ kind: 'retarget', child: name, target });
       pulls--;

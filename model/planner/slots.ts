@@ -1,4 +1,4 @@
-import { entry, isStuck } from '../ledger/ledger.js';
+import { entry, isOutdated, isStuck } from '../ledger/ledger.js';
 import { hasLeftovers, hasStaged, isControlPlane } from '../node-state.js';
 import type { Cause } from '../status.js';
 import { listSome } from '../text.js';
@@ -153,7 +153,7 @@ class GrantRound {
   private isStaged({ name, bootc }: Queued): boolean {
     const child = this.draft.child(name);
     if (child?.phase !== 'Staged' || child.dismissal || child.retryAtMs !== undefined) return false;
-    return child.round === this.draft.ledger.round && hasStaged(bootc, child.target);
+    return !isOutdated(this.draft.ledger, child) && hasStaged(bootc, child.target);
   }
 
   private isWorthWaitingFor({ name }: Queued): boolean {

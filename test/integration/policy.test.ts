@@ -229,6 +229,30 @@ describe.concurrent('checks', () => {
     await Promise.all([before.finish(), after.finish()]);
   });
 
+  test('keep a node that failed them cordoned, also when it leaves and the image changes', async () => {
+    const scene = await theatre.scene({ nodes: 2, rollout: { afterRebootChecks: ['a.io/b'], checkTimeoutSeconds: 1 } });
+    const [name] = scene.names;
+    const child = theatre.client.workflow.getHandle(`node/${name}`);
+    await scene.start();
+    await scene.untilPhase('Halted');
+    await scene.patchNode(name, { metadata: { labels: { pool: 'other' } } });
+    await scene.until(({ nodes }) => nodes[0]?.hasLeft);
+
+    await scene.update({ gates: ['never'] }, { image: { ref: theatre.nextImage.ref } });
+
+    await eventually(async () => {
+      const { events } = await child.fetchHistory();
+      const { inheritance } = JSON.parse(events[0].workflowExecutionStartedEventAttributes.input.payloads[0].data);
+      const types = events.map((event) => event.activityTaskScheduledEventAttributes?.activityType.name);
+      return inheritance?.isOnlySeenOut && types.includes('runChecks');
+    });
+    expect(await scene.isCordoned(name)).toBe(true);
+    await scene.patchNode(name, { metadata: { annotations: { 'a.io/b': 'true' } } });
+    await eventually(async () => !(await scene.isCordoned(name)));
+    await theatre.rollouts.abort(scene.pool);
+    await scene.finish();
+  });
+
   test('a paused node and one with a blocking pod wait, while the others go', async () => {
     const scene = await theatre.scene({ rollout: { blockingPods: [{ matchLabels: { app: 'backup' } }] } });
     const pause = (value) =>

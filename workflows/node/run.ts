@@ -37,6 +37,8 @@ export class Detour extends Error {
 interface Unproven {
   bootId: string;
   daemonSets?: Record<string, string>;
+  /** Its after-reboot checks have passed, and only its hooks remain. */
+  isChecked?: true;
   /** The reboot before that one, if it was not seen well in between. */
   earlier?: Unproven;
 }

@@ -49,8 +49,13 @@ async function update(node: NodeRun): Promise<Ending> {
   return node.isReleased ? { kind: 'updated' } : passAfterReboot(node);
 }
 
-async function passAfterReboot(node: NodeRun): Promise<Ending> {
+async function checkAfterReboot(node: NodeRun): Promise<void> {
   await steps.runChecks(node, 'after');
+  if (node.unproven) node.unproven.isChecked = true;
+}
+
+async function passAfterReboot(node: NodeRun): Promise<Ending> {
+  await checkAfterReboot(node);
   // A node that shows as failed stays so until its hooks pass too.
   if (!node.isPatient) delete node.failure;
   await steps.callHooks(node, 'post-reboot');
@@ -98,7 +103,9 @@ async function inherit(node: NodeRun, { leftovers, permitted, failure, isOnlySee
   node.permitStands = found.mayReboot || wasWritten === true;
   if (failure && isOnlySeenOut) {
     await node.fail(failure);
-    return seeOut(node);
+    const ending = await seeOut(node);
+    if (failure.reason === 'HookFailed') await steps.callHooks(node, 'post-reboot');
+    return ending;
   }
   if (failure) throw new Detour({ kind: 'setback', cause: failure });
   if (!wasWritten) return update(node);
@@ -125,6 +132,7 @@ async function awaitRecovery(node: NodeRun): Promise<Ending> {
 async function seeOut(node: NodeRun): Promise<Ending> {
   await steps.revokePermit(node);
   if (node.unproven) await steps.verify(node, { anyImage: true });
+  if (node.unproven && !node.unproven.isChecked) await checkAfterReboot(node);
   return { kind: 'returned' };
 }
 

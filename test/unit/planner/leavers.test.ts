@@ -113,3 +113,13 @@ test('one that failed to stage a second image is released once it is well on the
   expect(rollout.run()).toBe('Succeeded');
   expect(rollout.host('node-1')).toMatchObject({ image: pinned(NEW), node: { cordoned: false } });
 });
+
+test('one that leaves as it stages a second image is not charged to it', () => {
+  const rollout = failing();
+  rollout.fates['node-1'] = { fault: 'oldImage' };
+  expect(rollout.run()).toBe('Halted');
+  rollout.fates['node-1'] = { stageMs: 100_000 };
+  rollout.edit({ onFailure: 'Rollback' }, NEWER);
+  rollout.simulation.after(50_000, () => setRole(rollout, 'other'));
+  expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
+});

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { isOutdated } from '../../../model/ledger/ledger.js';
 import { applyReport, loseChild } from '../../../model/ledger/reports.js';
 import { applyRequest, applySpec } from '../../../model/ledger/requests.js';
 import { applyStep, type Step } from '../../../model/ledger/steps.js';
@@ -126,6 +127,7 @@ describe('requests', () => {
     applyRequest(ledger, { name: 'clearGate', gate: 'go' }, START_MS);
     applyRequest(ledger, { name: 'expedite', until: new Date(1.8e12).toISOString() }, START_MS);
     applySpec(ledger, { pool: poolWith({ gates: ['go'] }, spec), image, options: {} }, START_MS);
-    expect([ledger.round, ledger.consent]).toEqual([2, { image: true, catchUp: false, ...expected }]);
+    expect(Object.values(ledger.children).map((child) => isOutdated(ledger, child))).toEqual([true]);
+    expect(ledger.consent).toEqual({ image: true, catchUp: false, ...expected });
   });
 });

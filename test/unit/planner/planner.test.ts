@@ -379,6 +379,39 @@ test('a dependency holds a node that an earlier rollout left cordoned too', () =
   expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Dependency'], []]);
 });
 
+test('but not a control-plane node that is down, for which the dependency would wait in turn', () => {
+  const labels = { 'node-role.kubernetes.io/control-plane': '' };
+  const rollout = simulate({
+    nodes: [nodeView('node-1', { ...heldBefore, labels, ready: false }), nodeView('node-2')],
+    options: { heldBy: ['base'] },
+  });
+  expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Dependency'], ['node-1']]);
+});
+
+describe.each([
+  ['as it reboots', 30],
+  ['after it has failed', 1_000],
+])('a node whose image moves to a mirror %s', (_, seconds) => {
+  const mirrored = { ...NEW, repository: 'mirror.lan/os' };
+
+  test('is rebooted again only on a retry, and then from the mirror', () => {
+    const rollout = simulate({
+      nodes: nodeViews(1),
+      fates: { 'node-1': { fault: 'oldImage' } },
+      rollout: { haltAfterFailures: 1 },
+    });
+    rollout.at(seconds, () => rollout.edit({}, mirrored));
+    expect([rollout.run(), rollout.status().nodes[0].phase, rollout.rebooted()]).toEqual([
+      'Halted',
+      'Failed',
+      ['node-1'],
+    ]);
+    delete rollout.fates['node-1'];
+    rollout.ask({ name: 'retryNode', node: 'node-1' });
+    expect([rollout.run(), rollout.host('node-1').image]).toEqual(['Succeeded', pinned(mirrored)]);
+  });
+});
+
 describe('joiners', () => {
   test('those that join a halted rollout with no other work still go batch by batch', () => {
     const rollout = simulate({ nodes: nodeViews(1), rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });

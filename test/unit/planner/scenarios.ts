@@ -44,7 +44,7 @@ const onNode = ['break', 'mend', 'delete', 'replace', 'leave', 'cordon', 'termin
 const onPool = ['join', 'pause', 'resume', 'approve', 'expedite', 'retarget', 'rollback', 'edit', 'halt'] as const;
 
 const event = fc.record({
-  kind: fc.constantFrom(...onNode, ...onPool, 'terminate', 'retarget', 'abort' as const),
+  kind: fc.constantFrom(...onNode, ...onPool, 'terminate', 'retarget', 'respell', 'abort' as const),
   atSeconds: fc.nat(300),
   pick: fc.nat(20),
   edit: fc.record({ maxUnavailable: fc.oneof(amount, fc.constantFrom(0, 2)), maxStaging: amount, order }),

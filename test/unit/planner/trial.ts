@@ -53,6 +53,7 @@ export class Trial {
   private busyAtMs = START_MS;
   private serial = 20;
   private retargets = 0;
+  private pullSecretRef?: object;
 
   constructor(
     private readonly scenario: Scenario,
@@ -116,7 +117,7 @@ export class Trial {
 
   private edit(change: Partial<Scenario['rollout']>, image = this.simulation.ledger.image) {
     if (Object.keys(change).length > 0) this.referee.rules = { ...this.referee.rules, ...change };
-    const pool = model.poolWith(specFor(this.scenario, this.referee.rules));
+    const pool = model.poolWith(specFor(this.scenario, this.referee.rules), { pullSecretRef: this.pullSecretRef });
     this.simulation.post((ledger, nowMs) => applySpec(ledger, { pool, image, options: {} }, nowMs));
   }
 
@@ -146,6 +147,9 @@ export class Trial {
         for (const host of simulation.hosts.values()) if (host.node.ours.cordon) referee.irregular.add(host);
         return this.edit({}, image);
       }
+      case 'respell':
+        this.pullSecretRef = { name: `pull-${++this.serial}`, namespace: 'os' };
+        return this.edit({});
       case 'rollback':
         return this.ask({ name: 'rollback' });
       case 'edit':
