@@ -2,7 +2,7 @@ import { forgetOperatorSlot } from '../../adapters/kube/bootc-node-writes.js';
 import { cordon, disownOtherCordons, markSlot } from '../../adapters/kube/node-writes.js';
 import { daemonIs, degradation } from '../../model/bootc-node.js';
 import { OPERATOR_CORDON_ANNOTATION } from '../../model/names.js';
-import { hasLeftovers, holdsOperatorSlot, isAtRest } from '../../model/node-state.js';
+import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest } from '../../model/node-state.js';
 import type { Baseline } from '../../model/orders.js';
 import type { Services } from '../services.js';
 import { done, keepVigil, type Job, type Outcome } from './vigil.js';
@@ -13,6 +13,7 @@ export interface Findings {
   mayReboot: boolean;
   /** It is cordoned, and has rebooted or is unwell. */
   isUnproven: boolean;
+  image?: string;
   now: Pick<Baseline, 'bootId'> & Partial<Baseline>;
 }
 
@@ -43,7 +44,8 @@ export function takeOverNode(services: Services, job: Job): Promise<Outcome<Find
       const mayReboot = isPermitted || (bootc !== undefined && daemonIs('Rebooting', bootc));
       const isDoubtful = !node.ready || !bootc || isAtRest(bootc) || degradation(bootc) !== undefined;
       const now = { bootId: node.bootId, bootcNodeUid: bootc?.metadata.uid, generation: bootc?.metadata.generation };
-      return done({ hasLeftovers: found, mayReboot, isUnproven: mayReboot || (node.ours.cordon && isDoubtful), now });
+      const isUnproven = mayReboot || (node.ours.cordon && isDoubtful);
+      return done({ hasLeftovers: found, mayReboot, isUnproven, image: bootedImage(bootc), now });
     };
   });
 }

@@ -134,6 +134,8 @@ export interface Child extends Instructions {
   origin?: 'leftovers' | 'startup';
   /** `retryNode` lets it reboot during a halt. */
   retried?: true;
+  /** It was sent on to another image, and has neither been permitted to boot that nor been found on it. */
+  untried?: true;
   /** Its image has since been asked for in another way: from another repository, say, or with another secret. */
   respelt?: true;
   /** Set while no workflow of ours is running for it: when to start a successor. */
@@ -220,8 +222,13 @@ export function isStranded({ members }: Ledger, name: string, child: Child): boo
 }
 
 /** It was permitted to boot its target, or has failed on it. */
-export function hasTriedTarget({ permit, phase, wait }: Child): boolean {
-  return permit !== undefined || (phase === 'Failed' && IMAGE_FAILURES.includes(wait.reason));
+export function hasTriedTarget({ permit, untried, phase, wait }: Child): boolean {
+  return permit !== undefined || (!untried && phase === 'Failed' && IMAGE_FAILURES.includes(wait.reason));
+}
+
+/** What befalls its node says something about the rollout's image. */
+export function isOnTrial({ round }: Ledger, child: Child): boolean {
+  return child.round === round && !child.untried;
 }
 
 /** It has to start over. The same image in another spelling is no reason for a second reboot. */

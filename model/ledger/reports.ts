@@ -4,6 +4,7 @@ import {
   entry,
   forgetCordon,
   IMAGE_FAILURES,
+  isOnTrial,
   isOutdated,
   NO_ROUND,
   shortId,
@@ -38,6 +39,7 @@ export function applyReport(ledger: Ledger, report: Report, nowMs: number): void
   child.phase = report.phase;
   child.wait = report.wait;
   if (['Staging', 'Draining', 'Drained'].includes(report.phase)) delete child.permit;
+  if (report.phase === 'Verifying') delete child.untried;
   if (report.drained) {
     const { workloads, ...drained } = report.drained;
     child.drained = drained;
@@ -79,7 +81,8 @@ function noteFailure(ledger: Ledger, node: string, child: Child, cause: Cause, n
   delete child.slotAtMs;
   if (child.round !== ledger.round || child.dismissal === 'skip') return;
   if (cause.reason === 'HookFailed') ledger.halt = cause;
-  if (IMAGE_FAILURES.includes(cause.reason)) countFailure(ledger, node, shortId(child.uid), cause, nowMs);
+  if (IMAGE_FAILURES.includes(cause.reason) && isOnTrial(ledger, child))
+    countFailure(ledger, node, shortId(child.uid), cause, nowMs);
 }
 
 /** By name and UID, so that a replacement under the same name neither hides a failure nor clears it. */
@@ -117,7 +120,7 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
       ledger.leftCordoned.push(node);
       return;
     case 'gone':
-      if (!ending.unproven || child.dismissal === 'skip' || child.round !== ledger.round) return;
+      if (!ending.unproven || child.dismissal === 'skip' || !isOnTrial(ledger, child)) return;
       return countFailure(
         ledger,
         node,
@@ -132,7 +135,7 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
 
 /** The rollout goes on and the node is still out, so a successor keeps its slot. */
 function keepFailedSlot(ledger: Ledger, node: string, child: Child, cause: Cause, nowMs: number): void {
-  const failedOnThisTarget = child.round === ledger.round && (child.phase === 'Failed' || child.retried);
+  const failedOnThisTarget = isOnTrial(ledger, child) && (child.phase === 'Failed' || child.retried);
   if (!failedOnThisTarget) child.round = NO_ROUND;
   Object.assign(child, { phase: 'Failed', wait: waitFor(cause, nowMs, child.wait), unproven: true, retryAtMs: nowMs });
   if (child.dismissal !== 'skip') delete child.dismissal;

@@ -143,6 +143,10 @@ function applyToChild(ledger: Ledger, step: ChildStep, nowMs: number): void {
   child.sequence++;
   switch (step.kind) {
     case 'retarget':
+      if (child.round !== ledger.round) {
+        child.untried = true;
+        delete child.retried;
+      }
       Object.assign(child, { target: step.target, round: ledger.round });
       delete child.respelt;
       return setNewGoal(child, nowMs);
@@ -154,6 +158,7 @@ function applyToChild(ledger: Ledger, step: ChildStep, nowMs: number): void {
     case 'permit': {
       child.permit = { ticket: child.ticket, report: child.reported, notAfterMs: step.notAfterMs };
       child.unproven = true;
+      delete child.untried;
       child.phase = 'Rebooting';
       child.wait = waitFor(ORDINARY_WAITS.Rebooting, nowMs);
       const member = entry(ledger.members, step.child);

@@ -93,7 +93,7 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
   if (!machine || !member || holds.pause.length > 0 || isPaused(machine.node, draft.spec)) return false;
   if (child.origin === 'startup') return true;
   if (holds.closed || holds.consent.length > 0 || (holds.halt && !child.retried)) return false;
-  if (awaitsDependency(holds, machine, child)) return false;
+  if (awaitsDependency(draft, holds, machine, child)) return false;
   if (machine.node.ready && peerIsDown(draft, machine)) return false;
   // A node that is out and not known to be well has nothing to gain by waiting for its batch.
   if (child.unproven) return draft.isRollback || draft.ledger.flow.stage !== 'initialize';
@@ -101,10 +101,11 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
 }
 
 /** An adopted node had no grant, which is where a dependency stops the others. */
-function awaitsDependency({ later }: Holds, { node }: Machine, { origin, unproven }: Child): boolean {
-  // It cannot give its slot back, and the dependency's control-plane nodes would wait for it in turn.
-  if (unproven && isControlPlane(node)) return false;
-  return origin === 'leftovers' && later.some(({ reason }) => reason === 'Dependency');
+function awaitsDependency({ survey }: Draft, { later }: Holds, { node }: Machine, child: Child): boolean {
+  if (child.origin !== 'leftovers' || !later.some(({ reason }) => reason === 'Dependency')) return false;
+  if (!child.unproven || !isControlPlane(node)) return true;
+  // It cannot give its slot back, and a dependency's control-plane nodes would wait for it in turn.
+  return [...survey.machines.values()].every((peer) => survey.selected.has(peer.name) || !isControlPlane(peer.node));
 }
 
 /** A drain can take long, so the peers that had to be Ready for the grant must be so again for the permit. */

@@ -123,6 +123,30 @@ describe.concurrent('hooks', () => {
     expect(await scene.finish()).toMatchObject({ phase: 'Aborted', leftCordoned: scene.names });
   });
 
+  test('a node that leaves with its hook failing must still pass it, for the image that it runs', async ({
+    onTestFinished,
+  }) => {
+    const { hook, failing, bodies } = await receiver(onTestFinished);
+    failing.add('/smoke');
+    const hooks = [hook('post-reboot', 'smoke', { onFailure: 'Halt' })];
+    const scene = await theatre.scene({ nodes: 2, rollout: { hooks } });
+    const [name] = scene.names;
+    await scene.start();
+    await scene.untilPhase('Halted');
+    await scene.update({ hooks, gates: ['never'] }, { image: { ref: theatre.nextImage.ref } });
+    await scene.until(({ nodes }) => nodes.some((node) => node.name === name && node.phase === 'Drained'));
+    const keysBefore = new Set(bodies().map(({ idempotencyKey }) => idempotencyKey));
+
+    await scene.patchNode(name, { metadata: { labels: { pool: 'other' } } });
+
+    const call = await eventually(() => bodies().find(({ idempotencyKey }) => !keysBefore.has(idempotencyKey)));
+    expect([call.nodes, call.image, await scene.isCordoned(name)]).toEqual([[name], theatre.image.pinned, true]);
+    failing.clear();
+    await eventually(async () => !(await scene.isCordoned(name)));
+    await theatre.rollouts.abort(scene.pool);
+    await scene.finish();
+  });
+
   test('events tell of a stall, with its cause, and of success', async ({ onTestFinished }) => {
     const { hook, bodies } = await receiver(onTestFinished);
     const scene = await theatre.scene({ nodes: 1, rollout: { hooks: [hook('event')] } });

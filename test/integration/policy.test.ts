@@ -157,6 +157,13 @@ describe.concurrent('windows', () => {
 });
 
 describe.concurrent('checks', () => {
+  /** As a check's pod would: an answer that comes before the label is removed as stale. */
+  async function passCheck(scene, name: string) {
+    const labels = async () => Object.keys((await scene.node(name)).metadata.labels);
+    await eventually(async () => (await labels()).some((label) => label.endsWith('/after-reboot')));
+    await scene.patchNode(name, { metadata: { annotations: { 'a.io/b': 'true' } } });
+  }
+
   const prefix = 'flatcar-linux-update.v1.flatcar-linux.net/';
   const checks = {
     annotationPrefix: prefix,
@@ -229,6 +236,26 @@ describe.concurrent('checks', () => {
     await Promise.all([before.finish(), after.finish()]);
   });
 
+  test('are what status names once a failed node has recovered', async () => {
+    const scene = await theatre.scene({
+      nodes: 1,
+      rollout: { afterRebootChecks: ['a.io/b'], rebootTimeoutSeconds: 1 },
+    });
+    const [node] = scene.fleet.nodes;
+    node.neverReturn();
+    await scene.start();
+    await scene.untilNodeWait('RebootTimeout');
+    await eventually(() => node.reboots === 1);
+
+    node.bringBack();
+
+    const { wait } = await scene.until(({ nodes }) => nodes.find(({ wait }) => wait.message.includes('recovered')));
+
+    expect(wait).toMatchObject({ reason: 'RebootTimeout', message: expect.stringContaining('check a.io/b') });
+    await passCheck(scene, node.name);
+    expect(await scene.finish()).toMatchObject({ phase: 'Succeeded' });
+  });
+
   test('keep a node that failed them cordoned, also when it leaves and the image changes', async () => {
     const scene = await theatre.scene({ nodes: 2, rollout: { afterRebootChecks: ['a.io/b'], checkTimeoutSeconds: 1 } });
     const [name] = scene.names;
@@ -247,7 +274,7 @@ describe.concurrent('checks', () => {
       return inheritance?.isOnlySeenOut && types.includes('runChecks');
     });
     expect(await scene.isCordoned(name)).toBe(true);
-    await scene.patchNode(name, { metadata: { annotations: { 'a.io/b': 'true' } } });
+    await passCheck(scene, name);
     await eventually(async () => !(await scene.isCordoned(name)));
     await theatre.rollouts.abort(scene.pool);
     await scene.finish();

@@ -63,11 +63,15 @@ export async function runChecks(node: NodeRun, when: 'before' | 'after'): Promis
   });
 }
 
-export async function callHooks(node: NodeRun, type: 'pre-drain' | 'post-reboot'): Promise<void> {
-  const { occasion, target } = node;
+export async function callHooks(
+  node: NodeRun,
+  type: 'pre-drain' | 'post-reboot',
+  image = node.target.image,
+): Promise<void> {
+  const { occasion } = node;
   for (const { name } of node.orders.settings.hooks.filter((hook) => hook.type === type)) {
     const { callNodeHook } = acting(`${type} hook ${name} for ${node.ref.name}`);
-    await node.step<'passed', object>((job) => callNodeHook({ ...job, type, name, occasion, image: target.image }), {
+    await node.step<'passed', object>((job) => callNodeHook({ ...job, type, name, occasion, image }), {
       newsAfterMs: QUICK_NEWS_MS,
     });
   }

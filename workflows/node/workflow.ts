@@ -1,6 +1,7 @@
 import { CancellationScope, setHandler } from '@temporalio/workflow';
 import { STAGING_SETBACKS } from '../../model/ledger/reports.js';
 import type { Ending, Inheritance, NodeInput } from '../../model/orders.js';
+import { listSome } from '../../model/text.js';
 import { ordersSignal, storyQuery } from '../messages.js';
 import { Detour, NodeRun } from './run.js';
 import * as steps from './steps.js';
@@ -50,6 +51,13 @@ async function update(node: NodeRun): Promise<Ending> {
 }
 
 async function checkAfterReboot(node: NodeRun): Promise<void> {
+  const { afterRebootChecks } = node.orders.settings;
+  const reason = node.isPatient ? node.failure?.reason : undefined;
+  // A failed node sends no news, and would go on showing a fault that is over.
+  if (reason && reason !== 'CheckTimeout' && reason !== 'HookFailed' && afterRebootChecks.length > 0) {
+    const message = `It has recovered, and waits for after-reboot check ${listSome(afterRebootChecks)}.`;
+    await node.fail({ reason, message });
+  }
   await steps.runChecks(node, 'after');
   if (node.unproven) node.unproven.isChecked = true;
 }
@@ -104,7 +112,7 @@ async function inherit(node: NodeRun, { leftovers, permitted, failure, isOnlySee
   if (failure && isOnlySeenOut) {
     await node.fail(failure);
     const ending = await seeOut(node);
-    if (failure.reason === 'HookFailed') await steps.callHooks(node, 'post-reboot');
+    if (failure.reason === 'HookFailed') await steps.callHooks(node, 'post-reboot', found.image);
     return ending;
   }
   if (failure) throw new Detour({ kind: 'setback', cause: failure });

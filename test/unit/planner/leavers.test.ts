@@ -123,3 +123,35 @@ test('one that leaves as it stages a second image is not charged to it', () => {
   rollout.simulation.after(50_000, () => setRole(rollout, 'other'));
   expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
 });
+
+test('nor is one whose retry crossed the edit', () => {
+  const rollout = failing();
+  rollout.fates['node-1'] = { fault: 'oldImage' };
+  expect(rollout.run()).toBe('Halted');
+  rollout.fates['node-1'] = { stageMs: 100_000 };
+  rollout.edit({}, NEWER);
+  rollout.ask({ name: 'retryNode', node: 'node-1' });
+  rollout.simulation.after(50_000, () => setRole(rollout, 'other'));
+  expect([rollout.run(), rollout.ledger.failures]).toEqual(['Succeeded', []]);
+});
+
+describe('a node that is still down from the first image does not count against the second', () => {
+  function retargeted() {
+    const rollout = failing({ onFailure: 'Rollback', haltAfterFailures: 1 });
+    rollout.at(100, () => rollout.edit({}, NEWER));
+    return rollout;
+  }
+
+  test('when it leaves, and is released once it is well on the first', () => {
+    const rollout = retargeted();
+    rollout.at(101, () => setRole(rollout, 'other'));
+    rollout.at(2_000, () => rollout.host('node-1').boot({ image: pinned(NEW) }));
+    expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
+  });
+
+  test('when it is deleted', () => {
+    const rollout = retargeted();
+    rollout.at(101, () => rollout.simulation.delete('node-1'));
+    expect([rollout.run(), rollout.ledger.failures]).toEqual(['Succeeded', []]);
+  });
+});

@@ -379,13 +379,20 @@ test('a dependency holds a node that an earlier rollout left cordoned too', () =
   expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Dependency'], []]);
 });
 
-test('but not a control-plane node that is down, for which the dependency would wait in turn', () => {
+test.for([
+  ['goes ahead of a dependency, whose control-plane nodes would wait for it', { role: 'base' }, ['node-1']],
+  ['waits for a dependency that has no control-plane nodes', {}, []],
+])('a control-plane node that was left down %s', ([, role, rebooted]) => {
   const labels = { 'node-role.kubernetes.io/control-plane': '' };
   const rollout = simulate({
-    nodes: [nodeView('node-1', { ...heldBefore, labels, ready: false }), nodeView('node-2')],
+    nodes: [
+      nodeView('node-1', { ...heldBefore, labels, ready: false }),
+      nodeView('node-2'),
+      nodeView('node-3', { labels: { ...labels, ...role } }),
+    ],
     options: { heldBy: ['base'] },
   });
-  expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Dependency'], ['node-1']]);
+  expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Dependency'], rebooted]);
 });
 
 describe.each([
