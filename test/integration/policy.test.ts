@@ -231,7 +231,7 @@ describe.concurrent('checks', () => {
     expect(await before.untilNodeWait('CheckTimeout')).toMatchObject({ phase: 'PutOff', holdsSlot: false });
     expect(await after.untilNodeWait('CheckTimeout')).toMatchObject({ phase: 'Failed', holdsSlot: true });
 
-    await after.patchNode(after.names[0], { metadata: { annotations: { 'a.io/b': 'true' } } });
+    await passCheck(after, after.names[0]);
     await theatre.rollouts.abort(before.pool);
     await Promise.all([before.finish(), after.finish()]);
   });
