@@ -101,7 +101,7 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
   const found = entry(ledger.members, node);
   const member = found?.id === id && found.state === 'pending' ? found : undefined;
   // A retry keeps the target, so a recovery that crosses it still counts.
-  const isCurrent = (report.goal === child.goal || child.retried) && !isOutdated(ledger, child);
+  const isCurrent = (report.goal === child.goal || child.retried) && child.round === ledger.round;
   if (child.slot) forgetCordon(ledger, node);
   switch (ending.kind) {
     case 'updated':
@@ -111,7 +111,7 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
       if (member && isCurrent && child.origin !== 'startup') complete(ledger, member, child, report, nowMs);
       return;
     case 'putOff':
-      if (!isCurrent) return;
+      if (!isCurrent || isOutdated(ledger, child)) return;
       // Nothing halts a rollback, so there the node has to wait its turn like any other that was put off.
       if (ending.cause.reason === 'HookFailed' && ledger.direction === 'forward') ledger.halt = ending.cause;
       else if (member) setBack(member, ending.cause, nowMs);

@@ -419,6 +419,19 @@ describe.each([
   });
 });
 
+test('a canary whose recovery crosses a retry still fills its batch after the image has moved to a mirror', () => {
+  const rollout = simulate({
+    nodes: nodeViews(2),
+    fates: { 'node-1': { fault: 'dead' } },
+    rollout: { rebootTimeoutSeconds: 300, batches: [{ size: 1 }, {}], batchPartition: 0 },
+  });
+  rollout.at(30, () => rollout.edit({}, { ...NEW, repository: 'mirror.lan/os' }));
+  expect(rollout.run()).toBe('Halted');
+  rollout.ask({ name: 'retryNode', node: 'node-1' });
+  rollout.host('node-1').boot({ image: pinned(NEW) });
+  expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Approval'], ['node-1']]);
+});
+
 describe('joiners', () => {
   test('those that join a halted rollout with no other work still go batch by batch', () => {
     const rollout = simulate({ nodes: nodeViews(1), rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });
