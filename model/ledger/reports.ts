@@ -116,9 +116,12 @@ function endChild(ledger: Ledger, report: Report, child: Child, ending: Ending, 
       if (ending.cause.reason === 'HookFailed' && ledger.direction === 'forward') ledger.halt = ending.cause;
       else if (member) setBack(member, ending.cause, nowMs);
       return;
-    case 'leftCordoned':
-      ledger.leftCordoned.push(node);
+    case 'leftCordoned': {
+      // A new image has come since it was given up on, so the next plan adopts it again.
+      const hasNewImage = member && child.round !== ledger.round && ledger.direction === 'forward' && !ledger.aborting;
+      if (!hasNewImage) ledger.leftCordoned.push(node);
       return;
+    }
     case 'gone':
       if (!ending.unproven || child.dismissal === 'skip' || !isOnTrial(ledger, child)) return;
       return countFailure(

@@ -432,6 +432,16 @@ test('a canary whose recovery crosses a retry still fills its batch after the im
   expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Approval'], ['node-1']]);
 });
 
+test('a node that a rollback was giving up on holds its slot again for the next image', () => {
+  const rollout = simulate({
+    nodes: [nodeView('node-1', { ...heldBefore, ready: false }), nodeView('node-2')],
+    rollout: { rebootTimeoutSeconds: 300, gates: ['never'] },
+  });
+  rollout.at(10, () => rollout.ask({ name: 'rollback' }));
+  rollout.at(20, () => rollout.edit({}, NEWER));
+  expect([rollout.run(), rollout.ledger.leftCordoned, rollout.status().slots.used]).toEqual(['Waiting', [], 1]);
+});
+
 describe('joiners', () => {
   test('those that join a halted rollout with no other work still go batch by batch', () => {
     const rollout = simulate({ nodes: nodeViews(1), rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });
