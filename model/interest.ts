@@ -8,7 +8,7 @@ export interface Interest {
   blockingPods: LabelSelector[];
   annotationPrefix: string;
   dependsOn: string[];
-  /** Also what the daemons have staged and booted, for when no child is there to tell. */
+  /** Also what the daemons have staged and booted, and whether the nodes that we hold are Ready, for when no child is there to tell. */
   closely: boolean;
 }
 

@@ -30,7 +30,7 @@ function memberFacts(interest: Interest, cluster: ClusterView, { name, node, boo
     node.uid,
     isPaused(node, interest),
     MANAGED_LABEL in node.labels && !bootc,
-    !isOurs && !node.ready,
+    (closely || !isOurs) && !node.ready,
     !isOurs && node.cordoned,
     !isOurs && bootc !== undefined && degradation(bootc) !== undefined,
     !isOurs && blockingPods.length > 0 && blockerAmong(cluster.podsOn(name), blockingPods) !== undefined,

@@ -33,7 +33,7 @@ export interface Plan {
   /** Plan again at once. */
   again?: true;
   wakeAtMs?: number;
-  /** Nodes are put off and nothing else is moving, so watch the daemons for a change. */
+  /** Nodes are put off or parked and nothing else is moving, so watch them for a change. */
   watchClosely?: boolean;
   finish?: FinalPhase;
 }
@@ -169,7 +169,7 @@ function conclude(
     chores,
     task: flow.task,
     wakeAtMs: draft.wakeAtMs,
-    watchClosely: candidates.some(({ canStart }) => !canStart) && !isActive(draft),
+    watchClosely: candidates.some(({ name, canStart }) => !canStart || isParked(draft.child(name))) && !isActive(draft),
     finish: !isOver
       ? undefined
       : draft.isRollback

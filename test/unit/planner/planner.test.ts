@@ -442,6 +442,17 @@ test('a node that a rollback was giving up on holds its slot again for the next 
   expect([rollout.run(), rollout.ledger.leftCordoned, rollout.status().slots.used]).toEqual(['Waiting', [], 1]);
 });
 
+test('a drained node that waits for a peer to be Ready waits no longer once it is down itself', () => {
+  const rollout = simulate({
+    nodes: [nodeView('node-1', { ready: false }), nodeView('node-2', heldBefore)],
+    rollout: { order: 'OrderedReady' },
+  });
+  expect([rollout.run(), rollout.rebooted()]).toEqual(['Waiting', []]);
+  rollout.host('node-2').change({ ready: false });
+  rollout.run();
+  expect(rollout.rebooted()).toEqual(['node-2']);
+});
+
 describe('joiners', () => {
   test('those that join a halted rollout with no other work still go batch by batch', () => {
     const rollout = simulate({ nodes: nodeViews(1), rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });

@@ -56,6 +56,12 @@ export class Referee {
     this.batches = new Map();
   }
 
+  /** Another node takes its place in its batch, even if it goes on to boot the image. */
+  skip(host: Host) {
+    this.skipped.add(host);
+    for (const { taken } of this.batches.values()) taken.delete(host);
+  }
+
   see(happening: Happening, host: Host) {
     if (happening === 'pull') this.checkPull(host);
     if (happening === 'cordon') this.checkTakingOut(host);

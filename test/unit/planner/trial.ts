@@ -184,7 +184,7 @@ export class Trial {
     if (kind !== 'skip') return;
     this.ask({ name: 'skipNode', node: name });
     // A skip is for the machine that the rollout knows by that name.
-    if (simulation.ledger.members[name]?.id === host.node.uid.slice(-8)) referee.skipped.add(host);
+    if (simulation.ledger.members[name]?.id === host.node.uid.slice(-8)) referee.skip(host);
   }
 
   private retry(host: Host) {
