@@ -33,9 +33,15 @@ function fingerprintOf(interest: Interest, cluster: ClusterView, busy: readonly 
 
 /**
  * Looks at the cluster and runs the planner. Only the plan enters the history, so its size does not grow with the
- * pool, and a change to the planner cannot break a replay.
+ * pool, and a change to the planner cannot break a replay. A call that a replay left unanswered comes with no ledger,
+ * and the workflow asks again.
  */
-export async function planRollout(services: Services, ledger: Ledger, nowMs: number): Promise<Planning> {
+export async function planRollout(
+  services: Services,
+  ledger: Ledger | undefined,
+  nowMs: number,
+): Promise<Planning | undefined> {
+  if (!ledger) return undefined;
   const timeout = new AbortController();
   try {
     const look = async (): Promise<string[]> => {

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
+import { POOL_WORKFLOW, TASK_QUEUE } from '../../model/names.js';
 import { inPackage } from '../../sandbox/package.js';
+import { spawnOwned } from '../../sandbox/process.js';
 import { useTheatre } from '../support/scene.js';
 import { eventually } from '../support/wait.js';
 
@@ -51,4 +53,49 @@ test('a run that a new worker first loads for a query goes on, and its history r
       Worker.runReplayHistory({ workflowBundle }, await firstRun.fetchHistory(), workflowId),
     ).resolves.toBeUndefined();
   }
+});
+
+test('a plan that its worker dies in, after the workflow task was renewed, is made again', async ({
+  onTestFinished,
+}) => {
+  const scene = await theatre.scene({ nodes: 1 });
+  const { workflowId } = scene.handle;
+  const args = [scene.manifest(), { paused: { by: 'test' } }];
+  await theatre.client.workflow.start(POOL_WORKFLOW, {
+    workflowId,
+    taskQueue: TASK_QUEUE,
+    args,
+    workflowTaskTimeout: '4s',
+  });
+  await scene.until(({ counts }) => counts.staged === 1);
+  await Promise.all(theatre.workers.map((worker) => worker.kill()));
+  await scene.handle.signal('resume');
+  const answersSinceResume = async () => {
+    const { events } = await scene.handle.fetchHistory();
+    return events
+      .slice(events.findIndex((event) => event.workflowExecutionSignaledEventAttributes?.signalName === 'resume'))
+      .flatMap((event) => event.markerRecordedEventAttributes?.details.result?.payloads ?? [])
+      .map(({ metadata }) => Buffer.from(metadata.encoding).toString());
+  };
+
+  const stuck = spawnOwned(
+    process.execPath,
+    [inPackage('test/support/stuck-planner.js'), workflowBundle.codePath, TASK_QUEUE],
+    {
+      env: { ...process.env, ...theatre.env },
+      stdio: 'ignore',
+    },
+  );
+  onTestFinished(() => void stuck.child.kill('SIGKILL'));
+  await eventually(async () => (await answersSinceResume()).length > 0);
+  stuck.child.kill('SIGKILL');
+  await stuck.ended;
+  await theatre.startWorker();
+
+  expect(await scene.finish()).toMatchObject({ phase: 'Succeeded' });
+  // The second empty answer is the new worker's, to the call that it replayed.
+  expect((await answersSinceResume()).slice(0, 3)).toEqual(['binary/null', 'binary/null', 'json/plain']);
+  await expect(
+    Worker.runReplayHistory({ workflowBundle }, await scene.handle.fetchHistory(), workflowId),
+  ).resolves.toBeUndefined();
 });

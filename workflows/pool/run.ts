@@ -1,4 +1,4 @@
-import { allHandlersFinished, condition, upsertMemo } from '@temporalio/workflow';
+import { allHandlersFinished, condition, upsertMemo, workflowInfo } from '@temporalio/workflow';
 import { interestOf } from '../../model/interest.js';
 import type { Ledger } from '../../model/ledger/ledger.js';
 import { applyStep } from '../../model/ledger/steps.js';
@@ -159,8 +159,9 @@ export class PoolRun {
     for (;;) {
       inbox.applyTo(ledger);
       const nowMs = Date.now();
-      const planning = await locally('plan').planRollout(ledger, nowMs);
-      if (inbox.hasRequest) continue;
+      // A replay finds the plan in the history, and encoding the ledger for each would be most of its work.
+      const planning = await locally('plan').planRollout(workflowInfo().unsafe.isReplaying ? undefined : ledger, nowMs);
+      if (!planning || inbox.hasRequest) continue;
       if ('outage' in planning) return this.sitOut(planning.outage);
       const { plan, fingerprint } = planning;
       for (const step of plan.steps) {
