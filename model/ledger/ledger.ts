@@ -134,7 +134,7 @@ export interface Child extends Instructions {
   origin?: 'leftovers' | 'startup';
   /** `retryNode` lets it reboot during a halt. */
   retried?: true;
-  /** It was sent on to another image, and has neither been permitted to boot that nor been found on it. */
+  /** It was adopted or given another target, and has neither been permitted to boot its target nor been found on it. */
   untried?: true;
   /** Its image has since been asked for in another way: from another repository, say, or with another secret. */
   respelt?: true;

@@ -92,6 +92,7 @@ function applyToPool(ledger: Ledger, step: PoolStep, nowMs: number): void {
         phase: 'Staging',
         wait: waitFor(ORDINARY_WAITS.Staging, nowMs),
         unproven: step.origin === 'leftovers',
+        untried: step.origin === 'leftovers' || undefined,
       };
   }
 }

@@ -239,7 +239,7 @@ describe.concurrent('checks', () => {
   test('are what status names once a failed node has recovered', async () => {
     const scene = await theatre.scene({
       nodes: 1,
-      rollout: { afterRebootChecks: ['a.io/b'], rebootTimeoutSeconds: 1 },
+      rollout: { afterRebootChecks: ['a.io/b'], rebootTimeoutSeconds: 6 },
     });
     const [node] = scene.fleet.nodes;
     node.neverReturn();

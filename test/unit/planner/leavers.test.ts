@@ -155,3 +155,30 @@ describe('a node that is still down from the first image does not count against 
     expect([rollout.run(), rollout.ledger.failures]).toEqual(['Succeeded', []]);
   });
 });
+
+describe('a node that an earlier rollout left unwell', () => {
+  function adopting(setting = {}) {
+    const ours = { cordon: true, slot: true, checks: false, managed: true };
+    return simulate({
+      nodes: [nodeView('node-1', { cordoned: true, ready: false, ours }), nodeView('node-2')],
+      fates: { 'node-1': { stageMs: 100_000 } },
+      rollout: { rebootTimeoutSeconds: 300, haltAfterFailures: 1 },
+      ...setting,
+    });
+  }
+
+  test.each([
+    ['leaves', (rollout) => setRole(rollout, 'other')],
+    ['is deleted', (rollout) => rollout.simulation.delete('node-1')],
+  ])('does not count against an image that it never ran when it %s', (_, happen) => {
+    const rollout = adopting();
+    rollout.at(20, () => happen(rollout));
+    rollout.run();
+    expect(rollout.ledger.failures).toEqual([]);
+  });
+
+  test('counts against the image that it runs', () => {
+    const rollout = adopting({ upToDate: ['node-1'] });
+    expect([rollout.run(), rollout.ledger.failures]).toMatchObject(['Halted', [{ node: 'node-1' }]]);
+  });
+});
