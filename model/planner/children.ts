@@ -101,11 +101,15 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
 }
 
 /** An adopted node had no grant, which is where a dependency stops the others. */
-function awaitsDependency({ survey }: Draft, { later }: Holds, { node }: Machine, child: Child): boolean {
+function awaitsDependency(draft: Draft, { later }: Holds, { node }: Machine, child: Child): boolean {
   if (child.origin !== 'leftovers' || !later.some(({ reason }) => reason === 'Dependency')) return false;
   if (!child.unproven || !isControlPlane(node)) return true;
   // It cannot give its slot back, and a dependency's control-plane nodes would wait for it in turn.
-  return [...survey.machines.values()].every((peer) => survey.selected.has(peer.name) || !isControlPlane(peer.node));
+  return controlPlaneOf(draft).every((peer) => draft.survey.selected.has(peer.name));
+}
+
+function controlPlaneOf({ survey }: Draft): Machine[] {
+  return [...survey.machines.values()].filter(({ node }) => isControlPlane(node));
 }
 
 /** A drain can take long, so the peers that had to be Ready for the grant must be so again for the permit. */
@@ -114,9 +118,7 @@ function peerIsDown(draft: Draft, { name, node }: Machine): boolean {
   if (isOrdered && notReadyMembers(draft).length > 0) return true;
   if (!isControlPlane(node)) return false;
   const isDown = (peer: Machine): boolean => !peer.node.ready || draft.child(peer.name)?.phase === 'Rebooting';
-  return [...draft.survey.machines.values()].some(
-    (peer) => peer.name !== name && isControlPlane(peer.node) && isDown(peer),
-  );
+  return controlPlaneOf(draft).some((peer) => peer.name !== name && isDown(peer));
 }
 
 /** Having run nothing, these go at once. */

@@ -74,6 +74,10 @@ function isParked(child: Child | undefined): boolean {
   return child?.phase === 'Drained' && !child.dismissal && child.retryAtMs === undefined;
 }
 
+function isPutOff(draft: Draft, { name, canStart }: Candidate): boolean {
+  return !canStart || isParked(draft.child(name));
+}
+
 function strandedNodes(draft: Draft): string[] {
   return draft.children().flatMap(([name, child]) => (isStranded(draft.ledger, name, child) ? [name] : []));
 }
@@ -100,7 +104,7 @@ function fillSlots(
   const stranded = strandedNodes(draft);
   const isInTheWay = (name: string): boolean => due.length > 0 || !stranded.includes(name);
   const failed = draft.children().filter(([name, child]) => hasFailed(draft, child) && isInTheWay(name));
-  const putOff = candidates.filter(({ name, canStart }) => !canStart || isParked(draft.child(name)));
+  const putOff = candidates.filter((each) => isPutOff(draft, each));
   if (failed.length > 0 && draft.isRollback && due.length === 0 && !putOff.some(willBeRetried)) {
     for (const [name, child] of failed) dismiss(draft, name, child, 'abort');
     return undefined;
@@ -169,7 +173,7 @@ function conclude(
     chores,
     task: flow.task,
     wakeAtMs: draft.wakeAtMs,
-    watchClosely: candidates.some(({ name, canStart }) => !canStart || isParked(draft.child(name))) && !isActive(draft),
+    watchClosely: candidates.some((each) => isPutOff(draft, each)) && !isActive(draft),
     finish: !isOver
       ? undefined
       : draft.isRollback
