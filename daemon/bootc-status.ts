@@ -4,14 +4,20 @@ import { clip } from '../model/text.js';
 import { asObject, asText, parseObject } from './json.js';
 
 const KNOWN_FORMATS = ['org.containers.bootc/v1', 'org.containers.bootc/v1alpha1'];
+/** Up to 1.6.0 this goes to standard output, ahead of the JSON. */
+const LOCK_NOTICE = 'Waiting for sysroot lock...';
 
 /** `image` and `imageDigest` are empty when the deployment does not come from an image alone. */
 export interface Deployment extends ImageStatus {
   enforcesSignature: boolean;
+  /** The ostree remote whose keys verified it. */
+  ostreeRemote?: string;
 }
 
 export interface HostStatus {
   backend: 'ostree' | 'composefs';
+  /** In lower case, because bootc's spelling has changed between releases. */
+  composefs?: { bootloader: string; bootType: string };
   booted: Deployment;
   staged?: Deployment;
   rollback?: Deployment;
@@ -23,7 +29,7 @@ export interface HostStatus {
 /** Reads `bootc status --format=json`. Unknown fields are ignored, and an unknown format is refused. */
 export function parseHostStatus(text: string): HostStatus {
   if (text.trim() === '') throw new Error('`bootc status` printed nothing.');
-  const document = parseObject(text);
+  const document = parseObject(text.replace(LOCK_NOTICE, ''));
   if (!document) throw new Error(`\`bootc status\` did not print a JSON object: ${clip(text.trim(), 200)}`);
   const format = asText(document.apiVersion) ?? 'none';
   if (!KNOWN_FORMATS.includes(format)) {
@@ -34,8 +40,11 @@ export function parseHostStatus(text: string): HostStatus {
   const booted = parseDeployment(status.booted, 'booted');
   // `status.type` is no help here: it is also null on a healthy composefs host.
   if (!booted) throw new Error('This is not a bootc host: `bootc status` shows no booted deployment.');
+  const composefs = asObject(asObject(status.booted)?.composefs);
+  const nameIn = (value: unknown): string => asText(value)?.toLowerCase() ?? 'unknown';
   return {
-    backend: asObject(status.booted)?.composefs ? 'composefs' : 'ostree',
+    backend: composefs ? 'composefs' : 'ostree',
+    composefs: composefs && { bootloader: nameIn(composefs.bootloader), bootType: nameIn(composefs.bootType) },
     booted,
     staged: parseDeployment(status.staged, 'staged'),
     rollback: parseDeployment(status.rollback, 'rollback'),
@@ -67,6 +76,7 @@ function parseDeployment(value: unknown, name: string): Deployment | undefined {
     timestamp: kubeTime(Date.parse(asText(details.timestamp) ?? '')),
     architecture: asText(details.architecture),
     enforcesSignature: reference?.signature === 'containerPolicy',
+    ostreeRemote: asText(asObject(reference?.signature)?.ostreeRemote),
     ...flags,
   };
 }

@@ -1,6 +1,7 @@
 import { clip } from '../model/text.js';
 import { parseHostStatus, type HostStatus } from './bootc-status.js';
 import { outputOf, type Host } from './host.js';
+import { refusalOf } from './refusals.js';
 import { isAtLeast } from './version.js';
 
 /** `status` waits for bootc's lock without a limit, and somebody else's pull may hold that for an hour. */
@@ -24,10 +25,14 @@ export class Bootc {
 
   constructor(private readonly host: Host) {}
 
+  /** Throws for a host that is refused. Every change to the host starts from a status, so none is made there. */
   async status(): Promise<HostStatus> {
     this.version ??= await this.readVersion();
     const argv = ['bootc', 'status', '--format=json', '--format-version=1'];
-    return (this.lastStatus = parseHostStatus(await outputOf(this.host, argv, STATUS_TIMEOUT_MS)));
+    this.lastStatus = parseHostStatus(await outputOf(this.host, argv, STATUS_TIMEOUT_MS));
+    const refusal = refusalOf(this.lastStatus, this.version);
+    if (refusal) throw new Error(refusal);
+    return this.lastStatus;
   }
 
   has(feature: keyof typeof SINCE, { backend }: HostStatus): boolean {
@@ -82,6 +87,7 @@ export class Bootc {
     // Look again: with nothing staged, index 0 may be the rollback entry.
     const before = await this.status();
     if (!before.staged) return before;
+    await this.dropStraySoftReboot(before);
     if (before.backend === 'ostree') await outputOf(this.host, ['ostree', 'admin', 'undeploy', '0']);
     // On composefs only a rollback drops it. That also turns the boot order round, which is put right below.
     else await outputOf(this.host, ['bootc', 'rollback']);
@@ -99,16 +105,20 @@ export class Bootc {
     return after;
   }
 
+  /** On composefs a prepared soft reboot outlives its staged entry, and decides the next boot. No status shows it. */
+  async dropStraySoftReboot({ backend }: HostStatus): Promise<void> {
+    if (backend === 'composefs') await outputOf(this.host, ['bootc', 'internals', 'prep-soft-reboot', '--reset']);
+  }
+
   /** Undoes `unlock` and `queueRollback`, as far as the host can. */
   async disarm(softRebootPrepared: boolean): Promise<void> {
     let status = await this.queueRollback(await this.status(), false);
     if (softRebootPrepared && status.backend === 'ostree') {
       await outputOf(this.host, ['ostree', 'admin', 'prepare-soft-reboot', '--reset']);
     }
+    if (softRebootPrepared) await this.dropStraySoftReboot(status);
     status = await this.lock(status);
-    // composefs has no command that takes back a prepared soft reboot.
-    const isArmed = !status.staged?.downloadOnly || (softRebootPrepared && status.backend === 'composefs');
-    if (isArmed && this.canDiscard(status)) await this.discard();
+    if (!status.staged?.downloadOnly && this.canDiscard(status)) await this.discard();
   }
 
   private async readVersion(): Promise<string> {

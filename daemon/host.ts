@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { clip } from '../model/text.js';
 
 export interface CommandResult {
@@ -38,7 +39,12 @@ export function describeFailure(argv: readonly string[], { code, stderr }: Comma
   return `\`${argv.join(' ')}\` failed: ${clip(cause, MAX_ERROR_LENGTH)}`;
 }
 
-/** bootc and ostree fail with one line that starts `error: `. A later one is from the next command in the unit. */
+/**
+ * bootc and ostree fail with one line that starts `error: `, or up to bootc 1.3.0 with a coloured `ERROR`. A later one
+ * is from the next command in the unit.
+ */
 export function errorIn(output: string): string | undefined {
-  return output.split('\n').find((line) => /^error:? /i.test(line));
+  return stripVTControlCharacters(output)
+    .split('\n')
+    .find((line) => /^error:? /i.test(line));
 }

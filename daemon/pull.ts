@@ -1,6 +1,6 @@
 import type { BootcNodeStatus } from '../model/bootc-node.js';
 import { messageOf } from '../model/text.js';
-import { describeFailure, type Host } from './host.js';
+import { describeFailure, outputOf, type Host } from './host.js';
 import { parseObject } from './json.js';
 import { journalCursor, journalError, systemdVersion } from './systemd.js';
 
@@ -11,7 +11,11 @@ const PROGRESS_INTERVAL_MS = 5_000;
 const OPEN_FILE_SINCE_SYSTEMD = 253;
 const STOP_AGAIN_MS = 250;
 const EXIT_UNIT_NOT_LOADED = 5;
-const LOW_PRIORITY = ['IOSchedulingClass=best-effort', 'IOSchedulingPriority=7', 'IOWeight=10', 'Nice=10'];
+const LOW_PRIORITY = ['IOSchedulingClass=best-effort', 'IOSchedulingPriority=7', 'Nice=10'];
+/** Weights count only among siblings, so this is beside kubepods.slice. A dash in the name would give it a parent. */
+const SLICE = 'bootc_rollout.slice';
+/** Low but not idle: on a node whose pods use all there is, the pull still gets its share and ends. */
+const SLICE_WEIGHTS = ['CPUWeight=10', 'IOWeight=10'];
 
 export interface PullPlan {
   image: string;
@@ -28,7 +32,7 @@ export async function stopPullUnit(host: Host): Promise<void> {
   if (result.code !== 0 && result.code !== EXIT_UNIT_NOT_LOADED) throw new Error(describeFailure(argv, result));
 }
 
-/** One `bootc switch`, in a transient unit: outside the pod's memory limit, and behind the workloads for the disk. */
+/** One `bootc switch`, in a transient unit: outside the pod's memory limit, and behind the pods for CPU and disk. */
 export class Pull {
   state: { kind: 'running' } | { kind: 'done' } | { kind: 'failed'; cause: string } = { kind: 'running' };
   download: BootcNodeStatus['download'];
@@ -56,6 +60,7 @@ export class Pull {
 
   private async run(): Promise<void> {
     const { image, switchOptions, afterwards } = this.plan;
+    await outputOf(this.host, ['systemctl', 'set-property', '--runtime', SLICE, ...SLICE_WEIGHTS]);
     const cursor = await journalCursor(this.host);
     const closePipe = await this.openProgressPipe();
     const properties = [
@@ -64,8 +69,9 @@ export class Pull {
       ...(closePipe ? [`OpenFile=${PROGRESS_PIPE}`] : []),
     ].map((property) => `--property=${property}`);
     const command = ['bootc', 'switch', ...switchOptions, ...(closePipe ? ['--progress-fd', '3'] : []), image];
+    const unit = ['--unit', UNIT, `--slice=${SLICE}`, ...properties];
     const result = await this.host
-      .run(['systemd-run', '--wait', '--collect', '--quiet', '--unit', UNIT, ...properties, ...command], 0)
+      .run(['systemd-run', '--wait', '--collect', '--quiet', ...unit, ...command], 0)
       .finally(closePipe);
     if (result.code === 0) return;
     // The unit's output is in the journal: SELinux does not let it write to a pipe of the pod's.

@@ -144,6 +144,7 @@ export class Rebooter {
   private async arm({ target, soft }: Attempt): Promise<void> {
     const { host, bootc } = this.parts;
     let status = await bootc.status();
+    await bootc.dropStraySoftReboot(status);
     const route = routeTo(target, status);
     if (route === 'staged') status = await bootc.unlock(status, soft);
     if (route === 'rollback') {

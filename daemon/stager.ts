@@ -3,15 +3,14 @@ import { backOffMs } from './back-off.js';
 import type { HostStatus } from './bootc-status.js';
 import { LOCK_COMMAND, type Bootc } from './bootc.js';
 import { describeFailure, type Host, type Log } from './host.js';
-import { asObject, parseObject } from './json.js';
 import { Pull, stopPullUnit } from './pull.js';
 import { claimRebootRequest, dropOwnRebootRequest } from './reboot-request.js';
 import type { Records } from './records.js';
+import { stagingRefusalOf } from './refusals.js';
 import { isShuttingDown, MASK_UPDATE_TIMER, UPDATE_TIMER, updateTimerIsOn } from './systemd.js';
 import { isTarget, routeTo, type Route, type Target } from './target.js';
 
 const LONGEST_PULL_RETRY_MS = 5 * 60_000;
-const SIGNATURE_POLICY = '/etc/containers/policy.json';
 
 export const TIMER_WARNING =
   `${UPDATE_TIMER} is on, and would reboot this node undrained once an image is staged. ` +
@@ -59,8 +58,9 @@ export class Stager {
       return { route: 'pulling', download: pull.download };
     }
     await this.endPull();
+    const found = await this.parts.bootc.status();
     const timerIsOn = await this.checkTimer();
-    const status = await this.disarm(wish, timerIsOn);
+    const status = await this.disarm(found, wish, timerIsOn);
     const route = routeTo(wish.target, status);
     if (route !== 'pull') this.setback = undefined;
     return { route, status, timerIsOn };
@@ -69,7 +69,7 @@ export class Stager {
   /** Nothing is wanted any more. */
   async withdraw(): Promise<void> {
     await this.endPull();
-    if (this.parts.records.current.pulled) await this.disarm(undefined, false);
+    if (this.parts.records.current.pulled) await this.disarm(await this.parts.bootc.status(), undefined, false);
   }
 
   setbackOf(wish: Wish): Setback | undefined {
@@ -79,7 +79,8 @@ export class Stager {
   async startPull(wish: Wish, status: HostStatus): Promise<void> {
     const { host, bootc, records, log, onChange } = this.parts;
     const { image, requireSignature } = wish.target;
-    await this.checkCanStage(wish.target, status);
+    const refusal = stagingRefusalOf(status, wish.target);
+    if (refusal) throw new Error(refusal);
     await records.update({ pulled: { image, complete: false } });
     await claimRebootRequest(host);
     const oneStep = bootc.has('lockedSwitch', status);
@@ -119,9 +120,8 @@ export class Stager {
     this.running = undefined;
   }
 
-  private async disarm(wish: Wish | undefined, timerIsOn: boolean): Promise<HostStatus> {
+  private async disarm(status: HostStatus, wish: Wish | undefined, timerIsOn: boolean): Promise<HostStatus> {
     const { host, bootc, records } = this.parts;
-    let status = await bootc.status();
     const { pulled } = records.current;
     const atRest = !wish || (routeTo(wish.target, status) === 'booted' && !wish.rebootWanted);
     // Between rollouts, a rollback that somebody queued by hand is their emergency exit.
@@ -175,23 +175,6 @@ export class Stager {
     // The pass must go on, to remove what the timer would apply.
     if (result.code !== 0) log('warn', describeFailure(MASK_UPDATE_TIMER, result));
     return updateTimerIsOn(host);
-  }
-
-  private async checkCanStage(target: Target, status: HostStatus): Promise<void> {
-    if (status.booted.incompatible) {
-      throw new Error(
-        'The booted deployment is incompatible with bootc: it has local rpm-ostree changes, which an update would ' +
-          'drop. Build them into the image, then run `rpm-ostree reset` on the host and reboot it.',
-      );
-    }
-    if (status.readOnly) throw new Error("The host's system root is read-only, so bootc cannot stage an image.");
-    // On ostree, bootc makes this check itself.
-    if (target.requireSignature && status.backend === 'composefs') {
-      const rules = parseObject((await this.parts.host.readFile(SIGNATURE_POLICY)) ?? '')?.default;
-      if (!Array.isArray(rules) || rules.every((rule) => asObject(rule)?.type === 'insecureAcceptAnything')) {
-        throw new Error(`A signature is required, but the default in ${SIGNATURE_POLICY} accepts any image.`);
-      }
-    }
   }
 
   private noteSetback(wish: Wish, cause: string): void {

@@ -16,9 +16,11 @@ export function bootc(invocation: Invocation): string | Promise<string> {
   const parsed = parse(args, optionsOf(verb, machine));
   const conflict = CONFLICTS.find((pair) => pair.every((flag) => parsed.flags[flag]));
   if (conflict) throw new Exit(2, `error: --${conflict[0]} cannot be used with --${conflict[1]}\n`);
-  return machine.withSysrootLock(() => {
+  return machine.withSysrootLock((hasWaited) => {
     signal?.throwIfAborted();
-    if (verb === 'status') return machine.faults.statusOutput ?? status(machine, parsed);
+    const notice = hasWaited && !machine.since('1.7.0') ? 'Waiting for sysroot lock...\n' : '';
+    if (verb === 'status') return notice + (machine.faults.statusOutput ?? status(machine, parsed));
+    if (verb === 'internals') return resetSoftReboot(machine, parsed);
     if (verb === 'rollback') return rollback(machine, parsed);
     if (parsed.flags['from-downloaded']) return unlock(machine, parsed);
     return verb === 'switch' ? switchImage(invocation, parsed) : upgrade(invocation, parsed);
@@ -38,6 +40,8 @@ function optionsOf(verb: string, machine: Machine): (string | false)[] {
       return [...staging, ...locking(machine.since('1.12.0'))];
     case 'rollback':
       return [machine.since('1.1.7') && 'apply', soft];
+    case 'internals':
+      return [machine.since('1.13.0') && 'reset'];
     default:
       throw new Exit(2, `error: unrecognized subcommand '${verb}'\n`);
   }
@@ -68,8 +72,14 @@ async function switchImage(invocation: Invocation, parsed: Parsed): Promise<stri
   if (machine.isComposefs && [machine.booted, machine.rollback].some((other) => other?.digest === digest)) {
     throw new Error('Target image has the same fs-verity digest as an existing deployment');
   }
-  const staged = (machine.staged = { ...wanted, digest, locked: flags['download-only'] === true });
-  machine.softRebootPrepared = false;
+  const staged = (machine.staged = {
+    reference,
+    digest,
+    // composefs records every image as unverified.
+    enforcesSignature: wanted.enforcesSignature && !machine.isComposefs,
+    locked: flags['download-only'] === true,
+  });
+  if (!machine.isComposefs) machine.nextRoot = undefined;
   announceChange(machine);
   if (machine.faults.failBoundImages) throw new Error('Pulling bound images: manifest unknown');
   return finish(machine, parsed, staged, `Queued for next boot: ${reference}\n`);
@@ -98,16 +108,27 @@ function unlock(machine: Machine, parsed: Parsed): string {
 
 function rollback(machine: Machine, parsed: Parsed): string {
   if (!machine.rollback) throw new Error('No rollback available');
-  [machine.staged, machine.softRebootPrepared] = [undefined, false];
+  const { bootloader, bootType } = machine.settings;
+  const keepsStaged =
+    machine.isComposefs && (!machine.since('1.16.0') || (bootloader === 'grub' && bootType === 'Uki'));
+  if (!keepsStaged) machine.staged = undefined;
+  if (!machine.isComposefs) machine.nextRoot = undefined;
   machine.rollbackQueued = !machine.rollbackQueued;
   announceChange(machine);
   return finish(machine, parsed, machine.nextBoot, `Next boot: ${machine.nextBoot.reference}\n`);
 }
 
+function resetSoftReboot(machine: Machine, { flags, words }: Parsed): string {
+  if (words.join(' ') !== 'prep-soft-reboot' || !flags.reset) throw new Exit(2, 'error: unrecognized subcommand\n');
+  if (!machine.isComposefs) throw new Error('soft-reboot only implemented for composefs');
+  machine.nextRoot = undefined;
+  return '';
+}
+
 /** `--soft-reboot` and `--apply`, which act only once the change is made. */
 function finish(machine: Machine, { flags }: Parsed, next: Deployment, output: string): string {
   const mode = flags['soft-reboot'];
-  if (mode && machine.canSoftRebootInto(next)) machine.softRebootPrepared = true;
+  if (mode && machine.canSoftRebootInto(next)) machine.nextRoot = next;
   else if (mode === 'required' || (mode && machine.isComposefs && machine.settings.systemdVersion < 254)) {
     throw new Error('Soft reboot was required but the deployment is not capable of it');
   } else if (mode && machine.isComposefs) return output;
@@ -121,6 +142,7 @@ function rebootAndDie(machine: Machine): never {
 }
 
 function announceChange(machine: Machine): void {
+  if (machine.isComposefs) return;
   if (machine.since('1.9.0')) machine.files.write('/run/reboot-required', '');
-  if (!machine.isComposefs) machine.files.touch('/ostree/bootc');
+  machine.files.touch('/ostree/bootc');
 }

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isAtLeast } from '../../daemon/version.js';
 import type { HostFiles } from './files.js';
 import { traitsOf, type ImageCatalog } from './images.js';
+import { Slices } from './slices.js';
 
 const BOOT_ID_FILE = '/proc/sys/kernel/random/boot_id';
 const JOURNAL_LINES = 50;
@@ -12,6 +13,8 @@ export interface Deployment {
   /** Of the manifest for the host's architecture. */
   digest: string;
   enforcesSignature?: boolean;
+  /** The ostree remote whose keys verified it. */
+  ostreeRemote?: string;
   locked?: boolean;
   /** It has local rpm-ostree changes. */
   incompatible?: boolean;
@@ -23,6 +26,9 @@ export interface MachineOptions {
   architecture?: string;
   bootcVersion?: string;
   backend?: 'ostree' | 'composefs';
+  /** These two matter only on composefs. */
+  bootloader?: 'systemd' | 'grub' | 'grub-cc';
+  bootType?: 'Bls' | 'Uki';
   systemdVersion?: number;
   /** False for an ostree older than 2023.8. */
   ostreeCanLock?: boolean;
@@ -32,6 +38,8 @@ export interface MachineOptions {
   rebootMs?: number;
   pullMs?: number;
   images?: ImageCatalog;
+  /** A delay inhibitor: the shutdown begins once this resolves, and until then systemd says that all is normal. */
+  beforeShutdown?: () => Promise<void>;
   onShutdown?: () => void;
   onBoot?: (boot: { bootId: string; soft: boolean }) => void;
 }
@@ -53,16 +61,18 @@ export interface Faults {
 
 /** The state of one bootc host, and what a shutdown and a boot do to it. Its programs are in `programs.ts`. */
 export class Machine {
-  readonly settings: Required<Omit<MachineOptions, 'onShutdown' | 'onBoot'>>;
+  readonly settings: Required<Omit<MachineOptions, 'beforeShutdown' | 'onShutdown' | 'onBoot'>>;
   readonly faults: Faults = {};
   readonly updateTimer = { active: false, unitFileState: 'disabled' };
-  readonly units = new Map<string, { stop: AbortController; ended: Promise<unknown> }>();
+  readonly units = new Map<string, { slice: string; stop: AbortController; ended: Promise<unknown> }>();
+  readonly slices = new Slices();
   readonly journal: { cursor: number; boot: number; unit: string; text: string }[] = [];
   booted: Deployment;
   staged?: Deployment;
   rollback?: Deployment;
   rollbackQueued = false;
-  softRebootPrepared = false;
+  /** What is mounted at /run/nextroot, for a soft reboot. */
+  nextRoot?: Deployment;
   power: 'running' | 'stopping' | 'off' = 'running';
   bootId: string = randomUUID();
   /** Soft or full, counted as the host goes down. */
@@ -70,8 +80,10 @@ export class Machine {
   /** Since the kernel started. */
   softReboots = 0;
   private sysrootLock: Promise<unknown> = Promise.resolve();
+  private sysrootLockUsers = 0;
   private nextBootIsSoft = false;
   private finalizationFailed = false;
+  private inhibitor?: Promise<void>;
   private transition?: NodeJS.Timeout;
 
   constructor(
@@ -83,6 +95,8 @@ export class Machine {
       architecture: options.architecture ?? 'amd64',
       bootcVersion: options.bootcVersion ?? '1.16.10',
       backend: options.backend ?? 'ostree',
+      bootloader: options.bootloader ?? 'systemd',
+      bootType: options.bootType ?? 'Bls',
       systemdVersion: options.systemdVersion ?? 257,
       ostreeCanLock: options.ostreeCanLock ?? true,
       shutdownMs: options.shutdownMs ?? 0,
@@ -98,8 +112,13 @@ export class Machine {
     return this.settings.backend === 'composefs';
   }
 
+  get softRebootPrepared(): boolean {
+    return this.nextRoot !== undefined;
+  }
+
   /** The deployment that a clean reboot would start now. */
   get nextBoot(): Deployment {
+    if (this.isComposefs && this.nextRoot) return this.nextRoot;
     if (this.staged && !this.staged.locked) return this.staged;
     return this.rollbackQueued && this.rollback ? this.rollback : this.booted;
   }
@@ -120,9 +139,11 @@ export class Machine {
     return this.settings.systemdVersion >= 254 && traitsOf(this.settings.images, digest).softRebootCapable === true;
   }
 
-  /** Every bootc command waits its turn here, `status` included. */
-  withSysrootLock<T>(work: () => T | Promise<T>): Promise<T> {
-    const result = this.sysrootLock.then(work);
+  /** On ostree every bootc command waits its turn here, `status` included. composefs has no such lock. */
+  withSysrootLock<T>(work: (hasWaited: boolean) => T | Promise<T>): Promise<T> {
+    if (this.isComposefs) return Promise.resolve(false).then(work);
+    const hasWaited = this.sysrootLockUsers++ > 0;
+    const result = this.sysrootLock.then(() => work(hasWaited)).finally(() => this.sysrootLockUsers--);
     this.sysrootLock = result.catch(() => undefined);
     return result;
   }
@@ -134,21 +155,26 @@ export class Machine {
 
   /** A clean reboot, as `systemctl reboot` starts. */
   reboot(): void {
-    if (this.power !== 'running') return;
-    this.power = 'stopping';
-    this.transition = setTimeout(() => this.shutDown(), this.settings.shutdownMs);
+    if (this.power !== 'running' || this.inhibitor) return;
+    const begin = (): void => {
+      this.power = 'stopping';
+      this.transition = setTimeout(() => this.shutDown(), this.settings.shutdownMs);
+    };
+    const inhibitor = (this.inhibitor = this.options.beforeShutdown?.());
+    if (inhibitor) void inhibitor.then(() => this.inhibitor === inhibitor && begin());
+    else begin();
   }
 
   /** Ends a shutdown now. Only this finalizes a staged image. */
   shutDown(): void {
-    const { staged, rollback, booted, nextBoot } = this;
+    const { booted, nextBoot } = this;
     this.finalizationFailed = this.faults.bootOldImage === true && nextBoot !== booted;
     if (this.finalizationFailed && this.isComposefs) this.logFinalizationFailure('bootc-finalize-staged.service');
-    if (!this.finalizationFailed && (nextBoot === staged || nextBoot === rollback)) {
+    if (!this.finalizationFailed && nextBoot !== booted) {
       [this.booted, this.rollback] = [nextBoot, booted];
     }
     this.nextBootIsSoft = this.softRebootPrepared;
-    [this.staged, this.rollbackQueued, this.softRebootPrepared] = [undefined, false, false];
+    [this.staged, this.rollbackQueued, this.nextRoot] = [undefined, false, undefined];
     this.reboots++;
     this.powerOff();
     this.options.onShutdown?.();
@@ -163,6 +189,7 @@ export class Machine {
     if (!soft) {
       this.bootId = randomUUID();
       this.files.remove('/run');
+      this.slices.reset();
       this.files.write(BOOT_ID_FILE, `${this.bootId}\n`);
     }
     if (this.finalizationFailed && !this.isComposefs) this.logFinalizationFailure('ostree-boot-complete.service');
@@ -174,6 +201,7 @@ export class Machine {
   powerOff(): void {
     clearTimeout(this.transition);
     this.power = 'off';
+    this.inhibitor = undefined;
     for (const unit of this.units.values()) unit.stop.abort();
   }
 

@@ -24,7 +24,8 @@ export async function runOn(
   } catch (error) {
     if (error instanceof Exit) return { code: error.code, stdout: error.stdout, stderr: error.stderr };
     if (process.signal?.aborted) return { code: null, stdout: '', stderr: '' };
-    return { code: 1, stdout: '', stderr: `error: ${messageOf(error)}\n` };
+    const label = name === 'bootc' && !machine.since('1.4.0') ? '\u001b[31mERROR\u001b[0m' : 'error:';
+    return { code: 1, stdout: '', stderr: `${label} ${messageOf(error)}\n` };
   }
 }
 
@@ -38,21 +39,21 @@ function ostree({ machine, args }: Invocation): Promise<string> {
       if (!staged) throw new Error('No staged deployment');
       staged.locked = !flags.unlock;
     } else if (command === 'admin undeploy 0') {
-      if (staged) [machine.staged, machine.softRebootPrepared] = [undefined, false];
+      if (staged) [machine.staged, machine.nextRoot] = [undefined, undefined];
       else if (machine.rollbackQueued) [machine.rollback, machine.rollbackQueued] = [undefined, false];
       else throw new Error('Cannot undeploy currently booted deployment 0');
     } else if (command === 'admin prepare-soft-reboot' && flags.reset) {
-      machine.softRebootPrepared = false;
+      machine.nextRoot = undefined;
     } else if (command === 'admin prepare-soft-reboot 0') {
       if (!machine.canSoftRebootInto(staged ?? machine.nextBoot)) throw new Error('Cannot soft-reboot to deployment');
-      machine.softRebootPrepared = true;
+      machine.nextRoot = staged ?? machine.nextBoot;
     } else throw new Error(`Unknown command '${command}'`);
     return '';
   });
 }
 
 async function systemctl({ machine, args }: Invocation): Promise<string> {
-  const { flags, words } = parse(args, ['version', 'now', 'P,property-value=']);
+  const { flags, words } = parse(args, ['version', 'now', 'runtime', 'P,property-value=']);
   const { updateTimer, settings } = machine;
   const answer = (state: string, good: string): string => {
     if (state !== good) throw new Exit(1, '', `${state}\n`);
@@ -60,6 +61,10 @@ async function systemctl({ machine, args }: Invocation): Promise<string> {
   };
   if (flags.version) return `systemd ${settings.systemdVersion}\n`;
   if (words[0] === 'stop') return stopUnit(machine, words[1] ?? '');
+  if (words[0] === 'set-property' && flags.runtime) {
+    for (const assignment of words.slice(2)) machine.slices.set(words[1] ?? '', assignment);
+    return '';
+  }
   switch (words.join(' ')) {
     case 'reboot':
       if (machine.faults.failReboot) throw new Exit(1, 'Call to Reboot failed: Operation inhibited by "backup".\n');
@@ -94,7 +99,7 @@ async function stopUnit(machine: Machine, name: string): Promise<string> {
 /** The unit outlives its caller, and its output goes to the journal. */
 async function systemdRun({ machine, args }: Invocation): Promise<string> {
   const start = args.findIndex((arg, index) => !arg.startsWith('-') && args[index - 1] !== '--unit');
-  const { flags } = parse(args.slice(0, start), ['wait', 'collect', 'quiet', 'unit=', 'property=']);
+  const { flags } = parse(args.slice(0, start), ['wait', 'collect', 'quiet', 'unit=', 'slice=', 'property=']);
   const name = String(flags.unit);
   const property = (key: string): string | undefined =>
     args.find((arg) => arg.startsWith(`--property=${key}=`))?.split('=')[2];
@@ -113,7 +118,7 @@ async function systemdRun({ machine, args }: Invocation): Promise<string> {
     return result.code;
   };
   const ended = service();
-  machine.units.set(name, { stop, ended });
+  machine.units.set(name, { slice: String(flags.slice ?? 'system.slice'), stop, ended });
   // To systemd, a service that dies of being stopped has succeeded.
   const code = flags.wait ? await ended : 0;
   if (code) throw new Exit(code);

@@ -6,7 +6,8 @@ const hash = (text: string): string => createHash('sha256').update(text).digest(
 
 /** What `bootc status --format=json` prints, with only the fields that this release has. */
 export function statusJson(machine: Machine): string {
-  const { booted, staged, rollback, rollbackQueued } = machine;
+  const { booted, staged, rollback } = machine;
+  const rollbackQueued = machine.rollbackQueued !== invertsBootOrder(machine);
   const followed = staged ?? booted;
   return JSON.stringify({
     apiVersion: 'org.containers.bootc/v1',
@@ -28,8 +29,17 @@ export function statusJson(machine: Machine): string {
   });
 }
 
-function reference({ reference: image, enforcesSignature }: Deployment): object {
-  return { image, transport: 'registry', ...(enforcesSignature && { signature: 'containerPolicy' }) };
+/** On composefs, bootc negates its test of a UKI's entry, and reads GRUB's BLS entries from the wrong end. */
+function invertsBootOrder(machine: Machine): boolean {
+  const { bootloader, bootType } = machine.settings;
+  if (!machine.isComposefs) return false;
+  if (bootloader === 'grub') return bootType === 'Bls' && machine.rollback !== undefined;
+  return bootType === 'Uki' && !machine.since('1.17.0');
+}
+
+function reference({ reference: image, enforcesSignature, ostreeRemote }: Deployment): object {
+  const signature = ostreeRemote ? { ostreeRemote } : enforcesSignature ? 'containerPolicy' : undefined;
+  return { image, transport: 'registry', signature };
 }
 
 function entry(machine: Machine, deployment: Deployment): object {
@@ -43,7 +53,8 @@ function entry(machine: Machine, deployment: Deployment): object {
     version: traitsOf(settings.images, digest).version ?? null,
     timestamp: '2026-01-01T00:00:00.123456789Z',
   };
-  const composefs = isComposefs ? { verity: hash(digest), bootType: 'Bls', bootloader: 'grub' } : null;
+  const { bootType, bootloader } = settings;
+  const composefs = isComposefs ? { verity: hash(digest), bootType, bootloader } : null;
   return {
     image: incompatible ? null : image,
     cachedUpdate: null,

@@ -53,3 +53,39 @@ it('answers status only after a running pull', async () => {
   expect(JSON.parse((await run('bootc status --format=json')).stdout).status.staged.image.image.image).toBe(NEW);
   await pull;
 });
+
+it.each([
+  ['systemd', 'Bls', false],
+  ['systemd', 'Uki', true],
+  ['grub', 'Bls', true],
+  ['grub', 'Uki', false],
+])(
+  'after an update on composefs with %s and %s, 1.16.9 says rollbackQueued: %s',
+  async (bootloader, bootType, says) => {
+    const { machine, run, reboot } = host({ backend: 'composefs', bootcVersion: '1.16.9', bootloader, bootType });
+    await run(`bootc switch ${NEW}`);
+    reboot();
+    const { status } = JSON.parse((await run('bootc status --format=json')).stdout);
+    expect([status.rollbackQueued, machine.nextBoot.reference]).toEqual([says, NEW]);
+  },
+);
+
+it.each([
+  [{ bootcVersion: '1.16.0' }, undefined],
+  [{ bootcVersion: '1.15.2' }, NEW],
+  [{ bootloader: 'grub', bootType: 'Uki' }, NEW],
+])('a rollback on composefs with %j leaves staged: %s', async (options, staged) => {
+  const { machine, run } = host({ backend: 'composefs', ...options });
+  machine.rollback = { reference: 'earlier', digest: 'earlier' };
+  await run(`bootc switch ${NEW}`);
+  await run('bootc rollback');
+  expect(machine.staged?.reference).toBe(staged);
+});
+
+it('weighs a slice with a dash in its name by its parent', async () => {
+  const { machine, run } = host();
+  await run('systemctl set-property --runtime a-b.slice CPUWeight=10');
+  expect(machine.slices.againstPods('a-b.slice').CPUWeight).toBe(100);
+  await run('systemctl set-property --runtime a.slice CPUWeight=20');
+  expect(machine.slices.againstPods('a-b.slice').CPUWeight).toBe(20);
+});

@@ -189,6 +189,16 @@ describe('revoking', () => {
   });
 });
 
+it('reboots although an early bootc had to wait for its lock, and said so before the status', async () => {
+  const { host, machine, hooks, set, expectReport } = await staged({ bootcVersion: '1.6.0' });
+  hooks.onCommand = (command) => {
+    if (command.includes('bootc status')) void machine.withSysrootLock(() => new Promise((go) => setTimeout(go, 50)));
+  };
+  await set(PERMIT);
+  expectReport('Idle');
+  expect([host.reboots, host.bootedDigest]).toEqual([1, digest('b')]);
+});
+
 describe('a reboot that fails', () => {
   it.each([{ bootcVersion: '1.11.0' }, { backend: 'composefs' }, {}])('is disarmed first: %j', async (options) => {
     const images = { [digest('b')]: { softRebootCapable: true } };
@@ -236,6 +246,28 @@ describe('soft reboots', () => {
     expectReport('Idle');
     expect([host.reboots, host.bootedDigest, status().bootId === bootId]).toEqual([1, digest('b'), soft]);
     expect(status().rebootRequired).toBe(false);
+  });
+
+  describe('that are prepared on composefs, where they outlive the staged entry', () => {
+    const images = { [digest('b')]: { softRebootCapable: true }, [digest('c')]: { softRebootCapable: true } };
+
+    it('one is undone with the image that is withdrawn', async () => {
+      const { host, machine, set, wait, byHand } = await staged({ backend: 'composefs', images });
+      machine.rollback = { reference: OTHER, digest: digest('c') };
+      await byHand('bootc upgrade --from-downloaded --soft-reboot=auto');
+      expect(machine.softRebootPrepared).toBe(true);
+      await set({ desiredImage: OLD });
+      host.reboot();
+      await wait();
+      expect(host.bootedDigest).toBe(digest('a'));
+    });
+
+    it('one into another image does not divert the permitted reboot', async () => {
+      const { host, set, byHand } = rig({ backend: 'composefs', images });
+      await byHand(`bootc switch --soft-reboot=auto ${OTHER}`);
+      await set({ desiredImage: NEW, ...PERMIT });
+      expect([host.reboots, host.bootedDigest]).toEqual([1, digest('b')]);
+    });
   });
 
   it('notices one that comes back on the old image', async () => {

@@ -45,6 +45,24 @@ describe('pulls', () => {
     expectReport('Staged');
   });
 
+  it('finds the cause in the coloured log line of an early bootc', async () => {
+    const { host, set, expectReport } = rig({ bootcVersion: '1.3.0' });
+    host.faults.failPull = true;
+    await set({ desiredImage: NEW });
+    expectReport('Staging', /failed: ERROR Pulling: .*connection refused/);
+  });
+
+  it('yields to the pods without being starved, also after a reboot', async () => {
+    const { host, machine, set, wait } = rig({ pullMs: MINUTE });
+    const weights = () => machine.slices.againstPods(machine.units.get('bootc-rollout-pull.service').slice);
+    await set({ desiredImage: NEW });
+    // kubepods.slice has an IOWeight of 100, and a CPUWeight of at least 39 for each core.
+    expect(weights()).toEqual({ CPUWeight: 10, IOWeight: 10 });
+    host.reboot();
+    await wait();
+    expect(weights()).toEqual({ CPUWeight: 10, IOWeight: 10 });
+  });
+
   it("never reports one image's failure against the next", async () => {
     const { api, set, expectReport } = rig({ images: { [digest('b')]: { unpullable: true } }, pullMs: 500 });
     await set({ desiredImage: NEW });
@@ -103,14 +121,23 @@ describe('pulls', () => {
 });
 
 describe('signatures', () => {
-  it.each(['ostree', 'composefs'])('refuses on %s while the policy accepts anything', async (backend) => {
-    const { machine, files, set, wait, expectReport } = rig({ backend });
+  it('refuses while the policy accepts anything', async () => {
+    const { machine, files, set, wait, expectReport } = rig();
     await set({ desiredImage: NEW, requireSignature: true });
-    expectReport('Staging', /insecureAcceptAnything|accepts any image/);
+    expectReport('Staging', /insecureAcceptAnything/);
     files.write(...STRICT_POLICY);
     await wait(MINUTE);
     expectReport('Staged');
     expect(machine.staged.enforcesSignature).toBe(true);
+  });
+
+  it('refuses on composefs, which never shows that an image was verified', async () => {
+    const { machine, files, set, wait, ran, expectReport } = rig({ backend: 'composefs' });
+    files.write(...STRICT_POLICY);
+    await set({ desiredImage: NEW, requireSignature: true });
+    await wait(10 * MINUTE);
+    expect([ran(PULL), machine.staged]).toEqual([0, undefined]);
+    expectReport('Staging', /requireSignature.*composefs.*policy.json/);
   });
 
   it('stages again an image that was staged without the check', async () => {
