@@ -1,13 +1,15 @@
 import { spawn, type ChildProcess } from 'node:child_process';
-import { closeSync, constants, fstatSync, openSync, watch, type FSWatcher } from 'node:fs';
+import { closeSync, constants, existsSync, fstatSync, openSync, watch, type FSWatcher } from 'node:fs';
 import { mkdir, open, readFile, readlink, rename, rm } from 'node:fs/promises';
 import { Socket } from 'node:net';
-import { dirname, join, resolve } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { outputOf, type CommandResult, type Host } from './host.js';
 
-/** `--env` matters: with the pod's environment, bootc may decide that it is in a container and refuse. */
-const NSENTER = 'nsenter --target 1 --mount --pid --cgroup --setuid 0 --setgid 0 --env --'.split(' ');
+/** Only options that util-linux 2.38 has. Entering the mount namespace also moves to the host's `/`. */
+const NSENTER = 'nsenter --target 1 --mount --pid --cgroup --setuid 0 --setgid 0 --'.split(' ');
+/** All that a command inherits. With the pod's variables, bootc may decide that it is in a container and refuse. */
+const HOST_ENV = { PATH: '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' };
 const COMMAND_TIMEOUT_MS = 5 * 60_000;
 const MAX_OUTPUT_LENGTH = 1_000_000;
 const MAX_SYMLINKS = 8;
@@ -33,9 +35,11 @@ export class RealHost implements Host {
 
   run(argv: readonly string[], timeoutMs = COMMAND_TIMEOUT_MS): Promise<CommandResult> {
     const [program = '', ...args] = this.direct ? argv : [...NSENTER, ...argv];
+    const file = onOwnPath(program);
+    if (!file) return Promise.resolve({ code: 127, stdout: '', stderr: `${program} is not on PATH.` });
     return new Promise((done, fail) => {
       // A process group of its own, because nsenter forks and passes no signal on.
-      const child = spawn(program, args, { stdio: ['ignore', 'pipe', 'pipe'], detached: true });
+      const child = spawn(file, args, { env: HOST_ENV, cwd: '/', stdio: ['ignore', 'pipe', 'pipe'], detached: true });
       const output = { stdout: '', stderr: '' };
       const giveUp = (): void => {
         killGroup(child);
@@ -49,8 +53,8 @@ export class RealHost implements Host {
         done({ code, ...output });
       };
       this.children.add(child);
-      child.on('close', end).on('error', (error: NodeJS.ErrnoException) => {
-        output.stderr = error.code === 'ENOENT' ? `${program} is not on PATH.` : error.message;
+      child.on('close', end).on('error', (error) => {
+        output.stderr = error.message;
         end(127);
       });
       for (const stream of ['stdout', 'stderr'] as const) {
@@ -147,6 +151,12 @@ export class RealHost implements Host {
     await mkdir(dirname(file), { recursive: true });
     return file;
   }
+}
+
+/** `spawn` would search the PATH that the command is given, which is the host's and not this process's. */
+function onOwnPath(program: string): string | undefined {
+  const folders = (process.env.PATH ?? HOST_ENV.PATH).split(delimiter);
+  return folders.map((folder) => resolve(folder, program)).find((file) => existsSync(file));
 }
 
 async function flushed(path: string, flags: string, content?: string): Promise<void> {

@@ -21,6 +21,16 @@ it('passes arguments as they are, and reports a missing or hanging program', asy
   await expect(host.run([process.execPath, '-e', 'setInterval(() => {}, 1000)'], 100)).rejects.toThrow(/within 0.1 s/);
 });
 
+it.for([false, true])('finds its program on its own PATH, and passes on no variable (direct: %s)', async (direct) => {
+  const root = folder();
+  const tell = `#!${process.execPath}\nconsole.log(JSON.stringify([process.env, process.cwd()]));`;
+  writeFileSync(join(root, direct ? 'bootc' : 'nsenter'), tell, { mode: 0o755 });
+  for (const [name, value] of Object.entries({ PATH: root, container: 'oci' })) vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { stdout } = await new RealHost(root, direct).run(['bootc', '--version']);
+  expect(JSON.parse(stdout)).toEqual([{ PATH: '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' }, '/']);
+});
+
 it('replaces a file that others could read with one that they cannot', async () => {
   const root = folder();
   const host = new RealHost(root, true);
