@@ -1,6 +1,7 @@
-import { createRequire } from 'node:module';
-import { Command, Option } from 'commander';
+import { Option, type Command } from 'commander';
 import { outputOption, wholeNumber } from './arguments.js';
+import { defineDaemon } from './define-daemon.js';
+import { emptyProgram, type Define, type Loader } from './empty-program.js';
 
 const FILE = 'a BootcNodePool manifest, as YAML or JSON; - reads standard input';
 const POOL = 'which pool, if the file has several';
@@ -16,30 +17,9 @@ Examples:
   bootc-rollout start workers.yaml --wait
   bootc-rollout status workers --watch`;
 
-/** `run` takes the command's arguments, then its options, and may return an exit code. */
-type Loader = () => Promise<{ run: (...args: never[]) => unknown }>;
-type Define = (usage: string, description: string, load: Loader, ...examples: string[]) => Command;
-
 export function buildProgram(): Command {
-  const { version } = createRequire(import.meta.url)('bootc-rollout/package.json') as { version: string };
-  const program = new Command('bootc-rollout')
-    .description('Durable OS updates for Kubernetes nodes that boot from bootc images.')
-    .version(version)
-    .option('--kubeconfig <file>', 'the kubeconfig to use, as in kubectl')
-    .option('--context <name>', 'the kubeconfig context to use')
-    .configureHelp({ showGlobalOptions: true })
-    .addHelpText('after', ENVIRONMENT)
-    .exitOverride();
-
-  const define: Define = (usage, description, load, ...examples) => {
-    const command = program.command(usage).description(description);
-    const lines = examples.map((example) => `  bootc-rollout ${example}`);
-    return command.addHelpText('after', ['\nExamples:', ...lines].join('\n')).action(async () => {
-      const { run } = await load();
-      const exitCode = await run(...([...(command.processedArgs as unknown[]), command.optsWithGlobals()] as never[]));
-      if (typeof exitCode === 'number') process.exitCode = exitCode;
-    });
-  };
+  const { program, define } = emptyProgram();
+  program.addHelpText('after', ENVIRONMENT);
 
   const groups = {
     'Roll out:': defineChanges,
@@ -182,16 +162,7 @@ function defineServices(define: Define): void {
     () => import('./commands/controller.js'),
     'controller --health-port 8080',
   );
-  define(
-    'daemon',
-    'drive bootc on the node that NODE_NAME names',
-    () => import('./commands/daemon.js'),
-    'daemon',
-    'daemon --direct --host-root /',
-  )
-    .option('--host-root <dir>', "where the host's files are", '/proc/1/root')
-    .option('--direct', 'run commands without nsenter, as a host service', false)
-    .option('--mask-update-timer', "mask bootc's own update timer instead of refusing to stage", false);
+  defineDaemon(define);
   define('setup', 'register the search attributes in Temporal', () => import('./commands/setup.js'), 'setup');
   define(
     'doctor',

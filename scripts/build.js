@@ -1,4 +1,4 @@
-// Compiles the source into dist/ and bundles the workflows. Types are checked by `npm run lint`, not here.
+// Compiles the source into dist/ and bundles the workflows and the daemon. Types are checked by `npm run lint`, not here.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -29,3 +29,5 @@ const { code } = await bundleWorkflowCode({
 const bundle = inProject('dist/workflow-bundle.js');
 writeFileSync(`${bundle}.${process.pid}`, code);
 renameSync(`${bundle}.${process.pid}`, bundle);
+
+await import('./bundle-daemon.js');

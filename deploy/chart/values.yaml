@@ -66,6 +66,13 @@ controller:
 daemon:
   # Turn it off to keep bootc-operator's daemon.
   enabled: true
+  # The small image that `--target daemon` builds. Without a repository, the daemon runs from `image`.
+  image:
+    repository: ''
+    # The default is the chart's appVersion.
+    tag: ''
+    # Wins over the tag.
+    digest: ''
   maskUpdateTimer: false
   resources:
     requests: { cpu: 10m, memory: 80Mi }

@@ -5,17 +5,19 @@ import { createServer, type Server, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { CommandResult } from '../../daemon/host.js';
+import { messageOf } from '../../model/text.js';
 import { onOwnerDeath, temporaryFolder, type TemporaryFolder } from '../leftovers.js';
 import { inPackage } from '../package.js';
+import { Exit, parse } from './command.js';
 import { FolderFiles } from './folder-files.js';
 import { Machine, type MachineOptions } from './machine.js';
 import { PROGRAM_NAMES, runOn } from './programs.js';
 
-/** Every stand-in executable is this: it hands its arguments to the model, and acts out the answer. */
+/** Every stand-in executable is this: it hands its arguments and environment to the model, and acts out the answer. */
 const standIn = (name: string, socket: string): string => `#!${process.execPath}
 const model = require('node:net').connect(${JSON.stringify(socket)});
 let answer = '';
-model.write(JSON.stringify([${JSON.stringify(name)}, ...process.argv.slice(2)]));
+model.write(JSON.stringify({ argv: [${JSON.stringify(name)}, ...process.argv.slice(2)], env: process.env }));
 model.on('data', (chunk) => (answer += chunk)).on('end', () => {
   const { code, stdout, stderr } = JSON.parse(answer);
   if (code === null) process.kill(process.pid, 'SIGTERM');
@@ -25,12 +27,27 @@ model.on('data', (chunk) => (answer += chunk)).on('end', () => {
 });
 `;
 
+/** What util-linux 2.38 has, as in Debian 12. It has no `--env`. */
+const NSENTER_OPTIONS = [
+  ...['a,all', 't,target=', 'm,mount', 'u,uts', 'i,ipc', 'n,net', 'p,pid', 'C,cgroup', 'U,user', 'T,time'],
+  ...['S,setuid=', 'G,setgid=', 'preserve-credentials', 'r,root', 'w,wd', 'W,wdns=', 'F,no-fork', 'Z,follow-context'],
+];
+
+const PROGRAMS = { daemon: 'dist/daemon-bundle/main.cjs', full: 'dist/cli/main.js' };
+
+interface Request {
+  argv: string[];
+  env: Record<string, string>;
+}
+
 export interface StandInOptions extends MachineOptions {
   name: string;
   kubeconfig: string;
   /** After `daemon`, such as `--direct`. */
   daemonFlags?: string[];
   nodeFlags?: string[];
+  /** The program of the daemon's image, which is the default, or of the full image. */
+  program?: keyof typeof PROGRAMS;
 }
 
 /**
@@ -42,10 +59,13 @@ export class StandInHost {
   readonly files: FolderFiles;
   /** Every stand-in that was run, with its arguments. */
   readonly commands: string[][] = [];
+  /** Every variable that a stand-in has inherited, as `NAME=value`. */
+  readonly variables = new Set<string>();
   /** All that the daemon has printed. */
   output = '';
   daemon?: ChildProcess;
-  private readonly bin: string;
+  /** The folder of the stand-in executables. */
+  readonly bin: string;
   private readonly server: Server;
 
   static async create(options: StandInOptions): Promise<StandInHost> {
@@ -79,9 +99,10 @@ export class StandInHost {
   }
 
   startDaemon(): void {
-    const { name, kubeconfig, daemonFlags = [], nodeFlags = [] } = this.options;
-    const args = [...nodeFlags, inPackage('dist/cli/main.js'), 'daemon', '--host-root', this.files.root];
-    const env = { PATH: this.bin, NODE_NAME: name, KUBECONFIG: kubeconfig };
+    const { name, kubeconfig, daemonFlags = [], nodeFlags = [], program = 'daemon' } = this.options;
+    const args = [...nodeFlags, inPackage(PROGRAMS[program]), 'daemon', '--host-root', this.files.root];
+    // CRI-O sets `container` in every pod.
+    const env = { PATH: this.bin, NODE_NAME: name, KUBECONFIG: kubeconfig, container: 'oci' };
     const daemon = (this.daemon = spawn(process.execPath, [...args, ...daemonFlags], { env }));
     for (const stream of [daemon.stdout, daemon.stderr]) stream.on('data', (text) => (this.output += String(text)));
     daemon.once('exit', onOwnerDeath('kill -9 "$1"', String(daemon.pid)));
@@ -106,7 +127,8 @@ export class StandInHost {
     const killed = new AbortController();
     client.on('close', () => killed.abort()).on('error', () => client.destroy());
     client.once('data', (request) => {
-      const argv = JSON.parse(String(request)) as string[];
+      const { argv, env } = JSON.parse(String(request)) as Request;
+      for (const variable of Object.entries(env)) this.variables.add(variable.join('='));
       this.commands.push(argv);
       void this.run(argv, killed.signal).then((result) => client.end(JSON.stringify(result)));
     });
@@ -114,13 +136,21 @@ export class StandInHost {
 
   private async run(argv: string[], signal: AbortSignal): Promise<CommandResult> {
     if (argv[0] === 'nsenter') {
-      const flags = argv.slice(0, argv.indexOf('--')).join(' ');
-      const missing = ['--target 1', '--mount', '--pid', '--env'].find((flag) => !flags.includes(flag));
-      if (missing) return { code: 1, stdout: '', stderr: `error: Without ${missing}, this is not the host\n` };
+      const refusal = nsenterRefusal(argv.slice(1, argv.indexOf('--')));
+      if (refusal) return { code: 1, stdout: '', stderr: `nsenter: ${refusal}\n` };
       return this.run(argv.slice(argv.indexOf('--') + 1), signal);
     }
     if (argv[0] !== 'mkfifo') return runOn(this.machine, argv, { signal });
     execFileSync('mkfifo', [this.files.at(argv.at(-1) ?? '')]);
     return { code: 0, stdout: '', stderr: '' };
+  }
+}
+
+function nsenterRefusal(options: string[]): string | undefined {
+  try {
+    const { flags } = parse(options, NSENTER_OPTIONS);
+    return flags.target === '1' && flags.mount && flags.pid ? undefined : 'these options do not lead to the host';
+  } catch (error) {
+    return error instanceof Exit ? error.stderr.trim() : messageOf(error);
   }
 }

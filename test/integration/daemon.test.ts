@@ -1,7 +1,9 @@
-import { spawnSync } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { rmSync, statSync, symlinkSync } from 'node:fs';
-import { afterAll, expect, inject, it, onTestFinished } from 'vitest';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, describe, expect, inject, it, onTestFinished } from 'vitest';
 import { KubeClient } from '../../adapters/kube/client.js';
 import { findConnection } from '../../adapters/kube/connection.js';
 import { paths } from '../../adapters/kube/paths.js';
@@ -76,6 +78,7 @@ it('stages locked with a pull Secret, reboots once and tidies up, all through ns
   await until((node) => daemonIs('Idle', node));
   expect(host.files.read('/run/ostree/auth.json')).toBeUndefined();
   expect(host.commands.filter(([program]) => program !== 'nsenter')).toEqual([]);
+  expect([...host.variables]).toEqual(['PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin']);
   expect(host.output).not.toMatch(/s3cret|cm9ib3Q6/);
   expect(await host.stopDaemon()).toBe(0);
 });
@@ -92,7 +95,10 @@ it('reports progress during a pull, and ends the pull when it is told to stop', 
 });
 
 it('says that bootc is missing, recovers, and follows changes made by hand', async () => {
-  const { host, until } = await nodeWith({ desiredImage: OLD }, { daemonFlags: ['--direct', '--mask-update-timer'] });
+  const { host, until } = await nodeWith(
+    { desiredImage: OLD },
+    { program: 'full', daemonFlags: ['--direct', '--mask-update-timer'] },
+  );
   host.machine.faults.missingPrograms = ['bootc'];
   host.machine.updateTimer.active = true;
   host.startDaemon();
@@ -107,9 +113,36 @@ it('says that bootc is missing, recovers, and follows changes made by hand', asy
   await until((node) => !node.status.rebootRequired);
 });
 
-it('refuses to start without a node name', () => {
-  const args = [inPackage('dist/cli/main.js'), 'daemon', '--host-root', '/nonexistent'];
-  const { status, stderr } = spawnSync(process.execPath, args, { env: { PATH: '/nonexistent' }, encoding: 'utf8' });
-  expect(stderr).toContain('Set NODE_NAME');
-  expect(status).not.toBe(0);
+it("has a stand-in nsenter that refuses an option which Debian 12's lacks", async () => {
+  const { host } = await nodeWith({ desiredImage: OLD });
+  const nsenter = (...options) =>
+    promisify(execFile)(join(host.bin, 'nsenter'), [
+      ...options,
+      '--target',
+      '1',
+      '-m',
+      '-p',
+      '--',
+      'bootc',
+      '--version',
+    ]);
+  expect((await nsenter()).stdout).toContain('bootc');
+  await expect(nsenter('--env')).rejects.toMatchObject({ code: 1, stderr: expect.stringContaining('--env') });
+});
+
+describe.for(['dist/cli/main.js', 'dist/daemon-bundle/main.cjs'])('%s', (program) => {
+  const daemon = (args, env = {}) =>
+    spawnSync(process.execPath, [inPackage(program), 'daemon', '--host-root', '/nonexistent', ...args], {
+      env: { PATH: '/nonexistent', ...env },
+      encoding: 'utf8',
+    });
+
+  it.for([
+    [[], {}, 1, 'error: Set NODE_NAME'],
+    [['--mask-timer'], {}, 2, "unknown option '--mask-timer'"],
+    // Only the client library says this, so its part of the bundle has been loaded.
+    [['--kubeconfig', kubeconfig, '--context', 'absent'], { NODE_NAME: 'n1' }, 1, 'has no context "absent"'],
+  ])('refuses to start with %j and %j', ([args, env, status, words]) => {
+    expect(daemon(args, env)).toMatchObject({ status, stderr: expect.stringContaining(words) });
+  });
 });

@@ -90,6 +90,23 @@ test('the values for a mirror reach every pod, in a form that the worker reads',
   });
 });
 
+test.for([
+  [{}, 'r.example/all:7'],
+  [{ repository: 'r.example/daemon' }, `r.example/daemon:${JSON.parse(read('package.json')).version}`],
+  [{ repository: 'r.example/daemon', tag: '8' }, 'r.example/daemon:8'],
+  [
+    { repository: 'r.example/daemon', tag: '8', digest: `sha256:${'b'.repeat(64)}` },
+    `r.example/daemon@sha256:${'b'.repeat(64)}`,
+  ],
+  // As after `helm upgrade --reuse-values` from a chart that had no such value.
+  [null, 'r.example/all:7'],
+])('with daemon.image %j the daemon runs from %s, and the others from image', ([image, expected]) => {
+  const objects = render({ image: { repository: 'r.example/all', tag: '7', pullPolicy: 'Never' }, daemon: { image } });
+  expect(['daemon', 'worker', 'controller'].map((part) => podOf(objects, part).spec.containers[0])).toMatchObject(
+    [expected, 'r.example/all:7', 'r.example/all:7'].map((image) => ({ image, imagePullPolicy: 'Never' })),
+  );
+});
+
 test("every certificate that a setting names is mounted, and the daemon gets none of Temporal's settings", () => {
   const temporal = { apiKeySecret: 'key', tls: { caSecret: 'ca', clientSecret: 'client' } };
   const objects = render({
@@ -126,6 +143,7 @@ test.for([
   [{ temporal: { address: 'https://temporal:7233' } }, 'address'],
   [{ secretAccess: [{ namespace: '' }] }, 'namespace'],
   [{ controller: { tagInterval: '5 minutes' } }, 'tagInterval'],
+  [{ daemon: { image: { tag: '8' } } }, 'daemon.image.repository'],
 ])('the values %j are refused', ([values, field]) => {
   expect(() => render(values)).toThrow(field);
 });

@@ -42,14 +42,15 @@ imagePullSecrets:
 {{- end }}
 
 {{- define "bootc-rollout.containerBasics" -}}
-{{- $image := .root.Values.image -}}
+{{- $own := (index .root.Values .component).image | default dict -}}
+{{- $image := empty $own.repository | ternary .root.Values.image $own -}}
 name: {{ .component }}
 {{- if $image.digest }}
 image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
 {{- else }}
 image: {{ printf "%s:%s" $image.repository ($image.tag | default .root.Chart.AppVersion) | quote }}
 {{- end }}
-imagePullPolicy: {{ $image.pullPolicy }}
+imagePullPolicy: {{ .root.Values.image.pullPolicy }}
 resources:
   {{- toYaml (index .root.Values .component).resources | nindent 2 }}
 {{- end }}

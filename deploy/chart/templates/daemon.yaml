@@ -1,5 +1,10 @@
 {{- if .Values.daemon.enabled }}
 {{- $part := dict "root" . "component" "daemon" }}
+{{- with .Values.daemon.image }}
+{{- if and (or .tag .digest) (not .repository) }}
+{{- fail "daemon.image.tag and daemon.image.digest need daemon.image.repository." }}
+{{- end }}
+{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
