@@ -12,6 +12,9 @@ export const nodeWorkflowId = (node: string): string => `node/${node}`;
 export const POOL_LABEL = 'bootc.dev/pool';
 export const MANAGED_LABEL = 'bootc.dev/managed';
 export const STARTUP_TAINT = 'bootc.dev/startup';
+/** bootc-operator's startup taint. The operator lifts it in every pool, so we do too, with or without `startupTaint`. */
+export const OPERATOR_STARTUP_TAINT = 'bootc.dev/os-not-ready';
+export const STARTUP_TAINTS: readonly string[] = [STARTUP_TAINT, OPERATOR_STARTUP_TAINT];
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
 export const CONTROL_PLANE_LABELS = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
 

@@ -1,7 +1,7 @@
 import { daemonIs, degradation, digestIn, hasDigest, reportIsCurrent, type BootcNode } from './bootc-node.js';
 import type { NodeView } from './cluster.js';
 import { digestsOf, type ResolvedImage } from './image.js';
-import { CONTROL_PLANE_LABELS, OPERATOR_SLOT_ANNOTATION, STARTUP_TAINT } from './names.js';
+import { CONTROL_PLANE_LABELS, OPERATOR_SLOT_ANNOTATION, OPERATOR_STARTUP_TAINT, STARTUP_TAINTS } from './names.js';
 import type { Target } from './orders.js';
 import type { RolloutSpec } from './pool.js';
 
@@ -74,8 +74,14 @@ export function isControlPlane(node: NodeView): boolean {
   return CONTROL_PLANE_LABELS.some((label) => label in node.labels);
 }
 
-export function hasStartupTaint(node: NodeView): boolean {
-  return node.taints.some(({ key }) => key === STARTUP_TAINT);
+export function hasStartupTaint(node: NodeView, keys = STARTUP_TAINTS): boolean {
+  return node.taints.some(({ key }) => keys.includes(key));
+}
+
+/** Whether the node has bootc-operator's startup taint although it is well. The caller checks which image it runs. */
+export function isWellButTainted(node: NodeView, bootcNode: BootcNode): boolean {
+  if (!hasStartupTaint(node, [OPERATOR_STARTUP_TAINT]) || !describesNode(bootcNode, node.uid)) return false;
+  return node.ready && degradation(bootcNode) === undefined && isAtRest(bootcNode) && !hasLeftovers(node, bootcNode);
 }
 
 type Prefixed = Pick<RolloutSpec, 'annotationPrefix'>;

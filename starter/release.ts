@@ -7,7 +7,7 @@ import { listMachines, type Machine } from '../adapters/kube/machines.js';
 import { liftStartupTaint, readNode, undo } from '../adapters/kube/node-writes.js';
 import { paths } from '../adapters/kube/paths.js';
 import { daemonIs, poolOf, reportIsCurrent, type BootcNode } from '../model/bootc-node.js';
-import { POOL_LABEL } from '../model/names.js';
+import { POOL_LABEL, STARTUP_TAINT, STARTUP_TAINTS } from '../model/names.js';
 import { hasStartupTaint, isAtRest } from '../model/node-state.js';
 import { listSome, messageOf } from '../model/text.js';
 import { RolloutError } from './errors.js';
@@ -73,10 +73,15 @@ function ourBootcNode({ node, bootc }: Machine): BootcNode | undefined {
   return isOurs ? bootc : undefined;
 }
 
+/** bootc-operator's taint stays on a node that is still the operator's. */
+function ourTaints(machine: Machine): readonly string[] {
+  return machine.bootc && !ourBootcNode(machine) ? [STARTUP_TAINT] : STARTUP_TAINTS;
+}
+
 function marksOn(machine: Machine): Mark[] {
   const marks: Mark[] = CONCERNS.filter((concern) => machine.node.ours[concern]);
   if (ourBootcNode(machine)?.spec.desiredImageState === 'Booted') marks.unshift('permission');
-  if (hasStartupTaint(machine.node)) marks.push('taint');
+  if (hasStartupTaint(machine.node, ourTaints(machine))) marks.push('taint');
   return marks;
 }
 
@@ -103,7 +108,7 @@ async function releaseNode(kube: KubeClient, listed: Machine): Promise<ReleasedN
       const bootc = ourBootcNode(machine);
       // First, so that a node whose permission cannot be revoked stays cordoned.
       if (bootc) await revokePermission(kube, bootc);
-      const released = await liftStartupTaint(kube, await undo(kube, node, CONCERNS));
+      const released = await liftStartupTaint(kube, await undo(kube, node, CONCERNS), ourTaints(machine));
       return { ...found, staysCordoned: released.cordoned };
     } catch (error) {
       if (!hasStatus(error, 404, 409) || tries === MAX_TRIES) return { ...found, problem: messageOf(error) };

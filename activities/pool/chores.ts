@@ -1,4 +1,4 @@
-import { unmanage, withdrawImage } from '../../adapters/kube/bootc-node-writes.js';
+import { liftOperatorTaint, unmanage, withdrawImage } from '../../adapters/kube/bootc-node-writes.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { poolOf, type BootcNode } from '../../model/bootc-node.js';
 import type { RolloutRef } from '../../model/orders.js';
@@ -6,6 +6,8 @@ import type { Chore } from '../../model/planner/tidy.js';
 import { Attempt } from '../attempt.js';
 import { hasStatus } from '../../adapters/kube/errors.js';
 import type { Services } from '../services.js';
+
+const WRITES = { withdraw: withdrawImage, unmanage, untaint: liftOperatorTaint };
 
 /** A chore that meets a conflict is dropped: the next plan finds it again if it is still due. */
 export function tidyNodes(services: Services, rollout: RolloutRef, chores: Chore[]): Promise<void> {
@@ -17,7 +19,7 @@ export function tidyNodes(services: Services, rollout: RolloutRef, chores: Chore
       if (!bootcNode || poolOf(bootcNode) !== rollout.pool) continue;
       await attempt.fence();
       try {
-        await (kind === 'withdraw' ? withdrawImage(kube, bootcNode) : unmanage(kube, bootcNode));
+        await WRITES[kind](kube, bootcNode);
       } catch (error) {
         if (!hasStatus(error, 404, 409)) throw error;
       }

@@ -5,11 +5,12 @@ import {
   MANAGED_LABEL,
   OPERATOR_CORDON_ANNOTATION,
   OPERATOR_SLOT_ANNOTATION,
+  OPERATOR_STARTUP_TAINT,
   POOL_LABEL,
 } from '../../model/names.js';
-import { bootedImage } from '../../model/node-state.js';
+import { bootedImage, isWellButTainted } from '../../model/node-state.js';
 import type { KubeClient } from './client.js';
-import { readNode, unmarkManaged } from './node-writes.js';
+import { liftStartupTaint, readNode, unmarkManaged } from './node-writes.js';
 import { paths } from './paths.js';
 
 /** Our writes to a BootcNode. Each fails with 409 unless it is still as the caller saw it. */
@@ -73,6 +74,12 @@ export function withdrawImage(kube: KubeClient, bootcNode: BootcNode): Promise<B
 export function forgetOperatorSlot(kube: KubeClient, bootcNode: BootcNode): Promise<BootcNode> {
   const annotations = { [OPERATOR_SLOT_ANNOTATION]: null, [OPERATOR_CORDON_ANNOTATION]: null };
   return patch(kube, bootcNode, { metadata: { annotations } });
+}
+
+/** Lifts bootc-operator's startup taint, if a live read still shows the node well. */
+export async function liftOperatorTaint(kube: KubeClient, bootcNode: BootcNode): Promise<void> {
+  const node = await readNode(kube, bootcNode.metadata.name);
+  if (node && isWellButTainted(node, bootcNode)) await liftStartupTaint(kube, node, [OPERATOR_STARTUP_TAINT]);
 }
 
 export function deleteBootcNode(kube: KubeClient, { metadata: { name, uid } }: BootcNode): Promise<void> {

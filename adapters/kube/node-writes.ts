@@ -1,6 +1,6 @@
 import type { NodeView } from '../../model/cluster.js';
 import type { Labels } from '../../model/kube.js';
-import { FIELD_MANAGERS, MANAGED_LABEL, SLOT_ANNOTATIONS, SLOT_LABELS, STARTUP_TAINT } from '../../model/names.js';
+import { FIELD_MANAGERS, MANAGED_LABEL, SLOT_ANNOTATIONS, SLOT_LABELS, STARTUP_TAINTS } from '../../model/names.js';
 import type { KubeClient } from './client.js';
 import { paths } from './paths.js';
 import { viewNode, type RawNode } from './views.js';
@@ -77,8 +77,8 @@ export async function removeAnnotations(kube: KubeClient, node: NodeView, keys: 
   return patch(kube, node, { annotations: Object.fromEntries(present.map((key) => [key, null])) });
 }
 
-export async function liftStartupTaint(kube: KubeClient, node: NodeView): Promise<NodeView> {
-  const taints = node.taints.filter(({ key }) => key !== STARTUP_TAINT);
+export async function liftStartupTaint(kube: KubeClient, node: NodeView, keys = STARTUP_TAINTS): Promise<NodeView> {
+  const taints = node.taints.filter(({ key }) => !keys.includes(key));
   return taints.length === node.taints.length ? node : patch(kube, node, {}, { taints });
 }
 

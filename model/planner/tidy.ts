@@ -1,14 +1,18 @@
-import { poolOf } from '../bootc-node.js';
+import { hasDigest, poolOf, type BootcNode } from '../bootc-node.js';
+import { digestsOf } from '../image.js';
 import { entry } from '../ledger/ledger.js';
-import { bootedImage, isAtRest } from '../node-state.js';
+import { bootedImage, isAtRest, isWellButTainted } from '../node-state.js';
 import type { Draft } from './draft.js';
 
 const MAX_CHORES = 100;
 
 /** Small undoings that need no slot and no child. */
 export interface Chore {
-  /** `withdraw` takes back a staged image. `unmanage` removes the BootcNode and the managed label. */
-  kind: 'withdraw' | 'unmanage';
+  /**
+   * `withdraw` takes back a staged image. `unmanage` removes the BootcNode and the managed label. `untaint` lifts
+   * bootc-operator's startup taint.
+   */
+  kind: 'withdraw' | 'unmanage' | 'untaint';
   node: string;
 }
 
@@ -28,6 +32,14 @@ export function findChores(draft: Draft): Chore[] {
     const unwanted = ledger.aborting || member?.state === 'skipped' || (draft.isRollback && member?.from === undefined);
     if (unwanted && machine.bootc && !isAtRest(bootc) && bootedImage(bootc) && !ledger.leftCordoned.includes(node))
       chores.push({ kind: 'withdraw', node });
+    else if (member?.state === 'done' && isWellButTainted(machine.node, bootc) && runsPoolImage(draft, bootc))
+      chores.push({ kind: 'untaint', node });
   }
   return chores;
+}
+
+/** In a rollback, or in a reboot that keeps each node's image, a member can be done on any image. */
+function runsPoolImage({ ledger: { image, pool }, isRollback }: Draft, bootc: BootcNode): boolean {
+  if (!image || isRollback || pool.spec.reboot?.keepImage) return false;
+  return hasDigest(bootc.status?.booted, digestsOf(image));
 }

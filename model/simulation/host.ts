@@ -1,6 +1,6 @@
 import { digestIn, type BootcNode, type BootcNodeSpec, type DaemonActivity, type ImageStatus } from '../bootc-node.js';
 import type { NodeView } from '../cluster.js';
-import { MANAGED_LABEL, POOL_LABEL, STARTUP_TAINT } from '../names.js';
+import { MANAGED_LABEL, POOL_LABEL, STARTUP_TAINTS } from '../names.js';
 import { bootedImage } from '../node-state.js';
 import type { Target } from '../orders.js';
 
@@ -81,8 +81,8 @@ export class Host {
     if (this.bootc?.spec.desiredImageState === 'Booted') this.write({ desiredImageState: 'Staged' });
   }
 
-  liftStartupTaint(): void {
-    this.change({ taints: this.node.taints.filter(({ key }) => key !== STARTUP_TAINT) });
+  liftStartupTaint(keys = STARTUP_TAINTS): void {
+    this.change({ taints: this.node.taints.filter(({ key }) => !keys.includes(key)) });
   }
 
   /** Comes up on this image. */

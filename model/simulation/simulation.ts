@@ -6,6 +6,7 @@ import { entry, type Ledger } from '../ledger/ledger.js';
 import { applyReport, loseChild } from '../ledger/reports.js';
 import { applyStep } from '../ledger/steps.js';
 import type { Report, Target } from '../orders.js';
+import { OPERATOR_STARTUP_TAINT } from '../names.js';
 import { factsAbout } from '../planner/facts.js';
 import { plan, type Plan } from '../planner/plan.js';
 import type { FinalPhase } from '../status.js';
@@ -151,6 +152,7 @@ export class Simulation implements Surroundings {
 
   private tidy(kind: Plan['chores'][number]['kind'], host: Host | undefined): void {
     if (kind === 'withdraw') host?.write({ desiredImage: host.image, rebootId: undefined });
+    else if (kind === 'untaint') host?.liftStartupTaint([OPERATOR_STARTUP_TAINT]);
     else delete host?.bootc;
   }
 

@@ -1,5 +1,11 @@
 import { ApplicationFailure } from '@temporalio/common';
-import { changeSpec, revokePermission, unmanage, withdrawImage } from '../../adapters/kube/bootc-node-writes.js';
+import {
+  changeSpec,
+  liftOperatorTaint,
+  revokePermission,
+  unmanage,
+  withdrawImage,
+} from '../../adapters/kube/bootc-node-writes.js';
 import type { KubeClient } from '../../adapters/kube/client.js';
 import { hasStatus } from '../../adapters/kube/errors.js';
 import type { Refusal } from '../../model/status.js';
@@ -47,6 +53,8 @@ function doChore(kube: KubeClient, chore: Chore): Promise<unknown> {
       return withdrawImage(kube, chore.bootc);
     case 'revoke':
       return revokePermission(kube, chore.bootc);
+    case 'untaint':
+      return liftOperatorTaint(kube, chore.bootc);
     case 'refreshSecret':
       return changeSpec(kube, chore.bootc, { pullSecretRef: chore.ref ?? null, pullSecretHash: chore.hash ?? null });
   }

@@ -45,7 +45,7 @@ export function stateOf({ bootc }: Machine, target: ResolvedImage | undefined): 
   return daemonIs('Staged', bootc) && hasDigest(bootc.status.staged, digestsOf(target)) ? 'Staged' : 'Pending';
 }
 
-function runs(bootc: BootcNode | undefined, image: ResolvedImage): boolean {
+export function runs(bootc: BootcNode | undefined, image: ResolvedImage): boolean {
   return hasDigest(bootc?.status?.booted, digestsOf(image));
 }
 

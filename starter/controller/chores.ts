@@ -1,22 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
 import { daemonIs, degradation, type BootcNode, type SecretRef } from '../../model/bootc-node.js';
-import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest } from '../../model/node-state.js';
+import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest, isWellButTainted } from '../../model/node-state.js';
 import type { Machine } from '../../model/planner/draft.js';
 import type { PoolMemory } from '../../model/pool-status.js';
 import type { Pool } from '../../model/pool.js';
-import { isMarked, type Census, type Leaver } from './census.js';
+import { isMarked, runs, type Census, type Leaver } from './census.js';
 import { isSkipped } from './memory.js';
 import type { Lookup } from './situation.js';
 
-/** Writes to a BootcNode that need no slot, and so no workflow. */
+/** Writes to a BootcNode or its Node that need no slot, and so no workflow. */
 export type Chore = { bootc: BootcNode } & (
-  { kind: 'release' | 'withdraw' | 'revoke' } | { kind: 'refreshSecret'; ref?: SecretRef; hash?: string }
+  { kind: 'release' | 'withdraw' | 'revoke' | 'untaint' } | { kind: 'refreshSecret'; ref?: SecretRef; hash?: string }
 );
 
 export function idleChores(pool: Pool, memory: PoolMemory, census: Census, lookup: Lookup | undefined): Chore[] {
   // A slot of bootc-operator's takes a rollout to undo.
   const leavers = census.leavers.filter(({ bootc, node }) => !node || !holdsOperatorSlot(bootc));
-  const forMembers = census.members.flatMap((member) => disarm(member, memory) ?? refresh(member, pool, lookup) ?? []);
+  const forMembers = census.members.flatMap(
+    (member) => disarm(member, memory) ?? untaint(member, memory) ?? refresh(member, pool, lookup) ?? [],
+  );
   return [...releases(leavers), ...forMembers];
 }
 
@@ -40,6 +42,12 @@ function disarm(member: Machine, memory: PoolMemory): Chore | undefined {
   if (bootc.spec.desiredImageState === 'Booted') return { kind: 'revoke', bootc };
   const isArmed = !isAtRest(bootc) && bootedImage(bootc) !== undefined;
   return isArmed && isSkipped(memory, member) ? { kind: 'withdraw', bootc } : undefined;
+}
+
+/** For a node that was not well yet when its rollout ended, or that bootc-operator had updated. */
+function untaint({ node, bootc }: Machine, { approvedImages }: PoolMemory): Chore | undefined {
+  const image = approvedImages?.[0];
+  return bootc && image && isWellButTainted(node, bootc) && runs(bootc, image) ? { kind: 'untaint', bootc } : undefined;
 }
 
 function refresh({ bootc }: Machine, { spec }: Pool, lookup: Lookup | undefined): Chore | undefined {

@@ -268,6 +268,35 @@ test.concurrent('deleting a pool mid-drain restores its nodes before the finaliz
   expect(scene.reboots()).toEqual([0]);
 });
 
+test.concurrent(
+  "bootc-operator's startup taint is lifted with no setting, once a node is well on the image",
+  async () => {
+    const taints = [{ key: 'bootc.dev/os-not-ready', effect: 'NoSchedule' }];
+    const scene = await resourceScene({ nodes: 1, node: { taints }, rollout: { gates: ['signoff'] } });
+    const [old, current, late] = [scene.names[0], `${scene.pool}-current`, `${scene.pool}-late`];
+    const isTainted = async (name) => (await scene.node(name)).spec.taints !== undefined;
+    const [, lateNode] = await scene.fleet.addNodes({ names: [current, late], image: theatre.image.pinned });
+    await lateNode.setReady(false);
+    await scene.apply();
+    await scene.reaches('Ready', 'Gate');
+    await eventually(async () => !(await isTainted(current)));
+    expect(await isTainted(old)).toBe(true);
+
+    // The budget counts a node that is NotReady.
+    await scene.apply({ gates: [], maxUnavailable: 2 });
+    await eventually(async () => !(await isTainted(old)));
+    expect([scene.reboots(), await isTainted(late)]).toEqual([[1, 0, 0], true]);
+    await lateNode.setReady(true);
+    await eventually(async () => !(await isTainted(late)));
+    await scene.reaches('Ready', 'AllUpdated');
+
+    // No rollout is open now, so this is the controller's work.
+    await scene.patchNode(current, { spec: { taints } });
+    await eventually(async () => !(await isTainted(current)));
+    expect(scene.reboots()).toEqual([1, 0, 0]);
+  },
+);
+
 test.concurrent("bootc-operator's slots are taken over, with the cordons that they found", async () => {
   const scene = await resourceScene({ nodes: 2, rollout: { maxUnavailable: 2 } });
   const [rebooted, draining] = scene.names;

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
 import { changeSpec, writeSpec } from '../../adapters/kube/bootc-node-writes.js';
 import { cordon, markCheck, markManaged, markSlot, readNode } from '../../adapters/kube/node-writes.js';
 import { paths } from '../../adapters/kube/paths.js';
-import { API_VERSION, MANAGED_LABEL, SLOT_LABELS, STARTUP_TAINT } from '../../model/names.js';
+import { API_VERSION, MANAGED_LABEL, OPERATOR_STARTUP_TAINT, SLOT_LABELS, STARTUP_TAINT } from '../../model/names.js';
 import { inPackage } from '../../sandbox/package.js';
 import { startSandbox } from '../../sandbox/sandbox.js';
 import { freePort } from '../../sandbox/server.js';
@@ -189,6 +189,20 @@ May yet reboot: web-1, web-2
     expect((await shell(script)).stdout).toContain('workers-4 was written with kubectl apply');
     await expectReleased('workers');
     expect(await stateOf('workers-4')).toMatchObject({ labels: { rack: 'a' }, state: 'Staged' });
+  });
+
+  test.concurrent("release lifts bootc-operator's startup taint, unless the node is still the operator's", async () => {
+    const spec = { taints: [{ key: OPERATOR_STARTUP_TAINT, effect: 'NoSchedule' }] };
+    const names = ['edge-ours', 'edge-new', 'edge-theirs'];
+    await takenOut('edge', names[0], { spec });
+    for (const name of names.slice(1)) await kube.create(paths.nodes(), { metadata: { name }, spec });
+    await kube.create(paths.bootcNodes(), {
+      ...{ apiVersion: API_VERSION, kind: 'BootcNode', metadata: { name: names[2] } },
+      spec: { desiredImage: IMAGE, desiredImageState: 'Staged' },
+    });
+    for (const name of names) await release(kube, undefined, false, name);
+    const states = await Promise.all(names.map(stateOf));
+    expect(states.map(({ taints }) => taints)).toEqual([[], [], spec.taints]);
   });
 
   test.concurrent('a node whose permission cannot be revoked stays cordoned, and the others are released', async () => {

@@ -28,10 +28,15 @@ function situation({ spec, memory, metadata, node: changes = {}, others = [], op
   const labels = { role, 'bootc.dev/managed': '' };
   const node = viewNode({ metadata: { name: 'n', uid: 'u', labels, annotations: more.annotations }, spec: more.spec });
   Object.assign(node.ours, more.ours);
+  node.ready = more.ready ?? node.ready;
   const bootc = {
     metadata: { name: 'n', labels: { 'bootc.dev/pool': owner } },
     spec: { desiredImage: image(desired), desiredImageState: state, ...more.secret },
-    status: { booted: { image: image(booted), imageDigest: digest(booted) }, rollback: more.rollback },
+    status: {
+      booted: { image: image(booted), imageDigest: digest(booted) },
+      rollback: more.rollback,
+      conditions: more.conditions,
+    },
   };
   const atRest = { generation: 2, seenUntil: ago(900), nodesAtRest: true, approvedImages: [resolved('b')] };
   const remembered = { ...atRest, resolved: { ref: REF, image: resolved('b'), moved: false }, ...memory };
@@ -82,6 +87,7 @@ const DELETED = { metadata: { deletionTimestamp: ago(1) } };
 const ask = (what, value = 'true') => ({ metadata: { annotations: { [`bootc.dev/retry-${what}`]: value } } });
 const PAUSED = { rollout: { paused: true } };
 const PAUSED_AND_INVALID = { spec: { ...PAUSED, dependsOn: ['gone'] } };
+const OS_NOT_READY = { ready: true, spec: { taints: [{ key: 'bootc.dev/os-not-ready' }] } };
 const STARTING = 'RolloutInProgress';
 
 describe.each([
@@ -216,6 +222,25 @@ describe.each([
     'Dependency',
     [order('start', 'b', { heldBy: ['base'] })],
   ],
+  [
+    "a node with the operator's taint while held",
+    {
+      spec: { dependsOn: ['base'], rollout: { startupTaint: true } },
+      others: [base('False')],
+      node: { ...OS_NOT_READY, booted: 'a' },
+    },
+    'Dependency',
+    [order('start', 'b', { heldBy: ['base'] })],
+  ],
+  ["the operator's taint on a node that is well", { node: OS_NOT_READY }, 'AllUpdated', [{ kind: 'untaint' }]],
+  ["the operator's taint on a NotReady node", { node: { ...OS_NOT_READY, ready: false } }, 'AllUpdated', []],
+  [
+    "the operator's taint on a Degraded node",
+    { node: { ...OS_NOT_READY, conditions: [{ type: 'Degraded', status: 'True' }] } },
+    'NodeDegraded',
+    [],
+  ],
+  ["the operator's taint on an old node", { node: { ...OS_NOT_READY, booted: 'a' } }, STARTING, [order('start', 'b')]],
   ['an open rollout', { open: running() }, STARTING, []],
   [
     'an edit to it',

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { applyStep } from '../../../model/ledger/steps.js';
 import { summaryOf } from '../../../model/ledger/view.js';
-import { STARTUP_TAINT, WORKER_POD_LABELS } from '../../../model/names.js';
+import { OPERATOR_STARTUP_TAINT, STARTUP_TAINT, STARTUP_TAINTS, WORKER_POD_LABELS } from '../../../model/names.js';
 import { plan } from '../../../model/planner/plan.js';
 import { pack, unpack } from '../../../workflows/pool/carried-state.js';
 import * as model from '../../support/model.js';
@@ -471,11 +471,50 @@ describe('joiners', () => {
     expect([rollout.run(), rollout.rebooted().length]).toEqual(['Succeeded', 22]);
   });
 
-  test('a node with the startup taint goes at once, outside the budget', () => {
-    const fresh = nodeView('node-9', { taints: [{ key: STARTUP_TAINT, effect: 'NoSchedule' }] });
+  test.each(STARTUP_TAINTS)('a node with the taint %s goes at once, outside the budget', (key) => {
+    const fresh = nodeView('node-9', { taints: [{ key, effect: 'NoSchedule' }] });
     const rollout = simulate({ nodes: [...nodeViews(1), fresh], rollout: { startupTaint: true } });
     expect([rollout.run(), rollout.all('reboot').map(({ seconds }) => seconds)]).toEqual(['Succeeded', [11, 11]]);
     expect(rollout.host('node-9')).toMatchObject({ image: pinned(NEW), node: { taints: [] } });
+  });
+});
+
+describe("bootc-operator's startup taint, in a pool without startupTaint", () => {
+  const [ours, theirs] = [STARTUP_TAINT, OPERATOR_STARTUP_TAINT].map((key) => ({ key, effect: 'NoSchedule' }));
+  const tainted = (name: string, rest = {}) => nodeView(name, { taints: [theirs], ...rest });
+
+  test('a node keeps it while it waits for its slot, and then loses only that taint', () => {
+    const nodes = [tainted('node-1'), tainted('node-2', { taints: [ours, theirs] })];
+    const rollout = simulate({ nodes, rollout: { order: 'Name' } });
+    const taints = () => nodes.map(({ name }) => rollout.host(name).node.taints);
+    rollout.run(() => rollout.rebooted().length === 2);
+    expect(taints()).toEqual([[], [ours, theirs]]);
+    expect([rollout.run(), taints()]).toEqual(['Succeeded', [[], [ours]]]);
+  });
+
+  test('a node that runs the image loses it with no slot and no reboot', () => {
+    const rollout = simulate({ nodes: [tainted('node-1')], upToDate: ['node-1'], rollout: { maxUnavailable: 0 } });
+    expect([rollout.run(), rollout.rebooted(), rollout.host('node-1').node.taints]).toEqual(['Succeeded', [], []]);
+  });
+
+  test.each([
+    ['that is not Ready', { nodes: [tainted('node-1', { ready: false })], upToDate: ['node-1'] }],
+    ['that cannot pull the image', { fates: { 'node-1': { fault: 'unstageable' } } }],
+    ['that is rebooted on the image that it had', { spec: { reboot: { id: 'today', keepImage: true } } }],
+  ])('a node %s keeps it', (_, situation) => {
+    const rollout = simulate({ nodes: [tainted('node-1')], ...situation });
+    rollout.run();
+    expect(rollout.host('node-1').node.taints).toEqual([theirs]);
+  });
+
+  test('a rollback leaves it, even on a node that runs the rejected image', () => {
+    const nodes = [tainted('node-1'), tainted('node-2', { ready: false })];
+    const rollout = simulate({ nodes, upToDate: ['node-2'], rollout: { gates: ['go'] } });
+    rollout.run();
+    rollout.host('node-2').change({ ready: true });
+    rollout.ask({ name: 'rollback' });
+    expect(rollout.run()).toBe('RolledBack');
+    expect(nodes.map(({ name }) => rollout.host(name).node.taints)).toEqual([[theirs], [theirs]]);
   });
 });
 
