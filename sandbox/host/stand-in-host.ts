@@ -48,6 +48,10 @@ export interface StandInOptions extends MachineOptions {
   nodeFlags?: string[];
   /** The program of the daemon's image, which is the default, or of the full image. */
   program?: keyof typeof PROGRAMS;
+  /** False if the caller decides which daemon runs after a boot. Default: true. */
+  startsDaemonAtBoot?: boolean;
+  /** What a newer nsenter has besides, for a daemon from another image. */
+  moreNsenterOptions?: string[];
 }
 
 /**
@@ -85,7 +89,7 @@ export class StandInHost {
     };
     const onBoot: MachineOptions['onBoot'] = (boot) => {
       options.onBoot?.(boot);
-      this.startDaemon();
+      if (options.startsDaemonAtBoot ?? true) this.startDaemon();
     };
     this.machine = new Machine({ ...options, onShutdown, onBoot }, this.files);
     const socket = join(folder.path, 'model.sock');
@@ -136,7 +140,7 @@ export class StandInHost {
 
   private async run(argv: string[], signal: AbortSignal): Promise<CommandResult> {
     if (argv[0] === 'nsenter') {
-      const refusal = nsenterRefusal(argv.slice(1, argv.indexOf('--')));
+      const refusal = nsenterRefusal(argv.slice(1, argv.indexOf('--')), this.options.moreNsenterOptions);
       if (refusal) return { code: 1, stdout: '', stderr: `nsenter: ${refusal}\n` };
       return this.run(argv.slice(argv.indexOf('--') + 1), signal);
     }
@@ -146,9 +150,9 @@ export class StandInHost {
   }
 }
 
-function nsenterRefusal(options: string[]): string | undefined {
+function nsenterRefusal(options: string[], alsoKnown: string[] = []): string | undefined {
   try {
-    const { flags } = parse(options, NSENTER_OPTIONS);
+    const { flags } = parse(options, [...NSENTER_OPTIONS, ...alsoKnown]);
     return flags.target === '1' && flags.mount && flags.pid ? undefined : 'these options do not lead to the host';
   } catch (error) {
     return error instanceof Exit ? error.stderr.trim() : messageOf(error);
