@@ -25,12 +25,13 @@ export interface Registration {
   taints?: Taint[];
 }
 
-/** A kubelet that runs no containers, and that says nothing when its host goes down, just like a real one. */
+/** A kubelet that runs no containers, and that by default says nothing when its host goes down, like a real one. */
 export class Kubelet {
   readonly pods: PodRuntime;
   /** The Node's UID, once it is registered. */
   uid = '';
   private isHealthy = true;
+  private isShuttingDown = false;
   /** Unset while the host is down. */
   private bootId?: string;
   private condition?: Condition;
@@ -68,6 +69,15 @@ export class Kubelet {
     this.begin((signal) => this.serve(Math.random() * this.timings.leasePeriodMs, signal));
   }
 
+  /** Graceful node shutdown. Resolves when the pods have ended or the time is up, and the host may go down. */
+  async shutDown(gracePeriodMs: number): Promise<void> {
+    this.isShuttingDown = true;
+    const signal = AbortSignal.any([this.activity.signal, AbortSignal.timeout(gracePeriodMs)]);
+    await Promise.all([this.postStatus(signal), this.pods.shutDown(signal)]).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+    });
+  }
+
   hostWentDown(): void {
     this.stop();
     this.begin(async (signal) => {
@@ -99,6 +109,7 @@ export class Kubelet {
 
   stop(): void {
     this.bootId = undefined;
+    this.isShuttingDown = false;
     this.activity.abort();
     this.pods.halt();
   }
@@ -133,7 +144,7 @@ export class Kubelet {
 
   private postStatus(signal: AbortSignal): Promise<void> {
     return persist(signal, () => {
-      const conditions = [this.nextCondition(this.isHealthy ? 'True' : 'False')];
+      const conditions = [this.nextCondition(this.isHealthy && !this.isShuttingDown ? 'True' : 'False')];
       return this.patchStatus({ conditions, nodeInfo: { bootID: this.bootId } });
     });
   }
@@ -154,6 +165,7 @@ export class Kubelet {
       type: 'Ready',
       status,
       reason: READY_REASONS[status],
+      message: this.isShuttingDown ? 'node is shutting down' : undefined,
       lastHeartbeatTime: status === 'Unknown' ? before?.lastHeartbeatTime : now,
       lastTransitionTime: status === before?.status ? before.lastTransitionTime : now,
     });

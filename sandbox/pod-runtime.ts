@@ -14,6 +14,10 @@ export const POD_ANNOTATIONS = {
   neverReady: 'sandbox.bootc.dev/never-ready',
 } as const;
 
+const CRITICAL_PRIORITY = 2_000_000_000;
+const TERMINATED = { reason: 'Terminated', message: 'Pod was terminated in response to imminent node shutdown.' };
+const REJECTED = { reason: 'NodeShutdown', message: 'Pod was rejected as the node is shutting down.' };
+
 export interface PodTimings {
   /** From binding, or from boot, to Ready. */
   podStartMs: number;
@@ -22,11 +26,11 @@ export interface PodTimings {
 }
 
 export interface Pod extends KubeObject {
-  spec: { nodeName: string; containers: { name: string; image: string }[] };
+  spec: { nodeName: string; priority?: number; containers: { name: string; image: string }[] };
   status: { phase?: string; conditions?: Condition[]; containerStatuses?: { restartCount: number }[] };
 }
 
-type Goal = 'ready' | 'unready' | 'deleted' | 'finished';
+type Goal = 'ready' | 'unready' | 'deleted' | 'finished' | 'rejected';
 
 interface Entry {
   pod: Pod;
@@ -40,7 +44,11 @@ export function slimPod({ metadata, spec, status }: Pod): Pod {
   const { name, namespace, uid, resourceVersion, annotations, deletionTimestamp } = metadata;
   return {
     metadata: { name, namespace, uid, resourceVersion, annotations, deletionTimestamp },
-    spec: { nodeName: spec.nodeName, containers: spec.containers.map(({ name, image }) => ({ name, image })) },
+    spec: {
+      nodeName: spec.nodeName,
+      priority: spec.priority,
+      containers: spec.containers.map(({ name, image }) => ({ name, image })),
+    },
     status: {
       phase: status.phase,
       conditions: status.conditions,
@@ -53,6 +61,8 @@ export function slimPod({ metadata, spec, status }: Pod): Pod {
 export class PodRuntime {
   private readonly entries = new Map<string, Entry>();
   private isRunning = false;
+  /** The pods that were there when a graceful shutdown began. Unset at other times. */
+  private ending?: ReadonlySet<Entry>;
 
   constructor(
     private readonly kube: KubeClient,
@@ -78,9 +88,21 @@ export class PodRuntime {
 
   halt(): void {
     this.isRunning = false;
+    this.ending = undefined;
     for (const entry of this.entries.values()) {
       entry.task?.controller.abort();
       entry.task = entry.container = undefined;
+    }
+  }
+
+  /** Ends every pod for good, DaemonSet pods too and critical ones last, and admits no new pod. */
+  async shutDown(signal: AbortSignal): Promise<void> {
+    const active = [...this.entries.values()].filter(({ pod }) => ['ready', 'unready'].includes(goalOf(pod)));
+    this.ending = new Set(active);
+    for (const { task } of active) task?.controller.abort();
+    for (const critical of [false, true]) {
+      const group = active.filter(({ pod }) => (pod.spec.priority ?? 0) >= CRITICAL_PRIORITY === critical);
+      await Promise.all(group.map((entry) => this.fail(entry, TERMINATED, signal)));
     }
   }
 
@@ -92,11 +114,16 @@ export class PodRuntime {
   }
 
   private pursue(entry: Entry): void {
-    const goal = goalOf(entry.pod);
+    let goal = goalOf(entry.pod);
+    if (this.ending && (goal === 'ready' || goal === 'unready')) {
+      if (this.ending.has(entry)) return;
+      goal = 'rejected';
+    }
     if (entry.task?.goal === goal) return;
     entry.task?.controller.abort();
     const controller = inBackground(async (signal) => {
       if (goal === 'deleted') await this.terminate(entry.pod, signal);
+      else if (goal === 'rejected') await this.fail(entry, REJECTED, signal);
       else if (goal !== 'finished') await this.start(entry, goal === 'ready', signal);
     });
     entry.task = { goal, controller };
@@ -116,6 +143,16 @@ export class PodRuntime {
     if (isFresh)
       await sleep(delayMs(entry.pod, POD_ANNOTATIONS.startMs, this.timings.podStartMs), undefined, { signal });
     await report(ready);
+  }
+
+  private async fail(entry: Entry, cause: typeof TERMINATED, signal: AbortSignal): Promise<void> {
+    await sleep(delayMs(entry.pod, POD_ANNOTATIONS.stopMs, this.timings.podStopMs), undefined, { signal });
+    await this.patchStatus(entry, signal, (pod) => ({
+      phase: 'Failed',
+      ...cause,
+      conditions: conditionsOf(pod, { ContainersReady: false, Ready: false }),
+      containerStatuses: null,
+    }));
   }
 
   private async terminate(pod: Pod, signal: AbortSignal): Promise<void> {

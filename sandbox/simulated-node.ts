@@ -3,12 +3,14 @@ import type { Labels, Taint } from '../model/kube.js';
 import { SimulatedHost, type SimulatedHostOptions } from './host/simulated-host.js';
 import { Kubelet, type KubeletTimings } from './kubelet.js';
 
-type HostOptions = Omit<SimulatedHostOptions, 'name' | 'kube' | 'onShutdown' | 'onBoot'>;
+type HostOptions = Omit<SimulatedHostOptions, 'name' | 'kube' | 'beforeShutdown' | 'onShutdown' | 'onBoot'>;
 
 /** The host's options, such as `image` (the `repository@digest` that it has booted) and `rebootMs`, and the Node's. */
 export interface NodeOptions extends HostOptions, Partial<KubeletTimings> {
   labels?: Labels;
   taints?: Taint[];
+  /** The kubelet's `shutdownGracePeriod`. 0, the default, turns graceful node shutdown off. */
+  shutdownGracePeriodMs?: number;
 }
 
 const DEFAULT_TIMINGS: KubeletTimings = {
@@ -30,7 +32,7 @@ export class SimulatedNode {
     readonly name: string,
     readonly options: NodeOptions,
   ) {
-    const { architecture = 'amd64', labels, taints } = options;
+    const { architecture = 'amd64', labels, taints, shutdownGracePeriodMs = 0 } = options;
     const timings = { ...DEFAULT_TIMINGS };
     for (const key of Object.keys(timings) as (keyof KubeletTimings)[]) timings[key] = options[key] ?? timings[key];
     this.kubelet = new Kubelet(kube, { name, architecture, labels, taints }, timings);
@@ -39,6 +41,7 @@ export class SimulatedNode {
       name,
       architecture,
       kube,
+      beforeShutdown: shutdownGracePeriodMs > 0 ? () => this.kubelet.shutDown(shutdownGracePeriodMs) : undefined,
       onShutdown: () => this.kubelet.hostWentDown(),
       onBoot: ({ bootId }) => this.kubelet.hostBooted(bootId),
     });

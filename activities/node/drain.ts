@@ -130,7 +130,15 @@ class Drain {
       pods = await readRecentPodsOn(services.kube, job.node.name);
       leaving = await this.leavingAmong(pods);
     }
-    if (leaving.length === 0) return (await this.awaitVolumes(pods)) ?? this.finish(pods);
+    if (leaving.length === 0) {
+      // Two nodes that were cordoned at the same moment may each have counted on the other.
+      const stranding = await findStranding(services.kube, services.cache, {
+        pods,
+        leaving,
+        drain: job.settings.drain,
+      });
+      return stranding ? setback(stranding) : ((await this.awaitVolumes(pods)) ?? this.finish(pods));
+    }
 
     const refusal = refusalAmong(leaving, job.settings.drain) ?? blockerAmong(pods, job.settings.blockingPods);
     return refusal ? setback(refusal) : this.evictor.push(leaving);
@@ -151,7 +159,7 @@ class Drain {
     const refusal =
       refusalAmong(leaving, settings.drain) ??
       blockerAmong(pods, settings.blockingPods) ??
-      (await findStranding(services.kube, services.cache, leaving));
+      (await findStranding(services.kube, services.cache, { pods, leaving, drain: settings.drain }));
     if (refusal) return setback(refusal);
 
     const [isWanted] = await Promise.all([services.rollouts.isOpen(node.rollout, 0), attempt.fence()]);

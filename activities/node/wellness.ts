@@ -3,12 +3,13 @@ import { Informer } from '../../adapters/kube/informer.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { readDaemonSet } from '../../adapters/kube/pod-reads.js';
 import { daemonIs, degradation, hasDigest, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
-import { nameOf, workloadOf } from '../../model/cluster.js';
+import { nameOf, workloadOf, type PodView } from '../../model/cluster.js';
 import { isDaemonSetPod, isLive } from '../../model/drain.js';
 import type { KubeObject } from '../../model/kube.js';
 import { bootedImage, runsTarget } from '../../model/node-state.js';
 import { ORDINARY_WAITS } from '../../model/ordinary-waits.js';
 import type { NodeSettings, Target } from '../../model/orders.js';
+import { satisfies } from '../../model/placement.js';
 import { pending, type Pending, type Vigil } from './vigil.js';
 
 const DEGRADED_PATIENCE_MS = 10_000;
@@ -19,6 +20,8 @@ const POD_STATUS_LAG_MS = 10_000;
 /** A node that is watched is looked at every few seconds. */
 const LONGEST_BLINK_MS = 8_000;
 const DAEMON_SET_POLL_MS = 1_000;
+/** A DaemonSet deletes a pod that has ended and then makes the next. Its counts do not show the gap at once. */
+const REPLACEMENT_LAG_MS = 3_000;
 
 export interface Expectation {
   /** Unset when any image will do. */
@@ -42,6 +45,8 @@ type Lease = KubeObject & { spec?: { renewTime?: string } };
 export class Wellness {
   private lease?: Informer<Lease, string>;
   private firstSignOfLife?: string;
+  /** When each DaemonSet was last seen with a pod for this node, or first missed. */
+  private readonly daemonSetSeenAtMs = new Map<string, number>();
 
   constructor(
     private readonly vigil: Vigil<WellnessMemory>,
@@ -127,24 +132,37 @@ export class Wellness {
     return this.lease.values()[0];
   }
 
+  /** After a graceful node shutdown their pods have ended, and it is the replacements that have to be Ready. */
   private async ofDaemonSets(): Promise<Pending | undefined> {
     const { services, subject, attempt } = this.vigil;
-    const pods = services.cache.podsOn(subject.node.name).filter((pod) => isDaemonSetPod(pod) && isLive(pod));
-    const before = this.expected.daemonSets ?? Object.fromEntries(pods.map((pod) => [workloadOf(pod) ?? '', '']));
+    const seenAtMs = this.daemonSetSeenAtMs;
+    const pods = services.cache.podsOn(subject.node.name).filter(isDaemonSetPod);
+    for (const pod of pods) seenAtMs.set(workloadOf(pod) ?? '', Date.now());
+    const before = this.expected.daemonSets ?? Object.fromEntries(Array.from(seenAtMs.keys(), (key) => [key, '']));
     const lagMs = (attempt.memory.kubeletSeenAtMs ?? 0) + POD_STATUS_LAG_MS - Date.now();
     const waitingFor = (what: string, recheckMs?: number): Pending =>
       pending({ reason: 'DaemonSets', message: `Waiting for ${what} to be Ready again.` }, { recheckMs });
     for (const [workload, incarnation] of Object.entries(before)) {
-      const pod = pods.find((each) => workloadOf(each) === workload);
+      const pod = pods.find((each) => isLive(each) && workloadOf(each) === workload);
       if (pod && !pod.ready) return waitingFor(`pod ${nameOf(pod)}`);
       // Its Ready may date from before the reboot.
       if (pod?.incarnation === incarnation && lagMs > 0) return waitingFor(`pod ${nameOf(pod)}`, lagMs);
-      if (pod) continue;
-      const counts = (await readDaemonSet(services.kube, workload))?.status;
-      const isShort = (counts?.currentNumberScheduled ?? 0) < (counts?.desiredNumberScheduled ?? 0);
-      const isLeaving = services.cache.podsOn(subject.node.name).some((each) => workloadOf(each) === workload);
-      if (isShort || (counts && isLeaving)) return waitingFor(workload, DAEMON_SET_POLL_MS);
+      if (!pod && (await this.awaitsPodOf(workload))) return waitingFor(workload, DAEMON_SET_POLL_MS);
     }
     return undefined;
+  }
+
+  /** For a DaemonSet with no live pod here. It may also be gone, or no longer want this node. */
+  private async awaitsPodOf(workload: string): Promise<boolean> {
+    const { services, subject } = this.vigil;
+    const counts = (await readDaemonSet(services.kube, workload))?.status;
+    if (!counts) return false;
+    // The counts include a pod that the scheduler has yet to bind, which names its node only by affinity.
+    const isForThisNode = (pod: PodView): boolean =>
+      pod.node ? pod.node === subject.node.name : satisfies(subject.node, pod.nodeAffinity);
+    const hasPod = services.cache.pods.values().some((pod) => workloadOf(pod) === workload && isForThisNode(pod));
+    if (hasPod || !this.daemonSetSeenAtMs.has(workload)) this.daemonSetSeenAtMs.set(workload, Date.now());
+    const isShort = (counts.currentNumberScheduled ?? 0) < (counts.desiredNumberScheduled ?? 0);
+    return isShort || Date.now() - (this.daemonSetSeenAtMs.get(workload) ?? 0) < REPLACEMENT_LAG_MS;
   }
 }

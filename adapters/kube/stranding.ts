@@ -1,45 +1,69 @@
 import { nameOf, workloadOf, type PodView } from '../../model/cluster.js';
-import { isLive } from '../../model/drain.js';
-import { couldMoveTo, isTemporalPod, isWorkerPod, satisfies } from '../../model/placement.js';
+import { isDaemonSetPod, isLive } from '../../model/drain.js';
+import { couldMoveTo, isDnsPod, isTemporalPod, isWorkerPod, satisfies } from '../../model/placement.js';
+import type { DrainSpec } from '../../model/pool.js';
+import { matchesAny } from '../../model/selector.js';
 import type { Cause } from '../../model/status.js';
 import type { KubeClient } from './client.js';
 import type { ClusterCache } from './cluster-cache.js';
 import { readVolumeAffinities } from './pod-reads.js';
 
-/** Whether evicting these pods would leave no worker, or no Temporal, to uncordon their node again. */
+const TOLERATION = 'the toleration {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}';
+
+/**
+ * Whether rebooting the node of these pods would leave no worker, or no Temporal, to uncordon it again. A pod that
+ * stays is at risk too: a graceful node shutdown ends it for good, and the cordon keeps its replacement out.
+ */
 export async function findStranding(
   kube: KubeClient,
   cache: ClusterCache,
-  leaving: readonly PodView[],
+  { pods, leaving, drain }: { pods: readonly PodView[]; leaving: readonly PodView[]; drain: DrainSpec },
 ): Promise<Cause | undefined> {
-  const suspects = leaving.filter(
-    (pod) => isLive(pod) && (isWorkerPod(pod) || isTemporalPod(pod) || pod.claims.length > 0),
+  const staying = pods.filter((pod) => matchesAny(drain.skipPods, pod.labels) && !returnsToCordonedNode(pod));
+  const suspects = [...leaving, ...staying].filter(
+    (pod) => isLive(pod) && (isWorkerPod(pod) || isTemporalPod(pod) || isDnsPod(pod) || pod.claims.length > 0),
   );
   if (suspects.length === 0) return undefined;
   const all = cache.pods.values();
   const temporalNamespaces = new Set(all.filter(isTemporalPod).map(({ namespace }) => namespace));
+  const runsInCluster = temporalNamespaces.size > 0 || all.some(isWorkerPod);
   for (const pod of suspects) {
-    const role = roleOf(pod, temporalNamespaces);
-    const isPeer = (other: PodView): boolean =>
-      other.node !== pod.node &&
-      other.ready &&
-      isLive(other) &&
-      pod.controller !== undefined &&
-      workloadOf(other) === workloadOf(pod);
-    if (!role || all.some(isPeer)) continue;
+    const role = roleOf(pod, temporalNamespaces, runsInCluster);
+    if (!role || all.some((other) => isPeerOf(pod, other, cache))) continue;
     const affinities = await readVolumeAffinities(kube, pod);
     const hasRefuge = cache.nodes
       .values()
       .some((node) => couldMoveTo(pod, node) && affinities.every((terms) => satisfies(node, terms)));
     if (hasRefuge && pod.controller) continue;
-    const message = `Pod ${nameOf(pod)} ${role} and can run nowhere else. Add it to drain.skipPods to reboot with it in place.`;
+    const message = `Pod ${nameOf(pod)} ${role} and can run nowhere else. ${remedyFor(pod, staying.includes(pod))}`;
     return { reason: 'WouldStrand', message };
   }
   return undefined;
 }
 
-function roleOf(pod: PodView, temporalNamespaces: ReadonlySet<string>): string | undefined {
+function returnsToCordonedNode(pod: PodView): boolean {
+  return pod.mirror || isDaemonSetPod(pod) || (pod.controller !== undefined && pod.ignoresCordon);
+}
+
+/** One on a node that we have also cordoned is about to meet the same end. */
+function isPeerOf(pod: PodView, other: PodView, cache: ClusterCache): boolean {
+  if (!pod.controller || other.node === pod.node || !other.ready || !isLive(other)) return false;
+  if (workloadOf(other) !== workloadOf(pod)) return false;
+  return returnsToCordonedNode(other) || !cache.nodes.get(other.node ?? '')?.ours.cordon;
+}
+
+function roleOf(pod: PodView, temporalNamespaces: ReadonlySet<string>, runsInCluster: boolean): string | undefined {
   if (isWorkerPod(pod)) return 'is the only worker';
   if (isTemporalPod(pod)) return 'is part of Temporal';
+  if (isDnsPod(pod)) return runsInCluster ? "is the cluster's only DNS" : undefined;
   return temporalNamespaces.has(pod.namespace) ? "may be Temporal's database" : undefined;
+}
+
+function remedyFor(pod: PodView, isStaying: boolean): string {
+  const steps = [
+    !pod.controller && 'run it from a Deployment or StatefulSet',
+    !pod.ignoresCordon && `give it ${TOLERATION}`,
+    !isStaying && 'add it to drain.skipPods',
+  ];
+  return `So that it is back after the reboot, ${steps.filter(Boolean).join(', and ')}.`;
 }

@@ -51,7 +51,8 @@ async function previewOn(kube: KubeClient, pool: Pool, nodeSeconds: number): Pro
       throw new Error(`spec.nodeSelector matches no node: ${describeSelector(nodeSelector)}`);
     }
     for (const node of result.batches.flatMap(({ nodes }) => nodes)) {
-      const cause = await findStranding(kube, cache, likelyToLeave(cache.podsOn(node), rollout.drain));
+      const [pods, drain] = [cache.podsOn(node), rollout.drain];
+      const cause = await findStranding(kube, cache, { pods, leaving: likelyToLeave(pods, drain), drain });
       if (cause) result.blockers.push({ ...cause, nodes: [node] });
     }
     return { ...result, blockers: mergeBlockers(result.blockers) };

@@ -1,8 +1,9 @@
-# For a cluster of one node. Its pool also needs drain.skipPods: see docs/deployment.md.
+# For a cluster of one node. Its pool also needs drain.skipPods, and Temporal, its database and DNS need the
+# toleration of the cordon below: see docs/deployment.md.
 worker: &onTheOnlyNode
   replicas: 1
   tolerations:
     - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
-    # A pod that is lost while the node is cordoned has nowhere else to go.
+    # A graceful node shutdown ends the pod, and its replacement has to start while the node is cordoned.
     - { key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule }
 controller: *onTheOnlyNode

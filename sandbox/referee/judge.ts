@@ -171,6 +171,7 @@ class Replay {
         wish: host.wish,
         bootIdBefore: machine.node.bootId,
         daemonSets: readyDaemonSets(world, machine),
+        endedDaemonSets: new Set(),
         isSuperseded: machine.abandoned?.wish === host.wish && !rules.hasTakenHold(world, machine.abandoned, now),
       };
       machine.abandoned = undefined;
@@ -196,6 +197,9 @@ class Replay {
     else residents.set(pod.uid, { ...pod, arrivedAt, passedScheduler });
     const machine = world.machines.get(pod.node);
     if (!machine) return;
+    if (pod.finished && pod.daemonSet && machine.trip?.daemonSets.includes(pod.daemonSet)) {
+      machine.trip.endedDaemonSets.add(pod.daemonSet);
+    }
     const after = { ...pod, terminating: pod.terminating || gone === true };
     if (before) this.report(pod.node, rules.changingPod(world, machine, before, after, now));
     this.review(machine, now);

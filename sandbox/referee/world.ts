@@ -10,6 +10,8 @@ export interface Trip {
   wish: string;
   bootIdBefore?: string;
   daemonSets: string[];
+  /** Those of them whose pod has ended, as in a graceful shutdown. Having no pod does not excuse these. */
+  endedDaemonSets: Set<string>;
   /** The boot in which the daemon said that it was rebooting. */
   announcedIn?: string;
   /** The daemon has answered the revocation, and did not reboot. */
@@ -137,5 +139,7 @@ export function ailment(world: World, machine: Machine, trip: Trip): string | un
   const lagging = world
     .podsOn(machine)
     .find(({ daemonSet }) => daemonSet && trip.daemonSets.includes(daemonSet) && !ready.includes(daemonSet));
-  return lagging && `pod ${lagging.name} is not Ready again`;
+  if (lagging) return `pod ${lagging.name} is not Ready again`;
+  const missing = [...trip.endedDaemonSets].find((daemonSet) => !ready.includes(daemonSet));
+  return missing && `the pod of ${missing} has not been replaced`;
 }

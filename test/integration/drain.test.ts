@@ -202,10 +202,11 @@ describe.concurrent('a drain', () => {
     await scene.finish();
   });
 
-  test('that would strand the worker is refused first, and skipPods is the way through', async () => {
+  test('that would strand the worker is refused first, and skipPods with a toleration is the way through', async () => {
     const skipPods = [{ matchLabels: WORKER_POD_LABELS }];
     const scene = await theatre.scene({ nodes: 1, referee: { skipPods } });
-    await scene.deployment({ name: 'worker', replicas: 2, labels: WORKER_POD_LABELS });
+    const tolerations = [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }];
+    await scene.deployment({ name: 'worker', replicas: 2, labels: WORKER_POD_LABELS, tolerations });
     const before = await podNames(scene);
     await scene.start();
 

@@ -366,7 +366,12 @@ describe.concurrent('order', () => {
 
   test('the node that runs our worker goes last', async () => {
     const scene = await theatre.scene({ rollout: { drain: { skipPods: [{ matchLabels: WORKER_POD_LABELS }] } } });
-    await scene.podOn(scene.names[0], { labels: WORKER_POD_LABELS });
+    await scene.deployment({
+      replicas: 1,
+      labels: WORKER_POD_LABELS,
+      nodeSelector: { 'kubernetes.io/hostname': scene.names[0] },
+      tolerations: [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }],
+    });
     await scene.start();
 
     await scene.finish();

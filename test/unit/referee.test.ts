@@ -73,6 +73,7 @@ class Story {
         },
         spec: { nodeName: node, tolerations: rest.tolerations },
         status: {
+          phase: rest.phase,
           conditions: [
             { type: 'Ready', status: ready ? 'True' : 'False' },
             { type: 'DisruptionTarget', reason: evicted && 'EvictionByEvictionAPI' },
@@ -146,6 +147,9 @@ const breaches = [
   [4, 'a DaemonSet that is not back', /shop\/agent/,
     story().pod('agent', { node: 'a', owner: 'DaemonSet' }).takeOut('a').permit('a').goDown('a')
       .pod('agent', { ready: false }).comeUp('a').giveBack('a')],
+  [4, 'a DaemonSet whose pod ended in the shutdown and has no successor', /has not been replaced/,
+    story().pod('agent', { node: 'a', owner: 'DaemonSet' }).takeOut('a').permit('a')
+      .pod('agent', { ready: false, phase: 'Failed' }).pod('agent', { gone: true }).goDown('a').comeUp('a').giveBack('a')],
   [4, 'too short a time well', /only 1000 ms/, story({ minReadySeconds: 5 }).update('a')],
   [4, 'the old image after a restart that kept the target', /Back in service/,
     story().takeOut('a').note({ kind: 'retarget' }).permit('a').goDown('a').comeUp('a', OLD).giveBack('a')],
