@@ -11,7 +11,6 @@ import { serviceAccountPath } from './workloads.js';
 export const CONTROL_PLANE_PROGRAMS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 type Programs = Record<(typeof CONTROL_PLANE_PROGRAMS)[number], string>;
 
-/** No node lifecycle controller: it would take fleets that send no heartbeats for dead. */
 const CONTROLLERS = [
   'deployment',
   'replicaset',
@@ -28,6 +27,14 @@ const CONTROLLERS = [
   'pv-protection',
 ];
 
+/** The node lifecycle controller would take simulated fleets, which send no heartbeats, for dead. */
+const CONTROLLERS_FOR_REAL_KUBELETS = ['nodelifecycle', 'root-ca-cert-publisher'];
+
+export interface ControlPlaneOptions {
+  /** Mark silent nodes NotReady, and give pods the API server's certificate. Default: false. */
+  realKubelets?: boolean;
+}
+
 export interface ControlPlane {
   kubeconfig: string;
   kube: KubeClient;
@@ -38,10 +45,17 @@ export interface ControlPlane {
 }
 
 /** Writes the credentials into `dir`, and returns the servers, not yet started. */
-export async function prepareControlPlane(programs: Programs, dir: string): Promise<ControlPlane> {
+export async function prepareControlPlane(
+  programs: Programs,
+  dir: string,
+  { realKubelets }: ControlPlaneOptions = {},
+): Promise<ControlPlane> {
   const [etcdUrl, etcdPeerUrl] = [`http://${LOOPBACK}:${await freePort()}`, `http://${LOOPBACK}:${await freePort()}`];
   const port = await freePort();
-  const { kubeconfig, kube, tokenFile, signingKeyFile } = await writeCredentials(dir, `https://${LOOPBACK}:${port}`);
+  const { kubeconfig, kube, certificate, tokenFile, signingKeyFile } = await writeCredentials(
+    dir,
+    `https://${LOOPBACK}:${port}`,
+  );
   const server = (name: keyof Programs, args: Parameters<typeof flags>[0], isReady: () => Promise<boolean>): Server =>
     new Server({ program: programs[name], args: flags(args), dir, isReady });
   const exists = (path: string) => async () => (await kube.find(path)) !== undefined;
@@ -71,8 +85,9 @@ export async function prepareControlPlane(programs: Programs, dir: string): Prom
     // It refuses to publish a loopback address as an endpoint.
     'endpoint-reconciler-type': 'none',
     // Only the node lifecycle controller would lift the taint that this puts on new nodes.
-    'disable-admission-plugins': 'TaintNodesByCondition',
+    ...(!realKubelets && { 'disable-admission-plugins': 'TaintNodesByCondition' }),
   };
+  const controllers = [...CONTROLLERS, ...(realKubelets ? CONTROLLERS_FOR_REAL_KUBELETS : [])].join(',');
   const client = { kubeconfig, 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 2000, 'kube-api-burst': 4000 };
   return {
     kubeconfig,
@@ -88,7 +103,7 @@ export async function prepareControlPlane(programs: Programs, dir: string): Prom
     apiServer: server('kube-apiserver', apiServer, () => apiServerIsReady(kube)),
     controllerManager: server(
       'kube-controller-manager',
-      { ...client, controllers: CONTROLLERS.join(','), 'flex-volume-plugin-dir': dir },
+      { ...client, controllers, 'root-ca-file': certificate, 'flex-volume-plugin-dir': dir },
       exists(serviceAccountPath('default', 'default')),
     ),
     // It has no port to ask, and pods simply wait for it.
@@ -108,7 +123,7 @@ async function apiServerIsReady(kube: KubeClient): Promise<boolean> {
 async function writeCredentials(
   dir: string,
   server: string,
-): Promise<{ kubeconfig: string; kube: KubeClient; tokenFile: string; signingKeyFile: string }> {
+): Promise<{ kubeconfig: string; kube: KubeClient; certificate: string; tokenFile: string; signingKeyFile: string }> {
   const write = async (name: string, content: string | Buffer): Promise<string> => {
     await writeFile(join(dir, name), content, { mode: 0o600 });
     return join(dir, name);
@@ -130,6 +145,7 @@ async function writeCredentials(
   return {
     kubeconfig: await write('kubeconfig', stringify(kubeconfig)),
     kube: new KubeClient({ server, credentials: async () => ({ ca: await readFile(certificate), headers }) }),
+    certificate,
     tokenFile: await write('tokens.csv', `${token},admin,admin,system:masters\n`),
     signingKeyFile: await write('service-accounts.key', privateKey.export({ type: 'sec1', format: 'pem' })),
   };

@@ -4,7 +4,12 @@ import { dirname, join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { isTrue, type Condition, type KubeObject } from '../model/kube.js';
-import { CONTROL_PLANE_PROGRAMS, prepareControlPlane, type ControlPlane } from './control-plane.js';
+import {
+  CONTROL_PLANE_PROGRAMS,
+  prepareControlPlane,
+  type ControlPlane,
+  type ControlPlaneOptions,
+} from './control-plane.js';
 import { temporaryFolder } from './leftovers.js';
 import { inPackage } from './package.js';
 import { findPrograms, type FindOptions } from './programs/index.js';
@@ -14,7 +19,7 @@ import { waitFor } from './wait.js';
 
 export const SANDBOX_PROGRAMS = ['temporal', ...CONTROL_PLANE_PROGRAMS] as const;
 
-export interface SandboxOptions extends TemporalOptions, Pick<FindOptions, 'onProgress'> {
+export interface SandboxOptions extends TemporalOptions, ControlPlaneOptions, Pick<FindOptions, 'onProgress'> {
   /** Install the CRDs of `deploy/crds/`. Default: true. */
   crds?: boolean;
 }
@@ -45,7 +50,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const programs = await findPrograms(SANDBOX_PROGRAMS, { onProgress: options.onProgress });
   const folder = await temporaryFolder(join(tmpdir(), 'bootc-rollout-sandbox-'));
   const temporal = await prepareTemporal(programs.temporal, folder.path, options);
-  const cluster = await prepareControlPlane(programs, folder.path);
+  const cluster = await prepareControlPlane(programs, folder.path, options);
   const { kubeconfig, kube, apiServer } = cluster;
   const servers = [temporal.server, cluster.scheduler, cluster.controllerManager, apiServer, cluster.etcd];
   const stop = async (): Promise<void> => {

@@ -3,10 +3,11 @@ import { messageOf } from '../model/text.js';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const FIRST_INTERVAL_MS = 20;
-const LAST_INTERVAL_MS = 200;
+const LONGEST_INTERVAL_MS = 200;
 
 export interface WaitOptions {
   timeoutMs?: number;
+  longestIntervalMs?: number;
   /** Completes "waiting for …". */
   what?: string;
 }
@@ -14,10 +15,14 @@ export interface WaitOptions {
 /** Asks until `check` neither throws nor returns false, null or undefined, and resolves with what it returned. */
 export async function waitFor<T>(
   check: () => T | Promise<T>,
-  { timeoutMs = DEFAULT_TIMEOUT_MS, what = check.toString() }: WaitOptions = {},
+  {
+    timeoutMs = DEFAULT_TIMEOUT_MS,
+    longestIntervalMs = LONGEST_INTERVAL_MS,
+    what = check.toString(),
+  }: WaitOptions = {},
 ): Promise<Exclude<NonNullable<T>, false>> {
   const deadlineMs = Date.now() + timeoutMs;
-  for (let intervalMs = FIRST_INTERVAL_MS; ; intervalMs = Math.min(intervalMs * 2, LAST_INTERVAL_MS)) {
+  for (let intervalMs = FIRST_INTERVAL_MS; ; intervalMs = Math.min(intervalMs * 2, longestIntervalMs)) {
     let cause: unknown;
     try {
       const result = await check();

@@ -36,12 +36,12 @@ function onGitHub(repository: string, version: string, file: string, checksums: 
   return { url: `${folder}/${file}`, checksumsUrl: `${folder}/${checksums}`, member };
 }
 
-function kubernetes(name: string, part: 'client' | 'server'): Program {
+function kubernetes(name: string, part: 'client' | 'server' | 'node'): Program {
   return {
     conda: `kubernetes-${part}=1.34`,
     version: VERSIONS.kubernetes,
     release({ os, arch }) {
-      if (part === 'server' && os !== 'linux') return undefined;
+      if (part !== 'client' && os !== 'linux') return undefined;
       const url = `https://dl.k8s.io/release/v${VERSIONS.kubernetes}/bin/${os}/${arch}/${name}`;
       return { url, checksumsUrl: `${url}.sha256` };
     },
@@ -81,6 +81,7 @@ const CATALOG = {
   'kube-controller-manager': kubernetes('kube-controller-manager', 'server'),
   'kube-scheduler': kubernetes('kube-scheduler', 'server'),
   kubectl: kubernetes('kubectl', 'client'),
+  kubelet: kubernetes('kubelet', 'node'),
   crane: {
     conda: 'crane=0.21',
     version: VERSIONS.crane,

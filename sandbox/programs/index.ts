@@ -51,7 +51,7 @@ function isProgram(path: string): boolean {
   }
 }
 
-function cacheFolder(env: NodeJS.ProcessEnv): string {
+export function cacheFolder(env: NodeJS.ProcessEnv): string {
   return resolve(env.BOOTC_ROLLOUT_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'bootc-rollout'));
 }
 
