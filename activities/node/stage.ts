@@ -1,5 +1,6 @@
 import { SecretError } from '../../adapters/kube/secrets.js';
 import { daemonIs, degradation, poolOf, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
+import { findCondition } from '../../model/kube.js';
 import { bootedImage, hasStaged, isAtRest, runsTarget, wantsTarget } from '../../model/node-state.js';
 import { ORDINARY_WAITS, SILENCE_PATIENCE_MS } from '../../model/ordinary-waits.js';
 import type { Target } from '../../model/orders.js';
@@ -9,6 +10,7 @@ import { done, keepVigil, pending, setback, type Job, type Outcome, type Verdict
 /** After this the node makes way for others. Its daemon keeps trying, and the pool takes it back once it is staged. */
 const FAILING_PATIENCE_MS = 5_000;
 const SECRET_RETRY_MS = 5_000;
+const OPERATOR_PULL_FAILED = "The pull failed, and bootc-operator's daemon is trying again. Its log has the cause.";
 
 export interface StageJob extends Job {
   target: Target;
@@ -21,6 +23,7 @@ export function stageImage(services: Services, job: StageJob): Promise<Outcome<S
   const { target, settings } = job;
   return keepVigil(services, job, {}, ({ subject, attempt }) => {
     let hasAsked = false;
+    const degradedChanges = new Set<string | undefined>();
     return async () => {
       let { bootc } = subject;
       const owner = bootc && poolOf(bootc);
@@ -46,21 +49,28 @@ export function stageImage(services: Services, job: StageJob): Promise<Outcome<S
         await attempt.fence();
         await subject.manage();
       }
-      return needsNothing ? done('booted') : judge(bootc, job);
+      if (needsNothing) return done('booted');
+      if (reportIsCurrent(bootc))
+        degradedChanges.add(findCondition(bootc.status?.conditions, 'Degraded')?.lastTransitionTime);
+      return judge(bootc, job, degradedChanges.size > 1);
     };
   });
 }
 
-function judge(bootc: BootcNode, { target, settings }: StageJob): Verdict<Staging> {
+function judge(bootc: BootcNode, { target, settings }: StageJob, wasDegraded: boolean): Verdict<Staging> {
   if (!reportIsCurrent(bootc)) {
     const message = 'The daemon has not answered. Is it running on this node?';
     return pending({ reason: 'DaemonSilent', message }, { giveUpAfterMs: SILENCE_PATIENCE_MS });
   }
   if (runsTarget(bootc, target) && !daemonIs('Rebooting', bootc)) return done('booted');
-  const complaint = degradation(bootc);
+  const isOperatorDaemon = bootc.status?.bootId === undefined;
+  // bootc-operator's daemon clears Degraded as it tries a pull again, which it does at once. Only the time of the
+  // condition's last change then shows that a pull has failed.
+  const isRetrying = isOperatorDaemon && wasDegraded && daemonIs('Staging', bootc);
+  const complaint = degradation(bootc) ?? (isRetrying ? OPERATOR_PULL_FAILED : undefined);
   if (complaint) return pending({ reason: 'StageFailed', message: complaint }, { giveUpAfterMs: FAILING_PATIENCE_MS });
   const needsOurDaemon = settings.requireSignature || target.rebootId !== undefined;
-  if (needsOurDaemon && bootc.status?.bootId === undefined) {
+  if (needsOurDaemon && isOperatorDaemon) {
     const message = "It runs bootc-operator's daemon, which knows neither requireSignature nor reboot.";
     return setback({ reason: 'Unsupported', message });
   }
