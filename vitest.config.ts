@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { testsLeftOut } from './test/support/neighbours/settings.js';
 
 export default defineConfig({
   test: {
@@ -10,6 +11,7 @@ export default defineConfig({
         test: {
           name: 'integration',
           include: ['test/integration/**/*.test.ts'],
+          exclude: testsLeftOut(),
           globalSetup: 'test/support/global-setup.ts',
           testTimeout: 300_000,
           hookTimeout: 180_000,

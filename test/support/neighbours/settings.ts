@@ -1,0 +1,32 @@
+/** Other projects' programs, which this repository neither ships nor builds. Each setting is a path. */
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+
+const SETTINGS = {
+  BOOTC_ROLLOUT_OPERATOR_DAEMON: "bootc-operator's daemon",
+  BOOTC_ROLLOUT_OPERATOR_CONTROLLER: "bootc-operator's controller",
+  BOOTC_ROLLOUT_OPERATOR_MANIFESTS: "the folder config/default of bootc-operator's source",
+  BOOTC_ROLLOUT_TCTL: 'tctl',
+};
+
+type Setting = keyof typeof SETTINGS;
+
+/** The setting that asks for each test. A test that needs another as well fails without it, and names it. */
+const ASKED_FOR_BY: Record<string, Setting> = {
+  'operator-daemon': 'BOOTC_ROLLOUT_OPERATOR_DAEMON',
+  'operator-takeover': 'BOOTC_ROLLOUT_OPERATOR_CONTROLLER',
+  tctl: 'BOOTC_ROLLOUT_TCTL',
+};
+
+export function testsLeftOut(): string[] {
+  return Object.entries(ASKED_FOR_BY)
+    .filter(([, setting]) => !process.env[setting])
+    .map(([name]) => `test/integration/neighbours/${name}.test.ts`);
+}
+
+export function pathIn(setting: Setting): string {
+  const path = process.env[setting];
+  if (!path) throw new Error(`Set ${setting} to the path of ${SETTINGS[setting]}.`);
+  if (!existsSync(path)) throw new Error(`${setting} names ${path}, which does not exist.`);
+  return resolve(path);
+}
