@@ -36,3 +36,6 @@ daemon:
     - { apiGroups: [node.bootc.dev], resources: [bootcnodes], verbs: [get, list, watch] }
     # The admission policy narrows this to the daemon's own node.
     - { apiGroups: [node.bootc.dev], resources: [bootcnodes/status], verbs: [update] }
+  # In the release's namespace. OpenShift admits a privileged pod only with this. Elsewhere it grants nothing.
+  ownNamespace:
+    - { apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [privileged], verbs: [use] }

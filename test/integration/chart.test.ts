@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { missingPermissions } from '../../adapters/kube/access.js';
 import { KubeClient } from '../../adapters/kube/client.js';
 import { findConnection } from '../../adapters/kube/connection.js';
 import { paths } from '../../adapters/kube/paths.js';
@@ -184,6 +185,21 @@ describe.concurrent('afterwards', () => {
     };
     await eventually(async () => (await admit('daemon')).includes('violates PodSecurity'));
     expect(await Promise.all(['worker', 'controller'].map(admit))).toEqual(['admitted', 'admitted']);
+  });
+
+  test("only the daemon passes OpenShift's access review for a privileged pod, and only in its namespace", async () => {
+    const mayUse = async ([component, namespace]) => {
+      const constraint = { group: 'security.openshift.io', resource: 'securitycontextconstraints', name: 'privileged' };
+      const account = { namespace: NAMESPACE, name: `os-${component}` };
+      return (await missingPermissions(kube, [{ ...constraint, namespace, verbs: ['use'] }], account)).length === 0;
+    };
+    const asked = [
+      ['daemon', NAMESPACE],
+      ['daemon', 'shop'],
+      ['worker', NAMESPACE],
+      ['controller', NAMESPACE],
+    ];
+    expect(await Promise.all(asked.map(mayUse))).toEqual([true, false, false, false]);
   });
 
   test("doctor passes with the worker's token, and names a permission that an account has lost", async () => {

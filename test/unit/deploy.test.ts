@@ -46,7 +46,8 @@ test('each part is granted what its code needs, and nothing more', () => {
   const wanted = (needs, ...more) => [...needs.flatMap(describeNeed), ...more].sort();
   expect(grantsOf(objects, 'worker')).toEqual(wanted(WORKER_NEEDS, ...shared, 'get node.bootc.dev/bootcnodepools */*'));
   expect(grantsOf(objects, 'controller')).toEqual(wanted(CONTROLLER_RULES, ...shared));
-  expect(grantsOf(objects, 'daemon')).toEqual(wanted(DAEMON_NEEDS, 'get /secrets images/pull'));
+  const constraint = 'use security.openshift.io/securitycontextconstraints ours/privileged';
+  expect(grantsOf(objects, 'daemon')).toEqual(wanted(DAEMON_NEEDS, 'get /secrets images/pull', constraint));
 });
 
 test('by default there are two of each service under a budget, and no Secret can be read', () => {
@@ -62,6 +63,17 @@ test('by default there are two of each service under a budget, and no Secret can
     ['bootcnodepools', 'bootcnodes'].map((name) => parse(read(`deploy/crds/${name}.yaml`))),
   );
   expect(parse(read('deploy/chart/Chart.yaml')).appVersion).toBe(JSON.parse(read('package.json')).version);
+});
+
+test.for(['worker', 'controller'])('the %s leaves to OpenShift all that restricted-v2 assigns', (component) => {
+  const { spec } = podOf(render({ temporal: { tls: { caSecret: 'ca' } } }), component);
+  // It refuses a pod whose user, fsGroup or SELinux level is not its namespace's.
+  expect(spec.securityContext).toEqual({ runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } });
+  expect(spec.containers.map(({ securityContext }) => securityContext)).toEqual([
+    { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+  ]);
+  // The assigned user could not read a file of a stricter mode.
+  expect(spec.volumes).toEqual([{ name: 'certificates', projected: { sources: expect.any(Array) } }]);
 });
 
 test('on a single node there is one of each, with no budget, and it can return to the cordoned node', () => {

@@ -24,10 +24,9 @@ spec:
         {{- mergeOverwrite $scrape $values.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- include "bootc-rollout.podBasics" $part | nindent 6 }}
+      # No UID: the image has one, and OpenShift refuses any but the one that it assigns.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 1000
-        runAsGroup: 1000
         seccompProfile: { type: RuntimeDefault }
       {{- with $values.nodeSelector }}
       nodeSelector:

@@ -12,6 +12,10 @@ metadata:
 {{- include "bootc-rollout.grant" (merge (dict "namespace" $namespace "rules" $rules) $part) }}
 {{- end }}
 
+{{- with $permissions.ownNamespace }}
+{{- include "bootc-rollout.grant" (merge (dict "namespace" $.Release.Namespace "rules" .) $part) }}
+{{- end }}
+
 {{- range $.Values.secretAccess }}
 {{- $rule := dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get") }}
 {{- /* A daemon's token is on every node, so it opens no Secret of a hook or of Temporal. */}}
