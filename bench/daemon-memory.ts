@@ -1,24 +1,26 @@
 /**
- * The resident memory of `bootc-rollout daemon` at rest after staging, against a real API server and a simulated host.
+ * The resident memory of each image's daemon at rest after staging, against a real API server and a simulated host.
  * Usage: node dist/bench/daemon-memory.js [SECONDS]. It needs Linux, and fails above the limit.
  */
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parse } from 'yaml';
 import { paths } from '../adapters/kube/paths.js';
 import { daemonIs, type BootcNode } from '../model/bootc-node.js';
 import { API_VERSION } from '../model/names.js';
-import { StandInHost } from '../sandbox/host/stand-in-host.js';
+import { StandInHost, type StandInOptions } from '../sandbox/host/stand-in-host.js';
 import { startSandbox, type Sandbox } from '../sandbox/sandbox.js';
 import { waitFor } from '../sandbox/wait.js';
 
-const LIMIT_MB = 70;
+const LIMIT_MB = 60;
 const SETTLE_MS = 5_000;
 const idleSeconds = Number(process.argv[2] ?? 20);
 const image = (digit: string): string => `registry.example/os@sha256:${digit.repeat(64)}`;
 
 /** The daemon looks at its host once a minute, so this is two hours' worth of garbage. */
 const CHECKS = 120;
-/** What the docs tell a deployment to set. The limit applies with these; the run without is for comparison. */
+/** What the chart sets. The limit applies to the daemon's image with these; the other runs are for comparison. */
 const NODE_FLAGS = ['--jitless', '--max-semi-space-size=1'];
 
 function megabytes(pid: number | undefined, field: string): number {
@@ -26,11 +28,15 @@ function megabytes(pid: number | undefined, field: string): number {
   return Math.round((Number(kibibytes) * 1024) / 1e5) / 10;
 }
 
-async function measure({ kube, kubeconfig }: Sandbox, name: string, nodeFlags: string[]) {
+async function measure(sandbox: Sandbox, name: string, program: StandInOptions['program'], nodeFlags: string[]) {
+  const { kube } = sandbox;
+  // As JSON, because a pod loads no YAML parser.
+  const kubeconfig = join(sandbox.dir, `${name}.json`);
+  writeFileSync(kubeconfig, JSON.stringify(parse(readFileSync(sandbox.kubeconfig, 'utf8'))));
   const spec = { desiredImage: image('b'), desiredImageState: 'Staged' };
   await kube.create(paths.bootcNodes(), { apiVersion: API_VERSION, kind: 'BootcNode', metadata: { name }, spec });
   const read = (): Promise<BootcNode> => kube.get(paths.bootcNodes(name));
-  const host = await StandInHost.create({ name, kubeconfig, nodeFlags, image: image('a') });
+  const host = await StandInHost.create({ name, kubeconfig, program, nodeFlags, image: image('a') });
   try {
     host.startDaemon();
     await waitFor(async () => daemonIs('Staged', await read()), { what: `${name} to stage its image` });
@@ -44,6 +50,7 @@ async function measure({ kube, kubeconfig }: Sandbox, name: string, nodeFlags: s
     await sleep(idleSeconds * 1000);
     const pid = host.daemon?.pid;
     return {
+      image: program,
       nodeFlags: nodeFlags.join(' '),
       residentMB: megabytes(pid, 'VmRSS'),
       privateMB: megabytes(pid, 'RssAnon'),
@@ -58,11 +65,15 @@ async function measure({ kube, kubeconfig }: Sandbox, name: string, nodeFlags: s
 if (!(idleSeconds > 0)) throw new Error('SECONDS must be a positive number.');
 const sandbox = await startSandbox();
 try {
-  const [tuned, plain] = await Promise.all([measure(sandbox, 'tuned', NODE_FLAGS), measure(sandbox, 'plain', [])]);
+  const [tuned, ...others] = await Promise.all([
+    measure(sandbox, 'tuned', 'daemon', NODE_FLAGS),
+    measure(sandbox, 'plain', 'daemon', []),
+    measure(sandbox, 'full', 'full', NODE_FLAGS),
+  ]);
   console.log(
     `Node ${process.version}, after ${CHECKS} checks and ${idleSeconds} s at rest. The limit is ${LIMIT_MB} MB resident.`,
   );
-  console.table([tuned, plain]);
+  console.table([tuned, ...others]);
   if (!(tuned.residentMB <= LIMIT_MB) || tuned.wroteAtRest) process.exitCode = 1;
 } finally {
   await sandbox.stop();
