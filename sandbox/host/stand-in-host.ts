@@ -14,8 +14,8 @@ import { Machine, type MachineOptions } from './machine.js';
 import { PROGRAM_NAMES, runOn } from './programs.js';
 
 /** Every stand-in executable is this: it hands its arguments and environment to the model, and acts out the answer. */
-const standIn = (name: string, socket: string): string => `#!${process.execPath}
-const model = require('node:net').connect(${JSON.stringify(socket)});
+const standIn = (name: string, node: string): string => `#!${node}
+const model = require('node:net').connect(__dirname + '/model.sock');
 let answer = '';
 model.write(JSON.stringify({ argv: [${JSON.stringify(name)}, ...process.argv.slice(2)], env: process.env }));
 model.on('data', (chunk) => (answer += chunk)).on('end', () => {
@@ -52,6 +52,8 @@ export interface StandInOptions extends MachineOptions {
   startsDaemonAtBoot?: boolean;
   /** What a newer nsenter has besides, for a daemon from another image. */
   moreNsenterOptions?: string[];
+  /** Where the stand-ins find Node, if they run under another root. */
+  interpreter?: string;
 }
 
 /**
@@ -68,7 +70,7 @@ export class StandInHost {
   /** All that the daemon has printed. */
   output = '';
   daemon?: ChildProcess;
-  /** The folder of the stand-in executables. */
+  /** The folder of the stand-in executables. They work wherever it is mounted. */
   readonly bin: string;
   private readonly server: Server;
 
@@ -92,13 +94,12 @@ export class StandInHost {
       if (options.startsDaemonAtBoot ?? true) this.startDaemon();
     };
     this.machine = new Machine({ ...options, onShutdown, onBoot }, this.files);
-    const socket = join(folder.path, 'model.sock');
-    this.server = createServer((client) => this.serve(client)).listen(socket);
     this.bin = join(folder.path, 'bin');
     mkdirSync(this.bin);
+    this.server = createServer((client) => this.serve(client)).listen(join(this.bin, 'model.sock'));
     writeFileSync(join(this.bin, 'package.json'), '{"type":"commonjs"}');
     for (const name of [...PROGRAM_NAMES, 'nsenter', 'mkfifo']) {
-      writeFileSync(join(this.bin, name), standIn(name, socket), { mode: 0o755 });
+      writeFileSync(join(this.bin, name), standIn(name, options.interpreter ?? process.execPath), { mode: 0o755 });
     }
   }
 
