@@ -38,4 +38,9 @@ daemon:
     - { apiGroups: [node.bootc.dev], resources: [bootcnodes/status], verbs: [update] }
   # In the release's namespace. OpenShift admits a privileged pod only with this. Elsewhere it grants nothing.
   ownNamespace:
-    - { apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [privileged], verbs: [use] }
+    - {
+        apiGroups: [security.openshift.io],
+        resources: [securitycontextconstraints],
+        resourceNames: [privileged],
+        verbs: [use],
+      }
