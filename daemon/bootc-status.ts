@@ -12,6 +12,8 @@ export interface Deployment extends ImageStatus {
   enforcesSignature: boolean;
   /** The ostree remote whose keys verified it. */
   ostreeRemote?: string;
+  /** Its ID on composefs. */
+  verity?: string;
 }
 
 export interface HostStatus {
@@ -77,6 +79,7 @@ function parseDeployment(value: unknown, name: string): Deployment | undefined {
     architecture: asText(details.architecture),
     enforcesSignature: reference?.signature === 'containerPolicy',
     ostreeRemote: asText(asObject(reference?.signature)?.ostreeRemote),
+    verity: asText(asObject(entry.composefs)?.verity),
     ...flags,
   };
 }

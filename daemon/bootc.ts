@@ -78,19 +78,15 @@ export class Bootc {
     return this.status();
   }
 
-  canDiscard(status: HostStatus): boolean {
-    return status.backend === 'ostree' || status.rollback !== undefined;
-  }
-
   /** Removes the staged entry. */
   async discard(): Promise<HostStatus> {
     // Look again: with nothing staged, index 0 may be the rollback entry.
     const before = await this.status();
     if (!before.staged) return before;
     await this.dropStraySoftReboot(before);
-    if (before.backend === 'ostree') await outputOf(this.host, ['ostree', 'admin', 'undeploy', '0']);
-    // On composefs only a rollback drops it. That also turns the boot order round, which is put right below.
-    else await outputOf(this.host, ['bootc', 'rollback']);
+    const { verity } = before.staged;
+    // `bootc rollback` would drop it too, but a host has nothing to roll back to before its first update.
+    await outputOf(this.host, verity ? ['bootc', 'delete-deployment', verity] : ['ostree', 'admin', 'undeploy', '0']);
     const after = await this.queueRollback(await this.status(), false);
     if (after.staged) throw new Error(`The staged image ${after.staged.image} could not be removed.`);
     return after;
@@ -118,7 +114,7 @@ export class Bootc {
     }
     if (softRebootPrepared) await this.dropStraySoftReboot(status);
     status = await this.lock(status);
-    if (!status.staged?.downloadOnly && this.canDiscard(status)) await this.discard();
+    if (!status.staged?.downloadOnly) await this.discard();
   }
 
   private async readVersion(): Promise<string> {

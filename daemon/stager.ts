@@ -134,7 +134,7 @@ export class Stager {
       status = await bootc.queueRollback(status, false);
     }
     status = await bootc.lock(status);
-    if (bootc.canDiscard(status) && this.shouldDiscard(status, wish, timerIsOn, atRest)) {
+    if (this.shouldDiscard(status, wish, timerIsOn, atRest)) {
       status = await this.discard(status, wish);
     }
     await dropOwnRebootRequest(host);

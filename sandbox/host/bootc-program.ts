@@ -1,7 +1,7 @@
 import { Exit, parse, type Invocation, type Parsed } from './command.js';
 import { pullImage } from './image-pull.js';
 import type { Deployment, Machine } from './machine.js';
-import { statusJson } from './status-json.js';
+import { statusJson, verityOf } from './status-json.js';
 
 const CONFLICTS = [
   ['download-only', 'apply'],
@@ -21,6 +21,7 @@ export function bootc(invocation: Invocation): string | Promise<string> {
     const notice = hasWaited && !machine.since('1.7.0') ? 'Waiting for sysroot lock...\n' : '';
     if (verb === 'status') return notice + (machine.faults.statusOutput ?? status(machine, parsed));
     if (verb === 'internals') return resetSoftReboot(machine, parsed);
+    if (verb === 'delete-deployment') return deleteDeployment(machine, parsed);
     if (verb === 'rollback') return rollback(machine, parsed);
     if (parsed.flags['from-downloaded']) return unlock(machine, parsed);
     return verb === 'switch' ? switchImage(invocation, parsed) : upgrade(invocation, parsed);
@@ -40,6 +41,8 @@ function optionsOf(verb: string, machine: Machine): (string | false)[] {
       return [...staging, ...locking(machine.since('1.12.0'))];
     case 'rollback':
       return [machine.since('1.1.7') && 'apply', soft];
+    case 'delete-deployment':
+      return [];
     case 'internals':
       return [machine.since('1.13.0') && 'reset'];
     default:
@@ -116,6 +119,14 @@ function rollback(machine: Machine, parsed: Parsed): string {
   machine.rollbackQueued = !machine.rollbackQueued;
   announceChange(machine);
   return finish(machine, parsed, machine.nextBoot, `Next boot: ${machine.nextBoot.reference}\n`);
+}
+
+/** Only the staged deployment is modelled. */
+function deleteDeployment(machine: Machine, { words: [id] }: Parsed): string {
+  if (!machine.isComposefs) throw new Error('DeleteDeployment is only supported for composefs backend');
+  if (!machine.staged || verityOf(machine.staged) !== id) throw new Error(`Deployment ${id} not found`);
+  machine.staged = undefined;
+  return '';
 }
 
 function resetSoftReboot(machine: Machine, { flags, words }: Parsed): string {

@@ -197,6 +197,12 @@ export class Machine {
     this.options.onBoot?.({ bootId: this.bootId, soft });
   }
 
+  /** What is staged is recorded under /run, so it is lost, locked or not. */
+  cutPower(): void {
+    [this.staged, this.nextRoot] = [undefined, undefined];
+    this.shutDown();
+  }
+
   /** Leaves nothing running, and no boot to come. */
   powerOff(): void {
     clearTimeout(this.transition);

@@ -55,8 +55,8 @@ function ostree({ machine, args }: Invocation): Promise<string> {
 async function systemctl({ machine, args }: Invocation): Promise<string> {
   const { flags, words } = parse(args, ['version', 'now', 'runtime', 'P,property-value=']);
   const { updateTimer, settings } = machine;
-  const answer = (state: string, good: string): string => {
-    if (state !== good) throw new Exit(1, '', `${state}\n`);
+  const answer = (state: string, good: string, otherwise = 1): string => {
+    if (state !== good) throw new Exit(otherwise, '', `${state}\n`);
     return `${state}\n`;
   };
   if (flags.version) return `systemd ${settings.systemdVersion}\n`;
@@ -77,7 +77,7 @@ async function systemctl({ machine, args }: Invocation): Promise<string> {
     case 'is-system-running':
       return answer(machine.power, 'running');
     case `is-active ${UPDATE_TIMER}`:
-      return answer(updateTimer.active ? 'active' : 'inactive', 'active');
+      return answer(updateTimer.active ? 'active' : 'inactive', 'active', 3);
     case `is-enabled ${UPDATE_TIMER}`:
       return answer(updateTimer.unitFileState, 'enabled');
     case `mask ${UPDATE_TIMER}`:

@@ -4,6 +4,8 @@ import type { Deployment, Machine } from './machine.js';
 
 const hash = (text: string): string => createHash('sha256').update(text).digest('hex');
 
+export const verityOf = ({ digest }: Deployment): string => hash(digest);
+
 /** What `bootc status --format=json` prints, with only the fields that this release has. */
 export function statusJson(machine: Machine): string {
   const { booted, staged, rollback } = machine;
@@ -54,7 +56,7 @@ function entry(machine: Machine, deployment: Deployment): object {
     timestamp: '2026-01-01T00:00:00.123456789Z',
   };
   const { bootType, bootloader } = settings;
-  const composefs = isComposefs ? { verity: hash(digest), bootType, bootloader } : null;
+  const composefs = isComposefs ? { verity: verityOf(deployment), bootType, bootloader } : null;
   return {
     image: incompatible ? null : image,
     cachedUpdate: null,

@@ -40,14 +40,14 @@ describe.each([...LOCKING_HOSTS, ...OTHER_HOSTS])('%j', (options) => {
     expect([host.bootedDigest, host.reboots]).toEqual([digest('a'), 2]);
   });
 
-  it('removes an image that is withdrawn', async () => {
+  it.each([OTHER, undefined])('removes an image that is withdrawn, with the rollback entry %s', async (earlier) => {
     const { machine, set, status, expectReport } = rig(options);
-    machine.rollback = { reference: OTHER, digest: digest('c') };
+    machine.rollback = earlier && { reference: earlier, digest: digest('c') };
     await set({ desiredImage: NEW });
     await set({ desiredImage: OLD });
     expectReport('Idle');
     expect([machine.staged, status().staged, machine.nextBoot.reference]).toEqual([undefined, undefined, OLD]);
-    expect([machine.rollback.reference, status().rebootRequired]).toEqual([OTHER, false]);
+    expect([machine.rollback?.reference, status().rebootRequired]).toEqual([earlier, false]);
   });
 });
 
