@@ -38,6 +38,8 @@ export interface Pending {
   isUntimed?: boolean;
   /** Becomes a setback if it lasts this long. */
   giveUpAfterMs?: number;
+  /** What a timeout says instead, where the wait is ordinary until then. */
+  timeoutMessage?: string;
 }
 
 export type Outcome<Result, Memory = object> =
@@ -104,7 +106,8 @@ export function keepVigil<Result, Memory>(
       const isNews = job.news && key !== job.news.known.reason + job.news.known.message;
       const newsAtMs = job.news && isNews ? last.sinceMs + job.news.afterMs : Infinity;
       if (nowMs >= giveUpAtMs) return { kind: 'setback', cause };
-      if (nowMs >= timeoutAtMs) return { kind: 'timeout', cause };
+      if (nowMs >= timeoutAtMs)
+        return { kind: 'timeout', cause: { ...cause, message: verdict.timeoutMessage ?? cause.message } };
       if (nowMs >= newsAtMs) return { kind: 'news', cause, memory: attempt.memory };
       if (nowMs >= orphanCheckAtMs) {
         if (job.needsParent && !(await services.rollouts.isOpen(job.node.rollout))) return { kind: 'orphaned' };

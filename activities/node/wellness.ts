@@ -96,7 +96,16 @@ export class Wellness {
       return pending({ reason: 'OldImage', message }, { giveUpAfterMs: isCertain ? 0 : UNDATED_REPORT_PATIENCE_MS });
     }
     if (complaint) return pending({ reason: 'Degraded', message: complaint }, { giveUpAfterMs: DEGRADED_PATIENCE_MS });
-    return isOnTarget && !isRebooting ? undefined : pending(ORDINARY_WAITS.Rebooting);
+    if (isOnTarget && !isRebooting) return undefined;
+    return pending(ORDINARY_WAITS.Rebooting, { timeoutMessage: this.describeSilence() });
+  }
+
+  /** The daemon runs in a pod, so without a kubelet nothing can tell us whether the host is up. */
+  private describeSilence(): string | undefined {
+    if (this.hasBooted)
+      return "It has booted and its kubelet has reported, but its daemon has not: see the daemon's pod.";
+    if (this.vigil.subject.node.ready) return undefined;
+    return 'Its kubelet has not reported since the reboot: the kubelet does not start, or the host does not boot.';
   }
 
   /** Ready stays True for most of a minute after a kubelet dies, so it counts only with a sign of life. */

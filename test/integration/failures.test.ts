@@ -79,6 +79,22 @@ describe.concurrent('a node after its permission', () => {
     expect(scene.reboots()).toEqual([1, 1]);
   });
 
+  test.each([
+    ['kubelet', (node) => node.neverReturn(), /kubelet has not reported since the reboot/],
+    [
+      'daemon',
+      (node) => void eventually(() => node.reboots === 1).then(() => node.pauseDaemon()),
+      /its daemon has not/,
+    ],
+  ])('says so when its %s stays silent after the reboot', async (_name, silence, message) => {
+    const node = { rebootMs: 3000, unknownAfterMs: 1000 };
+    const scene = await theatre.scene({ nodes: 1, node, rollout: { rebootTimeoutSeconds: 15 } });
+    silence(scene.fleet.node(scene.names[0]));
+    await scene.start();
+
+    expect((await scene.untilNodeWait('RebootTimeout')).wait.message).toMatch(message);
+  });
+
   test('holds its slot until its DaemonSet pods are Ready again, and then for minReadySeconds', async () => {
     const scene = await theatre.scene({ nodes: 2, rollout: { minReadySeconds: 4 }, referee: { minReadySeconds: 2 } });
     await scene.daemonSet();
