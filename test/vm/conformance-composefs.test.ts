@@ -1,0 +1,3 @@
+import { guestConformance } from './support/conformance.js';
+
+guestConformance('composefs');

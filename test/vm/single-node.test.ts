@@ -1,0 +1,25 @@
+import { expect, inject, test } from 'vitest';
+import { POOL, useCluster } from './support/cluster.js';
+
+const { images } = inject('vm');
+const cluster = useCluster({
+  workerInPods: ['values-single-node.yaml'],
+  kubelet: { shutdownGracePeriod: '60s', shutdownGracePeriodCriticalPods: '40s' },
+});
+
+test('reboots the only node, which runs the worker, with graceful node shutdown on', async () => {
+  const skipPods = [{ matchLabels: { 'app.kubernetes.io/name': 'bootc-rollout' } }];
+  const [workerBefore] = await cluster.pods('worker');
+  const start = () => cluster.rollouts.start(cluster.manifest(images.new.ref, { rollout: { drain: { skipPods } } }));
+
+  expect(await cluster.refereed(start, { skipPods })).toMatchObject({ pool: POOL, phase: 'Succeeded' });
+  expect(await cluster.bootedDigests()).toEqual([images.new.digest]);
+  expect(cluster.reboots()).toEqual([1]);
+  expect((await cluster.node()).spec.unschedulable).toBeUndefined();
+  // The kubelet ended the first worker for good, so it was a replacement on the cordoned node that finished the work.
+  const workers = await cluster.pods('worker');
+  expect(workers.find(({ metadata }) => metadata.uid === workerBefore.metadata.uid).status).toMatchObject({
+    phase: expect.stringMatching(/^(Succeeded|Failed)$/),
+    reason: 'Terminated',
+  });
+});
