@@ -45,6 +45,16 @@ test("a pull begins again after the daemon's pod is killed", async () => {
   expect(await guest.sh('pgrep --count --exact bootc')).toBe('1');
 });
 
+test('the pull has a low weight beside the pods', async () => {
+  const { guest } = cluster;
+
+  expect(await guest.sh('cat /proc/$(pgrep --exact bootc)/cgroup')).toMatch(/^0::\/bootc_rollout\.slice\//);
+  const weights = await guest.sh('cd /sys/fs/cgroup; cat bootc_rollout.slice/cpu.weight kubepods.slice/cpu.weight');
+  const [pull, pods] = weights.split('\n').map(Number);
+  expect(pull).toBe(10);
+  expect(pods).toBeGreaterThan(pull);
+});
+
 test('a power cut during a pull comes back on the old image, and the pull then ends', async () => {
   cluster.front.stallsLargeLayers = false;
   await cluster.guest.cutPower();
@@ -56,13 +66,15 @@ test('a power cut during a pull comes back on the old image, and the pull then e
   });
 });
 
-test('a stray reboot with an image staged comes back on the old image, and stages it again', async () => {
+test('a stray reboot with an image staged comes back on the old image, and stages it again', async ({ annotate }) => {
   await cluster.guest.reboot();
 
   expect(await cluster.bootedDigests()).toEqual([images.old.digest]);
   const bootId = await cluster.guest.sh('cat /proc/sys/kernel/random/boot_id');
   await until(async () => (await cluster.hostReport()).bootId === bootId);
   await untilDaemonIs('Staged');
+  // The figure in docs/daemon.md.
+  await annotate(await cluster.guest.sh(`grep VmRSS /proc/${await cluster.daemonPid()}/status`), 'the idle daemon');
 });
 
 test("the node reboots once when the daemon's pod is killed during the shutdown", async () => {

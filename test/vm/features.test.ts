@@ -9,6 +9,16 @@ const cluster = useCluster();
 
 const bootId = () => cluster.guest.sh('cat /proc/sys/kernel/random/boot_id');
 
+test('the guest reaches a forwarded port, and no other port of this machine', async () => {
+  const connects = async (address: string) =>
+    (await cluster.guest.run(['timeout', '10', 'bash', '-c', `: </dev/tcp/${address.replace(':', '/')}`])).code === 0;
+  const { port } = new URL(`http://${cluster.front.address}`);
+
+  expect(await connects(IN_GUEST.registry)).toBe(true);
+  // On a network without restrictions, QEMU leads this address to our loopback.
+  expect(await connects(`10.96.2.2:${port}`)).toBe(false);
+});
+
 test('pulls with a Secret, and reboots softly', async () => {
   const { guest, kube, rollouts } = cluster;
   const ref = `${IN_GUEST.privateRegistry}/os:${images.new.tag}`;

@@ -107,7 +107,7 @@ export class Guest {
       ...['-nodefaults', '-no-reboot', '-display', 'none', '-serial', 'stdio', '-device', 'virtio-rng-pci'],
       // A killed QEMU loses the guest's memory, and nothing that the guest had written.
       ...disks.flatMap((disk) => ['-drive', `file=${disk},format=raw,if=virtio,cache=unsafe,discard=unmap`]),
-      ...['-netdev', ['user,id=net,restrict=on,ipv6=off,net=10.96.0.0/16', ...routes].join(',')],
+      ...['-netdev', ['user,id=net,restrict=on,ipv6=off,net=10.96.0.0/16,host=10.96.2.2', ...routes].join(',')],
       ...['-device', 'virtio-net-pci,netdev=net,romfile='],
       ...['-chardev', `socket,id=agent,path=${this.agent.socket}`, '-device', 'virtio-serial-pci'],
       ...['-device', 'virtserialport,chardev=agent,name=test-agent'],
