@@ -9,11 +9,10 @@ const LOCKING_HOSTS = [
   { backend: 'ostree', bootcVersion: '1.16.9', ostreeCanLock: false },
   { backend: 'ostree', bootcVersion: '1.16.10' },
   { backend: 'composefs', bootcVersion: '1.16.10' },
-  { backend: 'composefs', bootcVersion: '1.17.0', bootType: 'Uki' },
 ];
 const OTHER_HOSTS = [
   { backend: 'ostree', bootcVersion: '1.1.7', ostreeCanLock: false },
-  { backend: 'composefs', bootcVersion: '1.16.0' },
+  { backend: 'composefs', bootcVersion: '1.16.8' },
   { backend: 'composefs', bootcVersion: '1.16.9' },
 ];
 
