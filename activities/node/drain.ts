@@ -132,11 +132,7 @@ class Drain {
     }
     if (leaving.length === 0) {
       // Two nodes that were cordoned at the same moment may each have counted on the other.
-      const stranding = await findStranding(services.kube, services.cache, {
-        pods,
-        leaving,
-        drain: job.settings.drain,
-      });
+      const stranding = await this.findStranding(pods, leaving);
       return stranding ? setback(stranding) : ((await this.awaitVolumes(pods)) ?? this.finish(pods));
     }
 
@@ -149,6 +145,11 @@ class Drain {
     return podsToLeave(services, pods, { ...this.job, node: subject.node }, this.memory.earlyTolerators);
   }
 
+  private findStranding(pods: readonly PodView[], leaving: readonly PodView[]): Promise<Cause | undefined> {
+    const { kube, cache } = this.vigil.services;
+    return findStranding(kube, cache, { name: this.job.node.name, pods, leaving, drain: this.job.settings.drain });
+  }
+
   /** Cordons the node, unless the drain could only end badly. */
   private async takeOut(): Promise<Verdict<DrainResult> | undefined> {
     const { services, subject, attempt } = this.vigil;
@@ -159,7 +160,7 @@ class Drain {
     const refusal =
       refusalAmong(leaving, settings.drain) ??
       blockerAmong(pods, settings.blockingPods) ??
-      (await findStranding(services.kube, services.cache, { pods, leaving, drain: settings.drain }));
+      (await this.findStranding(pods, leaving));
     if (refusal) return setback(refusal);
 
     const [isWanted] = await Promise.all([services.rollouts.isOpen(node.rollout, 0), attempt.fence()]);

@@ -8,19 +8,27 @@ import type { KubeClient } from './client.js';
 import type { ClusterCache } from './cluster-cache.js';
 import { readVolumeAffinities } from './pod-reads.js';
 
-const TOLERATION = 'the toleration {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}';
+const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
+const TOLERATION = `the toleration {key: ${CORDON_TAINT}, operator: Exists, effect: NoSchedule}`;
+
+interface NodeToDrain {
+  name: string;
+  pods: readonly PodView[];
+  leaving: readonly PodView[];
+  drain: DrainSpec;
+}
 
 /**
- * Whether rebooting the node of these pods would leave no worker, or no Temporal, to uncordon it again. A pod that
+ * Whether rebooting this node would leave no worker, or no Temporal, to uncordon it again. A pod that
  * stays is at risk too: a graceful node shutdown ends it for good, and the cordon keeps its replacement out.
  */
 export async function findStranding(
   kube: KubeClient,
   cache: ClusterCache,
-  { pods, leaving, drain }: { pods: readonly PodView[]; leaving: readonly PodView[]; drain: DrainSpec },
+  { name, pods, leaving, drain }: NodeToDrain,
 ): Promise<Cause | undefined> {
   const staying = pods.filter((pod) => matchesAny(drain.skipPods, pod.labels) && !returnsToCordonedNode(pod));
-  const suspects = [...leaving, ...staying].filter(
+  const suspects = [...leaving, ...staying, ...podsThatMayMoveTo(name, cache)].filter(
     (pod) => isLive(pod) && (isWorkerPod(pod) || isTemporalPod(pod) || isDnsPod(pod) || pod.claims.length > 0),
   );
   if (suspects.length === 0) return undefined;
@@ -33,12 +41,29 @@ export async function findStranding(
     const affinities = await readVolumeAffinities(kube, pod);
     const hasRefuge = cache.nodes
       .values()
-      .some((node) => couldMoveTo(pod, node) && affinities.every((terms) => satisfies(node, terms)));
+      .some(
+        (node) => node.name !== name && couldMoveTo(pod, node) && affinities.every((terms) => satisfies(node, terms)),
+      );
     if (hasRefuge && pod.controller) continue;
-    const message = `Pod ${nameOf(pod)} ${role} and can run nowhere else. ${remedyFor(pod, staying.includes(pod))}`;
-    return { reason: 'WouldStrand', message };
+    const why =
+      pod.node === name
+        ? `can run nowhere else. ${remedyFor(pod, staying.includes(pod))}`
+        : `needs this node until its own, ${pod.node}, is uncordoned.`;
+    return { reason: 'WouldStrand', message: `Pod ${nameOf(pod)} ${role} and ${why}` };
   }
   return undefined;
+}
+
+/** Another node may have been let go only because its pods could be replaced on this one. */
+function podsThatMayMoveTo(name: string, cache: ClusterCache): PodView[] {
+  const node = cache.nodes.get(name);
+  if (!node) return [];
+  const uncordoned = { ...node, cordoned: false, taints: node.taints.filter(({ key }) => key !== CORDON_TAINT) };
+  return cache.nodes
+    .values()
+    .filter(({ ours }) => ours.cordon)
+    .flatMap((other) => cache.podsOn(other.name))
+    .filter((pod) => !returnsToCordonedNode(pod) && couldMoveTo(pod, uncordoned));
 }
 
 function returnsToCordonedNode(pod: PodView): boolean {

@@ -52,7 +52,7 @@ async function previewOn(kube: KubeClient, pool: Pool, nodeSeconds: number): Pro
     }
     for (const node of result.batches.flatMap(({ nodes }) => nodes)) {
       const [pods, drain] = [cache.podsOn(node), rollout.drain];
-      const cause = await findStranding(kube, cache, { pods, leaving: likelyToLeave(pods, drain), drain });
+      const cause = await findStranding(kube, cache, { name: node, pods, leaving: likelyToLeave(pods, drain), drain });
       if (cause) result.blockers.push({ ...cause, nodes: [node] });
     }
     return { ...result, blockers: mergeBlockers(result.blockers) };

@@ -126,6 +126,25 @@ describe.concurrent('with graceful node shutdown', () => {
     await scene.finish();
   });
 
+  test('a node is not taken out while a pod that stays on a cordoned node has nowhere else to go', async () => {
+    const scene = await theatre.scene({ nodes: 2, node, rollout: { ...KEEP, maxUnavailable: 2 } });
+    const [first, second] = scene.names;
+    const pause = (name, paused) =>
+      scene.patchNode(name, { metadata: { annotations: { 'bootc.dev/reboot-paused': paused } } });
+    await scene.patchNode(second, { spec: { unschedulable: true } });
+    await scene.deployment({ name: 'worker', replicas: 1, labels: { ...WORKER_POD_LABELS, ...STAYS } });
+    await scene.deployment({ name: 'holds-the-drain', replicas: 1, budget: { maxUnavailable: 0 } });
+    await scene.patchNode(second, { spec: { unschedulable: null } });
+    await pause(second, 'true');
+    await scene.start();
+    await eventually(() => scene.isCordoned(first));
+
+    await pause(second, null);
+
+    expect((await scene.untilNodeWait('WouldStrand')).wait.message).toMatch(`needs this node until its own, ${first},`);
+    expect(scene.referee.cordonOrder()).toEqual([first]);
+  });
+
   test('two nodes that each keep one of the two workers are not rebooted together', async () => {
     const scene = await theatre.scene({
       nodes: 2,
