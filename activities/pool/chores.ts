@@ -7,19 +7,19 @@ import { Attempt } from '../attempt.js';
 import { hasStatus } from '../../adapters/kube/errors.js';
 import type { Services } from '../services.js';
 
-const WRITES = { withdraw: withdrawImage, unmanage, untaint: liftOperatorTaint };
+const WRITES = { withdraw: withdrawImage, unmanage };
 
 /** A chore that meets a conflict is dropped: the next plan finds it again if it is still due. */
 export function tidyNodes(services: Services, rollout: RolloutRef, chores: Chore[]): Promise<void> {
   const { kube, temporal } = services;
   return Attempt.run({ temporal, memory: undefined }, async (attempt) => {
     await services.requireCluster(rollout);
-    for (const { kind, node } of chores) {
+    for (const { kind, node, untaint } of chores) {
       const bootcNode = await kube.find<BootcNode>(paths.bootcNodes(node));
       if (!bootcNode || poolOf(bootcNode) !== rollout.pool) continue;
       await attempt.fence();
       try {
-        await WRITES[kind](kube, bootcNode);
+        await (untaint ? liftOperatorTaint : WRITES[kind])(kube, bootcNode);
       } catch (error) {
         if (!hasStatus(error, 404, 409)) throw error;
       }

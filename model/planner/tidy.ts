@@ -8,12 +8,14 @@ const MAX_CHORES = 100;
 
 /** Small undoings that need no slot and no child. */
 export interface Chore {
-  /**
-   * `withdraw` takes back a staged image. `unmanage` removes the BootcNode and the managed label. `untaint` lifts
-   * bootc-operator's startup taint.
-   */
-  kind: 'withdraw' | 'unmanage' | 'untaint';
+  /** `withdraw` takes back a staged image. `unmanage` removes the BootcNode and the managed label. */
+  kind: 'withdraw' | 'unmanage';
   node: string;
+  /**
+   * Lift bootc-operator's startup taint instead. It is not a kind because a worker of 0.1.0 takes any kind that it does
+   * not know for `unmanage`, whereas its `withdraw` does no harm to a node at rest.
+   */
+  untaint?: true;
 }
 
 export function findChores(draft: Draft): Chore[] {
@@ -32,8 +34,13 @@ export function findChores(draft: Draft): Chore[] {
     const unwanted = ledger.aborting || member?.state === 'skipped' || (draft.isRollback && member?.from === undefined);
     if (unwanted && machine.bootc && !isAtRest(bootc) && bootedImage(bootc) && !ledger.leftCordoned.includes(node))
       chores.push({ kind: 'withdraw', node });
-    else if (member?.state === 'done' && isWellButTainted(machine.node, bootc) && runsPoolImage(draft, bootc))
-      chores.push({ kind: 'untaint', node });
+    else if (
+      !unwanted &&
+      member?.state === 'done' &&
+      isWellButTainted(machine.node, bootc) &&
+      runsPoolImage(draft, bootc)
+    )
+      chores.push({ kind: 'withdraw', node, untaint: true });
   }
   return chores;
 }

@@ -146,13 +146,14 @@ export class Simulation implements Surroundings {
     this.hasNews = decided.again ?? false;
     this.script.onPlan?.(decided);
     if (decided.task && decided.task !== 'monitor') this.post(({ flow }) => (flow.passed = true));
-    for (const { kind, node } of decided.chores) this.post(() => this.tidy(kind, this.hosts.get(node)));
+    for (const chore of decided.chores) this.post(() => this.tidy(chore));
     this.deliver();
   }
 
-  private tidy(kind: Plan['chores'][number]['kind'], host: Host | undefined): void {
-    if (kind === 'withdraw') host?.write({ desiredImage: host.image, rebootId: undefined });
-    else if (kind === 'untaint') host?.liftStartupTaint([OPERATOR_STARTUP_TAINT]);
+  private tidy({ kind, node, untaint }: Plan['chores'][number]): void {
+    const host = this.hosts.get(node);
+    if (untaint) host?.liftStartupTaint([OPERATOR_STARTUP_TAINT]);
+    else if (kind === 'withdraw') host?.write({ desiredImage: host.image, rebootId: undefined });
     else delete host?.bootc;
   }
 

@@ -507,6 +507,20 @@ describe("bootc-operator's startup taint, in a pool without startupTaint", () =>
     expect(rollout.host('node-1').node.taints).toEqual([theirs]);
   });
 
+  test.each([
+    ['it is lifted by a chore that 0.1.0 does not take for unmanage', false, [{ kind: 'withdraw', untaint: true }]],
+    ['an abort does not wait to lift it', true, []],
+  ])('%s', (_, aborting, chores) => {
+    const planned = [];
+    const onPlan = (decided) => planned.push(...decided.chores);
+    const rollout = simulate({ nodes: nodeViews(2), upToDate: ['node-1'], rollout: { gates: ['go'] }, onPlan });
+    rollout.run();
+    rollout.host('node-1').change({ taints: [theirs] });
+    rollout.simulation.post((ledger) => (ledger.aborting = aborting));
+    rollout.run();
+    expect(planned.filter(({ node }) => node === 'node-1')).toMatchObject(chores);
+  });
+
   test('a rollback leaves it, even on a node that runs the rejected image', () => {
     const nodes = [tainted('node-1'), tainted('node-2', { ready: false })];
     const rollout = simulate({ nodes, upToDate: ['node-2'], rollout: { gates: ['go'] } });
