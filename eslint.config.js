@@ -9,6 +9,7 @@ const folders = [
   'activities',
   'worker',
   'starter',
+  'controller',
   'daemon',
   'sandbox',
   'cli',
@@ -60,9 +61,10 @@ export default defineConfig(
   layer('activities', ['model', 'adapters']),
   layer('worker', ['model', 'workflows', 'adapters', 'activities']),
   layer('starter', ['model', 'adapters', 'workflows'], onlyPartOf('workflows', 'messages')),
+  layer('controller', ['model', 'adapters', 'workflows', 'starter'], onlyPartOf('workflows', 'messages')),
   layer('daemon', ['model', 'adapters'], temporal, onlyPartOf('adapters', 'kube/'), {
     regex: '^@kubernetes/client-node$',
     message: 'The index alone costs more memory than the daemon may use.',
   }),
-  layer('sandbox', ['model', 'workflows', 'adapters', 'activities', 'worker', 'starter', 'daemon']),
+  layer('sandbox', ['model', 'workflows', 'adapters', 'activities', 'worker', 'starter', 'controller', 'daemon']),
 );

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { callHook } from '../adapters/hooks.js';
-import type { RolloutRef } from '../model/orders.js';
-import type { HookSpec } from '../model/pool.js';
-import type { Cause } from '../model/status.js';
-import { clip } from '../model/text.js';
+import type { RolloutRef } from '../model/node/orders.js';
+import type { HookSpec } from '../model/api/pool.js';
+import type { Cause } from '../model/status/status.js';
+import { clip } from '../model/text/text.js';
 import type { Services } from './services.js';
 
 export const HOOK_RETRY_MS = 5_000;

@@ -7,7 +7,7 @@ import { reportToPool, rolloutIsOpen } from './node/report.js';
 import { stageImage } from './node/stage.js';
 import { takeOverNode } from './node/take-over.js';
 import { announceEvent } from './pool/announce.js';
-import { tidyNodes } from './pool/chores.js';
+import { tidyNodes } from './pool/cleanups.js';
 import { awaitCluster, planRollout, watchPool } from './pool/observe.js';
 import { awaitWorkloads, callPoolHook, runAnalysis } from './pool/tasks.js';
 import { verifyCluster, verifyPool } from './pool/verify.js';

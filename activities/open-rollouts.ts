@@ -1,6 +1,6 @@
 import { WorkflowNotFoundError, type Client, type WorkflowExecutionDescription } from '@temporalio/client';
-import { poolWorkflowId } from '../model/names.js';
-import type { RolloutRef } from '../model/orders.js';
+import { poolWorkflowId } from '../model/api/names.js';
+import type { RolloutRef } from '../model/node/orders.js';
 
 /** Every waiting node asks about its pool, so one answer serves them all for this long. */
 const TRUST_MS = 3_000;

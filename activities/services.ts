@@ -4,8 +4,8 @@ import type { KubeClient } from '../adapters/kube/client.js';
 import { ClusterCache } from '../adapters/kube/cluster-cache.js';
 import { DaemonSets } from '../adapters/kube/pod-reads.js';
 import type { RegistrySettings } from '../adapters/registry/settings.js';
-import type { RolloutRef } from '../model/orders.js';
-import type { NodeStory } from '../model/status.js';
+import type { RolloutRef } from '../model/node/orders.js';
+import type { NodeStory } from '../model/status/status.js';
 import { OpenRollouts } from './open-rollouts.js';
 
 /** What activities tell the worker's metrics. */

@@ -1,6 +1,6 @@
-import type { HookSpec } from '../model/pool.js';
-import { httpUrl } from '../model/schema-fields.js';
-import { messageOf } from '../model/text.js';
+import type { HookSpec } from '../model/api/pool.js';
+import { httpUrl } from '../model/api/schema/fields.js';
+import { messageOf } from '../model/text/text.js';
 import { proxyFromEnv, send } from './http.js';
 import type { KubeClient } from './kube/client.js';
 import { readHeaders, readSecret, SecretError } from './kube/secrets.js';

@@ -1,6 +1,6 @@
 import { rootCertificates } from 'node:tls';
 import { Agent, EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
-import { MIB } from '../model/limits.js';
+import { MIB } from '../model/api/limits.js';
 import { readAtMost } from './streams.js';
 
 export interface ProxySettings {

@@ -1,13 +1,13 @@
 import { createReadStream } from 'node:fs';
-import { blankJsonComments } from '../model/json-comments.js';
-import { MAX_POOL_FILE_BYTES, MIB } from '../model/limits.js';
-import { API_GROUP } from '../model/names.js';
-import { parsePool, POOL_KIND } from '../model/pool-schema.js';
-import type { Pool } from '../model/pool.js';
-import { describeProblem, linesOf, type Problem } from '../model/problems.js';
-import { isMapping } from '../model/schema-fields.js';
-import { messageOf } from '../model/text.js';
-import { parseYamlDocuments, YamlError, type YamlDocument } from '../model/yaml-documents.js';
+import { blankJsonComments } from '../model/api/json-comments.js';
+import { MAX_POOL_FILE_BYTES, MIB } from '../model/api/limits.js';
+import { API_GROUP } from '../model/api/names.js';
+import { parsePool, POOL_KIND } from '../model/api/schema/pool.js';
+import type { Pool } from '../model/api/pool.js';
+import { describeProblem, linesOf, type Problem } from '../model/api/problems.js';
+import { isMapping } from '../model/api/schema/fields.js';
+import { messageOf } from '../model/text/text.js';
+import { parseYamlDocuments, YamlError, type YamlDocument } from '../model/api/yaml-documents.js';
 import { readAtMost } from './streams.js';
 
 /** The message has one line for each problem, as `file:line: field: problem`. */

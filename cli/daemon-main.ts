@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 // The program of the daemon's image: `bootc-rollout` with no other command than `daemon`.
 import { CommanderError } from 'commander';
-import { plainLines } from '../model/plain.js';
-import { messageOf } from '../model/text.js';
+import { plainLines } from '../model/text/plain.js';
+import { messageOf } from '../model/text/text.js';
 import { defineDaemon } from './define-daemon.js';
 import { emptyProgram } from './empty-program.js';
 import { EXIT } from './exit-codes.js';

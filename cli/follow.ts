@@ -1,4 +1,4 @@
-import type { Phase, RolloutStatus } from '../model/status.js';
+import type { Phase, RolloutStatus } from '../model/status/status.js';
 import { isOutage, RolloutError } from '../starter/errors.js';
 import type { Rollouts, Started } from '../starter/index.js';
 import { EXIT, type ExitCode } from './exit-codes.js';

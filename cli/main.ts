@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 // The daemon starts here too, on every node, so nothing heavy may be imported before a command is chosen.
 import { CommanderError } from 'commander';
-import { plainLines } from '../model/plain.js';
-import { messageOf } from '../model/text.js';
+import { plainLines } from '../model/text/plain.js';
+import { messageOf } from '../model/text/text.js';
 import { hasCode, innermostMessage, isOutage } from '../starter/errors.js';
 import { EXIT, type ExitCode } from './exit-codes.js';
 import { buildProgram } from './program.js';

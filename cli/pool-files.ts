@@ -1,6 +1,6 @@
 import { readPoolFiles } from '../adapters/pool-file.js';
-import type { Pool } from '../model/pool.js';
-import { listSome } from '../model/text.js';
+import type { Pool } from '../model/api/pool.js';
+import { listSome } from '../model/text/text.js';
 import { RolloutError } from '../starter/errors.js';
 
 /** Acting on several pools could stop half way, so a command takes one, by name if the file has more. */

@@ -1,5 +1,5 @@
-import { json, plain } from '../model/plain.js';
-import type { RolloutStatus } from '../model/status.js';
+import { json, plain } from '../model/text/plain.js';
+import type { RolloutStatus } from '../model/status/status.js';
 import { renderChanges } from './render/changes.js';
 import { clock, paint, paragraphs, wrap } from './render/layout.js';
 import { renderStatus } from './render/status.js';

@@ -1,6 +1,6 @@
 import type { ClusterChoice } from '../adapters/kube/connection.js';
 import { currentUser } from '../adapters/temporal.js';
-import type { Attribution, Notice } from '../model/status.js';
+import type { Attribution, Notice } from '../model/status/status.js';
 import { Rollouts } from '../starter/index.js';
 import { say } from './terminal.js';
 

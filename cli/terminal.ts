@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import { json, plain } from '../model/plain.js';
+import { json, plain } from '../model/text/plain.js';
 import type { View } from './render/layout.js';
 
 const DEFAULT_COLUMNS = 80;

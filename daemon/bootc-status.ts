@@ -1,6 +1,6 @@
-import type { ImageStatus } from '../model/bootc-node.js';
-import { kubeTime } from '../model/kube.js';
-import { clip } from '../model/text.js';
+import type { ImageStatus } from '../model/api/bootc-node.js';
+import { kubeTime } from '../model/kube/objects.js';
+import { clip } from '../model/text/text.js';
 import { asObject, asText, parseObject } from './json.js';
 
 const KNOWN_FORMATS = ['org.containers.bootc/v1', 'org.containers.bootc/v1alpha1'];

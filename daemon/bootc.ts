@@ -1,4 +1,4 @@
-import { clip } from '../model/text.js';
+import { clip } from '../model/text/text.js';
 import { parseHostStatus, type HostStatus } from './bootc-status.js';
 import { outputOf, type Host } from './host.js';
 import { refusalOf } from './refusals.js';

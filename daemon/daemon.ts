@@ -1,6 +1,6 @@
 import { KubeError } from '../adapters/kube/errors.js';
-import { daemonIs, digestIn, hasDigest, type BootcNode } from '../model/bootc-node.js';
-import { messageOf } from '../model/text.js';
+import { daemonIs, digestIn, hasDigest, type BootcNode } from '../model/api/bootc-node.js';
+import { messageOf } from '../model/text/text.js';
 import { backOffMs } from './back-off.js';
 import type { HostStatus } from './bootc-status.js';
 import { Bootc } from './bootc.js';

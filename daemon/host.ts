@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import { clip } from '../model/text.js';
+import { clip } from '../model/text/text.js';
 
 export interface CommandResult {
   /** Null when a signal ended the command. 127 when the program is missing. */

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
-import type { BootcNode, BootcNodeStatus, ImageStatus } from '../model/bootc-node.js';
-import { API_VERSION } from '../model/names.js';
+import type { BootcNode, BootcNodeStatus, ImageStatus } from '../model/api/bootc-node.js';
+import { API_VERSION } from '../model/api/names.js';
 
 const MAX_CONFLICTS = 5;
 

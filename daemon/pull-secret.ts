@@ -1,8 +1,8 @@
 import type { KubeClient } from '../adapters/kube/client.js';
 import { paths } from '../adapters/kube/paths.js';
-import type { SecretRef } from '../model/bootc-node.js';
-import { loginFor, parseDockerConfig, type RegistryLogins } from '../model/docker-config.js';
-import { messageOf } from '../model/text.js';
+import type { SecretRef } from '../model/api/bootc-node.js';
+import { loginFor, parseDockerConfig, type RegistryLogins } from '../model/image/docker-config.js';
+import { messageOf } from '../model/text/text.js';
 import type { Host } from './host.js';
 import { asObject, asText, parseObject, type JsonObject } from './json.js';
 import type { Target } from './target.js';

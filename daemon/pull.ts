@@ -1,5 +1,5 @@
-import type { BootcNodeStatus } from '../model/bootc-node.js';
-import { messageOf } from '../model/text.js';
+import type { BootcNodeStatus } from '../model/api/bootc-node.js';
+import { messageOf } from '../model/text/text.js';
 import { describeFailure, outputOf, type Host } from './host.js';
 import { parseObject } from './json.js';
 import { journalCursor, journalError, systemdVersion } from './systemd.js';

@@ -1,5 +1,5 @@
-import { daemonIs, type BootcNode } from '../model/bootc-node.js';
-import { messageOf } from '../model/text.js';
+import { daemonIs, type BootcNode } from '../model/api/bootc-node.js';
+import { messageOf } from '../model/text/text.js';
 import type { HostStatus } from './bootc-status.js';
 import type { Bootc } from './bootc.js';
 import { describeFailure, type Host, type Log } from './host.js';

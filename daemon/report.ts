@@ -4,8 +4,8 @@ import {
   type BootcNodeStatus,
   type DaemonActivity,
   type ImageStatus,
-} from '../model/bootc-node.js';
-import { conditionMaker } from '../model/kube.js';
+} from '../model/api/bootc-node.js';
+import { conditionMaker } from '../model/kube/objects.js';
 import type { Deployment, HostStatus } from './bootc-status.js';
 import { routeTo, type Target } from './target.js';
 

@@ -1,4 +1,4 @@
-import type { BootcNodeStatus } from '../model/bootc-node.js';
+import type { BootcNodeStatus } from '../model/api/bootc-node.js';
 import { backOffMs } from './back-off.js';
 import type { HostStatus } from './bootc-status.js';
 import { LOCK_COMMAND, type Bootc } from './bootc.js';

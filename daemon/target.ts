@@ -1,6 +1,6 @@
-import { hasDigest, type BootcNodeSpec } from '../model/bootc-node.js';
-import { parseReference, type ImageReference } from '../model/reference.js';
-import { messageOf } from '../model/text.js';
+import { hasDigest, type BootcNodeSpec } from '../model/api/bootc-node.js';
+import { parseReference, type ImageReference } from '../model/image/reference.js';
+import { messageOf } from '../model/text/text.js';
 import type { Deployment, HostStatus } from './bootc-status.js';
 
 export interface Target extends Pick<ImageReference, 'registry' | 'path' | 'repository'> {

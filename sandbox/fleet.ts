@@ -2,9 +2,9 @@ import pLimit from 'p-limit';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { Informer } from '../adapters/kube/informer.js';
 import { paths } from '../adapters/kube/paths.js';
-import type { BootcNode } from '../model/bootc-node.js';
-import type { KubeObject } from '../model/kube.js';
-import { MANAGED_LABEL } from '../model/names.js';
+import type { BootcNode } from '../model/api/bootc-node.js';
+import type { KubeObject } from '../model/kube/objects.js';
+import { MANAGED_LABEL } from '../model/api/names.js';
 import { slimPod, type Pod } from './pod-runtime.js';
 import { SimulatedNode, type NodeOptions } from './simulated-node.js';
 

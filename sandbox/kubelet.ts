@@ -3,7 +3,7 @@ import { NODE_LEASE_NAMESPACE } from '../adapters/kube/access.js';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
-import type { Condition, KubeObject, Labels, Taint } from '../model/kube.js';
+import type { Condition, KubeObject, Labels, Taint } from '../model/kube/objects.js';
 import { inBackground, persist } from './persist.js';
 import { PodRuntime, type PodTimings } from './pod-runtime.js';
 

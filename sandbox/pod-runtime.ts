@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
-import { findCondition, type Condition, type KubeObject } from '../model/kube.js';
+import { findCondition, type Condition, type KubeObject } from '../model/kube/objects.js';
 import { inBackground, persist } from './persist.js';
 
 /** What a pod can ask of its simulated kubelet. */

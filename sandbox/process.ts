@@ -1,5 +1,5 @@
 import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
-import { messageOf } from '../model/text.js';
+import { messageOf } from '../model/text/text.js';
 import { onOwnerDeath } from './leftovers.js';
 
 export interface OwnedProcess {

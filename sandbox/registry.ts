@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import type { ResolvedImage } from '../model/image.js';
+import type { ResolvedImage } from '../model/image/image.js';
 import { temporaryFolder } from './leftovers.js';
 import { findPrograms, type FindOptions } from './programs/index.js';
 import { answersOk, freePort, LOOPBACK, Server } from './server.js';

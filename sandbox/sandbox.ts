@@ -3,7 +3,7 @@ import { devNull, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import type { KubeClient } from '../adapters/kube/client.js';
-import { isTrue, type Condition, type KubeObject } from '../model/kube.js';
+import { isTrue, type Condition, type KubeObject } from '../model/kube/objects.js';
 import {
   CONTROL_PLANE_PROGRAMS,
   prepareControlPlane,

@@ -1,5 +1,5 @@
 import type { KubeClient } from '../adapters/kube/client.js';
-import type { Labels, Taint } from '../model/kube.js';
+import type { Labels, Taint } from '../model/kube/objects.js';
 import { SimulatedHost, type SimulatedHostOptions } from './host/simulated-host.js';
 import { Kubelet, type KubeletTimings } from './kubelet.js';
 

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { SEARCH_ATTRIBUTES } from '../model/names.js';
+import { SEARCH_ATTRIBUTES } from '../model/api/names.js';
 import { answersOk, flags, freePort, LOOPBACK, Server } from './server.js';
 
 /** Without the first two and the pragmas, each step of a workflow waits about four times as long. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../model/text.js';
+import { messageOf } from '../model/text/text.js';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const FIRST_INTERVAL_MS = 20;

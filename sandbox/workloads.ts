@@ -2,7 +2,7 @@
 import type { KubeClient } from '../adapters/kube/client.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
-import type { KubeObject, Labels, Toleration } from '../model/kube.js';
+import type { KubeObject, Labels, Toleration } from '../model/kube/objects.js';
 import { HOSTNAME_LABEL } from './kubelet.js';
 import { waitFor } from './wait.js';
 

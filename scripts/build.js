@@ -20,8 +20,8 @@ const { code } = await bundleWorkflowCode({
   workflowInterceptorModules: [inProject('dist/workflows/query-guard.js')],
   // Built once for all workflows instead of once for each of a thousand children.
   preloadModules: [
-    inProject('dist/model/pool-schema.js'),
-    inProject('dist/model/request-schema.js'),
+    inProject('dist/model/api/schema/pool.js'),
+    inProject('dist/model/api/schema/request.js'),
     inProject('dist/workflows/pool/carried-state.js'),
   ],
   logger: new DefaultLogger('WARN'),

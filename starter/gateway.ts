@@ -1,6 +1,6 @@
 import { WorkflowNotFoundError, type Client, type QueryDefinition } from '@temporalio/client';
 import { GRPC, grpcCodeOf } from '../adapters/temporal.js';
-import { TASK_QUEUE } from '../model/names.js';
+import { TASK_QUEUE } from '../model/api/names.js';
 import { innermostMessage, RolloutError } from './errors.js';
 
 const CALL_TIMEOUT_MS = 15_000;

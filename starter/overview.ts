@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import type { Counts, Phase } from '../model/status.js';
+import type { Counts, Phase } from '../model/status/status.js';
 import { RolloutError } from './errors.js';
 import type { Gateway } from './gateway.js';
 import type { PoolResource } from './pool-resources.js';

@@ -2,10 +2,10 @@ import { KubeClient } from '../adapters/kube/client.js';
 import { findConnection, type ClusterChoice } from '../adapters/kube/connection.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
-import type { ObjectMeta } from '../model/kube.js';
-import { RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../model/names.js';
-import type { PoolResourceStatus } from '../model/pool-status.js';
-import type { Attribution } from '../model/status.js';
+import type { ObjectMeta } from '../model/kube/objects.js';
+import { RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../model/api/names.js';
+import type { PoolResourceStatus } from '../model/api/pool-status.js';
+import type { Attribution } from '../model/status/status.js';
 
 /** The cluster is optional here, so it is not worth a long wait. */
 const PATIENCE_MS = 4_000;

@@ -6,10 +6,10 @@ import { hasStatus } from '../adapters/kube/errors.js';
 import { listMachines, type Machine } from '../adapters/kube/machines.js';
 import { liftStartupTaint, readNode, undo } from '../adapters/kube/node-writes.js';
 import { paths } from '../adapters/kube/paths.js';
-import { daemonIs, poolOf, reportIsCurrent, type BootcNode } from '../model/bootc-node.js';
-import { POOL_LABEL, STARTUP_TAINT, STARTUP_TAINTS } from '../model/names.js';
-import { hasStartupTaint, isAtRest } from '../model/node-state.js';
-import { listSome, messageOf } from '../model/text.js';
+import { daemonIs, poolOf, reportIsCurrent, type BootcNode } from '../model/api/bootc-node.js';
+import { POOL_LABEL, STARTUP_TAINT, STARTUP_TAINTS } from '../model/api/names.js';
+import { hasStartupTaint, isAtRest } from '../model/node/predicates.js';
+import { listSome, messageOf } from '../model/text/text.js';
 import { RolloutError } from './errors.js';
 
 const NODES_AT_ONCE = 16;

@@ -1,9 +1,9 @@
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import { z } from 'zod';
-import type { Report } from '../model/orders.js';
-import { parseOptions, parseRequest, REQUEST_NAMES } from '../model/request-schema.js';
-import { timestamp } from '../model/status.js';
+import type { Report } from '../model/node/orders.js';
+import { parseOptions, parseRequest, REQUEST_NAMES } from '../model/api/schema/request.js';
+import { timestamp } from '../model/status/status.js';
 import { reportSignal, updateSpecUpdate } from '../workflows/messages.js';
 import type { Gateway } from './gateway.js';
 import type { Happening, RequestEntry, RolloutEvents } from './report.js';

@@ -1,6 +1,6 @@
-import type { Ending, Report } from '../model/orders.js';
-import type { ReadingTally } from '../model/readings.js';
-import type { Attribution, NodePhase, NodeStory } from '../model/status.js';
+import type { Ending, Report } from '../model/node/orders.js';
+import type { ReadingTally } from '../model/pool/readings.js';
+import type { Attribution, NodePhase, NodeStory } from '../model/status/status.js';
 import type { RolloutRecord } from './runs.js';
 
 /** The record of one rollout, rebuilt from its events. Times are RFC 3339. */

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { parseRequest } from '../model/request-schema.js';
-import type { Request } from '../model/requests.js';
-import type { Notice } from '../model/status.js';
+import { parseRequest } from '../model/api/schema/request.js';
+import type { Request } from '../model/api/requests.js';
+import type { Notice } from '../model/status/status.js';
 import { requestSignal, statusQuery } from '../workflows/messages.js';
 import { isOutage, RolloutError } from './errors.js';
 import type { Gateway } from './gateway.js';

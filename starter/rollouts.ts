@@ -6,13 +6,20 @@ import {
 } from '@temporalio/client';
 import type { ClusterChoice } from '../adapters/kube/connection.js';
 import { connectToTemporal, temporalSettings, TemporalUnavailable } from '../adapters/temporal.js';
-import { POOL_WORKFLOW, nodeWorkflowId, TASK_QUEUE } from '../model/names.js';
-import { describeProblems, parsePool } from '../model/pool-schema.js';
-import type { Pool } from '../model/pool.js';
-import { parseOptions } from '../model/request-schema.js';
-import type { Request, Requests, RolloutBrief, RolloutOptions } from '../model/requests.js';
-import type { Attribution, NodeStatus, NodeStory, Notice, RolloutStatus, RolloutSummary } from '../model/status.js';
-import { clip } from '../model/text.js';
+import { POOL_WORKFLOW, nodeWorkflowId, TASK_QUEUE } from '../model/api/names.js';
+import { describeProblems, parsePool } from '../model/api/schema/pool.js';
+import type { Pool } from '../model/api/pool.js';
+import { parseOptions } from '../model/api/schema/request.js';
+import type { Request, Requests, RolloutBrief, RolloutOptions } from '../model/api/requests.js';
+import type {
+  Attribution,
+  NodeStatus,
+  NodeStory,
+  Notice,
+  RolloutStatus,
+  RolloutSummary,
+} from '../model/status/status.js';
+import { clip } from '../model/text/text.js';
 import { memberQuery, specQuery, storyQuery, updateSpecUpdate } from '../workflows/messages.js';
 import type { PoolRollout } from '../workflows/messages.js';
 import { hasCode, innermostMessage, isOutage, RolloutError } from './errors.js';

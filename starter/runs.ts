@@ -4,11 +4,11 @@ import {
   type WorkflowExecutionDescription,
   type WorkflowExecutionInfo,
 } from '@temporalio/client';
-import { POOL_WORKFLOW, poolWorkflowId } from '../model/names.js';
-import { MAX_POOL_NAME_LENGTH } from '../model/pool-schema.js';
-import { objectName } from '../model/schema-fields.js';
-import type { FinalPhase, RolloutOutcome } from '../model/status.js';
-import { clip } from '../model/text.js';
+import { POOL_WORKFLOW, poolWorkflowId } from '../model/api/names.js';
+import { MAX_POOL_NAME_LENGTH } from '../model/api/schema/pool.js';
+import { objectName } from '../model/api/schema/fields.js';
+import type { FinalPhase, RolloutOutcome } from '../model/status/status.js';
+import { clip } from '../model/text/text.js';
 import { innermostMessage, RolloutError } from './errors.js';
 import type { Execution, Gateway } from './gateway.js';
 

@@ -1,5 +1,5 @@
 import type { Client, Connection } from '@temporalio/client';
-import { SEARCH_ATTRIBUTES } from '../model/names.js';
+import { SEARCH_ATTRIBUTES } from '../model/api/names.js';
 import { innermostMessage, RolloutError } from './errors.js';
 import { Gateway } from './gateway.js';
 

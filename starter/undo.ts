@@ -1,6 +1,6 @@
-import { digestsOf } from '../model/image.js';
-import type { NextImage, RolloutOptions } from '../model/requests.js';
-import type { NodeGroup, RolloutSummary } from '../model/status.js';
+import { digestsOf } from '../model/image/image.js';
+import type { NextImage, RolloutOptions } from '../model/api/requests.js';
+import type { NodeGroup, RolloutSummary } from '../model/status/status.js';
 import { RolloutError } from './errors.js';
 import type { PoolResource } from './pool-resources.js';
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { RolloutStatus } from '../model/status.js';
+import type { RolloutStatus } from '../model/status/status.js';
 import { statusQuery } from '../workflows/messages.js';
 import { isOutage, type RolloutError } from './errors.js';
 import type { Gateway } from './gateway.js';

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Telemetry } from '../activities/services.js';
-import { poolWorkflowId } from '../model/names.js';
-import type { NodeStory, RolloutStatus } from '../model/status.js';
+import { poolWorkflowId } from '../model/api/names.js';
+import type { NodeStory, RolloutStatus } from '../model/status/status.js';
 import { statusQuery } from '../workflows/messages.js';
 
 const QUERY_TIMEOUT_MS = 3_000;

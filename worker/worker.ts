@@ -8,8 +8,8 @@ import { findConnection, type ClusterChoice } from '../adapters/kube/connection.
 import { createLogger } from '../adapters/log.js';
 import { registrySettingsFromEnv } from '../adapters/registry/index.js';
 import { connectToTemporal, temporalSettings } from '../adapters/temporal.js';
-import { TASK_QUEUE } from '../model/names.js';
-import { MAX_CHILDREN } from '../model/planner/children.js';
+import { TASK_QUEUE } from '../model/api/names.js';
+import { MAX_CHILDREN } from '../model/pool/planner/children.js';
 import { installLogger } from './logging.js';
 import { Metrics } from './metrics.js';
 

@@ -1,6 +1,6 @@
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
-import { clip } from '../model/text.js';
+import { clip } from '../model/text/text.js';
 
 /** How activities are called. Each call takes the line that Temporal Web shows for it. */
 

@@ -1,15 +1,15 @@
 import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@temporalio/common';
-import { REPORT_SIGNAL } from '../model/names.js';
-import type { Orders, Report } from '../model/orders.js';
-import type { RequestName, Requests, RolloutBrief, RolloutOptions } from '../model/requests.js';
-import type { NodeStatus, NodeStory, RolloutStatus, RolloutSummary } from '../model/status.js';
+import { REPORT_SIGNAL } from '../model/api/names.js';
+import type { Orders, Report } from '../model/node/orders.js';
+import type { RequestName, Requests, RolloutBrief, RolloutOptions } from '../model/api/requests.js';
+import type { NodeStatus, NodeStory, RolloutStatus, RolloutSummary } from '../model/status/status.js';
 
 /** The workflows' public contract. Plain objects, so that importing it loads none of the workflow runtime. */
 
 /** The manifest is validated by the workflow, so anything may be sent. */
 export type PoolRollout = (manifest: unknown, options?: RolloutOptions) => Promise<RolloutSummary>;
 
-export type { Refusal } from '../model/status.js';
+export type { Refusal } from '../model/status/status.js';
 
 const signal = <Args extends unknown[]>(name: string) => ({ type: 'signal', name }) as SignalDefinition<Args>;
 const query = <Result, Args extends unknown[] = []>(name: string) =>

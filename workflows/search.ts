@@ -1,5 +1,5 @@
 import type { SearchAttributePair } from '@temporalio/common';
-import { SEARCH_ATTRIBUTES } from '../model/names.js';
+import { SEARCH_ATTRIBUTES } from '../model/api/names.js';
 
 export function searchAttributes(
   values: Partial<Record<keyof typeof SEARCH_ATTRIBUTES, string>>,

@@ -1,7 +1,7 @@
 import { markCheck, markSlot, removeAnnotations, undo } from '../../adapters/kube/node-writes.js';
-import { listSome } from '../../model/text.js';
+import { listSome } from '../../model/text/text.js';
 import type { Services } from '../services.js';
-import { done, keepVigil, pending, type Job, type Outcome } from './vigil.js';
+import { done, watchNode, pending, type Job, type Outcome } from './watch.js';
 
 export interface ChecksMemory {
   hasPassed?: boolean;
@@ -17,22 +17,24 @@ export function runChecks(services: Services, job: ChecksJob): Promise<Outcome<'
   const { settings, when } = job;
   const checks = when === 'before' ? settings.beforeRebootChecks : settings.afterRebootChecks;
   const label = `${settings.annotationPrefix}${when}-reboot`;
-  return keepVigil<'passed', ChecksMemory>(services, job, {}, ({ subject, attempt }) => {
-    subject.distrust();
+  return watchNode<'passed', ChecksMemory>(services, job, {}, ({ observed, attempt }) => {
+    observed.distrust();
     return async () => {
-      if (!attempt.memory.hasPassed && !(subject.node.ours.checks && subject.node.labels[label] === 'true')) {
+      if (!attempt.memory.hasPassed && !(observed.node.ours.checks && observed.node.labels[label] === 'true')) {
         await attempt.fence();
-        subject.node = await markSlot(kube, subject.node);
-        subject.node = await removeAnnotations(kube, subject.node, checks);
-        subject.node = await markCheck(kube, subject.node, label);
+        observed.node = await markSlot(kube, observed.node);
+        observed.node = await removeAnnotations(kube, observed.node, checks);
+        observed.node = await markCheck(kube, observed.node, label);
       }
-      const open = attempt.memory.hasPassed ? [] : checks.filter((check) => subject.node.annotations[check] !== 'true');
+      const open = attempt.memory.hasPassed
+        ? []
+        : checks.filter((check) => observed.node.annotations[check] !== 'true');
       if (open.length > 0)
         return pending({ reason: 'Checks', message: `Waiting for ${when}-reboot check ${listSome(open)}.` });
       attempt.memory.hasPassed = true;
       await attempt.fence();
-      subject.node = await undo(kube, subject.node, ['checks']);
-      subject.node = await removeAnnotations(kube, subject.node, checks);
+      observed.node = await undo(kube, observed.node, ['checks']);
+      observed.node = await removeAnnotations(kube, observed.node, checks);
       return done('passed');
     };
   });

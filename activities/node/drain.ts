@@ -2,7 +2,7 @@ import { CancelledFailure } from '@temporalio/activity';
 import { cordon, markSlot } from '../../adapters/kube/node-writes.js';
 import { readRecentPodsOn, readVolumeNames } from '../../adapters/kube/pod-reads.js';
 import { findStranding } from '../../adapters/kube/stranding.js';
-import { workloadOf, type NodeView, type PodView } from '../../model/cluster.js';
+import { workloadOf, type NodeView, type PodView } from '../../model/kube/cluster.js';
 import {
   blockerAmong,
   CORDON_LIFTED,
@@ -11,24 +11,24 @@ import {
   isLive,
   mustLeave,
   refusalAmong,
-} from '../../model/drain.js';
-import { bootedImage, hasStaged } from '../../model/node-state.js';
-import type { Baseline, NodeSettings, Target } from '../../model/orders.js';
-import type { Cause } from '../../model/status.js';
-import { listSome } from '../../model/text.js';
+} from '../../model/kube/drain.js';
+import { bootedImage, hasStaged } from '../../model/node/predicates.js';
+import type { Baseline, NodeSettings, Target } from '../../model/node/orders.js';
+import type { Cause } from '../../model/status/status.js';
+import { listSome } from '../../model/text/text.js';
 import type { Services } from '../services.js';
 import { Evictor } from './evictor.js';
 import {
   announce,
   done,
-  keepVigil,
+  watchNode,
   pending,
   setback,
   type Job,
   type Outcome,
-  type Verdict,
-  type Vigil,
-} from './vigil.js';
+  type StepState,
+  type NodeContext,
+} from './watch.js';
 
 /** Only these come back as the same workload with the same number of pods. */
 const STEADY_WORKLOADS = ['ReplicaSet', 'StatefulSet'];
@@ -87,9 +87,9 @@ export async function drainNode(
 ): Promise<Outcome<DrainResult, DrainMemory> & DrainTally> {
   let memory: DrainMemory = { isCordoned: false, workloads: {}, ...job.memory, evictions: 0 };
   try {
-    const outcome = await keepVigil(services, { ...job, memory }, memory, (vigil) => {
-      ({ memory } = vigil.attempt);
-      const drain = new Drain(vigil, job);
+    const outcome = await watchNode(services, { ...job, memory }, memory, (context) => {
+      ({ memory } = context.attempt);
+      const drain = new Drain(context, job);
       return () => drain.look();
     });
     return { ...outcome, evictions: memory.evictions };
@@ -104,23 +104,23 @@ class Drain {
   private readonly memory: DrainMemory;
 
   constructor(
-    private readonly vigil: Vigil<DrainMemory>,
+    private readonly context: NodeContext<DrainMemory>,
     private readonly job: DrainJob,
   ) {
-    this.evictor = new Evictor(vigil, job.node.rollout.pool);
-    this.memory = vigil.attempt.memory;
-    const { cache } = vigil.services;
+    this.evictor = new Evictor(context, job.node.rollout.pool);
+    this.memory = context.attempt.memory;
+    const { cache } = context.services;
     // The cordon is a conditional write, so the first call may go by the cache.
-    if (job.memory || vigil.attempt.isRetry || !hasStaged(cache.bootcNodes.get(job.node.name), job.target))
-      vigil.subject.distrust();
+    if (job.memory || context.attempt.isRetry || !hasStaged(cache.bootcNodes.get(job.node.name), job.target))
+      context.observed.distrust();
   }
 
-  async look(): Promise<Verdict<DrainResult>> {
-    const { services, subject } = this.vigil;
+  async look(): Promise<StepState<DrainResult>> {
+    const { services, observed } = this.context;
     const { memory, job } = this;
     const obstacle = memory.isCordoned ? undefined : await this.takeOut();
     if (obstacle) return obstacle;
-    if (!subject.node.ours.cordon) return setback(CORDON_LIFTED);
+    if (!observed.node.ours.cordon) return setback(CORDON_LIFTED);
 
     // A watch can be behind, so the first look and the last ask the API server.
     const isFirst = memory.earlyTolerators === undefined;
@@ -141,20 +141,20 @@ class Drain {
   }
 
   private leavingAmong(pods: readonly PodView[]): Promise<PodView[]> {
-    const { services, subject } = this.vigil;
-    return podsToLeave(services, pods, { ...this.job, node: subject.node }, this.memory.earlyTolerators);
+    const { services, observed } = this.context;
+    return podsToLeave(services, pods, { ...this.job, node: observed.node }, this.memory.earlyTolerators);
   }
 
   private findStranding(pods: readonly PodView[], leaving: readonly PodView[]): Promise<Cause | undefined> {
-    const { kube, cache } = this.vigil.services;
+    const { kube, cache } = this.context.services;
     return findStranding(kube, cache, { name: this.job.node.name, pods, leaving, drain: this.job.settings.drain });
   }
 
   /** Cordons the node, unless the drain could only end badly. */
-  private async takeOut(): Promise<Verdict<DrainResult> | undefined> {
-    const { services, subject, attempt } = this.vigil;
+  private async takeOut(): Promise<StepState<DrainResult> | undefined> {
+    const { services, observed, attempt } = this.context;
     const { node, settings, target } = this.job;
-    if (!hasStaged(subject.bootc, target)) return done({});
+    if (!hasStaged(observed.bootc, target)) return done({});
     const pods = services.cache.podsOn(node.name);
     const leaving = await this.leavingAmong(pods);
     const refusal =
@@ -165,8 +165,8 @@ class Drain {
 
     const [isWanted] = await Promise.all([services.rollouts.isOpen(node.rollout, 0), attempt.fence()]);
     if (!isWanted) return { kind: 'orphaned' };
-    subject.node = await markSlot(services.kube, subject.node);
-    subject.node = await cordon(services.kube, subject.node);
+    observed.node = await markSlot(services.kube, observed.node);
+    observed.node = await cordon(services.kube, observed.node);
     this.memory.isCordoned = true;
     announce(services, node, { type: 'Normal', reason: 'Draining', message: `Cordoned, to boot ${target.image}.` });
     return undefined;
@@ -174,7 +174,7 @@ class Drain {
 
   /** Notes what was on the node when it was cordoned. */
   private async takeStock(): Promise<PodView[]> {
-    const { services, attempt } = this.vigil;
+    const { services, attempt } = this.context;
     const pods = await readRecentPodsOn(services.kube, this.job.node.name);
     const leaving = await this.leavingAmong(pods);
     this.memory.earlyTolerators = leaving.filter((pod) => pod.ignoresCordon).map((pod) => pod.uid);
@@ -192,8 +192,8 @@ class Drain {
   }
 
   /** A volume that is still attached at the reboot cannot follow its pod for minutes. Those of staying pods never detach. */
-  private async awaitVolumes(staying: readonly PodView[]): Promise<Verdict<never> | undefined> {
-    const { cache, kube } = this.vigil.services;
+  private async awaitVolumes(staying: readonly PodView[]): Promise<StepState<never> | undefined> {
+    const { cache, kube } = this.context.services;
     this.memory.emptyAtMs ??= Date.now();
     const recheckMs = this.memory.emptyAtMs + this.job.settings.drain.waitForVolumeDetachSeconds * 1000 - Date.now();
     const attached = cache.attachments.values().filter(({ node }) => node === this.job.node.name);
@@ -205,8 +205,8 @@ class Drain {
     return pending(cause, { recheckMs, isUntimed: true });
   }
 
-  private finish(pods: readonly PodView[]): Verdict<DrainResult> {
-    const { node, bootc } = this.vigil.subject;
+  private finish(pods: readonly PodView[]): StepState<DrainResult> {
+    const { node, bootc } = this.context.observed;
     const { workloads, earlyTolerators = [] } = this.memory;
     const previousImage = bootedImage(bootc);
     if (!bootc || !previousImage || !hasStaged(bootc, this.job.target)) return done({});

@@ -1,9 +1,9 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { evict, type EvictionResult } from '../../adapters/kube/eviction.js';
-import { nameOf, type BudgetView, type PodView } from '../../model/cluster.js';
-import { ORDINARY_WAITS } from '../../model/ordinary-waits.js';
-import { listSome } from '../../model/text.js';
-import { pending, setback, type Verdict, type Vigil } from './vigil.js';
+import { nameOf, type BudgetView, type PodView } from '../../model/kube/cluster.js';
+import { ORDINARY_WAITS } from '../../model/status/ordinary-waits.js';
+import { listSome } from '../../model/text/text.js';
+import { pending, setback, type StepState, type NodeContext } from './watch.js';
 
 /**
  * Evictions that share a budget take turns. The API server makes the loser of a race sleep for half a second, and
@@ -37,18 +37,18 @@ export class Evictor {
   private isClosed = false;
 
   constructor(
-    private readonly vigil: Vigil<{ evictions: number }>,
+    private readonly context: NodeContext<{ evictions: number }>,
     private readonly pool: string,
   ) {
     // Whatever follows the drain, an uncordon for one, must not race an eviction.
-    vigil.attempt.defer(() => {
+    context.attempt.defer(() => {
       this.isClosed = true;
       return Promise.all(this.inFlight.values());
     });
   }
 
   /** Starts the evictions that are worth a try now, and says what the drain is waiting for. */
-  push(leaving: readonly PodView[]): Verdict<never> {
+  push(leaving: readonly PodView[]): StepState<never> {
     if (this.fault) throw this.fault.error;
     const pods = leaving.toSorted((a, b) => nameOf(a).localeCompare(nameOf(b)));
     const staying = pods.filter(({ deletionMs }) => deletionMs === undefined);
@@ -63,7 +63,7 @@ export class Evictor {
   }
 
   private budgetsOf(pod: PodView): BudgetView[] {
-    return this.vigil.services.cache.budgetsOf(pod);
+    return this.context.services.cache.budgetsOf(pod);
   }
 
   private circumstancesOf(pod: PodView): string {
@@ -85,7 +85,7 @@ export class Evictor {
   }
 
   private launch(pod: PodView): void {
-    const { attempt, services } = this.vigil;
+    const { attempt, services } = this.context;
     if (!this.watchedNamespaces.has(pod.namespace)) {
       this.watchedNamespaces.add(pod.namespace);
       attempt.defer(services.cache.subscribe(`budgets/${pod.namespace}`, attempt.wake));
@@ -101,7 +101,7 @@ export class Evictor {
   }
 
   private async tryToEvict(pod: PodView): Promise<void> {
-    const { attempt, services } = this.vigil;
+    const { attempt, services } = this.context;
     // Its turn may have been long in coming.
     if (this.isClosed || !this.isWorthTrying(pod)) return;
     await attempt.sharedFence();
@@ -112,7 +112,7 @@ export class Evictor {
     this.tries.set(pod.uid, { result, circumstances, atMs: Date.now() });
   }
 
-  private explain(pods: readonly PodView[]): Verdict<never> {
+  private explain(pods: readonly PodView[]): StepState<never> {
     const nowMs = Date.now();
     const refusals = pods.flatMap((pod) => {
       const last = pod.deletionMs === undefined ? this.tries.get(pod.uid) : undefined;

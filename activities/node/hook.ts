@@ -1,8 +1,8 @@
-import type { HookType } from '../../model/pool.js';
-import type { Cause } from '../../model/status.js';
+import type { HookType } from '../../model/api/pool.js';
+import type { Cause } from '../../model/status/status.js';
 import { HOOK_RETRY_MS, tryHook } from '../hook-call.js';
 import type { Services } from '../services.js';
-import { done, keepVigil, pending, type Job, type Outcome } from './vigil.js';
+import { done, watchNode, pending, type Job, type Outcome } from './watch.js';
 
 export interface NodeHookJob extends Job {
   type: HookType;
@@ -18,7 +18,7 @@ export async function callNodeHook(services: Services, job: NodeHookJob): Promis
   if (!hook) return { kind: 'done', result: 'passed' };
   const phase = hook.type === 'pre-drain' ? 'nodeDraining' : 'nodeRebooted';
   const call = { rollout: node.rollout, hook, occasion, phase, details: { image, nodes: [node.name], nodeCount: 1 } };
-  return keepVigil(services, job, {}, ({ attempt }) => {
+  return watchNode(services, job, {}, ({ attempt }) => {
     let failure: { cause: Cause; retryAtMs: number } | undefined;
     return async () => {
       if (!failure || failure.retryAtMs <= Date.now()) {

@@ -1,17 +1,26 @@
 import { changeSpec, revokePermission } from '../../adapters/kube/bootc-node-writes.js';
 import { readNode } from '../../adapters/kube/node-writes.js';
 import { readLatestPodsOn } from '../../adapters/kube/pod-reads.js';
-import { daemonIs, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
-import { blockerAmong } from '../../model/drain.js';
-import { bootedImage, hasStaged, runsTarget } from '../../model/node-state.js';
-import type { Baseline, Target } from '../../model/orders.js';
+import { daemonIs, reportIsCurrent, type BootcNode } from '../../model/api/bootc-node.js';
+import { blockerAmong } from '../../model/kube/drain.js';
+import { bootedImage, hasStaged, runsTarget } from '../../model/node/predicates.js';
+import type { Baseline, Target } from '../../model/node/orders.js';
 import type { Services } from '../services.js';
 import { podsToLeave } from './drain.js';
 import { release } from './release.js';
-import { announce, done, keepVigil, pending, type Job, type Outcome, type Verdict, type Vigil } from './vigil.js';
-import { Wellness, type Expectation, type WellnessMemory } from './wellness.js';
+import {
+  announce,
+  done,
+  watchNode,
+  pending,
+  type Job,
+  type Outcome,
+  type StepState,
+  type NodeContext,
+} from './watch.js';
+import { NodeHealth, type Expectation, type HealthMemory } from './health.js';
 
-export interface RebootMemory extends WellnessMemory {
+export interface RebootMemory extends HealthMemory {
   /** A write of the permission was begun, though its answer may have been lost. */
   hasTried?: boolean;
   /** The permission is written, or must be taken to be. */
@@ -46,31 +55,31 @@ export type RebootResult = Declined | { isReleased: boolean; hostSeenAtMs?: numb
 /** Permits one reboot, waits until the node is well, and may release it. */
 export async function rebootNode(services: Services, job: RebootJob): Promise<Outcome<RebootResult, RebootMemory>> {
   let memory: RebootMemory = {};
-  const outcome = await keepVigil<'well' | 'released' | Declined, RebootMemory>(services, job, {}, (vigil) => {
-    const { subject, attempt } = vigil;
+  const outcome = await watchNode<'well' | 'released' | Declined, RebootMemory>(services, job, {}, (context) => {
+    const { observed, attempt } = context;
     ({ memory } = attempt);
-    const verify = verifier(vigil, job);
-    subject.distrust();
-    const seeThrough = async (): Promise<Verdict<'well' | 'released'>> => {
+    const verify = verifier(context, job);
+    observed.distrust();
+    const seeThrough = async (): Promise<StepState<'well' | 'released'>> => {
       if (!memory.isWell) {
-        const verdict = await verify();
-        if (verdict.kind !== 'done' || !job.releasesNode) return verdict;
+        const state = await verify();
+        if (state.kind !== 'done' || !job.releasesNode) return state;
         memory.isWell = true;
       }
-      return release(vigil, { ...job, ending: { kind: 'updated' }, hasRebooted: true });
+      return release(context, { ...job, ending: { kind: 'updated' }, hasRebooted: true });
     };
-    const decline = async (declined: Declined['declined']): Promise<Verdict<Declined>> => {
-      if (memory.hasTried || attempt.isRetry) await subject.voidLatePermission();
+    const decline = async (declined: Declined['declined']): Promise<StepState<Declined>> => {
+      if (memory.hasTried || attempt.isRetry) await observed.voidLatePermission();
       return done({ declined });
     };
     return async () => {
       if (memory.isPermitted) return seeThrough();
-      const { bootc } = subject;
+      const { bootc } = observed;
       const { bootcNodeUid, generation } = job.baseline;
       // Each write to the spec moves the generation, so this permission can be written only once.
       if (bootc?.metadata.uid === bootcNodeUid && bootc.metadata.generation === generation) {
-        if (!subject.node.ours.cordon) return decline('cordonLifted');
-        if (!(await isSafeToReboot(vigil, job, bootc))) return decline('restart');
+        if (!observed.node.ours.cordon) return decline('cordonLifted');
+        if (!(await isSafeToReboot(context, job, bootc))) return decline('restart');
         memory.hasTried = true;
         await attempt.fence();
         // The pods and the fence can each take seconds, so the Node is read again.
@@ -79,7 +88,7 @@ export async function rebootNode(services: Services, job: RebootJob): Promise<Ou
         if (!node.ours.cordon) return decline('cordonLifted');
         await attempt.sharedFence();
         if (Date.now() >= (job.notAfterMs ?? Infinity)) return decline('restart');
-        subject.bootc = await changeSpec(services.kube, bootc, { desiredImageState: 'Booted' });
+        observed.bootc = await changeSpec(services.kube, bootc, { desiredImageState: 'Booted' });
         announce(services, job.node, {
           type: 'Normal',
           reason: 'Rebooting',
@@ -104,11 +113,11 @@ export async function rebootNode(services: Services, job: RebootJob): Promise<Ou
 
 /** Nothing here comes from the cache. */
 async function isSafeToReboot(
-  { services, subject }: Vigil<unknown>,
+  { services, observed }: NodeContext<unknown>,
   job: RebootJob,
   bootc: BootcNode,
 ): Promise<boolean> {
-  const { node } = subject;
+  const { node } = observed;
   if (!hasStaged(bootc, job.target) || node.bootId !== job.baseline.bootId) return false;
   const pods = await readLatestPodsOn(services.kube, node.name, services.cache.pods.size);
   const leaving = await podsToLeave(services, pods, { ...job, node }, job.earlyTolerators);
@@ -117,35 +126,35 @@ async function isSafeToReboot(
 
 /** Waits until the node is well, and permits nothing. */
 export function verifyNode(services: Services, job: VerifyJob): Promise<Outcome<'well', RebootMemory>> {
-  return keepVigil<'well', RebootMemory>(services, job, {}, (vigil) => {
-    vigil.subject.distrust();
-    return verifier(vigil, job);
+  return watchNode<'well', RebootMemory>(services, job, {}, (context) => {
+    context.observed.distrust();
+    return verifier(context, job);
   });
 }
 
 /** Puts back a BootcNode that was deleted behind our back. */
 async function requireBootcNode(
-  { subject, attempt }: Vigil<unknown>,
+  { observed, attempt }: NodeContext<unknown>,
   job: Job<unknown> & { target: Target },
 ): Promise<BootcNode> {
-  if (subject.bootc) return subject.bootc;
+  if (observed.bootc) return observed.bootc;
   await attempt.fence();
-  return subject.enrol(job.target, job.settings);
+  return observed.enrol(job.target, job.settings);
 }
 
-async function revoke({ services, subject, attempt }: Vigil<unknown>, bootc: BootcNode): Promise<BootcNode> {
+async function revoke({ services, observed, attempt }: NodeContext<unknown>, bootc: BootcNode): Promise<BootcNode> {
   if (bootc.spec.desiredImageState === 'Staged') return bootc;
   await attempt.fence();
-  return (subject.bootc = await revokePermission(services.kube, bootc));
+  return (observed.bootc = await revokePermission(services.kube, bootc));
 }
 
-function verifier(vigil: Vigil<RebootMemory>, job: VerifyJob): () => Promise<Verdict<'well'>> {
-  const wellness = new Wellness(vigil, job.expected, job.settings);
+function verifier(context: NodeContext<RebootMemory>, job: VerifyJob): () => Promise<StepState<'well'>> {
+  const health = new NodeHealth(context, job.expected, job.settings);
   return async () => {
-    let bootc = await requireBootcNode(vigil, job);
-    const isUsed = daemonIs('Rebooting', bootc) || wellness.hasBooted || runsTarget(bootc, job.target);
-    if (isUsed || !job.keepsPermit) bootc = await revoke(vigil, bootc);
-    return (await wellness.ailment(bootc)) ?? done('well');
+    let bootc = await requireBootcNode(context, job);
+    const isUsed = daemonIs('Rebooting', bootc) || health.hasBooted || runsTarget(bootc, job.target);
+    if (isUsed || !job.keepsPermit) bootc = await revoke(context, bootc);
+    return (await health.problem(bootc)) ?? done('well');
   };
 }
 
@@ -157,14 +166,14 @@ export interface RevokeJob extends Job {
 
 /** Takes back a permission, and waits until it is known whether the daemon had acted on it. */
 export function revokePermit(services: Services, job: RevokeJob): Promise<Outcome<{ mayHaveRebooted: boolean }>> {
-  return keepVigil(services, job, {}, (vigil) => {
-    vigil.subject.distrust();
+  return watchNode(services, job, {}, (context) => {
+    context.observed.distrust();
     let isFenced = false;
     return async () => {
-      if (!isFenced) await vigil.subject.voidLatePermission();
+      if (!isFenced) await context.observed.voidLatePermission();
       isFenced = true;
-      const bootc = await revoke(vigil, await requireBootcNode(vigil, job));
-      const { bootId } = vigil.subject.node;
+      const bootc = await revoke(context, await requireBootcNode(context, job));
+      const { bootId } = context.observed.node;
       if (bootId !== job.bootIdBefore) return done({ mayHaveRebooted: true });
       if (!reportIsCurrent(bootc) || daemonIs('Rebooting', bootc)) {
         return pending({

@@ -1,9 +1,9 @@
 import { revokePermission } from '../../adapters/kube/bootc-node-writes.js';
-import type { Happening } from '../../adapters/kube/events.js';
+import type { KubeEvent } from '../../adapters/kube/events.js';
 import { liftStartupTaint, removeAnnotations, undo } from '../../adapters/kube/node-writes.js';
-import type { Ending } from '../../model/orders.js';
+import type { Ending } from '../../model/node/orders.js';
 import type { Services } from '../services.js';
-import { announce, done, keepVigil, type Job, type Outcome, type Verdict, type Vigil } from './vigil.js';
+import { announce, done, watchNode, type Job, type Outcome, type StepState, type NodeContext } from './watch.js';
 
 export interface ReleaseJob extends Job {
   ending: Ending;
@@ -11,37 +11,37 @@ export interface ReleaseJob extends Job {
 }
 
 export function releaseNode(services: Services, job: ReleaseJob): Promise<Outcome<'released'>> {
-  return keepVigil(services, job, {}, (vigil) => {
-    vigil.subject.distrust();
-    return () => release(vigil, job);
+  return watchNode(services, job, {}, (context) => {
+    context.observed.distrust();
+    return () => release(context, job);
   });
 }
 
 /** Undoes what the rollout did to the node, and nothing else. A node that failed after its permission stays cordoned. */
 export async function release(
-  { services, subject, attempt }: Vigil<unknown>,
+  { services, observed, attempt }: NodeContext<unknown>,
   { node, settings, ending, hasRebooted }: Omit<ReleaseJob, 'memory'>,
-): Promise<Verdict<'released'>> {
+): Promise<StepState<'released'>> {
   const { kube } = services;
   await attempt.fence();
-  const checks = subject.node.ours.checks ? [...settings.beforeRebootChecks, ...settings.afterRebootChecks] : [];
+  const checks = observed.node.ours.checks ? [...settings.beforeRebootChecks, ...settings.afterRebootChecks] : [];
   const request = hasRebooted && ending.kind === 'updated' ? [`${settings.annotationPrefix}reboot-needed`] : [];
   if (ending.kind !== 'updated') {
-    await subject.voidLatePermission();
+    await observed.voidLatePermission();
     // Undoing a mark moves the Node's version anyway.
-    if (!subject.node.ours.slot) await subject.voidLateCordon();
+    if (!observed.node.ours.slot) await observed.voidLateCordon();
   }
-  if (subject.bootc) subject.bootc = await revokePermission(kube, subject.bootc);
-  if (ending.kind !== 'leftCordoned') subject.node = await undo(kube, subject.node, ['cordon']);
-  subject.node = await undo(kube, subject.node, ['checks', 'slot']);
-  subject.node = await removeAnnotations(kube, subject.node, [...checks, ...request]);
+  if (observed.bootc) observed.bootc = await revokePermission(kube, observed.bootc);
+  if (ending.kind !== 'leftCordoned') observed.node = await undo(kube, observed.node, ['cordon']);
+  observed.node = await undo(kube, observed.node, ['checks', 'slot']);
+  observed.node = await removeAnnotations(kube, observed.node, [...checks, ...request]);
   if (ending.kind === 'updated' && settings.liftsStartupTaint)
-    subject.node = await liftStartupTaint(kube, subject.node);
+    observed.node = await liftStartupTaint(kube, observed.node);
   announce(services, node, eventFor(ending));
   return done('released');
 }
 
-function eventFor(ending: Ending): Happening {
+function eventFor(ending: Ending): KubeEvent {
   switch (ending.kind) {
     case 'updated':
       return { type: 'Normal', reason: 'Updated', message: 'It is well, and back in service.' };

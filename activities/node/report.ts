@@ -1,6 +1,6 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { poolWorkflowId, REPORT_SIGNAL } from '../../model/names.js';
-import type { Report, RolloutRef } from '../../model/orders.js';
+import { poolWorkflowId, REPORT_SIGNAL } from '../../model/api/names.js';
+import type { Report, RolloutRef } from '../../model/node/orders.js';
 import type { Services } from '../services.js';
 
 /**

@@ -1,11 +1,11 @@
 import { SecretError } from '../../adapters/kube/secrets.js';
-import { daemonIs, degradation, poolOf, reportIsCurrent, type BootcNode } from '../../model/bootc-node.js';
-import { findCondition } from '../../model/kube.js';
-import { bootedImage, hasStaged, isAtRest, runsTarget, wantsTarget } from '../../model/node-state.js';
-import { ORDINARY_WAITS, SILENCE_PATIENCE_MS } from '../../model/ordinary-waits.js';
-import type { Target } from '../../model/orders.js';
+import { daemonIs, degradation, poolOf, reportIsCurrent, type BootcNode } from '../../model/api/bootc-node.js';
+import { findCondition } from '../../model/kube/objects.js';
+import { bootedImage, hasStaged, isAtRest, runsTarget, wantsTarget } from '../../model/node/predicates.js';
+import { ORDINARY_WAITS, SILENCE_PATIENCE_MS } from '../../model/status/ordinary-waits.js';
+import type { Target } from '../../model/node/orders.js';
 import type { Services } from '../services.js';
-import { done, keepVigil, pending, setback, type Job, type Outcome, type Verdict } from './vigil.js';
+import { done, watchNode, pending, setback, type Job, type Outcome, type StepState } from './watch.js';
 
 /** After this the node makes way for others. Its daemon keeps trying, and the pool takes it back once it is staged. */
 const FAILING_PATIENCE_MS = 5_000;
@@ -21,11 +21,11 @@ export type Staging = 'staged' | 'booted';
 
 export function stageImage(services: Services, job: StageJob): Promise<Outcome<Staging>> {
   const { target, settings } = job;
-  return keepVigil(services, job, {}, ({ subject, attempt }) => {
+  return watchNode(services, job, {}, ({ observed, attempt }) => {
     let hasAsked = false;
     const degradedChanges = new Set<string | undefined>();
     return async () => {
-      let { bootc } = subject;
+      let { bootc } = observed;
       const owner = bootc && poolOf(bootc);
       if (owner !== undefined && owner !== job.node.rollout.pool) {
         return setback({ reason: 'OtherWorkflow', message: `Pool ${owner} has taken it.` });
@@ -34,7 +34,7 @@ export function stageImage(services: Services, job: StageJob): Promise<Outcome<S
       if (!bootc || (!needsNothing && !(hasAsked && wantsTarget(bootc, target)))) {
         await attempt.fence();
         try {
-          bootc = await subject.enrol(target, settings);
+          bootc = await observed.enrol(target, settings);
         } catch (error) {
           if (!(error instanceof SecretError)) throw error;
           return pending({ reason: 'StageFailed', message: error.message }, { recheckMs: SECRET_RETRY_MS });
@@ -45,9 +45,9 @@ export function stageImage(services: Services, job: StageJob): Promise<Outcome<S
             "The cluster has bootc-operator's BootcNode CRD, which drops fields that this pool needs. Apply ours.";
           return setback({ reason: 'Unsupported', message });
         }
-      } else if (!subject.isManaged) {
+      } else if (!observed.isManaged) {
         await attempt.fence();
-        await subject.manage();
+        await observed.manage();
       }
       if (needsNothing) return done('booted');
       if (reportIsCurrent(bootc))
@@ -57,7 +57,7 @@ export function stageImage(services: Services, job: StageJob): Promise<Outcome<S
   });
 }
 
-function judge(bootc: BootcNode, { target, settings }: StageJob, wasDegraded: boolean): Verdict<Staging> {
+function judge(bootc: BootcNode, { target, settings }: StageJob, wasDegraded: boolean): StepState<Staging> {
   if (!reportIsCurrent(bootc)) {
     const message = 'The daemon has not answered. Is it running on this node?';
     return pending({ reason: 'DaemonSilent', message }, { giveUpAfterMs: SILENCE_PATIENCE_MS });

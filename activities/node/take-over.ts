@@ -1,11 +1,11 @@
 import { forgetOperatorSlot } from '../../adapters/kube/bootc-node-writes.js';
 import { cordon, disownOtherCordons, markSlot } from '../../adapters/kube/node-writes.js';
-import { daemonIs, degradation } from '../../model/bootc-node.js';
-import { OPERATOR_CORDON_ANNOTATION } from '../../model/names.js';
-import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest } from '../../model/node-state.js';
-import type { Baseline } from '../../model/orders.js';
+import { daemonIs, degradation } from '../../model/api/bootc-node.js';
+import { OPERATOR_CORDON_ANNOTATION } from '../../model/api/names.js';
+import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest } from '../../model/node/predicates.js';
+import type { Baseline } from '../../model/node/orders.js';
 import type { Services } from '../services.js';
-import { done, keepVigil, type Job, type Outcome } from './vigil.js';
+import { done, watchNode, type Job, type Outcome } from './watch.js';
 
 export interface Findings {
   hasLeftovers: boolean;
@@ -20,26 +20,26 @@ export interface Findings {
 /** Finds out what state an earlier workflow, or bootc-operator, left the node in. The operator's slot becomes ours. */
 export function takeOverNode(services: Services, job: Job): Promise<Outcome<Findings>> {
   const { kube } = services;
-  return keepVigil(services, job, {}, ({ subject, attempt }) => {
-    subject.distrust();
+  return watchNode(services, job, {}, ({ observed, attempt }) => {
+    observed.distrust();
     return async () => {
-      await subject.voidLatePermission();
-      const found = hasLeftovers(subject.node, subject.bootc);
-      if (subject.bootc && holdsOperatorSlot(subject.bootc)) {
+      await observed.voidLatePermission();
+      const found = hasLeftovers(observed.node, observed.bootc);
+      if (observed.bootc && holdsOperatorSlot(observed.bootc)) {
         await attempt.fence();
-        if (subject.node.cordoned) {
-          subject.node = await cordon(kube, subject.node);
-          const wasCordoned = subject.bootc.metadata.annotations?.[OPERATOR_CORDON_ANNOTATION] === 'true';
-          if (!wasCordoned) subject.node = await disownOtherCordons(kube, subject.node);
+        if (observed.node.cordoned) {
+          observed.node = await cordon(kube, observed.node);
+          const wasCordoned = observed.bootc.metadata.annotations?.[OPERATOR_CORDON_ANNOTATION] === 'true';
+          if (!wasCordoned) observed.node = await disownOtherCordons(kube, observed.node);
         }
-        subject.bootc = await forgetOperatorSlot(kube, subject.bootc);
+        observed.bootc = await forgetOperatorSlot(kube, observed.bootc);
       }
       // A node that was left cordoned lost its other marks.
-      if (subject.node.ours.cordon && !subject.node.ours.slot) {
+      if (observed.node.ours.cordon && !observed.node.ours.slot) {
         await attempt.fence();
-        subject.node = await markSlot(kube, subject.node);
+        observed.node = await markSlot(kube, observed.node);
       }
-      const { node, bootc } = subject;
+      const { node, bootc } = observed;
       const isPermitted = bootc?.spec.desiredImageState === 'Booted' && !isAtRest(bootc);
       const mayReboot = isPermitted || (bootc !== undefined && daemonIs('Rebooting', bootc));
       const isDoubtful = !node.ready || !bootc || isAtRest(bootc) || degradation(bootc) !== undefined;

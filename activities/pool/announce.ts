@@ -1,8 +1,8 @@
 import { Context, log } from '@temporalio/activity';
 import { recordPoolEvent } from '../../adapters/kube/events.js';
-import type { RolloutRef } from '../../model/orders.js';
-import type { HookSpec } from '../../model/pool.js';
-import { messageOf } from '../../model/text.js';
+import type { RolloutRef } from '../../model/node/orders.js';
+import type { HookSpec } from '../../model/api/pool.js';
+import { messageOf } from '../../model/text/text.js';
 import { tryHook } from '../hook-call.js';
 import type { Services } from '../services.js';
 

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeError } from '../../adapters/kube/errors.js';
-import type { ClusterView } from '../../model/cluster.js';
-import { interestOf, type Interest } from '../../model/interest.js';
-import type { Ledger } from '../../model/ledger/ledger.js';
-import type { RolloutRef } from '../../model/orders.js';
-import { factsAbout } from '../../model/planner/facts.js';
-import { plan, type Plan } from '../../model/planner/plan.js';
+import type { ClusterView } from '../../model/kube/cluster.js';
+import { interestOf, type Interest } from '../../model/pool/interest.js';
+import type { PoolState } from '../../model/pool/state.js';
+import type { RolloutRef } from '../../model/node/orders.js';
+import { factsAbout } from '../../model/pool/planner/facts.js';
+import { plan, type Plan } from '../../model/pool/planner/plan.js';
 import { Attempt } from '../attempt.js';
 import { WrongCluster, type Services } from '../services.js';
 
@@ -33,27 +33,27 @@ function fingerprintOf(interest: Interest, cluster: ClusterView, busy: readonly 
 
 /**
  * Looks at the cluster and runs the planner. Only the plan enters the history, so its size does not grow with the
- * pool, and a change to the planner cannot break a replay. A call that a replay left unanswered comes with no ledger,
+ * pool, and a change to the planner cannot break a replay. A call that a replay left unanswered comes with no state,
  * and the workflow asks again.
  */
 export async function planRollout(
   services: Services,
-  ledger: Ledger | undefined,
+  state: PoolState | undefined,
   nowMs: number,
 ): Promise<Planning | undefined> {
-  if (!ledger) return undefined;
+  if (!state) return undefined;
   const timeout = new AbortController();
   try {
     const look = async (): Promise<string[]> => {
-      await services.requireCluster(ledger.rollout);
-      const [busy] = await Promise.all([busyAmong(services, ledger.pool.spec.dependsOn), services.cache.fresh()]);
+      await services.requireCluster(state.rollout);
+      const [busy] = await Promise.all([busyAmong(services, state.pool.spec.dependsOn), services.cache.fresh()]);
       return busy;
     };
     const busyDependencies = await Promise.race([look(), sleep(LOOK_TIMEOUT_MS, undefined, timeout)]);
     if (!busyDependencies) return { outage: `The Kubernetes API at ${services.kube.server} is slow to answer.` };
     const cluster = services.cache.view();
-    const decided = plan(ledger, { cluster, busyDependencies, nowMs });
-    const interest = interestOf(ledger.pool, decided.watchClosely);
+    const decided = plan(state, { cluster, busyDependencies, nowMs });
+    const interest = interestOf(state.pool, decided.watchClosely);
     return { plan: decided, fingerprint: fingerprintOf(interest, cluster, busyDependencies) };
   } catch (error) {
     if (error instanceof KubeError || error instanceof WrongCluster) return { outage: error.message };

@@ -1,12 +1,12 @@
 import { CancelledFailure } from '@temporalio/activity';
 import { readReplicas } from '../../adapters/kube/pod-reads.js';
 import { measure } from '../../adapters/prometheus/index.js';
-import { workloadOf } from '../../model/cluster.js';
-import { isLive } from '../../model/drain.js';
-import type { AnalysisSpec } from '../../model/pool.js';
-import { addReading, type ReadingTally } from '../../model/readings.js';
-import type { Cause } from '../../model/status.js';
-import { clip, listSome } from '../../model/text.js';
+import { workloadOf } from '../../model/kube/cluster.js';
+import { isLive } from '../../model/kube/drain.js';
+import type { AnalysisSpec } from '../../model/api/pool.js';
+import { addReading, type ReadingTally } from '../../model/pool/readings.js';
+import type { Cause } from '../../model/status/status.js';
+import { clip, listSome } from '../../model/text/text.js';
 import { Attempt } from '../attempt.js';
 import { HOOK_RETRY_MS, tryHook, type HookCall } from '../hook-call.js';
 import type { Services } from '../services.js';

@@ -1,4 +1,4 @@
-import { NODE_WORKFLOW, nodeWorkflowId } from '../../model/names.js';
+import { NODE_WORKFLOW, nodeWorkflowId } from '../../model/api/names.js';
 import { Attempt } from '../attempt.js';
 import { describeIfAny } from '../open-rollouts.js';
 import type { Services } from '../services.js';

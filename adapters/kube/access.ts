@@ -1,5 +1,5 @@
-import type { KubeObject } from '../../model/kube.js';
-import { API_GROUP } from '../../model/names.js';
+import type { KubeObject } from '../../model/kube/objects.js';
+import { API_GROUP } from '../../model/api/names.js';
 import type { KubeClient } from './client.js';
 import { hasStatus } from './errors.js';
 import { paths } from './paths.js';

@@ -1,5 +1,5 @@
-import type { BootcNode, BootcNodeSpec } from '../../model/bootc-node.js';
-import type { NodeView } from '../../model/cluster.js';
+import type { BootcNode, BootcNodeSpec } from '../../model/api/bootc-node.js';
+import type { NodeView } from '../../model/kube/cluster.js';
 import {
   API_VERSION,
   MANAGED_LABEL,
@@ -7,8 +7,8 @@ import {
   OPERATOR_SLOT_ANNOTATION,
   OPERATOR_STARTUP_TAINT,
   POOL_LABEL,
-} from '../../model/names.js';
-import { bootedImage, isWellButTainted } from '../../model/node-state.js';
+} from '../../model/api/names.js';
+import { bootedImage, isWellButTainted } from '../../model/node/predicates.js';
 import type { KubeClient } from './client.js';
 import { liftStartupTaint, readNode, unmarkManaged } from './node-writes.js';
 import { paths } from './paths.js';

@@ -1,7 +1,7 @@
 import type { Agent, IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
-import type { KubeObject } from '../../model/kube.js';
-import { messageOf } from '../../model/text.js';
+import type { KubeObject } from '../../model/kube/objects.js';
+import { messageOf } from '../../model/text/text.js';
 import type { Connection } from './connection.js';
 import { errorFromReply, hasStatus, KubeError } from './errors.js';
 

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
-import type { BootcNode } from '../../model/bootc-node.js';
-import { nameOf, type BudgetView, type ClusterView, type NodeView, type PodView } from '../../model/cluster.js';
-import { matches } from '../../model/selector.js';
+import type { BootcNode } from '../../model/api/bootc-node.js';
+import { nameOf, type BudgetView, type ClusterView, type NodeView, type PodView } from '../../model/kube/cluster.js';
+import { matches } from '../../model/kube/selector.js';
 import type { KubeClient } from './client.js';
 import { Informer } from './informer.js';
 import { paths } from './paths.js';

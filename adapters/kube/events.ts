@@ -1,13 +1,13 @@
-import type { KubeObject } from '../../model/kube.js';
-import { API_VERSION } from '../../model/names.js';
-import { clip } from '../../model/text.js';
+import type { KubeObject } from '../../model/kube/objects.js';
+import { API_VERSION } from '../../model/api/names.js';
+import { clip } from '../../model/text/text.js';
 import type { KubeClient } from './client.js';
 import { paths } from './paths.js';
 
 /** Events about cluster-scoped objects live here. */
 const EVENT_NAMESPACE = 'default';
 
-export interface Happening {
+export interface KubeEvent {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
@@ -16,18 +16,18 @@ export interface Happening {
 export function recordNodeEvent(
   kube: KubeClient,
   { name, uid }: { name: string; uid: string },
-  event: Happening,
+  event: KubeEvent,
 ): Promise<void> {
   return record(kube, { apiVersion: 'v1', kind: 'Node', name, uid }, event);
 }
 
 /** A pool that was started from a file has no resource to carry events. */
-export async function recordPoolEvent(kube: KubeClient, name: string, event: Happening): Promise<void> {
+export async function recordPoolEvent(kube: KubeClient, name: string, event: KubeEvent): Promise<void> {
   const pool = await kube.find<KubeObject>(paths.pools(name));
   if (pool) await record(kube, { apiVersion: API_VERSION, kind: 'BootcNodePool', name, uid: pool.metadata.uid }, event);
 }
 
-async function record(kube: KubeClient, involvedObject: Record<string, string>, event: Happening): Promise<void> {
+async function record(kube: KubeClient, involvedObject: Record<string, string>, event: KubeEvent): Promise<void> {
   const now = new Date().toISOString();
   await kube.create(paths.events(EVENT_NAMESPACE), {
     metadata: { generateName: 'bootc-rollout-' },

@@ -1,4 +1,4 @@
-import type { PodView } from '../../model/cluster.js';
+import type { PodView } from '../../model/kube/cluster.js';
 import type { KubeClient } from './client.js';
 import { KubeError } from './errors.js';
 import { paths } from './paths.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeObject } from '../../model/kube.js';
+import type { KubeObject } from '../../model/kube/objects.js';
 import type { KubeClient, Query } from './client.js';
 import { hasStatus } from './errors.js';
 

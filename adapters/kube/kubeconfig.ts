@@ -3,7 +3,7 @@ import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { messageOf } from '../../model/text.js';
+import { messageOf } from '../../model/text/text.js';
 import type { ClusterChoice, Connection } from './connection.js';
 
 export function fromKubeconfig(choice: ClusterChoice): Connection {

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../model/kube.js';
+import type { KubeObject } from '../../model/kube/objects.js';
 import type { KubeClient } from './client.js';
 
 const PASSING_LABEL = 'bootc.dev/fence';

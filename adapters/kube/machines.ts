@@ -1,5 +1,5 @@
-import type { BootcNode } from '../../model/bootc-node.js';
-import type { NodeView } from '../../model/cluster.js';
+import type { BootcNode } from '../../model/api/bootc-node.js';
+import type { NodeView } from '../../model/kube/cluster.js';
 import type { KubeClient } from './client.js';
 import { hasStatus } from './errors.js';
 import { paths } from './paths.js';

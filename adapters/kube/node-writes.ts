@@ -1,6 +1,6 @@
-import type { NodeView } from '../../model/cluster.js';
-import type { Labels } from '../../model/kube.js';
-import { FIELD_MANAGERS, MANAGED_LABEL, SLOT_ANNOTATIONS, SLOT_LABELS, STARTUP_TAINTS } from '../../model/names.js';
+import type { NodeView } from '../../model/kube/cluster.js';
+import type { Labels } from '../../model/kube/objects.js';
+import { FIELD_MANAGERS, MANAGED_LABEL, SLOT_ANNOTATIONS, SLOT_LABELS, STARTUP_TAINTS } from '../../model/api/names.js';
 import type { KubeClient } from './client.js';
 import { paths } from './paths.js';
 import { viewNode, type RawNode } from './views.js';

@@ -1,4 +1,4 @@
-import { API_VERSION } from '../../model/names.js';
+import { API_VERSION } from '../../model/api/names.js';
 
 const named = (collection: string, name?: string): string =>
   name === undefined ? collection : `${collection}/${encodeURIComponent(name)}`;

@@ -1,6 +1,6 @@
-import { workloadOf, type NodeSelectorTerm, type PodView } from '../../model/cluster.js';
-import { isDaemonSetPod } from '../../model/drain.js';
-import type { KubeObject } from '../../model/kube.js';
+import { workloadOf, type NodeSelectorTerm, type PodView } from '../../model/kube/cluster.js';
+import { isDaemonSetPod } from '../../model/kube/drain.js';
+import type { KubeObject } from '../../model/kube/objects.js';
 import type { KubeClient, Query } from './client.js';
 import { hasStatus } from './errors.js';
 import { paths } from './paths.js';

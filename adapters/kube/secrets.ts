@@ -1,10 +1,10 @@
 /** Errors here name the Secret and its keys, and never a value. */
 import { createHash } from 'node:crypto';
 import { validateHeaderName, validateHeaderValue } from 'node:http';
-import type { SecretRef } from '../../model/bootc-node.js';
-import { parseDockerConfig } from '../../model/docker-config.js';
-import type { KubeObject } from '../../model/kube.js';
-import { messageOf } from '../../model/text.js';
+import type { SecretRef } from '../../model/api/bootc-node.js';
+import { parseDockerConfig } from '../../model/image/docker-config.js';
+import type { KubeObject } from '../../model/kube/objects.js';
+import { messageOf } from '../../model/text/text.js';
 import type { KubeClient } from './client.js';
 import { paths } from './paths.js';
 

@@ -1,9 +1,9 @@
-import { nameOf, workloadOf, type PodView } from '../../model/cluster.js';
-import { isDaemonSetPod, isLive } from '../../model/drain.js';
-import { couldMoveTo, isDnsPod, isTemporalPod, isWorkerPod, satisfies } from '../../model/placement.js';
-import type { DrainSpec } from '../../model/pool.js';
-import { matchesAny } from '../../model/selector.js';
-import type { Cause } from '../../model/status.js';
+import { nameOf, workloadOf, type PodView } from '../../model/kube/cluster.js';
+import { isDaemonSetPod, isLive } from '../../model/kube/drain.js';
+import { couldMoveTo, isDnsPod, isTemporalPod, isWorkerPod, satisfies } from '../../model/kube/placement.js';
+import type { DrainSpec } from '../../model/api/pool.js';
+import { matchesAny } from '../../model/kube/selector.js';
+import type { Cause } from '../../model/status/status.js';
 import type { KubeClient } from './client.js';
 import type { ClusterCache } from './cluster-cache.js';
 import { readVolumeAffinities } from './pod-reads.js';

@@ -1,5 +1,5 @@
-import type { BootcNode } from '../../model/bootc-node.js';
-import type { BudgetView, NodeSelectorTerm, NodeView, PodView, Resources } from '../../model/cluster.js';
+import type { BootcNode } from '../../model/api/bootc-node.js';
+import type { BudgetView, NodeSelectorTerm, NodeView, PodView, Resources } from '../../model/kube/cluster.js';
 import {
   findCondition,
   isTrue,
@@ -8,10 +8,10 @@ import {
   type Labels,
   type Taint,
   type Toleration,
-} from '../../model/kube.js';
-import { FIELD_MANAGERS } from '../../model/names.js';
-import { quantity, tolerates } from '../../model/placement.js';
-import type { LabelSelector } from '../../model/selector.js';
+} from '../../model/kube/objects.js';
+import { FIELD_MANAGERS } from '../../model/api/names.js';
+import { quantity, tolerates } from '../../model/kube/placement.js';
+import type { LabelSelector } from '../../model/kube/selector.js';
 
 /** From the API server's objects to the little that we keep of them. */
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { MAX_PROMETHEUS_REPLY_BYTES, PROMETHEUS_TIMEOUT_MS } from '../../model/limits.js';
-import type { AnalysisSpec } from '../../model/pool.js';
-import { clip, messageOf } from '../../model/text.js';
+import { MAX_PROMETHEUS_REPLY_BYTES, PROMETHEUS_TIMEOUT_MS } from '../../model/api/limits.js';
+import type { AnalysisSpec } from '../../model/api/pool.js';
+import { clip, messageOf } from '../../model/text/text.js';
 import { HttpError, jsonOf, proxyFromEnv, send, type HttpReply } from '../http.js';
 import type { KubeClient } from '../kube/client.js';
 import { readHeaders } from '../kube/secrets.js';

@@ -1,4 +1,4 @@
-import { PLACEHOLDER } from '../../model/analysis-schema.js';
+import { PLACEHOLDER } from '../../model/api/schema/analysis.js';
 
 export interface NodeGroups {
   updated: readonly string[];

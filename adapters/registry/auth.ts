@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { RegistryLogin } from '../../model/docker-config.js';
+import type { RegistryLogin } from '../../model/image/docker-config.js';
 import { jsonOf, type HttpCall, type HttpReply } from '../http.js';
 
 export type RegistryRequest = Pick<HttpCall, 'url' | 'method' | 'headers' | 'body'>;

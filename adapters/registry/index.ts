@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { loginFor, parseDockerConfig } from '../../model/docker-config.js';
-import type { ResolvedImage } from '../../model/image.js';
-import { DIGEST_PATTERN, formatReference, parseReference, tagOrDigest } from '../../model/reference.js';
-import type { ImageReference } from '../../model/reference.js';
+import { loginFor, parseDockerConfig } from '../../model/image/docker-config.js';
+import type { ResolvedImage } from '../../model/image/image.js';
+import { DIGEST_PATTERN, formatReference, parseReference, tagOrDigest } from '../../model/image/reference.js';
+import type { ImageReference } from '../../model/image/reference.js';
 import { jsonOf, type HttpReply } from '../http.js';
 import { RegistryError } from './errors.js';
 import { Repository } from './repository.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RegistryLogin } from '../../model/docker-config.js';
-import { MAX_REDIRECTS, MAX_REGISTRY_REPLY_BYTES, REGISTRY_TIMEOUT_MS } from '../../model/limits.js';
-import { DOCKER_HUB } from '../../model/reference.js';
+import type { RegistryLogin } from '../../model/image/docker-config.js';
+import { MAX_REDIRECTS, MAX_REGISTRY_REPLY_BYTES, REGISTRY_TIMEOUT_MS } from '../../model/api/limits.js';
+import { DOCKER_HUB } from '../../model/image/reference.js';
 import { HttpError, isLoopback, send, type HttpReply } from '../http.js';
 import { bearerChallengeIn, tokenIn, tokenRequest, type RegistryRequest } from './auth.js';
 import { RegistryError } from './errors.js';

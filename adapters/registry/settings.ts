@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { isRegistryHost, type ImageReference } from '../../model/reference.js';
+import { isRegistryHost, type ImageReference } from '../../model/image/reference.js';
 import { proxyFromEnv, type ProxySettings } from '../http.js';
 
 export interface RegistrySettings {

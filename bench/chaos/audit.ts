@@ -1,8 +1,8 @@
 import { describeIfAny } from '../../activities/open-rollouts.js';
 import { paths } from '../../adapters/kube/paths.js';
 import type { RawNode } from '../../adapters/kube/views.js';
-import { MANAGED_LABEL, nodeWorkflowId } from '../../model/names.js';
-import type { RolloutSummary } from '../../model/status.js';
+import { MANAGED_LABEL, nodeWorkflowId } from '../../model/api/names.js';
+import type { RolloutSummary } from '../../model/status/status.js';
 import { waitFor } from '../../sandbox/wait.js';
 import type { Operator } from './operator.js';
 import { LOAD_BALANCER_LABEL, type ChaosPool } from './pool.js';

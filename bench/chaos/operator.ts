@@ -6,8 +6,8 @@ import {
   type WorkflowHandle,
 } from '@temporalio/client';
 import pLimit from 'p-limit';
-import { POOL_WORKFLOW, poolWorkflowId, TASK_QUEUE } from '../../model/names.js';
-import { timestamp, type NodeStatus, type RolloutStatus } from '../../model/status.js';
+import { POOL_WORKFLOW, poolWorkflowId, TASK_QUEUE } from '../../model/api/names.js';
+import { timestamp, type NodeStatus, type RolloutStatus } from '../../model/status/status.js';
 import { innermostMessage } from '../../starter/errors.js';
 import { statusQuery, updateSpecUpdate } from '../../workflows/messages.js';
 import { Dice } from './dice.js';

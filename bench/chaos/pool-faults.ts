@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { paths } from '../../adapters/kube/paths.js';
 import type { RawNode } from '../../adapters/kube/views.js';
-import type { KubeObject } from '../../model/kube.js';
-import { nodeWorkflowId } from '../../model/names.js';
+import type { KubeObject } from '../../model/kube/objects.js';
+import { nodeWorkflowId } from '../../model/api/names.js';
 import type { SimulatedNode } from '../../sandbox/fleet.js';
 import { waitFor } from '../../sandbox/wait.js';
 import type { Dice } from './dice.js';

@@ -1,5 +1,5 @@
 import { paths } from '../../adapters/kube/paths.js';
-import type { KubeObject } from '../../model/kube.js';
+import type { KubeObject } from '../../model/kube/objects.js';
 import { nodeNames, type SimulatedNode } from '../../sandbox/fleet.js';
 import { poolManifest } from '../../sandbox/manifest.js';
 import { Referee } from '../../sandbox/referee/referee.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../model/text.js';
+import { messageOf } from '../../model/text/text.js';
 import type { Ambush } from './arena.js';
 import { Dice } from './dice.js';
 import { CALL_MOMENTS, MOMENTS, type Moment } from './moments.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RolloutSummary } from '../../model/status.js';
+import type { RolloutSummary } from '../../model/status/status.js';
 import type { Ending } from '../../sandbox/referee/referee.js';
 import { innermostMessage } from '../../starter/errors.js';
 import { audit } from './audit.js';

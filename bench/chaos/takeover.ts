@@ -1,5 +1,5 @@
 import { paths } from '../../adapters/kube/paths.js';
-import { nodeWorkflowId } from '../../model/names.js';
+import { nodeWorkflowId } from '../../model/api/names.js';
 import { waitFor } from '../../sandbox/wait.js';
 import { NAMESPACE, type Ambush, type Arena } from './arena.js';
 import { Operator } from './operator.js';

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, WorkflowHandle } from '@temporalio/client';
-import { poolWorkflowId } from '../../model/names.js';
+import { poolWorkflowId } from '../../model/api/names.js';
 import { Referee } from '../../sandbox/referee/referee.js';
 import { freePort, LOOPBACK } from '../../sandbox/server.js';
 import { waitFor } from '../../sandbox/wait.js';

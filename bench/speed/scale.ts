@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, Command } from 'commander';
-import { poolWorkflowId } from '../../model/names.js';
+import { poolWorkflowId } from '../../model/api/names.js';
 import { waitFor } from '../../sandbox/wait.js';
 import { judge, median, sum } from './figures.js';
 import { MAX_EVENTS_A_NODE, rollOurs, withWorkers } from './ours.js';

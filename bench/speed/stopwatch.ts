@@ -1,8 +1,8 @@
 import { Informer } from '../../adapters/kube/informer.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { viewNode } from '../../adapters/kube/views.js';
-import { hasDigest, type BootcNode } from '../../model/bootc-node.js';
-import type { KubeObject } from '../../model/kube.js';
+import { hasDigest, type BootcNode } from '../../model/api/bootc-node.js';
+import type { KubeObject } from '../../model/kube/objects.js';
 import { median, sum } from './figures.js';
 import type { Track } from './track.js';
 

@@ -1,1 +1,1 @@
-export { runController as run } from '../../starter/controller/controller.js';
+export { runController as run } from '../../controller/controller.js';

@@ -7,8 +7,8 @@ import { paths } from '../../adapters/kube/paths.js';
 import { Daemon } from '../../daemon/daemon.js';
 import { createLog } from '../../daemon/log.js';
 import { RealHost } from '../../daemon/real-host.js';
-import type { BootcNode } from '../../model/bootc-node.js';
-import { messageOf } from '../../model/text.js';
+import type { BootcNode } from '../../model/api/bootc-node.js';
+import { messageOf } from '../../model/text/text.js';
 
 const NODE_NAME_PATTERN = /^[a-z0-9][a-z0-9.-]*$/;
 /** Well inside a pod's default grace period. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { paths } from '../../adapters/kube/paths.js';
-import type { KubeObject } from '../../model/kube.js';
-import { listSome } from '../../model/text.js';
+import type { KubeObject } from '../../model/kube/objects.js';
+import { listSome } from '../../model/text/text.js';
 import { DEMO_NAMESPACE, DEMO_POOL, startDemoCluster } from '../../sandbox/demo-cluster.js';
 import { WHAT_IS_SIMULATED, type DemoCluster } from '../../sandbox/demo-cluster.js';
 import { Rollouts } from '../../starter/index.js';

@@ -1,6 +1,6 @@
 /** The commands that each send one signal and show the rollout's answer. */
-import { parseDurationMs } from '../../model/duration.js';
-import type { Request } from '../../model/requests.js';
+import { parseDurationMs } from '../../model/api/duration.js';
+import type { Request } from '../../model/api/requests.js';
 import { attributionOf, showAnswer, withRollouts, type RequestOptions } from '../session.js';
 
 export function pause(pool: string, options: RequestOptions): Promise<void> {

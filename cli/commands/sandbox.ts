@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { mkdir, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { shellWord } from '../../model/plain.js';
+import { shellWord } from '../../model/text/plain.js';
 import { DEMO_POOL, startDemoCluster, WHAT_IS_SIMULATED, type DemoCluster } from '../../sandbox/demo-cluster.js';
 import { inPackage } from '../../sandbox/package.js';
 import { findPrograms } from '../../sandbox/programs/index.js';

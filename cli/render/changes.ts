@@ -1,6 +1,6 @@
-import { plain } from '../../model/plain.js';
-import { nodeRemedies, passesByItself, poolRemedies } from '../../model/remedies.js';
-import { describeLateJoiners, type NodeStatus, type RolloutStatus, type Wait } from '../../model/status.js';
+import { plain } from '../../model/text/plain.js';
+import { nodeRemedies, passesByItself, poolRemedies } from '../../model/status/remedies.js';
+import { describeLateJoiners, type NodeStatus, type RolloutStatus, type Wait } from '../../model/status/status.js';
 import { clock } from './layout.js';
 import { describeBatch, describeImage, describeProgress } from './status.js';
 

@@ -1,4 +1,4 @@
-import { plain } from '../../model/plain.js';
+import { plain } from '../../model/text/plain.js';
 import type { Finding } from '../../starter/doctor/index.js';
 import { paint, wrap, type Tone, type View } from './layout.js';
 

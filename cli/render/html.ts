@@ -1,4 +1,4 @@
-import { plain } from '../../model/plain.js';
+import { plain } from '../../model/text/plain.js';
 
 /** HTML that is safe to insert. Only `html` makes it, so text cannot become markup by oversight. */
 class Markup {

@@ -1,5 +1,5 @@
-import { plain } from '../../model/plain.js';
-import { clip } from '../../model/text.js';
+import { plain } from '../../model/text/plain.js';
+import { clip } from '../../model/text/text.js';
 
 /** Everything that rendering may know of the terminal and the clock. */
 export interface View {

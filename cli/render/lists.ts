@@ -1,7 +1,7 @@
 import type { PoolOverview } from '../../starter/overview.js';
 import type { RolloutRecord } from '../../starter/runs.js';
-import type { Counts } from '../../model/status.js';
-import { plural } from '../../model/text.js';
+import type { Counts } from '../../model/status/status.js';
+import { plural } from '../../model/text/text.js';
 import { age, clock, duration, paragraphs, shortenDigests, table, wrap, type View } from './layout.js';
 import { describeImage } from './status.js';
 

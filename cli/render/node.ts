@@ -1,5 +1,5 @@
-import { nodeRemedies } from '../../model/remedies.js';
-import type { NodeStatus, NodeStory } from '../../model/status.js';
+import { nodeRemedies } from '../../model/status/remedies.js';
+import type { NodeStatus, NodeStory } from '../../model/status/status.js';
 import { clock, duration, field, moment, paragraphs, shortenDigests, table, title, type View } from './layout.js';
 import { explainWait } from './status.js';
 

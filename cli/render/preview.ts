@@ -1,6 +1,6 @@
 import type { Loss } from '../../model/simulation/findings.js';
 import type { Preview, PreviewBatch } from '../../model/simulation/preview.js';
-import { listSome, plural } from '../../model/text.js';
+import { listSome, plural } from '../../model/text/text.js';
 import { duration, field, moment, paint, paragraphs, wrap, type Tone, type View } from './layout.js';
 import { describeImage } from './status.js';
 

@@ -1,5 +1,5 @@
-import { plain } from '../../model/plain.js';
-import { plural } from '../../model/text.js';
+import { plain } from '../../model/text/plain.js';
+import { plural } from '../../model/text/text.js';
 import type { Mark, Release, ReleasedNode } from '../../starter/release.js';
 import { paragraphs } from './layout.js';
 

@@ -1,4 +1,4 @@
-import type { NodePhase } from '../../model/status.js';
+import type { NodePhase } from '../../model/status/status.js';
 import type { NodeEntry, RolloutReport } from '../../starter/report.js';
 import { html, type Content, type Markup } from './html.js';
 import { clock, duration, shortenDigests } from './layout.js';

@@ -1,6 +1,6 @@
-import { isOrdinary } from '../../model/ordinary-waits.js';
-import { plain } from '../../model/plain.js';
-import { nodeRemedies, passesByItself, poolRemedies } from '../../model/remedies.js';
+import { isOrdinary } from '../../model/status/ordinary-waits.js';
+import { plain } from '../../model/text/plain.js';
+import { nodeRemedies, passesByItself, poolRemedies } from '../../model/status/remedies.js';
 import {
   approvalCommand,
   countUnlisted,
@@ -11,8 +11,8 @@ import {
   type Notice,
   type RolloutStatus,
   type Wait,
-} from '../../model/status.js';
-import { listSome, plural } from '../../model/text.js';
+} from '../../model/status/status.js';
+import { listSome, plural } from '../../model/text/text.js';
 import { age, clock, duration, field, moment, paint, paragraphs } from './layout.js';
 import { shortenDigests, table, title, wrap, type View } from './layout.js';
 

@@ -1,9 +1,9 @@
-import { degradation, reportIsCurrent } from '../bootc-node.js';
-import { STAGING_SETBACKS } from '../ledger/reports.js';
-import { hasLeftovers, hasStaged, isAtRest, runsTarget } from '../node-state.js';
-import { answers, type Ending, type Inheritance, type Orders, type Report } from '../orders.js';
-import { ORDINARY_WAITS, SILENCE_PATIENCE_MS } from '../ordinary-waits.js';
-import { waitFor, type Cause, type NodePhase, type Reason } from '../status.js';
+import { degradation, reportIsCurrent } from '../api/bootc-node.js';
+import { STAGING_SETBACKS } from '../pool/reports.js';
+import { hasLeftovers, hasStaged, isAtRest, runsTarget } from '../node/predicates.js';
+import { answers, type Ending, type Inheritance, type Orders, type Report } from '../node/orders.js';
+import { ORDINARY_WAITS, SILENCE_PATIENCE_MS } from '../status/ordinary-waits.js';
+import { waitFor, type Cause, type NodePhase, type Reason } from '../status/status.js';
 import type { Host, Surroundings } from './host.js';
 
 /** Yields whenever it has to wait. */

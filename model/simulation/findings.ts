@@ -1,8 +1,8 @@
-import { nameOf, type ClusterView, type PodView } from '../cluster.js';
-import { likelyToLeave, refusalAmong } from '../drain.js';
-import type { DrainSpec, Pool } from '../pool.js';
-import type { Cause } from '../status.js';
-import { listSome } from '../text.js';
+import { nameOf, type ClusterView, type PodView } from '../kube/cluster.js';
+import { likelyToLeave, refusalAmong } from '../kube/drain.js';
+import type { DrainSpec, Pool } from '../api/pool.js';
+import type { Cause } from '../status/status.js';
+import { listSome } from '../text/text.js';
 
 /** What a preview reads off the pods and the spec, with no simulation. */
 

@@ -1,8 +1,14 @@
-import { digestIn, type BootcNode, type BootcNodeSpec, type DaemonActivity, type ImageStatus } from '../bootc-node.js';
-import type { NodeView } from '../cluster.js';
-import { MANAGED_LABEL, POOL_LABEL, STARTUP_TAINTS } from '../names.js';
-import { bootedImage } from '../node-state.js';
-import type { Target } from '../orders.js';
+import {
+  digestIn,
+  type BootcNode,
+  type BootcNodeSpec,
+  type DaemonActivity,
+  type ImageStatus,
+} from '../api/bootc-node.js';
+import type { NodeView } from '../kube/cluster.js';
+import { MANAGED_LABEL, POOL_LABEL, STARTUP_TAINTS } from '../api/names.js';
+import { bootedImage } from '../node/predicates.js';
+import type { Target } from '../node/orders.js';
 
 /** `notReady` boots with a daemon and no kubelet. `dead` does not come back at all. */
 export type Fault = 'unstageable' | 'undrainable' | 'hookFails' | 'oldImage' | 'notReady' | 'dead';
@@ -15,13 +21,13 @@ export interface Fate {
 }
 
 /** What someone who watches the cluster would see. Each is told just before it takes effect. */
-export type Happening = 'pull' | 'cordon' | 'reboot' | 'fail' | 'uncordon';
+export type HostEvent = 'pull' | 'cordon' | 'reboot' | 'fail' | 'uncordon';
 
 export interface Surroundings {
   readonly nowMs: number;
   after(delayMs: number, action: () => void): void;
   fateOf(node: string, image: string): Fate;
-  tell(happening: Happening, host: Host): void;
+  tell(event: HostEvent, host: Host): void;
 }
 
 const UNKNOWN_IMAGE = 'unknown@sha256:unknown';

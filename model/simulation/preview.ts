@@ -1,18 +1,18 @@
-import type { ClusterView } from '../cluster.js';
-import type { ResolvedImage } from '../image.js';
-import { entry, newLedger } from '../ledger/ledger.js';
-import { membersWhere } from '../ledger/view.js';
-import { bootedImage } from '../node-state.js';
-import { Draft } from '../planner/draft.js';
-import { finishTime, type Leg } from '../planner/estimate.js';
-import { inCurrentBatch } from '../planner/flow.js';
-import { reviewMembers } from '../planner/membership.js';
-import { queueOf } from '../planner/order.js';
-import type { Plan } from '../planner/plan.js';
-import type { Pool } from '../pool.js';
-import { timestamp, type Cause, type Reason } from '../status.js';
-import { plural } from '../text.js';
-import { nextOpening } from '../windows.js';
+import type { ClusterView } from '../kube/cluster.js';
+import type { ResolvedImage } from '../image/image.js';
+import { entry, newPoolState } from '../pool/state.js';
+import { membersWhere } from '../status/views.js';
+import { bootedImage } from '../node/predicates.js';
+import { Draft } from '../pool/planner/draft.js';
+import { finishTime, type Leg } from '../pool/planner/estimate.js';
+import { inCurrentBatch } from '../pool/planner/flow.js';
+import { reviewMembers } from '../pool/planner/membership.js';
+import { queueOf } from '../pool/planner/order.js';
+import type { Plan } from '../pool/planner/plan.js';
+import type { Pool } from '../api/pool.js';
+import { timestamp, type Cause, type Reason } from '../status/status.js';
+import { plural } from '../text/text.js';
+import { nextOpening } from '../pool/windows.js';
 import { findHazards, findWaits, type Blocker, type Hazards } from './findings.js';
 import { Simulation } from './simulation.js';
 
@@ -62,11 +62,11 @@ export interface PreviewInput {
 export function preview(input: PreviewInput): Preview {
   const { pool, image, cluster, nodeSeconds, nowMs } = input;
   const rehearsal = new Rehearsal(input);
-  const { ledger } = rehearsal.simulation;
+  const { state } = rehearsal.simulation;
   const { rollout } = pool.spec;
   const batches = [...rehearsal.batches.values()];
   const order = batches.flatMap(({ nodes }) => nodes);
-  const putOff = Object.entries(ledger.members).flatMap(([node, { blocked }]): Blocker[] =>
+  const putOff = Object.entries(state.members).flatMap(([node, { blocked }]): Blocker[] =>
     blocked ? [{ reason: blocked.reason, message: blocked.message, nodes: [node] }] : [],
   );
   const slotMs = nodeSeconds * 1000;
@@ -83,11 +83,11 @@ export function preview(input: PreviewInput): Preview {
       digest: image?.digest,
       architecturesChecked: image?.architectures !== undefined,
     },
-    members: Object.keys(ledger.members).length,
-    slots: ledger.outlook.slots.limit,
+    members: Object.keys(state.members).length,
+    slots: state.status.slots.limit,
     batches,
     simulatedNodes: rehearsal.simulatedNodes < order.length ? rehearsal.simulatedNodes : undefined,
-    upToDate: membersWhere(ledger, ({ state, updated }) => state === 'done' && !updated),
+    upToDate: membersWhere(state, (member) => member.state === 'done' && !member.updated),
     unknown: order.filter((node) => bootedImage(cluster.bootcNodes.get(node)) === undefined),
     conflicts: rehearsal.draft().survey.conflicts,
     ...hazards,
@@ -121,24 +121,24 @@ class Rehearsal {
       maxStaging: '100%',
     };
     const spec = { ...pool.spec, rollout: { ...pool.spec.rollout, ...lifted } };
-    const ledger = newLedger({ ...pool, spec }, { pool: pool.metadata.name, id: '', clusterUid: '' }, {}, nowMs);
+    const state = newPoolState({ ...pool, spec }, { pool: pool.metadata.name, id: '', clusterUid: '' }, {}, nowMs);
     const script = { fateOf: () => FATE, onPlan: (plan: Plan) => this.note(plan) };
-    this.simulation = new Simulation({ ...ledger, image }, cluster, script, nowMs);
+    this.simulation = new Simulation({ ...state, image }, cluster, script, nowMs);
     do this.simulation.run(() => this.effort > MAX_EFFORT && this.isRolling);
     while (!this.simulation.finish && this.finishBatch());
   }
 
   draft(): Draft {
-    const { ledger, cluster, nowMs } = this.simulation;
-    return new Draft(ledger, { cluster, busyDependencies: [], nowMs });
+    const { state, cluster, nowMs } = this.simulation;
+    return new Draft(state, { cluster, busyDependencies: [], nowMs });
   }
 
   private get isRolling(): boolean {
-    return this.simulation.ledger.flow.stage === 'rolling';
+    return this.simulation.state.flow.stage === 'rolling';
   }
 
   private get batch(): PreviewBatch {
-    const { batch: index } = this.simulation.ledger.flow;
+    const { batch: index } = this.simulation.state.flow;
     const { batches, batchPartition = Infinity } = this.input.pool.spec.rollout;
     const soakSeconds = batches[index]?.soakSeconds ?? 0;
     const fresh = { index, nodes: [], waves: 0, soakSeconds, needsApproval: index > batchPartition };
@@ -147,7 +147,7 @@ class Rehearsal {
     return batch;
   }
 
-  private note({ steps, outlook }: Plan): void {
+  private note({ steps, status }: Plan): void {
     const { nowMs } = this.simulation;
     this.effort += this.input.cluster.nodes.length;
     for (const step of steps) {
@@ -158,7 +158,7 @@ class Rehearsal {
       this.batch.waves++;
       this.lastWaveMs = nowMs;
     }
-    for (const { reason, message } of outlook.waits) {
+    for (const { reason, message } of status.waits) {
       if (POOL_OBSTACLES.includes(reason) && !this.obstacles.has(reason))
         this.obstacles.set(reason, { reason, message, nodes: [] });
     }
@@ -174,13 +174,13 @@ class Rehearsal {
     if (due.length === 0) return false;
     const byZone = new Map<string, number>();
     for (const { name, zone, target } of due) {
-      if (!entry(simulation.ledger.children, name)?.permit) {
+      if (!entry(simulation.state.children, name)?.permit) {
         this.batch.nodes.push(name);
         byZone.set(zone, (byZone.get(zone) ?? 0) + 1);
       }
       if (target) simulation.fastForward(name, target);
     }
-    const slots = Math.max(1, simulation.ledger.outlook.slots.limit);
+    const slots = Math.max(1, simulation.state.status.slots.limit);
     for (const count of byZone.values()) this.batch.waves += Math.ceil(count / slots);
     this.lastWaveMs = undefined;
     return true;

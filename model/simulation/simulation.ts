@@ -1,24 +1,24 @@
-import type { BootcNode } from '../bootc-node.js';
-import type { ClusterView, NodeView } from '../cluster.js';
-import { interestOf } from '../interest.js';
-import { inheritanceOf, ordersFor } from '../ledger/briefing.js';
-import { entry, type Ledger } from '../ledger/ledger.js';
-import { applyReport, loseChild } from '../ledger/reports.js';
-import { applyStep } from '../ledger/steps.js';
-import type { Report, Target } from '../orders.js';
-import { OPERATOR_STARTUP_TAINT } from '../names.js';
-import { factsAbout } from '../planner/facts.js';
-import { plan, type Plan } from '../planner/plan.js';
-import type { FinalPhase } from '../status.js';
+import type { BootcNode } from '../api/bootc-node.js';
+import type { ClusterView, NodeView } from '../kube/cluster.js';
+import { interestOf } from '../pool/interest.js';
+import { inheritanceOf, ordersFor } from '../pool/orders.js';
+import { entry, type PoolState } from '../pool/state.js';
+import { applyReport, loseChild } from '../pool/reports.js';
+import { applyStep } from '../pool/steps.js';
+import type { Report, Target } from '../node/orders.js';
+import { OPERATOR_STARTUP_TAINT } from '../api/names.js';
+import { factsAbout } from '../pool/planner/facts.js';
+import { plan, type Plan } from '../pool/planner/plan.js';
+import type { FinalPhase } from '../status/status.js';
 import { SimulatedChild } from './child.js';
-import { Host, type Fate, type Happening, type Surroundings } from './host.js';
+import { Host, type Fate, type HostEvent, type Surroundings } from './host.js';
 
 /** Far more than a pool of the largest size needs. */
 const MAX_PLANS_IN_AN_INSTANT = 2_000;
 
 export interface Script {
   fateOf(node: string, image: string): Fate;
-  onHappening?(happening: Happening, host: Host): void;
+  onHostEvent?(event: HostEvent, host: Host): void;
   onPlan?(plan: Plan): void;
 }
 
@@ -37,7 +37,7 @@ export class Simulation implements Surroundings {
   private last?: { plan: Plan; facts: string };
 
   constructor(
-    readonly ledger: Ledger,
+    readonly state: PoolState,
     private readonly start: ClusterView,
     private readonly script: Script,
     public nowMs: number,
@@ -73,8 +73,8 @@ export class Simulation implements Surroundings {
   }
 
   /** For requests, and whatever else reaches the pool's inbox. */
-  post(change: (ledger: Ledger, nowMs: number) => void): void {
-    change(this.ledger, this.nowMs);
+  post(change: (state: PoolState, nowMs: number) => void): void {
+    change(this.state, this.nowMs);
     this.hasNews = true;
   }
 
@@ -92,7 +92,7 @@ export class Simulation implements Surroundings {
   terminate(name: string): void {
     const ticket = this.children.get(name)?.orders.ticket;
     this.children.delete(name);
-    if (ticket !== undefined) this.post((ledger, nowMs) => loseChild(ledger, name, ticket, 'closed', nowMs));
+    if (ticket !== undefined) this.post((state, nowMs) => loseChild(state, name, ticket, 'closed', nowMs));
   }
 
   /** Puts a node on its target at once, past every step and rule. */
@@ -100,7 +100,7 @@ export class Simulation implements Surroundings {
     const host = this.hosts.get(name);
     this.children.delete(name);
     host?.boot(target);
-    host?.enrol(this.ledger.rollout.pool, target);
+    host?.enrol(this.state.rollout.pool, target);
     host?.unmark();
     host?.setCordon(false);
     this.post(({ members, children }) => {
@@ -111,15 +111,15 @@ export class Simulation implements Surroundings {
 
   receive(report: Report): void {
     if (report.end) this.children.delete(report.node);
-    this.post((ledger, nowMs) => applyReport(ledger, report, nowMs));
+    this.post((state, nowMs) => applyReport(state, report, nowMs));
   }
 
   fateOf(node: string, image: string): Fate {
     return this.script.fateOf(node, image);
   }
 
-  tell(happening: Happening, host: Host): void {
-    this.script.onHappening?.(happening, host);
+  tell(event: HostEvent, host: Host): void {
+    this.script.onHostEvent?.(event, host);
   }
 
   /** Does all that takes no time. */
@@ -133,24 +133,24 @@ export class Simulation implements Surroundings {
   }
 
   private facts({ watchClosely }: Plan, cluster = this.cluster): string {
-    return factsAbout(interestOf(this.ledger.pool, watchClosely), cluster).join('\n');
+    return factsAbout(interestOf(this.state.pool, watchClosely), cluster).join('\n');
   }
 
   private replan(): void {
-    const { ledger, nowMs, cluster } = this;
-    const decided = plan(ledger, { cluster, busyDependencies: [], nowMs });
-    for (const step of decided.steps) applyStep(ledger, step, nowMs);
-    ledger.outlook = decided.outlook;
+    const { state, nowMs, cluster } = this;
+    const decided = plan(state, { cluster, busyDependencies: [], nowMs });
+    for (const step of decided.steps) applyStep(state, step, nowMs);
+    state.status = decided.status;
     this.last = { plan: decided, facts: this.facts(decided, cluster) };
     this.finish = decided.finish;
     this.hasNews = decided.again ?? false;
     this.script.onPlan?.(decided);
     if (decided.task && decided.task !== 'monitor') this.post(({ flow }) => (flow.passed = true));
-    for (const chore of decided.chores) this.post(() => this.tidy(chore));
+    for (const cleanup of decided.cleanups) this.post(() => this.tidy(cleanup));
     this.deliver();
   }
 
-  private tidy({ kind, node, untaint }: Plan['chores'][number]): void {
+  private tidy({ kind, node, untaint }: Plan['cleanups'][number]): void {
     const host = this.hosts.get(node);
     if (untaint) host?.liftStartupTaint([OPERATOR_STARTUP_TAINT]);
     else if (kind === 'withdraw') host?.write({ desiredImage: host.image, rebootId: undefined });
@@ -158,11 +158,11 @@ export class Simulation implements Surroundings {
   }
 
   private deliver(): void {
-    const { ledger } = this;
-    for (const [name, child] of Object.entries(ledger.children)) {
+    const { state } = this;
+    for (const [name, child] of Object.entries(state.children)) {
       if (child.retryAtMs !== undefined || child.delivered === child.sequence) continue;
       child.delivered = child.sequence;
-      const orders = ordersFor(ledger, child);
+      const orders = ordersFor(state, child);
       const running = this.children.get(name);
       if (running) {
         running.orders = orders;
@@ -173,9 +173,9 @@ export class Simulation implements Surroundings {
       if (host)
         this.children.set(
           name,
-          new SimulatedChild(this, host, ledger.rollout.pool, orders, inheritanceOf(ledger, name, child)),
+          new SimulatedChild(this, host, state.rollout.pool, orders, inheritanceOf(state, name, child)),
         );
-      else this.post(() => delete ledger.children[name]);
+      else this.post(() => delete state.children[name]);
     }
   }
 }

@@ -1,5 +1,5 @@
 import { parseArgs, type ParseArgsConfig } from 'node:util';
-import { messageOf } from '../../model/text.js';
+import { messageOf } from '../../model/text/text.js';
 import type { Machine } from './machine.js';
 
 /** How a simulated program was started. */

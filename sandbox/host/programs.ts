@@ -1,5 +1,5 @@
 import type { CommandResult } from '../../daemon/host.js';
-import { messageOf } from '../../model/text.js';
+import { messageOf } from '../../model/text/text.js';
 import { bootc } from './bootc-program.js';
 import { Exit, parse, type Invocation, type Program } from './command.js';
 import type { Machine } from './machine.js';

@@ -1,7 +1,7 @@
 import { Daemon } from '../../daemon/daemon.js';
 import type { Host, Log } from '../../daemon/host.js';
 import type { NodeApi } from '../../daemon/own-node.js';
-import type { BootcNode } from '../../model/bootc-node.js';
+import type { BootcNode } from '../../model/api/bootc-node.js';
 import { MemoryFiles } from './files.js';
 import { Machine, type Faults, type MachineOptions } from './machine.js';
 import { runOn } from './programs.js';

@@ -5,7 +5,7 @@ import { createServer, type Server, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { CommandResult } from '../../daemon/host.js';
-import { messageOf } from '../../model/text.js';
+import { messageOf } from '../../model/text/text.js';
 import { onOwnerDeath, temporaryFolder, type TemporaryFolder } from '../leftovers.js';
 import { inPackage } from '../package.js';
 import { Exit, parse } from './command.js';

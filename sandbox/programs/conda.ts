@@ -3,7 +3,7 @@ import { realpath, rm } from 'node:fs/promises';
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
-import { clip, messageOf } from '../../model/text.js';
+import { clip, messageOf } from '../../model/text/text.js';
 
 export const CONDA_TOOLS = ['micromamba', 'mamba', 'conda'];
 const INSTALL_TIMEOUT_MS = 15 * 60_000;

@@ -2,7 +2,7 @@ import { accessSync, constants, statSync } from 'node:fs';
 import { chmod, mkdir, rename } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { messageOf } from '../../model/text.js';
+import { messageOf } from '../../model/text/text.js';
 import { temporaryFolder } from '../leftovers.js';
 import { programNamed, thisPlatform, type ProgramName } from './catalog.js';
 import { CONDA_TOOLS, fetchFromConda } from './conda.js';

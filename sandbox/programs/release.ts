@@ -6,7 +6,7 @@ import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { Agent, EnvHttpProxyAgent, interceptors, request, type Dispatcher } from 'undici';
-import { messageOf } from '../../model/text.js';
+import { messageOf } from '../../model/text/text.js';
 import type { Release } from './catalog.js';
 
 const SILENCE_MS = 60_000;

@@ -1,6 +1,6 @@
 import type { RawNode, RawPod } from '../../adapters/kube/views.js';
-import type { BootcNode } from '../../model/bootc-node.js';
-import type { Condition, KubeObject, Labels } from '../../model/kube.js';
+import type { BootcNode } from '../../model/api/bootc-node.js';
+import type { Condition, KubeObject, Labels } from '../../model/kube/objects.js';
 
 /**
  * What the referee keeps of each object. It shares types with the product but no logic and no constants, so that a

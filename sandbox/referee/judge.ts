@@ -18,7 +18,7 @@ import {
 export interface History {
   sightings: readonly Sighting[];
   notes: readonly TimedNote[];
-  /** Sightings up to this version set the scene, and are not judged. */
+  /** Sightings up to this version set the fixture, and are not judged. */
   startVersion: number;
 }
 

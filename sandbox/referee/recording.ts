@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../../adapters/kube/client.js';
 import { hasStatus } from '../../adapters/kube/errors.js';
 import { paths } from '../../adapters/kube/paths.js';
-import type { KubeObject } from '../../model/kube.js';
-import { messageOf } from '../../model/text.js';
+import type { KubeObject } from '../../model/kube/objects.js';
+import { messageOf } from '../../model/text/text.js';
 import { waitFor } from '../wait.js';
 import { hostFacts, nodeFacts, podFacts, type Change, type Moment, type Sighting } from './facts.js';
 

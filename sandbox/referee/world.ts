@@ -1,5 +1,5 @@
-import type { Labels } from '../../model/kube.js';
-import type { LabelSelector } from '../../model/selector.js';
+import type { Labels } from '../../model/kube/objects.js';
+import type { LabelSelector } from '../../model/kube/selector.js';
 import type { HostFacts, Moment, NodeFacts, PodFacts } from './facts.js';
 import type { Terms } from './terms.js';
 

@@ -1,4 +1,4 @@
-import { messageOf } from '../../model/text.js';
+import { messageOf } from '../../model/text/text.js';
 
 export type CheckName = 'Temporal' | 'Worker' | 'Cluster' | 'CRDs' | 'RBAC' | 'Daemons' | 'Leftovers';
 

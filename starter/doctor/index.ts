@@ -1,7 +1,7 @@
 import { KubeClient } from '../../adapters/kube/client.js';
 import { findConnection, type ClusterChoice } from '../../adapters/kube/connection.js';
 import { connectToTemporal } from '../../adapters/temporal.js';
-import { messageOf } from '../../model/text.js';
+import { messageOf } from '../../model/text/text.js';
 import { Gateway } from '../gateway.js';
 import { attempt, failed, ok, skipped, type Finding } from './finding.js';
 import { checkCrds, checkPermissions } from './installation.js';

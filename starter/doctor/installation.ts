@@ -3,9 +3,9 @@ import type { KubeClient } from '../../adapters/kube/client.js';
 import { hasStatus } from '../../adapters/kube/errors.js';
 import { paths } from '../../adapters/kube/paths.js';
 import type { RawPod } from '../../adapters/kube/views.js';
-import { nameOf } from '../../model/cluster.js';
-import { API_VERSION } from '../../model/names.js';
-import { CONTROLLER_RULES } from '../controller/rules.js';
+import { nameOf } from '../../model/kube/cluster.js';
+import { API_VERSION } from '../../model/api/names.js';
+import { CONTROLLER_RULES } from '../../adapters/kube/controller-access.js';
 import { failed, ok, warning, type Verdict } from './finding.js';
 
 const NEEDS = { worker: WORKER_NEEDS, controller: CONTROLLER_RULES, daemon: DAEMON_NEEDS };

@@ -1,5 +1,5 @@
-import { TASK_QUEUE } from '../../model/names.js';
-import { plural } from '../../model/text.js';
+import { TASK_QUEUE } from '../../model/api/names.js';
+import { plural } from '../../model/text/text.js';
 import { statusQuery } from '../../workflows/messages.js';
 import { hasCode } from '../errors.js';
 import type { Gateway } from '../gateway.js';

@@ -10,9 +10,9 @@ import { startWorkerProcess } from '../../sandbox/worker-process.js';
 import { serviceAccountPath } from '../../sandbox/workloads.js';
 import { Rollouts } from '../../starter/index.js';
 import { manifestWith } from '../support/manifests.js';
-import { ownNamespace, useTheatre } from '../support/scene.js';
+import { ownNamespace, useTestbed } from '../support/testbed.js';
 
-const theatre = useTheatre();
+const testbed = useTestbed();
 
 /** Starts it as the `temporal` CLI would, with no validation on the way. */
 async function refusalOf(client, manifest, workflowId = `pool/${manifest?.metadata?.name}`) {
@@ -22,9 +22,9 @@ async function refusalOf(client, manifest, workflowId = `pool/${manifest?.metada
   return `${error.cause.type}: ${error.cause.message}`;
 }
 
-async function expectUntouched(scene) {
-  expect(await scene.bootcNode(scene.names[0])).toBeUndefined();
-  expect((await scene.node(scene.names[0])).metadata.labels).not.toHaveProperty(['bootc.dev/managed']);
+async function expectUntouched(fixture) {
+  expect(await fixture.bootcNode(fixture.names[0])).toBeUndefined();
+  expect((await fixture.node(fixture.names[0])).metadata.labels).not.toHaveProperty(['bootc.dev/managed']);
 }
 
 describe.concurrent('the workflow refuses, and touches no node,', () => {
@@ -49,26 +49,28 @@ describe.concurrent('the workflow refuses, and touches no node,', () => {
     ],
     [{}, { pullSecretRef: { name: 'pull', namespace: 'nowhere' } }, /^ImageError: The Secret nowhere\/pull /],
   ])('%j %j', async (rollout, spec, expected) => {
-    const scene = await theatre.scene({ nodes: 1 });
+    const fixture = await testbed.fixture({ nodes: 1 });
 
-    expect(await refusalOf(theatre.client, scene.manifest(rollout, spec))).toMatch(expected);
+    expect(await refusalOf(testbed.client, fixture.manifest(rollout, spec))).toMatch(expected);
 
-    await expectUntouched(scene);
+    await expectUntouched(fixture);
   });
 
   test("an image that lacks a member's architecture", async () => {
-    const scene = await theatre.scene({ nodes: 1, node: { architecture: 'arm64' } });
+    const fixture = await testbed.fixture({ nodes: 1, node: { architecture: 'arm64' } });
 
-    expect(await refusalOf(theatre.client, scene.manifest())).toContain(`is not built for ${scene.names[0]} (arm64)`);
+    expect(await refusalOf(testbed.client, fixture.manifest())).toContain(
+      `is not built for ${fixture.names[0]} (arm64)`,
+    );
 
-    await expectUntouched(scene);
+    await expectUntouched(fixture);
   });
 
   test('another workflow ID, and no input at all', async () => {
-    expect(await refusalOf(theatre.client, manifestWith({}), 'my-rollout')).toMatch(
+    expect(await refusalOf(testbed.client, manifestWith({}), 'my-rollout')).toMatch(
       /^WrongWorkflowId: .*pool\/workers/,
     );
-    expect(await refusalOf(theatre.client, undefined)).toMatch(/^InvalidSpec: /);
+    expect(await refusalOf(testbed.client, undefined)).toMatch(/^InvalidSpec: /);
   });
 });
 
@@ -76,7 +78,7 @@ describe.concurrent('a worker whose cluster is not fit', () => {
   async function refusalWith(env, onTestFinished) {
     const [worker, rollouts] = await Promise.all([startWorkerProcess(env), Rollouts.connect({ env })]);
     onTestFinished(() => Promise.all([worker.kill(), rollouts.close()]));
-    return refusalOf(rollouts.client, manifestWith({ image: { ref: theatre.image.ref } }));
+    return refusalOf(rollouts.client, manifestWith({ image: { ref: testbed.image.ref } }));
   }
 
   async function withKubeconfig(edit, onTestFinished) {
@@ -98,8 +100,8 @@ describe.concurrent('a worker whose cluster is not fit', () => {
   });
 
   test('says what RBAC denies', async ({ onTestFinished }) => {
-    const { pool } = await theatre.scene({ nodes: 0 });
-    const { status } = await theatre.kube.create(`${serviceAccountPath(pool, 'default')}/token`, { spec: {} });
+    const { pool } = await testbed.fixture({ nodes: 0 });
+    const { status } = await testbed.kube.create(`${serviceAccountPath(pool, 'default')}/token`, { spec: {} });
 
     const refusal = await withKubeconfig((config) => (config.users[0].user = { token: status.token }), onTestFinished);
 
@@ -111,20 +113,20 @@ describe.concurrent('a worker whose cluster is not fit', () => {
   }) => {
     const other = await startSandbox({ crds: false, searchAttributes: false });
     onTestFinished(() => other.stop());
-    const scene = await theatre.scene({ nodes: 1, rollout: { paused: true } });
+    const fixture = await testbed.fixture({ nodes: 1, rollout: { paused: true } });
     const env = await ownNamespace();
     const [right, rollouts] = await Promise.all([startWorkerProcess(env), Rollouts.connect({ env })]);
     onTestFinished(() => rollouts.close());
-    await rollouts.start(scene.manifest());
-    for await (const { counts } of rollouts.watch(scene.pool)) if (counts.staged === 1) break;
+    await rollouts.start(fixture.manifest());
+    for await (const { counts } of rollouts.watch(fixture.pool)) if (counts.staged === 1) break;
     await right.stop();
 
     expect(await refusalWith({ ...env, KUBECONFIG: other.kubeconfig }, onTestFinished)).toMatch(
       /^ClusterNotReady: .*no BootcNode CRD/,
     );
 
-    await rollouts.resume(scene.pool);
-    for await (const { waits } of rollouts.watch(scene.pool)) {
+    await rollouts.resume(fixture.pool);
+    for await (const { waits } of rollouts.watch(fixture.pool)) {
       if (waits[0]?.message.includes('not the cluster that this rollout began in')) break;
     }
   });

@@ -5,13 +5,13 @@ import { stringify } from 'yaml';
 import { paths } from '../../adapters/kube/paths.js';
 import { EXIT } from '../../cli/exit-codes.js';
 import { cli, temporalCli } from '../support/cli.js';
-import { useTheatre } from '../support/scene.js';
+import { useTestbed } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
 
-const theatre = useTheatre();
+const testbed = useTestbed();
 
 const run = (args: string[], manifest?: object) =>
-  cli(args, { env: theatre.env, input: manifest && stringify(manifest) });
+  cli(args, { env: testbed.env, input: manifest && stringify(manifest) });
 const failure = (text: string, code: number = EXIT.failed) => ({ code, stderr: expect.stringContaining(text) });
 
 async function succeed(args: string[], manifest?: object) {
@@ -21,40 +21,40 @@ async function succeed(args: string[], manifest?: object) {
 }
 
 test.concurrent('start, reboot, roll back after success, and set another image', async () => {
-  const { pool, names, ...scene } = await theatre.scene({ nodes: 2, rollout: { maxUnavailable: 2 } });
-  expect(await succeed(['start', '-', '--wait'], scene.manifest())).toMatch(/is Succeeded\n.* ended: 2 of 2 nodes/);
+  const { pool, names, ...fixture } = await testbed.fixture({ nodes: 2, rollout: { maxUnavailable: 2 } });
+  expect(await succeed(['start', '-', '--wait'], fixture.manifest())).toMatch(/is Succeeded\n.* ended: 2 of 2 nodes/);
   expect(await succeed(['status', pool, '--node', names[0]])).toMatch(/Done\n.*Draining.*Rebooting.*Verifying/s);
 
   await succeed(['reboot', pool, '--wait']);
-  expect(scene.reboots()).toEqual([2, 2]);
-  expect(scene.digests()).toEqual(names.map(() => theatre.image.digest));
+  expect(fixture.reboots()).toEqual([2, 2]);
+  expect(fixture.digests()).toEqual(names.map(() => testbed.image.digest));
 
   await succeed(['rollback', pool, '--wait']);
-  expect(scene.digests()).toEqual(names.map(() => theatre.oldImage.digest));
+  expect(fixture.digests()).toEqual(names.map(() => testbed.oldImage.digest));
   expect(await run(['rollback', pool])).toMatchObject(failure('rolled back already'));
 
-  await succeed(['set-image', pool, theatre.nextImage.ref, '--wait']);
-  expect(scene.digests()).toEqual(names.map(() => theatre.nextImage.digest));
-  await scene.finish();
+  await succeed(['set-image', pool, testbed.nextImage.ref, '--wait']);
+  expect(fixture.digests()).toEqual(names.map(() => testbed.nextImage.digest));
+  await fixture.finish();
 
   const history = JSON.parse(await succeed(['history', pool, '-o', 'json']));
   expect(history.map(({ state }) => state)).toEqual(['Succeeded', 'RolledBack', 'Succeeded', 'Succeeded']);
   const first = JSON.parse(await succeed(['report', pool, '--run', history.at(-1).runId]));
-  expect(first.nodes.map(({ imageAfter }) => imageAfter)).toEqual(names.map(() => theatre.image.pinned));
+  expect(first.nodes.map(({ imageAfter }) => imageAfter)).toEqual(names.map(() => testbed.image.pinned));
 });
 
 test.concurrent('steer a rollout that continues as new, and read its record', async () => {
   const rollout = { gates: ['signoff'], batches: [{ size: 1 }, {}], batchPartition: 0 };
-  const { pool, names, ...scene } = await theatre.scene({ rollout });
-  await scene.podOn(names[0]);
-  await scene.start({ continueAsNewAfterEvents: 60 });
+  const { pool, names, ...fixture } = await testbed.fixture({ rollout });
+  await fixture.podOn(names[0]);
+  await fixture.start({ continueAsNewAfterEvents: 60 });
   const watching = succeed(['status', pool, '--watch']);
-  await scene.untilWait('Gate');
+  await fixture.untilWait('Gate');
   await eventually(async () => (await succeed(['status'])).includes(`${pool}: Gate: Gate signoff is closed.`));
 
   const [status, again, misspelt, skipped] = await Promise.all([
     succeed(['status', pool]),
-    run(['start', '-'], scene.manifest()),
+    run(['start', '-'], fixture.manifest()),
     run(['clear-gate', pool, 'singoff']),
     succeed(['skip', pool, names[2], '--reason', 'bad disk']),
   ]);
@@ -64,10 +64,10 @@ test.concurrent('steer a rollout that continues as new, and read its record', as
   expect(skipped).toBe(`skipNode by ${userInfo().username} (bad disk): ${names[2]} is left out.\n`);
 
   await succeed(['clear-gate', pool, 'signoff', '--by', 'security']);
-  await scene.untilWait('Approval');
-  await succeed(['update', '-'], scene.manifest({ batchPartition: 1 }));
+  await fixture.untilWait('Approval');
+  await succeed(['update', '-'], fixture.manifest({ batchPartition: 1 }));
   expect(await watching).toContain(`Skipped: ${names[2]}`);
-  await scene.finish();
+  await fixture.finish();
 
   const report = JSON.parse(await succeed(['report', pool]));
   expect(report.runIds.length).toBeGreaterThan(1);
@@ -75,7 +75,7 @@ test.concurrent('steer a rollout that continues as new, and read its record', as
     { name: 'clearGate', subject: 'gate signoff', by: 'security' },
     { name: 'updateSpec', by: expect.stringContaining(userInfo().username) },
   ]);
-  const change = { ending: 'updated', imageBefore: theatre.oldImage.pinned, imageAfter: theatre.image.pinned };
+  const change = { ending: 'updated', imageBefore: testbed.oldImage.pinned, imageAfter: testbed.image.pinned };
   expect(report.nodes.slice(0, 2)).toMatchObject([
     { name: names[0], ...change, evictions: 1 },
     { name: names[1], ...change, evictions: 0 },
@@ -83,37 +83,37 @@ test.concurrent('steer a rollout that continues as new, and read its record', as
 });
 
 test.concurrent('a pipeline hears of a refusal, a halt and an abort', async () => {
-  const { pool, names, ...scene } = await theatre.scene({ nodes: 1 });
-  const missing = scene.manifest({}, { image: { ref: `${theatre.image.repository}:typo` } });
+  const { pool, names, ...fixture } = await testbed.fixture({ nodes: 1 });
+  const missing = fixture.manifest({}, { image: { ref: `${testbed.image.repository}:typo` } });
   expect(await run(['start', '-'], missing)).toMatchObject(failure(':typo'));
 
-  scene.fleet.node(names[0]).comeBackOnOldImage();
-  expect(await run(['start', '-', '--wait'], scene.manifest())).toMatchObject({
+  fixture.fleet.node(names[0]).comeBackOnOldImage();
+  expect(await run(['start', '-', '--wait'], fixture.manifest())).toMatchObject({
     code: EXIT.halted,
     stdout: expect.stringContaining(`[bootc-rollout retry ${pool} ${names[0]}]`),
   });
   expect(await succeed(['abort', pool, '--wait'])).toContain(`left cordoned: ${names[0]}`);
-  expect(await theatre.rollouts.result(pool)).toMatchObject({ phase: 'Aborted', leftCordoned: names });
+  expect(await testbed.rollouts.result(pool)).toMatchObject({ phase: 'Aborted', leftCordoned: names });
   expect(await run(['pause', pool])).toMatchObject(failure('ended as Aborted'));
 });
 
 test.concurrent('the spec of a pool that a resource owns is left alone', async ({ onTestFinished }) => {
-  const { pool, ...scene } = await theatre.scene({ nodes: 1, rollout: { paused: true } });
+  const { pool, ...fixture } = await testbed.fixture({ nodes: 1, rollout: { paused: true } });
   const refusal = failure(`kubectl edit bootcnodepool ${pool}`);
-  await theatre.kube.create(paths.pools(), scene.manifest({}, { nodeSelector: { matchLabels: { pool: 'none' } } }));
-  onTestFinished(() => theatre.kube.delete(paths.pools(pool)));
-  expect(await run(['start', '-'], scene.manifest())).toMatchObject(refusal);
+  await testbed.kube.create(paths.pools(), fixture.manifest({}, { nodeSelector: { matchLabels: { pool: 'none' } } }));
+  onTestFinished(() => testbed.kube.delete(paths.pools(pool)));
+  expect(await run(['start', '-'], fixture.manifest())).toMatchObject(refusal);
 
   // With no cluster to ask, the rollout itself knows its owner.
-  await scene.start({ owner: 'resource' });
-  const env = { ...theatre.env, KUBECONFIG: 'no-such-kubeconfig' };
-  expect(await cli(['set-image', pool, theatre.nextImage.ref], { env })).toMatchObject(refusal);
+  await fixture.start({ owner: 'resource' });
+  const env = { ...testbed.env, KUBECONFIG: 'no-such-kubeconfig' };
+  expect(await cli(['set-image', pool, testbed.nextImage.ref], { env })).toMatchObject(refusal);
 });
 
 test.concurrent("Temporal's CLI alone starts, pauses, queries and updates a rollout", async () => {
-  const { pool, names, ...scene } = await theatre.scene({ nodes: 2, rollout: { gates: ['signoff'] } });
+  const { pool, names, ...fixture } = await testbed.fixture({ nodes: 2, rollout: { gates: ['signoff'] } });
   const temporal = async (...args: string[]) => {
-    const ran = await temporalCli(['workflow', ...args, '--workflow-id', `pool/${pool}`], { env: theatre.env });
+    const ran = await temporalCli(['workflow', ...args, '--workflow-id', `pool/${pool}`], { env: testbed.env });
     expect(ran.code, ran.stderr).toBe(0);
     return ran.stdout;
   };
@@ -124,18 +124,25 @@ test.concurrent("Temporal's CLI alone starts, pauses, queries and updates a roll
     '--task-queue',
     'bootc-rollout',
     '--input',
-    JSON.stringify(scene.manifest()),
+    JSON.stringify(fixture.manifest()),
   );
   await temporal('signal', '--name', 'pause', '--input', '{"by": "oncall", "reason": "incident"}');
-  await temporal('update', 'execute', '--name', 'updateSpec', '--input', JSON.stringify(scene.manifest({ gates: [] })));
-  await scene.until(({ phase, counts }) => phase === 'Paused' && counts.staged === 2);
+  await temporal(
+    'update',
+    'execute',
+    '--name',
+    'updateSpec',
+    '--input',
+    JSON.stringify(fixture.manifest({ gates: [] })),
+  );
+  await fixture.until(({ phase, counts }) => phase === 'Paused' && counts.staged === 2);
 
   const { queryResult } = JSON.parse(await temporal('query', '--name', 'status', '--output', 'json'));
   expect(queryResult).toMatchObject([{ phase: 'Paused', pause: { by: 'oncall', reason: 'incident' } }]);
-  expect(scene.reboots()).toEqual([0, 0]);
+  expect(fixture.reboots()).toEqual([0, 0]);
 
   await temporal('signal', '--name', 'resume');
   expect(await temporal('result')).toContain('2 of 2 nodes are up to date');
-  expect(scene.digests()).toEqual(names.map(() => theatre.image.digest));
-  await scene.finish();
+  expect(fixture.digests()).toEqual(names.map(() => testbed.image.digest));
+  await fixture.finish();
 });

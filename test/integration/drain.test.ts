@@ -1,87 +1,87 @@
 import { describe, expect, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
 import { readLatestPodsOn } from '../../adapters/kube/pod-reads.js';
-import { WORKER_POD_LABELS } from '../../model/names.js';
+import { WORKER_POD_LABELS } from '../../model/api/names.js';
 import { createBudget, podTemplate } from '../../sandbox/workloads.js';
-import { useTheatre } from '../support/scene.js';
+import { useTestbed } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
 
-const theatre = useTheatre();
-const podNames = async (scene) => (await scene.pods()).map(({ metadata }) => metadata.name).sort();
+const testbed = useTestbed();
+const podNames = async (fixture) => (await fixture.pods()).map(({ metadata }) => metadata.name).sort();
 
 describe.concurrent('a drain', () => {
   test.each([10, 100_000])('is checked by a read that sees a pod of a moment ago, among %i', async (podsInCluster) => {
-    const { pool, names } = await theatre.scene({ nodes: 1 });
+    const { pool, names } = await testbed.fixture({ nodes: 1 });
     const { spec } = podTemplate({ namespace: pool, name: 'late', podSpec: { nodeName: `${names[0]}-off` } });
-    await theatre.kube.create(paths.pods(pool), { metadata: { name: 'late' }, spec });
+    await testbed.kube.create(paths.pods(pool), { metadata: { name: 'late' }, spec });
     // This takes the cluster's version past that of any pod.
-    await theatre.kube.patch(paths.nodes(names[0]), { metadata: { labels: { touched: '' } } });
+    await testbed.kube.patch(paths.nodes(names[0]), { metadata: { labels: { touched: '' } } });
 
-    expect(await readLatestPodsOn(theatre.kube, `${names[0]}-off`, podsInCluster)).toMatchObject([{ name: 'late' }]);
+    expect(await readLatestPodsOn(testbed.kube, `${names[0]}-off`, podsInCluster)).toMatchObject([{ name: 'late' }]);
   });
 
   test('names the pod and the budget that block it, and goes on when the budget changes', async () => {
-    const scene = await theatre.scene({ nodes: 1 });
-    const unblock = await scene.blockDrainOf(scene.names[0]);
-    await scene.start();
+    const fixture = await testbed.fixture({ nodes: 1 });
+    const unblock = await fixture.blockDrainOf(fixture.names[0]);
+    await fixture.start();
 
-    const { wait } = await scene.untilNodeWait('DisruptionBudget');
+    const { wait } = await fixture.untilNodeWait('DisruptionBudget');
 
-    expect(wait.message).toContain(`Pod ${scene.pool}/db is held by disruption budget ${scene.pool}/db.`);
-    expect(scene.reboots()).toEqual([0]);
+    expect(wait.message).toContain(`Pod ${fixture.pool}/db is held by disruption budget ${fixture.pool}/db.`);
+    expect(fixture.reboots()).toEqual([0]);
     await unblock();
-    await scene.finish();
-    expect(await theatre.rollouts.story(scene.names[0])).toMatchObject({ evictions: 1 });
+    await fixture.finish();
+    expect(await testbed.rollouts.story(fixture.names[0])).toMatchObject({ evictions: 1 });
   });
 
   test('keeps count of its evictions while it is blocked, and when it is given up', async () => {
-    const scene = await theatre.scene({ nodes: 1 });
-    const [only] = scene.names;
-    await scene.blockDrainOf(only);
-    const letGo = await scene.blockDrainOf(only, 'queue');
-    await scene.podOn(only);
-    await scene.start();
+    const fixture = await testbed.fixture({ nodes: 1 });
+    const [only] = fixture.names;
+    await fixture.blockDrainOf(only);
+    const letGo = await fixture.blockDrainOf(only, 'queue');
+    await fixture.podOn(only);
+    await fixture.start();
 
-    await eventually(async () => (await theatre.rollouts.story(only))?.evictions === 1);
+    await eventually(async () => (await testbed.rollouts.story(only))?.evictions === 1);
     await letGo();
-    await eventually(async () => !(await podNames(scene)).includes('queue'));
-    await theatre.rollouts.abort(scene.pool);
+    await eventually(async () => !(await podNames(fixture)).includes('queue'));
+    await testbed.rollouts.abort(fixture.pool);
 
-    await scene.finish();
-    expect((await theatre.rollouts.report(scene.pool)).nodes).toMatchObject([{ ending: 'returned', evictions: 2 }]);
+    await fixture.finish();
+    expect((await testbed.rollouts.report(fixture.pool)).nodes).toMatchObject([{ ending: 'returned', evictions: 2 }]);
   });
 
   test('waits when two budgets select a pod, until one is removed', async () => {
-    const scene = await theatre.scene({ nodes: 1 });
-    await scene.podOn(scene.names[0], { name: 'db' });
+    const fixture = await testbed.fixture({ nodes: 1 });
+    await fixture.podOn(fixture.names[0], { name: 'db' });
     for (const name of ['db', 'twin'])
-      await createBudget(theatre.kube, { namespace: scene.pool, name, matchLabels: { app: 'db' }, minAvailable: 0 });
-    await scene.start();
+      await createBudget(testbed.kube, { namespace: fixture.pool, name, matchLabels: { app: 'db' }, minAvailable: 0 });
+    await fixture.start();
 
-    expect((await scene.untilNodeWait('DisruptionBudget')).wait.message).toContain('More than one budget');
+    expect((await fixture.untilNodeWait('DisruptionBudget')).wait.message).toContain('More than one budget');
 
-    await theatre.kube.delete(paths.budgets(scene.pool, 'twin'));
-    await scene.finish();
+    await testbed.kube.delete(paths.budgets(fixture.pool, 'twin'));
+    await fixture.finish();
   });
 
   test("leaves DaemonSet pods, mirror pods and skipPods, and evicts the rest, another group's DaemonSet included", async () => {
-    const scene = await theatre.scene({
+    const fixture = await testbed.fixture({
       nodes: 1,
       rollout: { drain: { skipPods: [{ matchLabels: { app: 'kept' } }] } },
     });
-    const [node] = scene.names;
+    const [node] = fixture.names;
     const gone = { apiVersion: 'apps/v1', kind: 'DaemonSet', name: 'gone', uid: crypto.randomUUID(), controller: true };
-    await scene.daemonSet();
-    await scene.podOn(node, { name: 'kept' });
-    await scene.podOn(node, {
+    await fixture.daemonSet();
+    await fixture.podOn(node, { name: 'kept' });
+    await fixture.podOn(node, {
       name: 'mirror',
       annotations: { 'kubernetes.io/config.mirror': 'x' },
       podSpec: { nodeName: node },
     });
-    await scene.podOn(node, { name: 'scratch', podSpec: { volumes: [{ name: 'tmp', emptyDir: {} }] } });
+    await fixture.podOn(node, { name: 'scratch', podSpec: { volumes: [{ name: 'tmp', emptyDir: {} }] } });
     // A second owner keeps the garbage collector away.
-    const { uid } = (await scene.node(node)).metadata;
-    await scene.podOn(node, {
+    const { uid } = (await fixture.node(node)).metadata;
+    await fixture.podOn(node, {
       name: 'orphan',
       metadata: {
         ownerReferences: [
@@ -90,81 +90,81 @@ describe.concurrent('a drain', () => {
         ],
       },
     });
-    await scene.start();
+    await fixture.start();
 
-    await scene.finish();
+    await fixture.finish();
 
-    expect(await podNames(scene)).toEqual([expect.stringMatching(/^agent-/), 'kept', 'mirror']);
+    expect(await podNames(fixture)).toEqual([expect.stringMatching(/^agent-/), 'kept', 'mirror']);
   });
 
   test.each([
     ['force', {}, 'has no controller'],
     ['deleteEmptyDirData', { volumes: [{ name: 'tmp', emptyDir: {} }] }, 'has emptyDir data'],
   ])('with %s off, refuses before it cordons, until the spec allows it', async (option, podSpec, why) => {
-    const scene = await theatre.scene({ nodes: 1, rollout: { drain: { [option]: false } } });
-    await scene.podOn(scene.names[0], { podSpec });
-    await scene.start();
+    const fixture = await testbed.fixture({ nodes: 1, rollout: { drain: { [option]: false } } });
+    await fixture.podOn(fixture.names[0], { podSpec });
+    await fixture.start();
 
-    expect((await scene.untilNodeWait('DrainRefused')).wait.message).toContain(`Pod ${scene.pool}/loner ${why}`);
-    expect(scene.referee.cordonOrder()).toEqual([]);
+    expect((await fixture.untilNodeWait('DrainRefused')).wait.message).toContain(`Pod ${fixture.pool}/loner ${why}`);
+    expect(fixture.referee.cordonOrder()).toEqual([]);
 
-    await scene.update({ drain: {} });
-    await scene.finish();
+    await fixture.update({ drain: {} });
+    await fixture.finish();
   });
 
   test.each([
     ['tolerates the cordon', () => ({ tolerations: [{ operator: 'Exists' }] })],
     ['names its node', (nodeName) => ({ podSpec: { nodeName } })],
   ])('evicts a pod that %s once, and leaves its replacement', async (_, options) => {
-    const scene = await theatre.scene({ nodes: 1 });
-    await scene.deployment({ replicas: 1, ...options(scene.names[0]) });
-    const [before] = await podNames(scene);
-    await scene.start();
+    const fixture = await testbed.fixture({ nodes: 1 });
+    await fixture.deployment({ replicas: 1, ...options(fixture.names[0]) });
+    const [before] = await podNames(fixture);
+    await fixture.start();
 
-    await scene.finish();
+    await fixture.finish();
 
-    expect(await podNames(scene)).not.toContain(before);
-    expect(await theatre.rollouts.story(scene.names[0])).toMatchObject({ evictions: 1 });
+    expect(await podNames(fixture)).not.toContain(before);
+    expect(await testbed.rollouts.story(fixture.names[0])).toMatchObject({ evictions: 1 });
   });
 
   test('that times out restores the node, lets others go first and is tried again', async () => {
-    const scene = await theatre.scene({ nodes: 2, rollout: { drainTimeoutSeconds: 15 } });
-    const [first, second] = scene.names;
-    const unblock = await scene.blockDrainOf(first);
-    await scene.start();
+    const fixture = await testbed.fixture({ nodes: 2, rollout: { drainTimeoutSeconds: 15 } });
+    const [first, second] = fixture.names;
+    const unblock = await fixture.blockDrainOf(first);
+    await fixture.start();
 
-    const putOff = await scene.untilNodeWait('DrainTimeout');
+    const putOff = await fixture.untilNodeWait('DrainTimeout');
 
     expect(putOff).toMatchObject({ name: first, holdsSlot: false });
     expect(putOff.wait.message).toContain('It was not drained within 15 s.');
     expect(Date.parse(putOff.retryAt) - Date.parse(putOff.wait.since)).toBe(10_000);
     await unblock();
-    await scene.finish();
-    expect(scene.referee.cordonOrder().slice(0, 2)).toEqual([first, second]);
-    expect(scene.reboots()).toEqual([1, 1]);
+    await fixture.finish();
+    expect(fixture.referee.cordonOrder().slice(0, 2)).toEqual([first, second]);
+    expect(fixture.reboots()).toEqual([1, 1]);
   });
 
   test('gives way when someone lifts the cordon', async () => {
-    const scene = await theatre.scene({ nodes: 1 });
-    const unblock = await scene.blockDrainOf(scene.names[0]);
-    await scene.start();
-    await scene.untilNodeWait('DisruptionBudget');
+    const fixture = await testbed.fixture({ nodes: 1 });
+    const unblock = await fixture.blockDrainOf(fixture.names[0]);
+    await fixture.start();
+    await fixture.untilNodeWait('DisruptionBudget');
 
-    await scene.patchNode(scene.names[0], { spec: { unschedulable: null } });
+    await fixture.patchNode(fixture.names[0], { spec: { unschedulable: null } });
 
-    expect(await scene.untilNodeWait('CordonLifted')).toMatchObject({ phase: 'PutOff', holdsSlot: false });
+    expect(await fixture.untilNodeWait('CordonLifted')).toMatchObject({ phase: 'PutOff', holdsSlot: false });
     await unblock();
-    await theatre.rollouts.retryNode(scene.pool, scene.names[0]);
-    await scene.finish();
-    expect(scene.reboots()).toEqual([1]);
+    await testbed.rollouts.retryNode(fixture.pool, fixture.names[0]);
+    await fixture.finish();
+    expect(fixture.reboots()).toEqual([1]);
   });
 
   test('gives its slot back when the API server refuses one of its writes', async () => {
-    const scene = await theatre.scene({ nodes: 1, rollout: { beforeRebootChecks: ['example.com/ok'] } });
-    await scene.patchNode(scene.names[0], { metadata: { labels: { 'bootc.dev/before-reboot': 'mine' } } });
-    await scene.start();
+    const fixture = await testbed.fixture({ nodes: 1, rollout: { beforeRebootChecks: ['example.com/ok'] } });
+    await fixture.patchNode(fixture.names[0], { metadata: { labels: { 'bootc.dev/before-reboot': 'mine' } } });
+    await fixture.start();
 
-    const { nodes } = await scene.until((status) => status.counts.putOff === 1 && status);
+    const { nodes } = await fixture.until((status) => status.counts.putOff === 1 && status);
 
     expect(nodes).toMatchObject([
       { holdsSlot: false, wait: { reason: 'ApiRefused', message: expect.stringContaining('conflict') } },
@@ -172,55 +172,55 @@ describe.concurrent('a drain', () => {
   });
 
   test('names a pod that is stuck terminating', async () => {
-    const scene = await theatre.scene({ nodes: 1 });
-    await scene.podOn(scene.names[0], {
+    const fixture = await testbed.fixture({ nodes: 1 });
+    await fixture.podOn(fixture.names[0], {
       metadata: { finalizers: ['example.com/hold'] },
       podSpec: { terminationGracePeriodSeconds: 1 },
     });
-    await scene.start();
+    await fixture.start();
 
-    expect((await scene.untilNodeWait('PodTerminating')).wait.message).toContain(`${scene.pool}/loner`);
+    expect((await fixture.untilNodeWait('PodTerminating')).wait.message).toContain(`${fixture.pool}/loner`);
 
-    await theatre.kube.patch(paths.pods(scene.pool, 'loner'), { metadata: { finalizers: null } });
-    await scene.finish();
+    await testbed.kube.patch(paths.pods(fixture.pool, 'loner'), { metadata: { finalizers: null } });
+    await fixture.finish();
   });
 
   test('waits for volumes to detach, but not for ever', async () => {
-    const scene = await theatre.scene({ nodes: 2, rollout: { drain: { waitForVolumeDetachSeconds: 600 } } });
-    for (const name of scene.names) {
+    const fixture = await testbed.fixture({ nodes: 2, rollout: { drain: { waitForVolumeDetachSeconds: 600 } } });
+    for (const name of fixture.names) {
       const spec = { attacher: 'csi.example.com', nodeName: name, source: { persistentVolumeName: `pv-${name}` } };
-      await theatre.kube.create(paths.volumeAttachments(), { metadata: { name }, spec });
+      await testbed.kube.create(paths.volumeAttachments(), { metadata: { name }, spec });
     }
-    await scene.start();
+    await fixture.start();
 
-    expect((await scene.untilNodeWait('VolumeDetach')).wait.message).toContain(`pv-${scene.names[0]}`);
-    expect(scene.reboots()).toEqual([0, 0]);
-    await theatre.kube.delete(paths.volumeAttachments(scene.names[0]));
-    await scene.until(({ counts, nodes }) => counts.done === 1 && nodes[0]?.wait.reason === 'VolumeDetach');
+    expect((await fixture.untilNodeWait('VolumeDetach')).wait.message).toContain(`pv-${fixture.names[0]}`);
+    expect(fixture.reboots()).toEqual([0, 0]);
+    await testbed.kube.delete(paths.volumeAttachments(fixture.names[0]));
+    await fixture.until(({ counts, nodes }) => counts.done === 1 && nodes[0]?.wait.reason === 'VolumeDetach');
 
-    await scene.update({ drain: { waitForVolumeDetachSeconds: 1 } });
-    await scene.finish();
+    await fixture.update({ drain: { waitForVolumeDetachSeconds: 1 } });
+    await fixture.finish();
   });
 
   test('that would strand the worker is refused first, and skipPods with a toleration is the way through', async () => {
     const skipPods = [{ matchLabels: WORKER_POD_LABELS }];
-    const scene = await theatre.scene({ nodes: 1, referee: { skipPods } });
+    const fixture = await testbed.fixture({ nodes: 1, referee: { skipPods } });
     const tolerations = [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }];
-    await scene.deployment({ name: 'worker', replicas: 2, labels: WORKER_POD_LABELS, tolerations });
-    const before = await podNames(scene);
-    await scene.start();
+    await fixture.deployment({ name: 'worker', replicas: 2, labels: WORKER_POD_LABELS, tolerations });
+    const before = await podNames(fixture);
+    await fixture.start();
 
-    expect((await scene.untilNodeWait('WouldStrand')).wait.message).toMatch(/is the only worker.*drain.skipPods/);
-    expect(scene.referee.cordonOrder()).toEqual([]);
+    expect((await fixture.untilNodeWait('WouldStrand')).wait.message).toMatch(/is the only worker.*drain.skipPods/);
+    expect(fixture.referee.cordonOrder()).toEqual([]);
 
-    await scene.update({ drain: { skipPods } });
-    await scene.finish();
-    expect(await podNames(scene)).toEqual(before);
+    await fixture.update({ drain: { skipPods } });
+    await fixture.finish();
+    expect(await podNames(fixture)).toEqual(before);
   });
 
   test("that would strand Temporal's database on its local disk is refused, and the other nodes go on", async () => {
-    const scene = await theatre.scene({ nodes: 2 });
-    const { pool, names } = scene;
+    const fixture = await testbed.fixture({ nodes: 2 });
+    const { pool, names } = fixture;
     const storage = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
     const nodeSelectorTerms = [
       { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [names[0]] }] },
@@ -231,25 +231,25 @@ describe.concurrent('a drain', () => {
       local: { path: '/data' },
       nodeAffinity: { required: { nodeSelectorTerms } },
     };
-    await theatre.kube.create(paths.volumes(), { metadata: { name: pool }, spec: volume });
+    await testbed.kube.create(paths.volumes(), { metadata: { name: pool }, spec: volume });
     const bound = { name: 'data', annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } };
-    await theatre.kube.create(paths.claims(pool), {
+    await testbed.kube.create(paths.claims(pool), {
       metadata: bound,
       spec: { ...storage, volumeName: pool, resources: { requests: { storage: '1Gi' } } },
     });
-    await scene.deployment({ name: 'frontend', replicas: 1, labels: { 'app.kubernetes.io/name': 'temporal' } });
-    await scene.deployment({
+    await fixture.deployment({ name: 'frontend', replicas: 1, labels: { 'app.kubernetes.io/name': 'temporal' } });
+    await fixture.deployment({
       name: 'postgres',
       replicas: 1,
       podSpec: { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] },
     });
-    await scene.start();
+    await fixture.start();
 
-    expect(await scene.untilNodeWait('WouldStrand')).toMatchObject({
+    expect(await fixture.untilNodeWait('WouldStrand')).toMatchObject({
       name: names[0],
       wait: { message: expect.stringContaining("Temporal's database") },
     });
-    await eventually(() => scene.fleet.nodes[1].reboots === 1);
-    expect(scene.referee.cordonOrder()).toEqual([names[1]]);
+    await eventually(() => fixture.fleet.nodes[1].reboots === 1);
+    expect(fixture.referee.cordonOrder()).toEqual([names[1]]);
   });
 });

@@ -7,9 +7,9 @@ import { temporaryFolder } from '../../sandbox/leftovers.js';
 import { inPackage } from '../../sandbox/package.js';
 import { freePort } from '../../sandbox/server.js';
 import { startWorkerProcess } from '../../sandbox/worker-process.js';
-import { createMetrics } from '../../starter/controller/metrics.js';
+import { createMetrics } from '../../controller/metrics.js';
 import { cli } from '../support/cli.js';
-import { openTheatre } from '../support/scene.js';
+import { openTestbed } from '../support/testbed.js';
 import { issueCertificates, startTemporalFront } from '../support/temporal-front.js';
 import { eventually } from '../support/wait.js';
 
@@ -48,17 +48,17 @@ describe.concurrent('a worker', () => {
     },
   ])('and the CLI reach Temporal with $name, and not without', async ({ front, right, wrong, hint }, context) => {
     const address = await openFront(front, context);
-    const theatre = await openTheatre({ workerEnv: { ...address, ...right } });
-    context.onTestFinished(theatre.close);
-    const scene = await theatre.scene({ nodes: 1 });
+    const testbed = await openTestbed({ workerEnv: { ...address, ...right } });
+    context.onTestFinished(testbed.close);
+    const fixture = await testbed.fixture({ nodes: 1 });
     const [started, refused] = await Promise.all([
-      cli(['start', '-'], { env: { ...theatre.env, ...address, ...right }, input: JSON.stringify(scene.manifest()) }),
-      cli(['worker'], { env: { ...theatre.env, ...address, ...wrong } }),
+      cli(['start', '-'], { env: { ...testbed.env, ...address, ...right }, input: JSON.stringify(fixture.manifest()) }),
+      cli(['worker'], { env: { ...testbed.env, ...address, ...wrong } }),
     ]);
     expect(started).toMatchObject({ code: 0 });
     expect(refused).toMatchObject({ code: 4, stderr: expect.stringContaining(hint) });
-    expect(await scene.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 1 } });
-    expect(refused.stderr + theatre.workers[0].log.join()).not.toContain(API_KEY);
+    expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 1 } });
+    expect(refused.stderr + testbed.workers[0].log.join()).not.toContain(API_KEY);
   });
 
   test('shows a blocked drain in its metrics, and hands it to another on SIGTERM', async ({ onTestFinished }) => {
@@ -72,14 +72,14 @@ describe.concurrent('a worker', () => {
         },
         { what: `${pattern}` },
       );
-    const theatre = await openTheatre({ workerArgs: [`--health-port=${ports[0]}`] });
-    onTestFinished(theatre.close);
-    const scene = await theatre.scene({ nodes: 2 });
-    const unblock = await scene.blockDrainOf(scene.names[0]);
-    await scene.start();
-    await scene.untilNodeWait('DisruptionBudget');
+    const testbed = await openTestbed({ workerArgs: [`--health-port=${ports[0]}`] });
+    onTestFinished(testbed.close);
+    const fixture = await testbed.fixture({ nodes: 2 });
+    const unblock = await fixture.blockDrainOf(fixture.names[0]);
+    await fixture.start();
+    await fixture.untilNodeWait('DisruptionBudget');
 
-    const pool = `pool="${scene.pool}"`;
+    const pool = `pool="${fixture.pool}"`;
     const metrics = await metricsWith(ports[0], /wait_seconds{.*reason="DisruptionBudget"}/);
     expect(metrics.split('\n')).toEqual(
       expect.arrayContaining([
@@ -98,26 +98,26 @@ describe.concurrent('a worker', () => {
     const statuses = ['/healthz', '/readyz', '/other'].map(async (path) => (await get(ports[0], path)).status);
     expect(await Promise.all(statuses)).toEqual([200, 200, 404]);
 
-    const [first] = theatre.workers;
-    const second = await startWorkerProcess(theatre.env, [`--health-port=${ports[1]}`]);
+    const [first] = testbed.workers;
+    const second = await startWorkerProcess(testbed.env, [`--health-port=${ports[1]}`]);
     onTestFinished(() => second.kill());
     await first.kill('SIGTERM');
     expect(await first.ended).toBe('exited with code 0');
     // The drain was given back, and did not wait for a heartbeat to be missed.
     const retried = await eventually(async () => {
-      const { raw } = await theatre.client.workflow.getHandle(`node/${scene.names[0]}`).describe();
+      const { raw } = await testbed.client.workflow.getHandle(`node/${fixture.names[0]}`).describe();
       return raw.pendingActivities.find(({ attempt }) => attempt > 1);
     });
     expect(retried.lastFailure.timeoutFailureInfo).toBeFalsy();
     await metricsWith(ports[1], /blocked_evictions_total{/);
-    expect(await scene.isCordoned(scene.names[0])).toBe(true);
+    expect(await fixture.isCordoned(fixture.names[0])).toBe(true);
 
     await unblock();
-    expect(await scene.finish()).toMatchObject({ phase: 'Succeeded' });
-    expect(scene.reboots()).toEqual([1, 1]);
+    expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded' });
+    expect(fixture.reboots()).toEqual([1, 1]);
     await metricsWith(ports[1], /node_phase_duration_seconds_count{.*phase="Draining"} 2/);
-    const query = { fieldSelector: `involvedObject.name=${scene.names[1]}` };
-    const reasons = async () => (await theatre.kube.list(paths.events('default'), query)).items.map((e) => e.reason);
+    const query = { fieldSelector: `involvedObject.name=${fixture.names[1]}` };
+    const reasons = async () => (await testbed.kube.list(paths.events('default'), query)).items.map((e) => e.reason);
     await eventually(async () => (await reasons()).includes('Updated'));
     expect((await reasons()).sort()).toEqual(['Draining', 'Rebooting', 'Updated']);
     for (const line of [...first.log, ...second.log]) expect(JSON.parse(line)).toMatchObject({ component: 'worker' });

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, inject, onTestFinished, test } from 'vites
 import { KubeClient } from '../../adapters/kube/client.js';
 import { fromKubeconfig } from '../../adapters/kube/kubeconfig.js';
 import { paths } from '../../adapters/kube/paths.js';
-import { WORKER_POD_LABELS } from '../../model/names.js';
+import { WORKER_POD_LABELS } from '../../model/api/names.js';
 import { Fleet, nodeNames } from '../../sandbox/fleet.js';
 import { startRegistry, type Registry } from '../../sandbox/registry.js';
 import { createDeployment, podTemplate } from '../../sandbox/workloads.js';

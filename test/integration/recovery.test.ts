@@ -6,13 +6,19 @@ import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
 import { changeSpec, writeSpec } from '../../adapters/kube/bootc-node-writes.js';
 import { cordon, markCheck, markManaged, markSlot, readNode } from '../../adapters/kube/node-writes.js';
 import { paths } from '../../adapters/kube/paths.js';
-import { API_VERSION, MANAGED_LABEL, OPERATOR_STARTUP_TAINT, SLOT_LABELS, STARTUP_TAINT } from '../../model/names.js';
+import {
+  API_VERSION,
+  MANAGED_LABEL,
+  OPERATOR_STARTUP_TAINT,
+  SLOT_LABELS,
+  STARTUP_TAINT,
+} from '../../model/api/names.js';
 import { inPackage } from '../../sandbox/package.js';
 import { startSandbox } from '../../sandbox/sandbox.js';
 import { freePort } from '../../sandbox/server.js';
 import { release } from '../../starter/release.js';
 import { cli } from '../support/cli.js';
-import { openTheatre } from '../support/scene.js';
+import { openTestbed } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
 
 const IMAGE = `registry.example/os@sha256:${'b'.repeat(64)}`;
@@ -31,73 +37,73 @@ async function doctor(env) {
 }
 
 describe('a rollout', () => {
-  let theatre;
-  beforeAll(async () => void (theatre = await openTheatre({ sandbox })));
-  afterAll(() => theatre?.close());
-  const stopEverything = () => Promise.all([...theatre.workers.map((each) => each.kill()), sandbox.temporal.kill()]);
+  let testbed;
+  beforeAll(async () => void (testbed = await openTestbed({ sandbox })));
+  afterAll(() => testbed?.close());
+  const stopEverything = () => Promise.all([...testbed.workers.map((each) => each.kill()), sandbox.temporal.kill()]);
 
   test('outlasts Temporal and the worker being down for a whole reboot, and takes no node meanwhile', async () => {
-    const scene = await theatre.scene({ nodes: 2 });
-    const [first, second] = scene.fleet.nodes;
+    const fixture = await testbed.fixture({ nodes: 2 });
+    const [first, second] = fixture.fleet.nodes;
     first.neverReturn();
-    await scene.start();
+    await fixture.start();
     await eventually(() => first.reboots === 1);
     await stopEverything();
 
     first.bringBack();
     await eventually(
-      async () => (await scene.bootcNode(first.name)).status.booted.imageDigest === theatre.image.digest,
+      async () => (await fixture.bootcNode(first.name)).status.booted.imageDigest === testbed.image.digest,
     );
-    expect(await doctor(theatre.env)).toMatchObject({
+    expect(await doctor(testbed.env)).toMatchObject({
       code: 4,
       Temporal: { state: 'failed', message: expect.stringContaining('TEMPORAL_ADDRESS') },
       Worker: { state: 'skipped' },
       Leftovers: { state: 'failed', nodes: [first.name] },
     });
-    expect([await scene.isCordoned(first.name), await scene.isCordoned(second.name)]).toEqual([true, false]);
-    expect(scene.reboots()).toEqual([1, 0]);
+    expect([await fixture.isCordoned(first.name), await fixture.isCordoned(second.name)]).toEqual([true, false]);
+    expect(fixture.reboots()).toEqual([1, 0]);
 
     await sandbox.temporal.start();
-    await theatre.startWorker();
-    expect(await scene.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 2 } });
-    expect(scene.reboots()).toEqual([1, 1]);
+    await testbed.startWorker();
+    expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 2 } });
+    expect(fixture.reboots()).toEqual([1, 1]);
   });
 
   test("started again after Temporal's database is lost adopts the cordoned node before it takes another", async () => {
-    const scene = await theatre.scene({ nodes: 3 });
-    const [waiting, updated, cordoned] = scene.names;
+    const fixture = await testbed.fixture({ nodes: 3 });
+    const [waiting, updated, cordoned] = fixture.names;
     const setPaused = (value) =>
-      scene.patchNode(waiting, { metadata: { annotations: { 'bootc.dev/reboot-paused': value } } });
+      fixture.patchNode(waiting, { metadata: { annotations: { 'bootc.dev/reboot-paused': value } } });
     await setPaused('true');
-    const unblock = await scene.blockDrainOf(cordoned);
-    await scene.start();
-    await scene.untilNodeWait('DisruptionBudget');
-    expect(await doctor(theatre.env)).toMatchObject({ code: 0, Leftovers: { state: 'ok' } });
+    const unblock = await fixture.blockDrainOf(cordoned);
+    await fixture.start();
+    await fixture.untilNodeWait('DisruptionBudget');
+    expect(await doctor(testbed.env)).toMatchObject({ code: 0, Leftovers: { state: 'ok' } });
 
     await stopEverything();
     for (const suffix of ['', '-wal', '-shm']) rmSync(join(sandbox.dir, `temporal.db${suffix}`), { force: true });
     await Promise.all([sandbox.temporal.start(), setPaused(null)]);
-    const { namespace } = theatre.client.options;
+    const { namespace } = testbed.client.options;
     const retention = { workflowExecutionRetentionPeriod: { seconds: 86400 } };
-    await eventually(() => theatre.client.workflowService.registerNamespace({ namespace, ...retention }));
-    await eventually(() => theatre.client.workflow.count());
-    expect(await doctor(theatre.env)).toMatchObject({
+    await eventually(() => testbed.client.workflowService.registerNamespace({ namespace, ...retention }));
+    await eventually(() => testbed.client.workflow.count());
+    expect(await doctor(testbed.env)).toMatchObject({
       code: 4,
       Worker: { state: 'failed', fix: expect.stringContaining('bootc-rollout worker') },
-      Leftovers: { nodes: [cordoned], fix: expect.stringContaining(`bootc-rollout release ${scene.pool}`) },
+      Leftovers: { nodes: [cordoned], fix: expect.stringContaining(`bootc-rollout release ${fixture.pool}`) },
     });
 
-    await theatre.startWorker();
-    await scene.referee.note({ kind: 'retarget' });
-    await scene.start();
-    await scene.untilNodeWait('DisruptionBudget');
-    const { slots, nodes } = await scene.until((status) => status.counts.staged === 1 && status);
+    await testbed.startWorker();
+    await fixture.referee.note({ kind: 'retarget' });
+    await fixture.start();
+    await fixture.untilNodeWait('DisruptionBudget');
+    const { slots, nodes } = await fixture.until((status) => status.counts.staged === 1 && status);
     expect(slots).toEqual({ used: 1, limit: 1 });
     expect(nodes.filter(({ holdsSlot }) => holdsSlot).map(({ name }) => name)).toEqual([cordoned]);
     await unblock();
-    expect(await scene.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 3 } });
-    expect(scene.referee.cordonOrder()).toEqual([updated, cordoned, waiting]);
-    expect(scene.reboots()).toEqual([1, 1, 1]);
+    expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 3 } });
+    expect(fixture.referee.cordonOrder()).toEqual([updated, cordoned, waiting]);
+    expect(fixture.reboots()).toEqual([1, 1, 1]);
   });
 });
 

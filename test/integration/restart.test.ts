@@ -1,32 +1,32 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
-import { POOL_WORKFLOW, TASK_QUEUE } from '../../model/names.js';
+import { POOL_WORKFLOW, TASK_QUEUE } from '../../model/api/names.js';
 import { inPackage } from '../../sandbox/package.js';
 import { spawnOwned } from '../../sandbox/process.js';
-import { useTheatre } from '../support/scene.js';
+import { useTestbed } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
 
 Runtime.install({ logger: new DefaultLogger('ERROR') });
-const theatre = useTheatre();
+const testbed = useTestbed();
 const workflowBundle = { codePath: inPackage('dist/workflow-bundle.js') };
 
-async function idleScene() {
-  const scene = await theatre.scene({ nodes: 1, rollout: { paused: true } });
-  await scene.start();
-  await scene.until(({ counts }) => counts.staged === 1);
-  await eventually(async () => !(await scene.handle.describe()).raw.pendingWorkflowTask);
-  return scene;
+async function idleFixture() {
+  const fixture = await testbed.fixture({ nodes: 1, rollout: { paused: true } });
+  await fixture.start();
+  await fixture.until(({ counts }) => counts.staged === 1);
+  await eventually(async () => !(await fixture.handle.describe()).raw.pendingWorkflowTask);
+  return fixture;
 }
 
 // Chaos seed 63 failed this way.
 test('a run that a new worker first loads for a query goes on, and its history replays', async () => {
-  const [quiet, ...busy] = await Promise.all([idleScene(), idleScene(), idleScene(), idleScene()]);
-  await theatre.workers[0].kill();
+  const [quiet, ...busy] = await Promise.all([idleFixture(), idleFixture(), idleFixture(), idleFixture()]);
+  await testbed.workers[0].kill();
   // With no worker to remember, a query waits on the task queue, ahead of the signals that follow it.
   for (const { handle } of [quiet, ...busy]) {
-    const { namespace } = theatre.client.options;
-    await theatre.client.workflowService.resetStickyTaskQueue({
+    const { namespace } = testbed.client.options;
+    await testbed.client.workflowService.resetStickyTaskQueue({
       namespace,
       execution: { workflowId: handle.workflowId },
     });
@@ -35,7 +35,7 @@ test('a run that a new worker first loads for a query goes on, and its history r
   let isAnswered = false;
   const answered = Promise.all(busy.map(ask)).finally(() => (isAnswered = true));
 
-  const started = theatre.startWorker();
+  const started = testbed.startWorker();
   await Promise.all(
     busy.map(async ({ handle }) => {
       // Enough to reach into the worker's start, and few enough not to starve it.
@@ -44,11 +44,11 @@ test('a run that a new worker first loads for a query goes on, and its history r
   );
   await Promise.all([started, answered, ask(quiet)]);
 
-  for (const scene of [quiet, ...busy]) await scene.update({ paused: false });
-  for (const scene of [quiet, ...busy]) {
-    await scene.finish();
-    const { workflowId } = scene.handle;
-    const firstRun = theatre.client.workflow.getHandle(workflowId, (await scene.status()).rolloutId);
+  for (const fixture of [quiet, ...busy]) await fixture.update({ paused: false });
+  for (const fixture of [quiet, ...busy]) {
+    await fixture.finish();
+    const { workflowId } = fixture.handle;
+    const firstRun = testbed.client.workflow.getHandle(workflowId, (await fixture.status()).rolloutId);
     await expect(
       Worker.runReplayHistory({ workflowBundle }, await firstRun.fetchHistory(), workflowId),
     ).resolves.toBeUndefined();
@@ -58,20 +58,20 @@ test('a run that a new worker first loads for a query goes on, and its history r
 test('a plan that its worker dies in, after the workflow task was renewed, is made again', async ({
   onTestFinished,
 }) => {
-  const scene = await theatre.scene({ nodes: 1 });
-  const { workflowId } = scene.handle;
-  const args = [scene.manifest(), { paused: { by: 'test' } }];
-  await theatre.client.workflow.start(POOL_WORKFLOW, {
+  const fixture = await testbed.fixture({ nodes: 1 });
+  const { workflowId } = fixture.handle;
+  const args = [fixture.manifest(), { paused: { by: 'test' } }];
+  await testbed.client.workflow.start(POOL_WORKFLOW, {
     workflowId,
     taskQueue: TASK_QUEUE,
     args,
     workflowTaskTimeout: '4s',
   });
-  await scene.until(({ counts }) => counts.staged === 1);
-  await Promise.all(theatre.workers.map((worker) => worker.kill()));
-  await scene.handle.signal('resume');
+  await fixture.until(({ counts }) => counts.staged === 1);
+  await Promise.all(testbed.workers.map((worker) => worker.kill()));
+  await fixture.handle.signal('resume');
   const answersSinceResume = async () => {
-    const { events } = await scene.handle.fetchHistory();
+    const { events } = await fixture.handle.fetchHistory();
     return events
       .slice(events.findIndex((event) => event.workflowExecutionSignaledEventAttributes?.signalName === 'resume'))
       .flatMap((event) => event.markerRecordedEventAttributes?.details.result?.payloads ?? [])
@@ -82,7 +82,7 @@ test('a plan that its worker dies in, after the workflow task was renewed, is ma
     process.execPath,
     [inPackage('test/support/stuck-planner.js'), workflowBundle.codePath, TASK_QUEUE],
     {
-      env: { ...process.env, ...theatre.env },
+      env: { ...process.env, ...testbed.env },
       stdio: 'ignore',
     },
   );
@@ -90,12 +90,12 @@ test('a plan that its worker dies in, after the workflow task was renewed, is ma
   await eventually(async () => (await answersSinceResume()).length > 0);
   stuck.child.kill('SIGKILL');
   await stuck.ended;
-  await theatre.startWorker();
+  await testbed.startWorker();
 
-  expect(await scene.finish()).toMatchObject({ phase: 'Succeeded' });
+  expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded' });
   // The second empty answer is the new worker's, to the call that it replayed.
   expect((await answersSinceResume()).slice(0, 3)).toEqual(['binary/null', 'binary/null', 'json/plain']);
   await expect(
-    Worker.runReplayHistory({ workflowBundle }, await scene.handle.fetchHistory(), workflowId),
+    Worker.runReplayHistory({ workflowBundle }, await fixture.handle.fetchHistory(), workflowId),
   ).resolves.toBeUndefined();
 });

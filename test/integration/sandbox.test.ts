@@ -8,9 +8,9 @@ import { afterAll, describe, expect, inject, onTestFinished, test, vi } from 'vi
 import { KubeClient } from '../../adapters/kube/client.js';
 import { fromKubeconfig } from '../../adapters/kube/kubeconfig.js';
 import { paths } from '../../adapters/kube/paths.js';
-import { daemonIs, type BootcNode } from '../../model/bootc-node.js';
-import { findCondition, isTrue, type Condition, type KubeObject } from '../../model/kube.js';
-import { API_VERSION, MANAGED_LABEL } from '../../model/names.js';
+import { daemonIs, type BootcNode } from '../../model/api/bootc-node.js';
+import { findCondition, isTrue, type Condition, type KubeObject } from '../../model/kube/objects.js';
+import { API_VERSION, MANAGED_LABEL } from '../../model/api/names.js';
 import { Fleet, nodeNames, POD_ANNOTATIONS, type NodeOptions } from '../../sandbox/fleet.js';
 import { startRegistry } from '../../sandbox/registry.js';
 import { sandboxEnv, startSandbox } from '../../sandbox/sandbox.js';

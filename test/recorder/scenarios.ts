@@ -4,91 +4,91 @@ import { version } from '../../package.json';
 import { registerSearchAttributes } from '../../starter/search-attributes.js';
 import { recordingPath, writeRecording } from '../support/histories.js';
 import { answer, serveInTest } from '../support/http-server.js';
-import { useTheatre } from '../support/scene.js';
+import { useTestbed } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
 import { captureRuns } from './capture.js';
 
-const theatre = useTheatre();
-beforeAll(() => registerSearchAttributes(theatre.client));
+const testbed = useTestbed();
+beforeAll(() => registerSearchAttributes(testbed.client));
 
-/** `play` starts a rollout, steers it towards its end and returns its scene. */
+/** `play` starts a rollout, steers it towards its end and returns its fixture. */
 function record(scenario: string, endsAs: string, play) {
   const name = `${version}/${scenario}.json`;
   test.concurrent(name, async (context) => {
     const isKept = existsSync(recordingPath(name)) && !process.env.OVERWRITE_HISTORIES;
     context.skip(isKept, 'Kept. If this version is not released, replace it with: -- --update');
-    const scene = await play(context);
-    const { rolloutId } = await scene.status();
-    expect(await scene.finish()).toMatchObject({ phase: endsAs });
-    writeRecording(name, await captureRuns(theatre.client, scene.handle.workflowId, rolloutId));
+    const fixture = await play(context);
+    const { rolloutId } = await fixture.status();
+    expect(await fixture.finish()).toMatchObject({ phase: endsAs });
+    writeRecording(name, await captureRuns(testbed.client, fixture.handle.workflowId, rolloutId));
   });
 }
 
 async function startBlocked(options?: object) {
-  const scene = await theatre.scene({ nodes: 1 });
-  const unblock = await scene.blockDrainOf(scene.names[0]);
-  await scene.start(options);
-  await scene.untilNodeWait('DisruptionBudget');
-  return { scene, unblock };
+  const fixture = await testbed.fixture({ nodes: 1 });
+  const unblock = await fixture.blockDrainOf(fixture.names[0]);
+  await fixture.start(options);
+  await fixture.untilNodeWait('DisruptionBudget');
+  return { fixture, unblock };
 }
 
 record('plain', 'Succeeded', async () => {
-  const scene = await theatre.scene({ nodes: 1 });
-  await scene.start();
-  return scene;
+  const fixture = await testbed.fixture({ nodes: 1 });
+  await fixture.start();
+  return fixture;
 });
 
 record('paused', 'Succeeded', async () => {
-  const { scene, unblock } = await startBlocked();
-  await theatre.rollouts.pause(scene.pool, { by: 'on-call', reason: 'An incident' });
-  await scene.untilPhase('Paused');
+  const { fixture, unblock } = await startBlocked();
+  await testbed.rollouts.pause(fixture.pool, { by: 'on-call', reason: 'An incident' });
+  await fixture.untilPhase('Paused');
   await unblock();
-  await theatre.rollouts.resume(scene.pool, { by: 'on-call' });
-  return scene;
+  await testbed.rollouts.resume(fixture.pool, { by: 'on-call' });
+  return fixture;
 });
 
 record('busy', 'Succeeded', async () => {
-  const scene = await theatre.scene({ nodes: 12, rollout: { maxUnavailable: 12 } });
-  await scene.start({ continueAsNewAfterEvents: 150 });
-  return scene;
+  const fixture = await testbed.fixture({ nodes: 12, rollout: { maxUnavailable: 12 } });
+  await fixture.start({ continueAsNewAfterEvents: 150 });
+  return fixture;
 });
 
 record('aborted', 'Aborted', async () => {
-  const { scene } = await startBlocked();
-  await theatre.rollouts.abort(scene.pool, { by: 'on-call' });
-  return scene;
+  const { fixture } = await startBlocked();
+  await testbed.rollouts.abort(fixture.pool, { by: 'on-call' });
+  return fixture;
 });
 
 record('halted', 'Succeeded', async () => {
-  const scene = await theatre.scene({ nodes: 1 });
-  const [node] = scene.fleet.nodes;
+  const fixture = await testbed.fixture({ nodes: 1 });
+  const [node] = fixture.fleet.nodes;
   node.comeBackOnOldImage();
-  await scene.start();
-  await scene.untilPhase('Halted');
+  await fixture.start();
+  await fixture.untilPhase('Halted');
   node.comeBackOnOldImage(false);
-  await scene.referee.note({ kind: 'retry', node: node.name });
-  await theatre.rollouts.retryNode(scene.pool, node.name, { by: 'on-call' });
-  return scene;
+  await fixture.referee.note({ kind: 'retry', node: node.name });
+  await testbed.rollouts.retryNode(fixture.pool, node.name, { by: 'on-call' });
+  return fixture;
 });
 
 record('rolled-back', 'RolledBack', async () => {
-  const scene = await theatre.scene({ nodes: 2, rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });
-  await scene.start();
-  await scene.untilWait('Approval');
-  await scene.referee.note({ kind: 'retarget' });
-  await theatre.rollouts.rollback(scene.pool, { by: 'on-call' });
-  return scene;
+  const fixture = await testbed.fixture({ nodes: 2, rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });
+  await fixture.start();
+  await fixture.untilWait('Approval');
+  await fixture.referee.note({ kind: 'retarget' });
+  await testbed.rollouts.rollback(fixture.pool, { by: 'on-call' });
+  return fixture;
 });
 
 record('continued-as-new', 'Succeeded', async () => {
-  const { scene, unblock } = await startBlocked({ continueAsNewAfterEvents: 80 });
-  const { rolloutId } = await scene.status();
+  const { fixture, unblock } = await startBlocked({ continueAsNewAfterEvents: 80 });
+  const { rolloutId } = await fixture.status();
   await eventually(async () => {
-    await scene.handle.signal('filler');
-    return (await scene.handle.describe()).runId !== rolloutId;
+    await fixture.handle.signal('filler');
+    return (await fixture.handle.describe()).runId !== rolloutId;
   });
   await unblock();
-  return scene;
+  return fixture;
 });
 
 record('batches-hooks-checks', 'Succeeded', async ({ onTestFinished }) => {
@@ -101,13 +101,13 @@ record('batches-hooks-checks', 'Succeeded', async ({ onTestFinished }) => {
     beforeRebootChecks: [checks.before],
     afterRebootChecks: [checks.after],
   };
-  const scene = await theatre.scene({ nodes: 2, rollout });
-  await scene.start();
-  for (const name of scene.names) {
+  const fixture = await testbed.fixture({ nodes: 2, rollout });
+  await fixture.start();
+  for (const name of fixture.names) {
     for (const check of Object.values(checks)) {
-      await scene.until(({ nodes }) => nodes.some((node) => node.name === name && node.wait.message.includes(check)));
-      await scene.patchNode(name, { metadata: { annotations: { [check]: 'true' } } });
+      await fixture.until(({ nodes }) => nodes.some((node) => node.name === name && node.wait.message.includes(check)));
+      await fixture.patchNode(name, { metadata: { annotations: { [check]: 'true' } } });
     }
   }
-  return scene;
+  return fixture;
 });

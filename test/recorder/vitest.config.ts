@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config';
 
-/** The recorder runs under Vitest for the sake of the tests' sandbox and scenes. It is no part of `npm test`. */
+/** The recorder runs under Vitest for the sake of the tests' sandbox and fixtures. It is no part of `npm test`. */
 export default defineConfig({
   test: {
     include: ['test/recorder/scenarios.ts'],

@@ -1,16 +1,16 @@
 /** Clusters, pools and simulated rollouts for tests of the model. */
-import type { BootcNode } from '../../model/bootc-node.js';
-import type { BudgetView, ClusterView, NodeView, PodView } from '../../model/cluster.js';
-import type { ResolvedImage } from '../../model/image.js';
-import { newLedger } from '../../model/ledger/ledger.js';
-import { applyRequest, applySpec } from '../../model/ledger/requests.js';
-import { statusOf } from '../../model/ledger/view.js';
-import { MANAGED_LABEL, POOL_LABEL } from '../../model/names.js';
-import type { Plan } from '../../model/planner/plan.js';
-import { describeProblems, parsePool } from '../../model/pool-schema.js';
-import type { Request, RolloutOptions } from '../../model/requests.js';
-import { matches } from '../../model/selector.js';
-import type { Fate, Happening } from '../../model/simulation/host.js';
+import type { BootcNode } from '../../model/api/bootc-node.js';
+import type { BudgetView, ClusterView, NodeView, PodView } from '../../model/kube/cluster.js';
+import type { ResolvedImage } from '../../model/image/image.js';
+import { newPoolState } from '../../model/pool/state.js';
+import { applyRequest, applySpec } from '../../model/pool/requests.js';
+import { statusOf } from '../../model/status/views.js';
+import { MANAGED_LABEL, POOL_LABEL } from '../../model/api/names.js';
+import type { Plan } from '../../model/pool/planner/plan.js';
+import { describeProblems, parsePool } from '../../model/api/schema/pool.js';
+import type { Request, RolloutOptions } from '../../model/api/requests.js';
+import { matches } from '../../model/kube/selector.js';
+import type { Fate, HostEvent } from '../../model/simulation/host.js';
 import { Simulation } from '../../model/simulation/simulation.js';
 import { manifestWith } from './manifests.js';
 
@@ -110,9 +110,9 @@ export function clusterOf({ nodes, pods = [], budgets = [], upToDate = [] }: Set
   };
 }
 
-export function ledgerFor(rollout: object = {}, options: RolloutOptions = {}, spec: object = {}) {
+export function stateFor(rollout: object = {}, options: RolloutOptions = {}, spec: object = {}) {
   const ref = { pool: 'workers', id: 'first-run', clusterUid: 'cluster' };
-  return Object.assign(newLedger(poolWith(rollout, spec), ref, options, START_MS), { image: NEW });
+  return Object.assign(newPoolState(poolWith(rollout, spec), ref, options, START_MS), { image: NEW });
 }
 
 interface Situation extends Setting {
@@ -126,38 +126,38 @@ interface Situation extends Setting {
 
 /** A simulated rollout from `OLD` to `NEW`, with a log of what was done to the nodes. Call `run` to begin it. */
 export function simulate({ rollout, spec, options, fates = {}, onPlan, ...setting }: Situation) {
-  const ledger = ledgerFor(rollout, options, spec);
-  const log: { happening: Happening; node: string; seconds: number }[] = [];
+  const state = stateFor(rollout, options, spec);
+  const log: { event: HostEvent; node: string; seconds: number }[] = [];
   const simulation: Simulation = new Simulation(
-    ledger,
+    state,
     clusterOf(setting),
     {
       fateOf: (node, target) => ({ ...USUAL_FATE, ...fates[target === pinned(OLD) ? `${node} back` : node] }),
       onPlan,
-      onHappening: (happening, { node }) =>
-        log.push({ happening, node: node.name, seconds: (simulation.nowMs - START_MS) / 1000 }),
+      onHostEvent: (event, { node }) =>
+        log.push({ event, node: node.name, seconds: (simulation.nowMs - START_MS) / 1000 }),
     },
     START_MS,
   );
-  const all = (wanted: Happening) => log.filter(({ happening }) => happening === wanted);
+  const all = (wanted: HostEvent) => log.filter(({ event }) => event === wanted);
   return {
     simulation,
-    ledger,
+    state,
     fates,
     all,
     rebooted: () => all('reboot').map(({ node }) => node),
     host: (name: string) => simulation.hosts.get(name)!,
-    status: () => statusOf(ledger),
-    reasons: () => ledger.outlook.waits.map(({ reason }) => reason),
+    status: () => statusOf(state),
+    reasons: () => state.status.waits.map(({ reason }) => reason),
     at: (seconds: number, action: () => void) => simulation.after(START_MS + seconds * 1000 - simulation.nowMs, action),
-    ask: (request: Request) => simulation.post((ledger, nowMs) => applyRequest(ledger, request, nowMs)),
-    edit: (edited: object, target = ledger.image) =>
-      simulation.post((ledger, nowMs) =>
-        applySpec(ledger, { pool: poolWith({ ...rollout, ...edited }, spec), image: target, options: {} }, nowMs),
+    ask: (request: Request) => simulation.post((state, nowMs) => applyRequest(state, request, nowMs)),
+    edit: (edited: object, target = state.image) =>
+      simulation.post((state, nowMs) =>
+        applySpec(state, { pool: poolWith({ ...rollout, ...edited }, spec), image: target, options: {} }, nowMs),
       ),
     run(isEnough?: () => boolean) {
       simulation.run(isEnough);
-      return simulation.finish ?? ledger.outlook.phase;
+      return simulation.finish ?? state.status.phase;
     },
   };
 }

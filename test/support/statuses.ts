@@ -1,5 +1,5 @@
 /** Statuses and summaries as a workflow would answer them, at a fixed time. */
-import type { Counts, NodeStatus, Reason, RolloutStatus, RolloutSummary } from '../../model/status.js';
+import type { Counts, NodeStatus, Reason, RolloutStatus, RolloutSummary } from '../../model/status/status.js';
 
 export const NOW_MS = Date.parse('2027-01-09T12:00:00Z');
 export const VIEW = { columns: 80, color: false, nowMs: NOW_MS };

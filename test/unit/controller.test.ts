@@ -1,14 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { viewNode } from '../../adapters/kube/views.js';
 import { renderStatus } from '../../cli/render/status.js';
-import { poolDetails } from '../../model/details.js';
-import { conditionMaker } from '../../model/kube.js';
-import { beginRound, newLedger } from '../../model/ledger/ledger.js';
-import { applyRequest, applySpec } from '../../model/ledger/requests.js';
-import { briefOf, statusOf } from '../../model/ledger/view.js';
-import { parsePool } from '../../model/pool-schema.js';
-import { decide } from '../../starter/controller/decide.js';
-import { isCurrent } from '../../starter/controller/pool-writes.js';
+import { poolDetails } from '../../model/status/details.js';
+import { conditionMaker } from '../../model/kube/objects.js';
+import { beginRound, newLedger } from '../../model/pool/state.js';
+import { applyRequest, applySpec } from '../../model/pool/requests.js';
+import { briefOf, statusOf } from '../../model/status/views.js';
+import { parsePool } from '../../model/api/schema/pool.js';
+import { decide } from '../../controller/decide.js';
+import { isCurrent } from '../../controller/pool-writes.js';
 import { manifestWith } from '../support/manifests.js';
 import { ago, digest, image, NOW_MS, statusWith, summaryWith, VIEW, wait } from '../support/statuses.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { loginFor, parseDockerConfig } from '../../model/docker-config.js';
-import { parseReference } from '../../model/reference.js';
+import { loginFor, parseDockerConfig } from '../../model/image/docker-config.js';
+import { parseReference } from '../../model/image/reference.js';
 
 test('entries come out in the fields that bootc reads', () => {
   const auths = {

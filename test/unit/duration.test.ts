@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseDurationMs } from '../../model/duration.js';
+import { parseDurationMs } from '../../model/api/duration.js';
 
 test.each([
   ['0', 0],

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { errorFromReply, KubeError } from '../../adapters/kube/errors.js';
 import { meaningOf } from '../../adapters/kube/eviction.js';
-import { escapeMarkdown, poolDetails } from '../../model/details.js';
-import { blockerAmong, likelyToLeave, mustLeave, refusalAmong } from '../../model/drain.js';
+import { escapeMarkdown, poolDetails } from '../../model/status/details.js';
+import { blockerAmong, likelyToLeave, mustLeave, refusalAmong } from '../../model/kube/drain.js';
 import {
   bootedImage,
   describesNode,
@@ -11,8 +11,8 @@ import {
   runsTarget,
   targetAt,
   targetFor,
-} from '../../model/node-state.js';
-import { couldMoveTo, hasRoomFor, quantity } from '../../model/placement.js';
+} from '../../model/node/predicates.js';
+import { couldMoveTo, hasRoomFor, quantity } from '../../model/kube/placement.js';
 import { bootcNodeOn, NEW, nodeView, nodeViews, OLD, pinned, podView, poolWith, simulate } from '../support/model.js';
 
 const pod = (rest = {}) => podView('web', 'here', rest);

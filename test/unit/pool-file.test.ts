@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { readPoolFiles } from '../../adapters/pool-file.js';
-import { parsePool } from '../../model/pool-schema.js';
+import { parsePool } from '../../model/api/schema/pool.js';
 import { EVERY_FIELD, manifestWith } from '../support/manifests.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'pool-file-'));

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { expect, test } from 'vitest';
-import { parsePool } from '../../model/pool-schema.js';
+import { parsePool } from '../../model/api/schema/pool.js';
 import { EVERY_FIELD, manifestWith } from '../support/manifests.js';
 
 function deepFreeze(value) {
@@ -11,10 +12,11 @@ function deepFreeze(value) {
 
 // In a file of its own, because the modules stay frozen.
 test('parses with the exports of its modules frozen, as they are in the workflow bundle', async () => {
-  const names = new Set(['pool-schema']);
-  for (const name of names) {
-    for (const [, used] of readFileSync(`model/${name}.ts`, 'utf8').matchAll(/from '\.\/(.+)\.js'/g)) names.add(used);
-    Object.values(await import(`../../model/${name}.ts`)).forEach(deepFreeze);
+  const files = new Set([resolve('model/api/schema/pool.ts')]);
+  for (const file of files) {
+    for (const [, used] of readFileSync(file, 'utf8').matchAll(/from '(\..+)\.js'/g))
+      files.add(resolve(dirname(file), `${used}.ts`));
+    Object.values(await import(file)).forEach(deepFreeze);
   }
   expect(parsePool(EVERY_FIELD).ok).toBe(true);
   expect(

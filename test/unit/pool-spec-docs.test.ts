@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { jsonSchemaOf } from '../../model/json-schema.js';
-import { parsePool, poolSpecSchema } from '../../model/pool-schema.js';
+import { jsonSchemaOf } from '../../model/api/schema/json-schema.js';
+import { parsePool, poolSpecSchema } from '../../model/api/schema/pool.js';
 
 const page = readFileSync('docs/pool-spec.md', 'utf8');
 

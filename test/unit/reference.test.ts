@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { formatReference, InvalidReference, normalizeReference, parseReference } from '../../model/reference.js';
+import { formatReference, InvalidReference, normalizeReference, parseReference } from '../../model/image/reference.js';
 
 const DIGEST = `sha256:${'a'.repeat(64)}`;
 const seeded = { seed: 1, numRuns: 500 };

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { RolloutReader } from '../../starter/controller/rollout-reader.js';
+import { RolloutReader } from '../../controller/rollout-reader.js';
 import { RolloutError } from '../../starter/errors.js';
 import { findRollout, rolloutsOf } from '../../starter/runs.js';
 import { readStatus } from '../../starter/watch.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { selectorSchema } from '../../model/selector-schema.js';
-import { describeSelector, matches } from '../../model/selector.js';
+import { selectorSchema } from '../../model/api/schema/selector.js';
+import { describeSelector, matches } from '../../model/kube/selector.js';
 
 const seeded = { seed: 1, numRuns: 500 };
 const key = fc.constantFrom('a', 'example.com/b', 'constructor', 'toString');

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { nextOpening, openness } from '../../model/windows.js';
+import { nextOpening, openness } from '../../model/pool/windows.js';
 
 const HOUR = 3_600_000;
 const at = (time) => Date.parse(`${time}Z`);

@@ -1,7 +1,7 @@
 /** Each test goes on from where the last left the node. */
 import { expect, inject, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
-import { findCondition } from '../../model/kube.js';
+import { findCondition } from '../../model/kube/objects.js';
 import { NAMESPACE, POOL, useCluster } from './support/cluster.js';
 import { until } from './support/settings.js';
 

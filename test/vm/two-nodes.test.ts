@@ -1,7 +1,7 @@
 /** The product as users install it: the worker, the controller and the daemons all run in pods on the nodes. */
 import { expect, inject, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
-import { isTrue } from '../../model/kube.js';
+import { isTrue } from '../../model/kube/objects.js';
 import { POOL, useCluster } from './support/cluster.js';
 import { until } from './support/settings.js';
 

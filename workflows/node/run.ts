@@ -1,8 +1,8 @@
 import { CancellationScope, condition, setCurrentDetails, upsertSearchAttributes } from '@temporalio/workflow';
-import type { Job, Outcome } from '../../activities/node/vigil.js';
-import { nodeDetails } from '../../model/details.js';
-import { SEARCH_ATTRIBUTES } from '../../model/names.js';
-import { ORDINARY_WAITS } from '../../model/ordinary-waits.js';
+import type { Job, Outcome } from '../../activities/node/watch.js';
+import { nodeDetails } from '../../model/status/details.js';
+import { SEARCH_ATTRIBUTES } from '../../model/api/names.js';
+import { ORDINARY_WAITS } from '../../model/status/ordinary-waits.js';
 import {
   answers,
   type Dismissal,
@@ -13,8 +13,15 @@ import {
   type Orders,
   type Report,
   type Target,
-} from '../../model/orders.js';
-import { timestamp, waitFor, type Cause, type NodePhase, type NodeStory, type Reason } from '../../model/status.js';
+} from '../../model/node/orders.js';
+import {
+  timestamp,
+  waitFor,
+  type Cause,
+  type NodePhase,
+  type NodeStory,
+  type Reason,
+} from '../../model/status/status.js';
 import { locally } from '../activities.js';
 
 const MAX_PHASES_KEPT = 50;

@@ -3,9 +3,9 @@ import type { Drained, DrainMemory, DrainResult, DrainTally } from '../../activi
 import type { RebootMemory, RebootResult } from '../../activities/node/reboot.js';
 import type { Staging } from '../../activities/node/stage.js';
 import type { Findings } from '../../activities/node/take-over.js';
-import type { Job, Outcome } from '../../activities/node/vigil.js';
-import { CORDON_LIFTED } from '../../model/drain.js';
-import type { Ending, NodeSettings } from '../../model/orders.js';
+import type { Job, Outcome } from '../../activities/node/watch.js';
+import { CORDON_LIFTED } from '../../model/kube/drain.js';
+import type { Ending, NodeSettings } from '../../model/node/orders.js';
 import { acting } from '../activities.js';
 import { Detour, type NodeRun, type StepOptions } from './run.js';
 

@@ -1,7 +1,7 @@
 import { CancellationScope, setHandler } from '@temporalio/workflow';
-import { STAGING_SETBACKS } from '../../model/ledger/reports.js';
-import type { Ending, Inheritance, NodeInput } from '../../model/orders.js';
-import { listSome } from '../../model/text.js';
+import { STAGING_SETBACKS } from '../../model/pool/reports.js';
+import type { Ending, Inheritance, NodeInput } from '../../model/node/orders.js';
+import { listSome } from '../../model/text/text.js';
 import { ordersSignal, storyQuery } from '../messages.js';
 import { Detour, NodeRun } from './run.js';
 import * as steps from './steps.js';

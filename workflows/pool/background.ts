@@ -1,8 +1,8 @@
 import { CancellationScope, sleep } from '@temporalio/workflow';
-import type { Ledger } from '../../model/ledger/ledger.js';
+import type { PoolState } from '../../model/pool/state.js';
 import type { Inbox } from './inbox.js';
 
-type Result = ((ledger: Ledger, nowMs: number) => void) | void;
+type Result = ((state: PoolState, nowMs: number) => void) | void;
 
 /** One piece of work at a time beside the main loop. Its end brings on a new plan. */
 export class Background {
@@ -22,10 +22,10 @@ export class Background {
     if (key === undefined) return;
     const scope = new CancellationScope();
     const finish = (result: Result): void =>
-      this.inbox.post((ledger, nowMs) => {
+      this.inbox.post((state, nowMs) => {
         if (this.current?.scope !== scope) return;
         this.current = undefined;
-        result?.(ledger, nowMs);
+        result?.(state, nowMs);
       });
     const ended = scope.run(work).then(finish, (error: unknown) => {
       if (!scope.consideredCancelled) throw error;

@@ -1,9 +1,9 @@
 import { ActivityFailure, ApplicationFailure } from '@temporalio/workflow';
-import { describeProblems, parsePool } from '../../model/pool-schema.js';
-import type { Pool } from '../../model/pool.js';
-import { parseOptions } from '../../model/request-schema.js';
-import type { RolloutOptions } from '../../model/requests.js';
-import type { Refusal } from '../../model/status.js';
+import { describeProblems, parsePool } from '../../model/api/schema/pool.js';
+import type { Pool } from '../../model/api/pool.js';
+import { parseOptions } from '../../model/api/schema/request.js';
+import type { RolloutOptions } from '../../model/api/requests.js';
+import type { Refusal } from '../../model/status/status.js';
 
 export function refusal(type: Refusal, message: string): ApplicationFailure {
   return ApplicationFailure.nonRetryable(message, type);

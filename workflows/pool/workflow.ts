@@ -1,8 +1,8 @@
 import { CancellationScope, makeContinueAsNewFunc, workflowInfo } from '@temporalio/workflow';
-import { newLedger, type Ledger } from '../../model/ledger/ledger.js';
-import { poolWorkflowId } from '../../model/names.js';
-import type { RolloutOptions } from '../../model/requests.js';
-import type { RolloutSummary } from '../../model/status.js';
+import { newPoolState, type PoolState } from '../../model/pool/state.js';
+import { poolWorkflowId } from '../../model/api/names.js';
+import type { RolloutOptions } from '../../model/api/requests.js';
+import type { RolloutSummary } from '../../model/status/status.js';
 import { pack, unpack } from './carried-state.js';
 import { attachHandlers } from './handlers.js';
 import { readInput, refusal, unwrap } from './input.js';
@@ -17,7 +17,7 @@ export async function poolRollout(
   const isContinued = carried !== undefined && workflowInfo().continuedFromExecutionRunId !== undefined;
   const run = new PoolRun(isContinued ? unpack(carried) : begin(manifest, options));
   const scope = CancellationScope.current();
-  scope.cancelRequested.catch(() => run.inbox.postRequest((ledger) => (ledger.aborting = true)));
+  scope.cancelRequested.catch(() => run.inbox.postRequest((state) => (state.aborting = true)));
   attachHandlers(run);
 
   const isVerified = isContinued || (await verify(run, scope));
@@ -29,14 +29,14 @@ export async function poolRollout(
       await run.awaitLull();
       await run.windDown();
       // A new run would not know that it was cancelled.
-      if (!scope.consideredCancelled) return continueAsNew(run.ledger, options);
+      if (!scope.consideredCancelled) return continueAsNew(run.state, options);
     }
   });
   if (summary.phase === 'Aborted') await scope.cancelRequested;
   return summary;
 }
 
-function begin(manifest: unknown, rawOptions: unknown): Ledger {
+function begin(manifest: unknown, rawOptions: unknown): PoolState {
   const { pool, options } = readInput(manifest, rawOptions);
   const { workflowId, firstExecutionRunId } = workflowInfo();
   const { name } = pool.metadata;
@@ -46,7 +46,7 @@ function begin(manifest: unknown, rawOptions: unknown): Ledger {
       `The workflow ID is the pool's lock. Start it as ${poolWorkflowId(name)}, not ${workflowId}.`,
     );
   }
-  return newLedger(pool, { pool: name, id: firstExecutionRunId, clusterUid: '' }, options, Date.now());
+  return newPoolState(pool, { pool: name, id: firstExecutionRunId, clusterUid: '' }, options, Date.now());
 }
 
 /** False if it was cancelled meanwhile. */
@@ -66,7 +66,7 @@ function isFull(options: RolloutOptions | undefined): boolean {
   return continueAsNewSuggested || historyLength >= (options?.continueAsNewAfterEvents ?? Infinity);
 }
 
-function continueAsNew(ledger: Ledger, options: RolloutOptions | undefined): Promise<never> {
+function continueAsNew(state: PoolState, options: RolloutOptions | undefined): Promise<never> {
   const { continueAsNewAfterEvents } = options ?? {};
-  return makeContinueAsNewFunc<typeof poolRollout>({})(ledger.pool, { continueAsNewAfterEvents }, pack(ledger));
+  return makeContinueAsNewFunc<typeof poolRollout>({})(state.pool, { continueAsNewAfterEvents }, pack(state));
 }

@@ -6,21 +6,21 @@ import { expect, onTestFinished, test } from 'vitest';
 import { temporaryFolder } from '../../../sandbox/leftovers.js';
 import { blocksOf, shell } from '../../support/manual.js';
 import { pathIn } from '../../support/neighbours/settings.js';
-import { useTheatre } from '../../support/scene.js';
+import { useTestbed } from '../../support/testbed.js';
 import { eventually } from '../../support/wait.js';
 
 const PAGE = 'docs/temporal-cli.md';
 const TCTL = pathIn('BOOTC_ROLLOUT_TCTL');
-const theatre = useTheatre();
+const testbed = useTestbed();
 
 test("each of the manual's commands does what it says", async () => {
-  const scene = await theatre.scene({ nodes: 1 });
-  await scene.fleet.addNodes({ names: ['node-07'] });
+  const fixture = await testbed.fixture({ nodes: 1 });
+  await fixture.fleet.addNodes({ names: ['node-07'] });
   const folder = await temporaryFolder(join(tmpdir(), 'bootc-tctl-'));
   onTestFinished(() => folder.remove());
   const manifest = JSON.parse(blocksOf(PAGE, 'Start and follow', 'json')[0]);
   const writeManifest = ({ ref }, rollout) => {
-    const spec = { nodeSelector: { matchLabels: scene.selector }, image: { ref }, rollout };
+    const spec = { nodeSelector: { matchLabels: fixture.selector }, image: { ref }, rollout };
     writeFileSync(join(folder.path, 'workers.json'), JSON.stringify({ ...manifest, spec }, null, 2));
   };
   const usersOwn = Object.keys(process.env).filter((name) => name.startsWith('TEMPORAL_'));
@@ -28,8 +28,8 @@ test("each of the manual's commands does what it says", async () => {
     ...Object.fromEntries(usersOwn.map((name) => [name, undefined])),
     // tctl keeps its choice of syntax under the home folder.
     HOME: folder.path,
-    TEMPORAL_CLI_ADDRESS: theatre.env.TEMPORAL_ADDRESS,
-    TEMPORAL_CLI_NAMESPACE: theatre.env.TEMPORAL_NAMESPACE,
+    TEMPORAL_CLI_ADDRESS: testbed.env.TEMPORAL_ADDRESS,
+    TEMPORAL_CLI_NAMESPACE: testbed.env.TEMPORAL_NAMESPACE,
   };
   const commands = blocksOf(PAGE, 'tctl').flatMap((block) => block.split('\n'));
   const notRun = new Set(commands);
@@ -39,11 +39,11 @@ test("each of the manual's commands does what it says", async () => {
     notRun.delete(matching[0]);
     return shell(matching[0], { programs: { tctl: [TCTL] }, env, cwd: folder.path });
   };
-  const status = () => theatre.rollouts.status('workers');
+  const status = () => testbed.rollouts.status('workers');
   const until = (check) => eventually(async () => check(await status()), { what: check.toString() });
   const staged = ({ counts }) => counts.staged === 2;
 
-  writeManifest(theatre.image, { gates: ['go'] });
+  writeManifest(testbed.image, { gates: ['go'] });
   const started = await tctl('workflow start');
   await until(staged);
   expect(await tctl('workflow start')).toBe(started);
@@ -57,15 +57,15 @@ test("each of the manual's commands does what it says", async () => {
   await tctl('--name skipNode');
   await tctl('--name resume');
   await until(({ phase }) => phase === 'Waiting');
-  await theatre.rollouts.clearGate('workers', 'go');
+  await testbed.rollouts.clearGate('workers', 'go');
   expect(await tctl('workflow observe')).toMatch(/Status: COMPLETED[^]*"phase":"Succeeded"/);
-  expect(scene.reboots()).toEqual([1, 0]);
+  expect(fixture.reboots()).toEqual([1, 0]);
 
-  writeManifest(theatre.nextImage, { gates: ['go'] });
+  writeManifest(testbed.nextImage, { gates: ['go'] });
   expect(await tctl('workflow start')).not.toBe(started);
   await until(staged);
   await tctl('workflow cancel');
   await until(({ summary }) => summary?.phase === 'Aborted');
-  expect(await scene.referee.violations({ ended: true })).toEqual([]);
+  expect(await fixture.referee.violations({ ended: true })).toEqual([]);
   expect([...notRun]).toEqual([]);
 });

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { EXIT } from '../../../cli/exit-codes.js';
 import { buildProgram } from '../../../cli/program.js';
-import { nodeRemedies } from '../../../model/remedies.js';
-import { NODE_REASONS, POOL_REASONS } from '../../../model/status.js';
+import { nodeRemedies } from '../../../model/status/remedies.js';
+import { NODE_REASONS, POOL_REASONS } from '../../../model/status/status.js';
 
 const REASONS = [...POOL_REASONS, ...NODE_REASONS];
 

@@ -7,7 +7,7 @@ import { renderHistory, renderList, renderOverview } from '../../../cli/render/l
 import { renderNode } from '../../../cli/render/node.js';
 import { renderStatus } from '../../../cli/render/status.js';
 import { LiveArea, viewOf } from '../../../cli/terminal.js';
-import { json } from '../../../model/plain.js';
+import { json } from '../../../model/text/plain.js';
 import {
   ago,
   counts,

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, vi } from 'vitest';
 import { KubeError } from '../../../adapters/kube/errors.js';
-import { daemonIs, degradation, reportIsCurrent } from '../../../model/bootc-node.js';
-import { findCondition } from '../../../model/kube.js';
+import { daemonIs, degradation, reportIsCurrent } from '../../../model/api/bootc-node.js';
+import { findCondition } from '../../../model/kube/objects.js';
 import { runOn } from '../../../sandbox/host/programs.js';
 import { SimulatedHost } from '../../../sandbox/host/simulated-host.js';
 

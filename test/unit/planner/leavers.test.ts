@@ -1,7 +1,7 @@
 /** Nodes that leave the pool after their permission. */
 import { describe, expect, test } from 'vitest';
-import { poolDetails } from '../../../model/details.js';
-import { summaryOf } from '../../../model/ledger/view.js';
+import { poolDetails } from '../../../model/status/details.js';
+import { summaryOf } from '../../../model/status/views.js';
 import { NEW, NEWER, nodeView, nodeViews, pinned, simulate } from '../../support/model.js';
 
 function failing(rollout = {}, { nodes = nodeViews(3) } = {}) {
@@ -56,7 +56,7 @@ describe.each([
 
   test('is left cordoned by a rollout that has room to finish', () => {
     const rollout = leaving({ maxUnavailable: 2 });
-    expect([rollout.run(), rollout.ledger.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
+    expect([rollout.run(), rollout.state.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
   });
 
   test('holds its zone, also against a new image', () => {
@@ -70,7 +70,7 @@ describe.each([
     const rollout = leaving();
     rollout.run();
     rollout.ask({ name: 'rollback' });
-    expect(summaryOf(rollout.ledger, rollout.run(), 0)).toMatchObject({
+    expect(summaryOf(rollout.state, rollout.run(), 0)).toMatchObject({
       phase: 'RolledBack',
       unreached: ['node-1'],
       leftCordoned: ['node-1'],
@@ -102,7 +102,7 @@ test('one that an earlier rollout left behind says nothing about the new image',
     rollout: settings,
   });
   setRole(rollout, 'other');
-  expect([rollout.run(), rollout.ledger.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
+  expect([rollout.run(), rollout.state.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
 });
 
 test('one that failed to stage a second image is released once it is well on the first', () => {
@@ -132,7 +132,7 @@ test('nor is one whose retry crossed the edit', () => {
   rollout.edit({}, NEWER);
   rollout.ask({ name: 'retryNode', node: 'node-1' });
   rollout.simulation.after(50_000, () => setRole(rollout, 'other'));
-  expect([rollout.run(), rollout.ledger.failures]).toEqual(['Succeeded', []]);
+  expect([rollout.run(), rollout.state.failures]).toEqual(['Succeeded', []]);
 });
 
 describe('a node that is still down from the first image does not count against the second', () => {
@@ -152,7 +152,7 @@ describe('a node that is still down from the first image does not count against 
   test('when it is deleted', () => {
     const rollout = retargeted();
     rollout.at(101, () => rollout.simulation.delete('node-1'));
-    expect([rollout.run(), rollout.ledger.failures]).toEqual(['Succeeded', []]);
+    expect([rollout.run(), rollout.state.failures]).toEqual(['Succeeded', []]);
   });
 });
 
@@ -174,11 +174,11 @@ describe('a node that an earlier rollout left unwell', () => {
     const rollout = adopting();
     rollout.at(20, () => happen(rollout));
     rollout.run();
-    expect(rollout.ledger.failures).toEqual([]);
+    expect(rollout.state.failures).toEqual([]);
   });
 
   test('counts against the image that it runs', () => {
     const rollout = adopting({ upToDate: ['node-1'] });
-    expect([rollout.run(), rollout.ledger.failures]).toMatchObject(['Halted', [{ node: 'node-1' }]]);
+    expect([rollout.run(), rollout.state.failures]).toMatchObject(['Halted', [{ node: 'node-1' }]]);
   });
 });

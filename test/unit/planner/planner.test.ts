@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { applyStep } from '../../../model/ledger/steps.js';
-import { summaryOf } from '../../../model/ledger/view.js';
-import { OPERATOR_STARTUP_TAINT, STARTUP_TAINT, STARTUP_TAINTS, WORKER_POD_LABELS } from '../../../model/names.js';
-import { plan } from '../../../model/planner/plan.js';
+import { applyStep } from '../../../model/pool/steps.js';
+import { summaryOf } from '../../../model/status/views.js';
+import { OPERATOR_STARTUP_TAINT, STARTUP_TAINT, STARTUP_TAINTS, WORKER_POD_LABELS } from '../../../model/api/names.js';
+import { plan } from '../../../model/pool/planner/plan.js';
 import { pack, unpack } from '../../../workflows/pool/carried-state.js';
 import * as model from '../../support/model.js';
 
@@ -258,7 +258,7 @@ describe('batches', () => {
     const rollout = simulate({ nodes: nodeViews(6), rollout: canary });
     rollout.at(5, () => rollout.ask({ name: 'approve' }));
     expect([rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual(['Waiting', ['Approval'], 1]);
-    expect(rollout.ledger.notices).toMatchObject([{ level: 'warning' }]);
+    expect(rollout.state.notices).toMatchObject([{ level: 'warning' }]);
     rollout.ask({ name: 'approve' });
     rollout.ask({ name: 'approve' });
     expect([rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual(['Waiting', ['Approval'], 3]);
@@ -312,7 +312,7 @@ describe('failure and rollback', () => {
     const fates = { 'node-1': { fault: 'notReady' as const } };
     const options = { catchUp: true, nextImage: NEWER };
     const rollout = simulate({ nodes: nodeViews(2), fates, options, rollout: { onFailure: 'Rollback' } });
-    expect([rollout.run(), rollout.ledger.direction]).toEqual(['Halted', 'forward']);
+    expect([rollout.run(), rollout.state.direction]).toEqual(['Halted', 'forward']);
   });
 
   test.each([
@@ -322,7 +322,7 @@ describe('failure and rollback', () => {
     const rollout = simulate({ nodes: nodeViews(3), fates, rollout: { maxUnavailable: 2 } });
     rollout.at(65, () => rollout.ask({ name: 'rollback' }));
     expect(rollout.run()).toBe('RolledBack');
-    expect(summaryOf(rollout.ledger, 'RolledBack', START_MS).unreached).toEqual(['node-2']);
+    expect(summaryOf(rollout.state, 'RolledBack', START_MS).unreached).toEqual(['node-2']);
   });
 
   test('a rollback does not show a node that was only staged as put off', () => {
@@ -338,7 +338,7 @@ describe('failure and rollback', () => {
     const fates = { 'node-1': { fault: 'undrainable' as const, drainMs: 80_000 } };
     const rollout = simulate({ nodes, fates });
     rollout.at(100, () => rollout.ask({ name: 'rollback' }));
-    expect([rollout.run(), rollout.ledger.leftCordoned]).toEqual(['Waiting', ['node-1']]);
+    expect([rollout.run(), rollout.state.leftCordoned]).toEqual(['Waiting', ['node-1']]);
     rollout.ask({ name: 'skipNode', node: 'node-1' });
     expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['RolledBack', false]);
   });
@@ -439,7 +439,7 @@ test('a node that a rollback was giving up on holds its slot again for the next 
   });
   rollout.at(10, () => rollout.ask({ name: 'rollback' }));
   rollout.at(20, () => rollout.edit({}, NEWER));
-  expect([rollout.run(), rollout.ledger.leftCordoned, rollout.status().slots.used]).toEqual(['Waiting', [], 1]);
+  expect([rollout.run(), rollout.state.leftCordoned, rollout.status().slots.used]).toEqual(['Waiting', [], 1]);
 });
 
 test('a drained node that waits for a peer to be Ready waits no longer once it is down itself', () => {
@@ -456,7 +456,7 @@ test('a drained node that waits for a peer to be Ready waits no longer once it i
 describe('joiners', () => {
   test('those that join a halted rollout with no other work still go batch by batch', () => {
     const rollout = simulate({ nodes: nodeViews(1), rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });
-    rollout.ledger.halt = { reason: 'AnalysisFailed', message: 'Out of bounds.' };
+    rollout.state.halt = { reason: 'AnalysisFailed', message: 'Out of bounds.' };
     rollout.run();
     rollout.ask({ name: 'skipNode', node: 'node-1' });
     rollout.run();
@@ -508,17 +508,17 @@ describe("bootc-operator's startup taint, in a pool without startupTaint", () =>
   });
 
   test.each([
-    ['it is lifted by a chore that 0.1.0 does not take for unmanage', false, [{ kind: 'withdraw', untaint: true }]],
+    ['it is lifted by a cleanup that 0.1.0 does not take for unmanage', false, [{ kind: 'withdraw', untaint: true }]],
     ['an abort does not wait to lift it', true, []],
-  ])('%s', (_, aborting, chores) => {
+  ])('%s', (_, aborting, cleanups) => {
     const planned = [];
-    const onPlan = (decided) => planned.push(...decided.chores);
+    const onPlan = (decided) => planned.push(...decided.cleanups);
     const rollout = simulate({ nodes: nodeViews(2), upToDate: ['node-1'], rollout: { gates: ['go'] }, onPlan });
     rollout.run();
     rollout.host('node-1').change({ taints: [theirs] });
-    rollout.simulation.post((ledger) => (ledger.aborting = aborting));
+    rollout.simulation.post((state) => (state.aborting = aborting));
     rollout.run();
-    expect(planned.filter(({ node }) => node === 'node-1')).toMatchObject(chores);
+    expect(planned.filter(({ node }) => node === 'node-1')).toMatchObject(cleanups);
   });
 
   test('a rollback leaves it, even on a node that runs the rejected image', () => {
@@ -536,14 +536,14 @@ describe('scale', () => {
   test('1,000 children that cannot start make room for a node that can', () => {
     const rollout = simulate({ nodes: nodeViews(1_001), rollout: { gates: ['go'], maxStaging: '100%' } });
     rollout.run();
-    expect(Object.keys(rollout.ledger.children)).toHaveLength(1_000);
-    for (const name of Object.keys(rollout.ledger.children))
+    expect(Object.keys(rollout.state.children)).toHaveLength(1_000);
+    for (const name of Object.keys(rollout.state.children))
       rollout.host(name).change({ annotations: { 'bootc.dev/reboot-paused': 'true' } });
     rollout.ask({ name: 'clearGate', gate: 'go' });
     expect([rollout.run(), rollout.rebooted()]).toEqual(['Waiting', ['node-1001']]);
   });
 
-  test('at 5,000 nodes with 63-character names, no plan, status or carried ledger reaches 512 KB', () => {
+  test('at 5,000 nodes with 63-character names, no plan, status or carried state reaches 512 KB', () => {
     const hash = (text: string) => createHash('sha256').update(text).digest('hex');
     const nodes = Array.from({ length: 5_000 }, (_, n) =>
       nodeView(hash(`${n}`).slice(1), { uid: hash(`u${n}`).slice(28) }),
@@ -554,25 +554,25 @@ describe('scale', () => {
     const rollout = simulate({ nodes, rollout: spec, onPlan: measure });
     rollout.run(() => rollout.rebooted().length >= 1_000);
     measure(rollout.status());
-    const packed = pack(rollout.ledger);
-    expect(unpack(packed)).toEqual(rollout.ledger);
+    const packed = pack(rollout.state);
+    expect(unpack(packed)).toEqual(rollout.state);
     rollout.edit({}, NEWER);
     rollout.run(() => true);
     expect(Math.max(packed.length, ...sizes)).toBeLessThan(512 * 1024);
   });
 });
 
-test('planning changes neither the ledger nor the cluster, and is the same each time', () => {
+test('planning changes neither the state nor the cluster, and is the same each time', () => {
   const cluster = model.clusterOf({ nodes: nodeViews(3) });
-  const ledger = model.ledgerFor({ batches: [{ size: 1 }, {}] }, { skip: ['node-2'] });
+  const state = model.stateFor({ batches: [{ size: 1 }, {}] }, { skip: ['node-2'] });
   const seen = { cluster, busyDependencies: [], nowMs: START_MS };
-  const before = structuredClone([ledger, cluster.nodes, cluster.bootcNodes]);
-  const first = plan(ledger, seen);
-  expect([ledger, cluster.nodes, cluster.bootcNodes]).toEqual(before);
-  expect(plan(ledger, seen)).toEqual(first);
-  for (const step of first.steps) applyStep(ledger, step, START_MS);
-  expect(plan(ledger, seen).steps).toEqual([]);
-  expect(plan(ledger, { ...seen, busyDependencies: ['masters'] }).outlook.waits).toMatchObject([
+  const before = structuredClone([state, cluster.nodes, cluster.bootcNodes]);
+  const first = plan(state, seen);
+  expect([state, cluster.nodes, cluster.bootcNodes]).toEqual(before);
+  expect(plan(state, seen)).toEqual(first);
+  for (const step of first.steps) applyStep(state, step, START_MS);
+  expect(plan(state, seen).steps).toEqual([]);
+  expect(plan(state, { ...seen, busyDependencies: ['masters'] }).status.waits).toMatchObject([
     { reason: 'Dependency' },
   ]);
 });

@@ -2,7 +2,7 @@
  * Judges a simulated rollout by what is done to its hosts. It shares no logic with the planner: it keeps its own record
  * of what was asked for, and of the status it reads only the batch's number and whether a rollback is on.
  */
-import type { Happening, Host } from '../../../model/simulation/host.js';
+import type { HostEvent, Host } from '../../../model/simulation/host.js';
 import type { Simulation } from '../../../model/simulation/simulation.js';
 import { START_MS } from '../../support/model.js';
 import type { Scenario } from './scenarios.js';
@@ -62,14 +62,14 @@ export class Referee {
     for (const { taken } of this.batches.values()) taken.delete(host);
   }
 
-  see(happening: Happening, host: Host) {
-    if (happening === 'pull') this.checkPull(host);
-    if (happening === 'cordon') this.checkTakingOut(host);
-    if (happening === 'reboot') this.checkReboot(host);
-    if (happening === 'fail' && this.rebooted.has(host)) this.failed.add(host);
-    if (happening !== 'uncordon') return;
+  see(event: HostEvent, host: Host) {
+    if (event === 'pull') this.checkPull(host);
+    if (event === 'cordon') this.checkTakingOut(host);
+    if (event === 'reboot') this.checkReboot(host);
+    if (event === 'fail' && this.rebooted.has(host)) this.failed.add(host);
+    if (event !== 'uncordon') return;
     this.failed.delete(host);
-    const batch = this.batches.get(this.simulation.ledger.flow.batch);
+    const batch = this.batches.get(this.simulation.state.flow.batch);
     if (batch?.taken.has(host) && host.image === this.target) batch.endedAtMs = this.simulation.nowMs;
   }
 
@@ -82,7 +82,7 @@ export class Referee {
   }
 
   private get isRollback() {
-    return this.simulation.ledger.direction === 'back';
+    return this.simulation.state.direction === 'back';
   }
 
   private require(rule: string, holds: boolean, { node }: Host) {
@@ -135,7 +135,7 @@ export class Referee {
 
   private checkBatch(host: Host) {
     const { batches, batchPartition = Infinity } = this.rules;
-    const { batch: index, stage } = this.simulation.ledger.flow;
+    const { batch: index, stage } = this.simulation.state.flow;
     this.require('partition', index <= batchPartition + this.approvals, host);
     const batch = this.batches.get(index) ?? { taken: new Set() };
     this.batches.set(index, batch);

@@ -1,8 +1,8 @@
 /** Plays a scenario before a referee, then clears every obstacle and sees the rollout to its end. */
-import { applyRequest, applySpec } from '../../../model/ledger/requests.js';
-import { summaryOf } from '../../../model/ledger/view.js';
-import { plan, type Plan } from '../../../model/planner/plan.js';
-import type { Request } from '../../../model/requests.js';
+import { applyRequest, applySpec } from '../../../model/pool/requests.js';
+import { summaryOf } from '../../../model/status/views.js';
+import { plan, type Plan } from '../../../model/pool/planner/plan.js';
+import type { Request } from '../../../model/api/requests.js';
 import type { Fate, Host } from '../../../model/simulation/host.js';
 import { Simulation } from '../../../model/simulation/simulation.js';
 import * as model from '../../support/model.js';
@@ -72,14 +72,14 @@ export class Trial {
     });
     const script = {
       fateOf: (node: string, image: string) => this.fateOf(node, image),
-      onHappening: (...seen: Parameters<Referee['see']>) => this.referee.see(...seen),
+      onHostEvent: (...seen: Parameters<Referee['see']>) => this.referee.see(...seen),
       onPlan: ({ steps }: Plan) => {
         check(++this.plans < MAX_PLANS, 'The planning never ends.');
         if (steps.length > 0) this.busyAtMs = this.simulation.nowMs;
       },
     };
     this.simulation = new Simulation(
-      model.ledgerFor(specFor(scenario, this.scenario.rollout)),
+      model.stateFor(specFor(scenario, this.scenario.rollout)),
       cluster,
       script,
       START_MS,
@@ -97,7 +97,7 @@ export class Trial {
     simulation.run(standsStill);
     for (let round = 0; !simulation.finish; round++) {
       this.checkStandstill();
-      check(round < MAX_ROUNDS_OF_REPAIR, `It never ends: ${JSON.stringify(simulation.ledger.outlook)}`);
+      check(round < MAX_ROUNDS_OF_REPAIR, `It never ends: ${JSON.stringify(simulation.state.status)}`);
       this.clearObstacles();
       this.busyAtMs = simulation.nowMs;
       simulation.run(standsStill);
@@ -112,13 +112,13 @@ export class Trial {
   }
 
   private ask(request: Request) {
-    this.simulation.post((ledger, nowMs) => applyRequest(ledger, request, nowMs));
+    this.simulation.post((state, nowMs) => applyRequest(state, request, nowMs));
   }
 
-  private edit(change: Partial<Scenario['rollout']>, image = this.simulation.ledger.image) {
+  private edit(change: Partial<Scenario['rollout']>, image = this.simulation.state.image) {
     if (Object.keys(change).length > 0) this.referee.rules = { ...this.referee.rules, ...change };
     const pool = model.poolWith(specFor(this.scenario, this.referee.rules), { pullSecretRef: this.pullSecretRef });
-    this.simulation.post((ledger, nowMs) => applySpec(ledger, { pool, image, options: {} }, nowMs));
+    this.simulation.post((state, nowMs) => applySpec(state, { pool, image, options: {} }, nowMs));
   }
 
   private cause({ kind, pick, edit }: Pick<Scenario['events'][number], 'kind'> & { pick?: number; edit?: object }) {
@@ -156,10 +156,10 @@ export class Trial {
         return this.edit(edit!);
       case 'halt':
         referee.isHalted = true;
-        return simulation.post((ledger) => (ledger.halt = { reason: 'AnalysisFailed', message: 'Out of bounds.' }));
+        return simulation.post((state) => (state.halt = { reason: 'AnalysisFailed', message: 'Out of bounds.' }));
       case 'abort':
         referee.isAborted = true;
-        return simulation.post((ledger) => (ledger.aborting = true));
+        return simulation.post((state) => (state.aborting = true));
       default: {
         // Nodes in a slot are where the races are.
         const members = [...simulation.hosts.values()].filter(isMember);
@@ -184,7 +184,7 @@ export class Trial {
     if (kind !== 'skip') return;
     this.ask({ name: 'skipNode', node: name });
     // A skip is for the machine that the rollout knows by that name.
-    if (simulation.ledger.members[name]?.id === host.node.uid.slice(-8)) referee.skip(host);
+    if (simulation.state.members[name]?.id === host.node.uid.slice(-8)) referee.skip(host);
   }
 
   private retry(host: Host) {
@@ -204,28 +204,28 @@ export class Trial {
 
   /** Nothing more would happen by itself, so the status must say why, and no plan may be overdue. */
   private checkStandstill() {
-    const { ledger, cluster, nowMs } = this.simulation;
-    const { phase, waits } = ledger.outlook;
+    const { state, cluster, nowMs } = this.simulation;
+    const { phase, waits } = state.status;
     const says = `${phase} ${JSON.stringify(waits)}`;
     check(['Waiting', 'Paused', 'Halted'].includes(phase) && waits.length > 0, `It stands still, and says: ${says}`);
-    const { steps, finish } = plan(ledger, { cluster, busyDependencies: [], nowMs });
+    const { steps, finish } = plan(state, { cluster, busyDependencies: [], nowMs });
     check(steps.length === 0 && !finish, `It slept through ${finish ?? JSON.stringify(steps)}, saying: ${says}`);
   }
 
   private clearObstacles() {
     this.isMended = true;
     // Only a skip forgives a node that was deleted before it was well.
-    for (const { node } of this.simulation.ledger.failures)
-      if (!this.simulation.ledger.children[node]) this.ask({ name: 'skipNode', node });
+    for (const { node } of this.simulation.state.failures)
+      if (!this.simulation.state.children[node]) this.ask({ name: 'skipNode', node });
     for (const host of this.simulation.hosts.values()) {
       host.change({ annotations: {}, ready: true, cordoned: host.node.ours.cordon });
       if (host.isDown) host.boot({ image: host.image });
       else host.reconcile();
-      if (!isMember(host) && !this.simulation.ledger.children[host.node.name]) host.setCordon(false);
-      if (!isMember(host) && this.simulation.ledger.children[host.node.name]) this.strike('skip', host);
+      if (!isMember(host) && !this.simulation.state.children[host.node.name]) host.setCordon(false);
+      if (!isMember(host) && this.simulation.state.children[host.node.name]) this.strike('skip', host);
       else if (!this.referee.skipped.has(host)) this.retry(host);
     }
-    for (const name of this.simulation.ledger.leftCordoned) {
+    for (const name of this.simulation.state.leftCordoned) {
       const host = this.simulation.hosts.get(name);
       if (host) this.strike('skip', host);
     }
@@ -234,8 +234,8 @@ export class Trial {
   }
 
   private checkEnd() {
-    const { ledger, hosts, finish, nowMs } = this.simulation;
-    const summary = summaryOf(ledger, finish!, nowMs);
+    const { state, hosts, finish, nowMs } = this.simulation;
+    const summary = summaryOf(state, finish!, nowMs);
     for (const [name, host] of hosts) {
       const isCordoned = host.node.ours.cordon;
       const isTold = summary.leftCordoned.includes(name) ? isCordoned || !isMember(host) : !isCordoned;

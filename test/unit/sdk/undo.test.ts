@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { RolloutSummary } from '../../../model/status.js';
+import type { RolloutSummary } from '../../../model/status/status.js';
 import { refuseWhileImageWaits, undoOf } from '../../../starter/undo.js';
 import { digest, image, summaryWith } from '../../support/statuses.js';
 

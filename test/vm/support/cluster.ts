@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, inject } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { paths } from '../../../adapters/kube/paths.js';
-import { isTrue } from '../../../model/kube.js';
+import { isTrue } from '../../../model/kube/objects.js';
 import { inPackage } from '../../../sandbox/package.js';
 import { findPrograms } from '../../../sandbox/programs/index.js';
 import { Referee } from '../../../sandbox/referee/referee.js';

@@ -1,0 +1,177 @@
+import { NODE_LEASE_NAMESPACE } from '../../adapters/kube/access.js';
+import { Informer } from '../../adapters/kube/informer.js';
+import { paths } from '../../adapters/kube/paths.js';
+import { readDaemonSet } from '../../adapters/kube/pod-reads.js';
+import { daemonIs, degradation, hasDigest, reportIsCurrent, type BootcNode } from '../../model/api/bootc-node.js';
+import { nameOf, workloadOf, type PodView } from '../../model/kube/cluster.js';
+import { isDaemonSetPod, isLive } from '../../model/kube/drain.js';
+import type { KubeObject } from '../../model/kube/objects.js';
+import { bootedImage, runsTarget } from '../../model/node/predicates.js';
+import { ORDINARY_WAITS } from '../../model/status/ordinary-waits.js';
+import type { NodeSettings, Target } from '../../model/node/orders.js';
+import { satisfies } from '../../model/kube/placement.js';
+import { pending, type Pending, type NodeContext } from './watch.js';
+
+const DEGRADED_PATIENCE_MS = 10_000;
+/** bootc-operator's daemon does not say which boot it reports on, so its word has to stand for a while. */
+const UNDATED_REPORT_PATIENCE_MS = 30_000;
+/** By now a kubelet that is back has corrected the status of its pods. */
+const POD_STATUS_LAG_MS = 10_000;
+/** A node that is watched is looked at every few seconds. */
+const LONGEST_BLINK_MS = 8_000;
+const DAEMON_SET_POLL_MS = 1_000;
+/** A DaemonSet deletes a pod that has ended and then makes the next. Its counts do not show the gap at once. */
+const REPLACEMENT_LAG_MS = 3_000;
+
+export interface Expectation {
+  /** Unset when any image will do. */
+  target?: Target;
+  /** Unset when the node cannot have rebooted, so that its Ready can be believed as it is. */
+  bootIdBefore?: string;
+  /** Unset when unknown: then every DaemonSet pod on the node must be Ready. */
+  daemonSets?: Record<string, string>;
+}
+
+export interface HealthMemory {
+  hostSeenAtMs?: number;
+  kubeletSeenAtMs?: number;
+  wellSinceMs?: number;
+  lookedAtMs?: number;
+}
+
+type Lease = KubeObject & { spec?: { renewTime?: string } };
+
+/** Decides whether a node is well after its reboot. */
+export class NodeHealth {
+  private lease?: Informer<Lease, string>;
+  private firstSignOfLife?: string;
+  /** When each DaemonSet was last seen with a pod for this node, or first missed. */
+  private readonly daemonSetSeenAtMs = new Map<string, number>();
+
+  constructor(
+    private readonly context: NodeContext<HealthMemory>,
+    private readonly expected: Expectation,
+    private readonly settings: NodeSettings,
+  ) {}
+
+  get hasBooted(): boolean {
+    const { bootIdBefore } = this.expected;
+    return bootIdBefore !== undefined && this.context.observed.node.bootId !== bootIdBefore;
+  }
+
+  /** Undefined once it is well. */
+  async problem(bootc: BootcNode): Promise<Pending | undefined> {
+    const { memory } = this.context.attempt;
+    // Time in which nobody could see it, in an outage or with no worker, does not count as time well.
+    if (Date.now() - (memory.lookedAtMs ?? 0) > LONGEST_BLINK_MS) delete memory.wellSinceMs;
+    memory.lookedAtMs = Date.now();
+    const ofHost = this.ofHost(bootc);
+    if (!ofHost) memory.hostSeenAtMs ??= Date.now();
+    const problem = ofHost ?? (await this.ofKubelet(bootc)) ?? (await this.ofDaemonSets());
+    if (problem) {
+      delete memory.wellSinceMs;
+      return problem;
+    }
+    const { minReadySeconds } = this.settings;
+    const recheckMs = (memory.wellSinceMs ??= Date.now()) + minReadySeconds * 1000 - Date.now();
+    if (recheckMs <= 0) return undefined;
+    return pending(
+      { reason: 'MinReady', message: `It has to stay well for ${minReadySeconds} s.` },
+      { recheckMs, isUntimed: true },
+    );
+  }
+
+  private ofHost(bootc: BootcNode): Pending | undefined {
+    const { target } = this.expected;
+    const { status } = bootc;
+    const complaint = degradation(bootc);
+    const isRebooting = daemonIs('Rebooting', bootc);
+    const isOnTarget = target ? runsTarget(bootc, target) : status?.booted !== undefined && reportIsCurrent(bootc);
+    const isAboutThisBoot = (status?.bootId ?? this.context.observed.node.bootId) === this.context.observed.node.bootId;
+    // Our daemon says Rebooting for as long as a reboot may come, so this also catches a soft one that changed nothing.
+    const isSpent = status?.bootId !== undefined && bootc.spec.desiredImageState === 'Staged' && reportIsCurrent(bootc);
+    if (target && !isOnTarget && status?.booted && (this.hasBooted || isSpent) && isAboutThisBoot && !isRebooting) {
+      const isCertain = status.bootId !== undefined || !hasDigest(status.staged, target.digests);
+      const message = `After its permission it still runs ${bootedImage(bootc)}. ${complaint ?? ''}`.trim();
+      return pending({ reason: 'OldImage', message }, { giveUpAfterMs: isCertain ? 0 : UNDATED_REPORT_PATIENCE_MS });
+    }
+    if (complaint) return pending({ reason: 'Degraded', message: complaint }, { giveUpAfterMs: DEGRADED_PATIENCE_MS });
+    if (isOnTarget && !isRebooting) return undefined;
+    return pending(ORDINARY_WAITS.Rebooting, { timeoutMessage: this.describeSilence() });
+  }
+
+  /** The daemon runs in a pod, so without a kubelet nothing can tell us whether the host is up. */
+  private describeSilence(): string | undefined {
+    if (this.hasBooted)
+      return "It has booted and its kubelet has reported, but its daemon has not: see the daemon's pod.";
+    if (this.context.observed.node.ready) return undefined;
+    return 'Its kubelet has not reported since the reboot: the kubelet does not start, or the host does not boot.';
+  }
+
+  /** Ready stays True for most of a minute after a kubelet dies, so it counts only with a sign of life. */
+  private async ofKubelet(bootc: BootcNode): Promise<Pending | undefined> {
+    const { observed, attempt } = this.context;
+    const waiting = pending(ORDINARY_WAITS.Verifying);
+    if (!observed.node.ready || (bootc.status?.bootId ?? observed.node.bootId) !== observed.node.bootId) {
+      delete attempt.memory.kubeletSeenAtMs;
+      return waiting;
+    }
+    if (this.expected.bootIdBefore !== undefined && !this.hasBooted && attempt.memory.kubeletSeenAtMs === undefined) {
+      const signOfLife = `${observed.node.heartbeat} ${await this.leaseRenewal()}`;
+      if (signOfLife === (this.firstSignOfLife ??= signOfLife)) return waiting;
+    }
+    attempt.memory.kubeletSeenAtMs ??= Date.now();
+    return undefined;
+  }
+
+  /** Watched only from when the new image is reported, and only after a reboot that kept the boot ID. */
+  private async leaseRenewal(): Promise<string | undefined> {
+    const { services, observed, attempt } = this.context;
+    if (!this.lease) {
+      const lease = new Informer<Lease, string>(services.kube, {
+        path: paths.leases(NODE_LEASE_NAMESPACE),
+        query: { fieldSelector: `metadata.name=${observed.node.name}` },
+        keep: ({ spec }) => spec?.renewTime ?? '',
+        onChange: attempt.wake,
+      });
+      attempt.defer(() => lease.stop());
+      this.lease = lease;
+    }
+    await this.lease.ready();
+    return this.lease.values()[0];
+  }
+
+  /** After a graceful node shutdown their pods have ended, and it is the replacements that have to be Ready. */
+  private async ofDaemonSets(): Promise<Pending | undefined> {
+    const { services, observed, attempt } = this.context;
+    const seenAtMs = this.daemonSetSeenAtMs;
+    const pods = services.cache.podsOn(observed.node.name).filter(isDaemonSetPod);
+    for (const pod of pods) seenAtMs.set(workloadOf(pod) ?? '', Date.now());
+    const before = this.expected.daemonSets ?? Object.fromEntries(Array.from(seenAtMs.keys(), (key) => [key, '']));
+    const lagMs = (attempt.memory.kubeletSeenAtMs ?? 0) + POD_STATUS_LAG_MS - Date.now();
+    const waitingFor = (what: string, recheckMs?: number): Pending =>
+      pending({ reason: 'DaemonSets', message: `Waiting for ${what} to be Ready again.` }, { recheckMs });
+    for (const [workload, incarnation] of Object.entries(before)) {
+      const pod = pods.find((each) => isLive(each) && workloadOf(each) === workload);
+      if (pod && !pod.ready) return waitingFor(`pod ${nameOf(pod)}`);
+      // Its Ready may date from before the reboot.
+      if (pod?.incarnation === incarnation && lagMs > 0) return waitingFor(`pod ${nameOf(pod)}`, lagMs);
+      if (!pod && (await this.awaitsPodOf(workload))) return waitingFor(workload, DAEMON_SET_POLL_MS);
+    }
+    return undefined;
+  }
+
+  /** For a DaemonSet with no live pod here. It may also be gone, or no longer want this node. */
+  private async awaitsPodOf(workload: string): Promise<boolean> {
+    const { services, observed } = this.context;
+    const counts = (await readDaemonSet(services.kube, workload))?.status;
+    if (!counts) return false;
+    // The counts include a pod that the scheduler has yet to bind, which names its node only by affinity.
+    const isForThisNode = (pod: PodView): boolean =>
+      pod.node ? pod.node === observed.node.name : satisfies(observed.node, pod.nodeAffinity);
+    const hasPod = services.cache.pods.values().some((pod) => workloadOf(pod) === workload && isForThisNode(pod));
+    if (hasPod || !this.daemonSetSeenAtMs.has(workload)) this.daemonSetSeenAtMs.set(workload, Date.now());
+    const isShort = (counts.currentNumberScheduled ?? 0) < (counts.desiredNumberScheduled ?? 0);
+    return isShort || Date.now() - (this.daemonSetSeenAtMs.get(workload) ?? 0) < REPLACEMENT_LAG_MS;
+  }
+}

@@ -1,0 +1,29 @@
+import type { KubeClient } from '../adapters/kube/client.js';
+import { hasStatus } from '../adapters/kube/errors.js';
+import { readPullSecret, SecretError } from '../adapters/kube/secrets.js';
+import { RegistryError, resolveImage, type ResolveOptions } from '../adapters/registry/index.js';
+import type { PoolMemory } from '../model/api/pool-status.js';
+import { isTag, type Placed } from './dependencies.js';
+import type { Lookup } from './situation.js';
+
+/** Reads the pull secret, and asks the registry unless the answer is known or is another pool's to give. */
+export async function lookUp(
+  kube: KubeClient,
+  { pool, leader }: Placed,
+  known: PoolMemory['resolved'],
+  options: ResolveOptions,
+): Promise<Lookup> {
+  const { pullSecretRef, image } = pool.spec;
+  const lookup: Lookup = {};
+  try {
+    const secret = pullSecretRef && (await readPullSecret(kube, pullSecretRef));
+    lookup.secretHash = secret?.hash;
+    const isKnown = !isTag(image.ref) && known?.ref === image.ref && known.image.architectures !== undefined;
+    if (leader || isKnown) return lookup;
+    lookup.image = await resolveImage(image.ref, { ...options, dockerConfigJson: secret?.dockerConfigJson });
+  } catch (error) {
+    if (!(error instanceof RegistryError || error instanceof SecretError || hasStatus(error, 403))) throw error;
+    lookup.problem = error.message;
+  }
+  return lookup;
+}

@@ -1,0 +1,148 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import type { KubeClient } from '../adapters/kube/client.js';
+import { recordPoolEvent } from '../adapters/kube/events.js';
+import type { Logger } from '../adapters/log.js';
+import type { RegistrySettings } from '../adapters/registry/index.js';
+import { messageOf } from '../model/text/text.js';
+import { hasCode } from '../starter/errors.js';
+import { Gateway } from '../starter/gateway.js';
+import type { PoolResource } from '../starter/pool-resources.js';
+import type { Rollouts } from '../starter/rollouts.js';
+import { act, isLostRace } from './act.js';
+import type { ClusterWatch } from './cluster-watch.js';
+import { decide, type Decision } from './decide.js';
+import { place } from './dependencies.js';
+import { lookUp } from './lookup.js';
+import { addFinalizer, hasFinalizer, isCurrent, writeStatus } from './pool-writes.js';
+import { RolloutReader } from './rollout-reader.js';
+import { nextLookupMs, type Lookup, type Situation } from './situation.js';
+
+/** Temporal has no watch, so a pool is looked at this often, and at once when someone edits it. */
+const POLL_MS = 1_000;
+const ERROR_PAUSE_MS = 5_000;
+const FAILED_LOOKUP_RETRY_MS = 30_000;
+
+export interface Services {
+  kube: KubeClient;
+  watch: ClusterWatch;
+  rollouts: Rollouts;
+  registry: RegistrySettings;
+  tagIntervalMs: number;
+  logger: Logger;
+  countError: (pool: string) => void;
+}
+
+/** Observes, decides and acts for one pool, so that a slow registry or a bad spec holds up no other. */
+export class PoolLoop {
+  readonly ended: Promise<void>;
+  private readonly reader: RolloutReader;
+  private readonly logger: Logger;
+  private readonly stopping = new AbortController();
+  private nap = new AbortController();
+  private lookedUp?: { subject: string; nextAtMs: number };
+  private refusal?: string;
+
+  constructor(
+    private readonly name: string,
+    private readonly services: Services,
+  ) {
+    this.reader = new RolloutReader(new Gateway(services.rollouts.client), name);
+    this.logger = services.logger.child({ pool: name });
+    this.ended = this.run();
+  }
+
+  wake(): void {
+    this.nap.abort();
+  }
+
+  stop(): void {
+    this.stopping.abort();
+    this.wake();
+  }
+
+  private async run(): Promise<void> {
+    while (!this.stopping.signal.aborted) {
+      const { signal } = (this.nap = new AbortController());
+      let pauseMs = POLL_MS;
+      try {
+        if (await this.services.watch.isSound()) await this.pass();
+      } catch (error) {
+        if (!isLostRace(error) && !this.stopping.signal.aborted) {
+          this.logger.error(messageOf(error));
+          this.services.countError(this.name);
+          pauseMs = ERROR_PAUSE_MS;
+        }
+      }
+      await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  private async pass(): Promise<void> {
+    const { kube, watch, tagIntervalMs } = this.services;
+    let resource = watch.pools.get(this.name);
+    if (!resource || (resource.metadata.deletionTimestamp && !hasFinalizer(resource))) return;
+    if (!hasFinalizer(resource)) resource = await addFinalizer(kube, resource);
+
+    const [lookup, lookedUp] = await this.lookUpIfDue(resource);
+    const isDeleted = Boolean(resource.metadata.deletionTimestamp);
+    const temporal = await this.reader
+      .read(resource.status?.memory?.seenUntil, { isDeleted })
+      .catch((error: unknown) => {
+        this.services.countError(this.name);
+        return { problem: messageOf(error) };
+      });
+    const given = { resource, temporal, lookup, refusal: this.refusal, tagIntervalMs };
+    const situation = (): Situation => ({ ...given, ...watch.view(), nowMs: Date.now() });
+    let decision = decide(situation());
+
+    if (decision.actions.length > 0 || !isDeepStrictEqual(decision.status.memory, resource.status?.memory)) {
+      // This has consequences, so decide again on what the pool, the nodes and Temporal all showed at one moment.
+      await watch.sync();
+      decision = decide(situation());
+      if (watch.pools.get(this.name)?.metadata.resourceVersion !== resource.metadata.resourceVersion) return;
+      if (!('problem' in temporal) && !(await this.reader.isUnchanged())) return;
+    }
+    if (!isDeepStrictEqual(decision.status, resource.status)) {
+      resource = await writeStatus(kube, resource, decision.status);
+    }
+    [this.lookedUp, this.refusal] = [lookedUp, undefined];
+    await this.carryOut(resource, decision);
+  }
+
+  /** Returns the lookup, and when the next is due once this one has been recorded. */
+  private async lookUpIfDue(resource: PoolResource): Promise<[Lookup | undefined, PoolLoop['lookedUp']]> {
+    const { kube, watch, registry, tagIntervalMs } = this.services;
+    const placed = place(resource, watch.view().pools);
+    if ('problem' in placed || resource.metadata.deletionTimestamp) return [undefined, undefined];
+    const subject = [resource.metadata.uid, resource.metadata.generation, placed.leader?.metadata.name].join();
+    if (subject === this.lookedUp?.subject && Date.now() < this.lookedUp.nextAtMs) return [undefined, this.lookedUp];
+
+    const options = { settings: registry, signal: this.stopping.signal };
+    const lookup = await lookUp(kube, placed, resource.status?.memory?.resolved, options);
+    const retryAtMs = lookup.problem === undefined ? Infinity : Date.now() + FAILED_LOOKUP_RETRY_MS;
+    return [lookup, { subject, nextAtMs: Math.min(retryAtMs, nextLookupMs(Date.now(), tagIntervalMs)) }];
+  }
+
+  private async carryOut(resource: PoolResource, { actions, events }: Decision): Promise<void> {
+    const { kube, rollouts } = this.services;
+    for (const event of events) {
+      this.logger.warn({ reason: event.reason }, event.message);
+      await recordPoolEvent(kube, this.name, event).catch((error) => this.logger.debug(messageOf(error)));
+    }
+    for (const action of actions) {
+      if (this.stopping.signal.aborted) return;
+      // A replica that has stalled since it decided must not undo an edit, or restart what was aborted meanwhile.
+      if ('pool' in action && !((await this.reader.isUnchanged()) && (await isCurrent(kube, resource)))) return;
+      try {
+        await act(kube, rollouts, resource, action);
+      } catch (error) {
+        if (isLostRace(error) || !hasCode(error, 'Refused', 'InvalidInput')) throw error;
+        this.refusal = error.message;
+        continue;
+      }
+      const node = 'bootc' in action ? action.bootc.metadata.name : undefined;
+      this.logger.info({ node, image: 'pool' in action ? action.pool.spec.image.ref : undefined }, action.kind);
+    }
+  }
+}

@@ -1,0 +1,56 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { KubeClient } from '../adapters/kube/client.js';
+import { paths } from '../adapters/kube/paths.js';
+import { POOL_FINALIZER, RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../model/api/names.js';
+import type { PoolResourceStatus } from '../model/api/pool-status.js';
+import { isMapping } from '../model/api/schema/fields.js';
+import type { PoolResource } from '../starter/pool-resources.js';
+
+/** Our writes to a BootcNodePool. Each fails with 409 unless it is still as the caller saw it. */
+
+function patchMetadata(kube: KubeClient, { metadata }: PoolResource, change: object): Promise<PoolResource> {
+  return kube.patch(paths.pools(metadata.name), { metadata: { ...change, resourceVersion: metadata.resourceVersion } });
+}
+
+export function hasFinalizer({ metadata }: PoolResource): boolean {
+  return metadata.finalizers?.includes(POOL_FINALIZER) ?? false;
+}
+
+export function addFinalizer(kube: KubeClient, pool: PoolResource): Promise<PoolResource> {
+  return patchMetadata(kube, pool, { finalizers: [...(pool.metadata.finalizers ?? []), POOL_FINALIZER] });
+}
+
+export function removeFinalizer(kube: KubeClient, pool: PoolResource): Promise<PoolResource> {
+  return patchMetadata(kube, pool, { finalizers: pool.metadata.finalizers?.filter((name) => name !== POOL_FINALIZER) });
+}
+
+export function clearAsks(kube: KubeClient, pool: PoolResource): Promise<PoolResource> {
+  const annotations = { [RETRY_ROLLOUT_ANNOTATION]: null, [RETRY_NODES_ANNOTATION]: null };
+  return patchMetadata(kube, pool, { annotations });
+}
+
+export async function writeStatus(
+  kube: KubeClient,
+  pool: PoolResource,
+  status: PoolResourceStatus,
+): Promise<PoolResource> {
+  const { name, resourceVersion } = pool.metadata;
+  const body = { metadata: { resourceVersion }, status: replacing(pool.status, status) };
+  const written = await kube.patch<PoolResource>(`${paths.pools(name)}/status`, body);
+  if (written.status?.memory) return written;
+  throw new Error('The BootcNodePool CRD drops status.memory, so nothing is rolled out. Apply deploy/crds/.');
+}
+
+/** Whether the pool still has the spec and the memory that the caller saw. A write to Temporal cannot tell. */
+export async function isCurrent(kube: KubeClient, seen: PoolResource): Promise<boolean> {
+  const basis = ({ metadata, status }: PoolResource): unknown => [metadata.uid, metadata.generation, status?.memory];
+  const live = await kube.find<PoolResource>(paths.pools(seen.metadata.name));
+  return live !== undefined && isDeepStrictEqual(basis(live), basis(seen));
+}
+
+/** A merge patch keeps whatever it does not name, so what has gone is named with a null. */
+function replacing(before: unknown, after: unknown): unknown {
+  if (!isMapping(before) || !isMapping(after)) return after ?? null;
+  const keys = Object.keys({ ...before, ...after });
+  return Object.fromEntries(keys.map((key) => [key, replacing(before[key], after[key])]));
+}

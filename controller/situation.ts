@@ -1,0 +1,64 @@
+import type { ClusterView } from '../model/kube/cluster.js';
+import type { ResolvedImage } from '../model/image/image.js';
+import type { RolloutBrief } from '../model/api/requests.js';
+import { HALT_REASONS, type Attribution, type RolloutStatus, type RolloutSummary } from '../model/status/status.js';
+import type { PoolResource } from '../starter/pool-resources.js';
+
+/** Everything that the controller knows when it decides about one pool. */
+export interface Situation {
+  resource: PoolResource;
+  /** Every BootcNodePool of the cluster, by name. */
+  pools: ReadonlyMap<string, PoolResource>;
+  cluster: ClusterView;
+  temporal: TemporalView | { problem: string };
+  /** Only in the pass that made it. An older one could undo what another replica has learnt since. */
+  lookup?: Lookup;
+  /** The workflow's words, if it turned down the last update. */
+  refusal?: string;
+  nowMs: number;
+  tagIntervalMs: number;
+}
+
+export interface TemporalView {
+  open?: OpenRollout;
+  /** The rollouts that have ended since `memory.seenUntil`, oldest first. */
+  endings: Ending[];
+  /** When the latest rollout ended or, if it is open, began. */
+  lastEventAt?: string;
+}
+
+export interface OpenRollout extends RolloutBrief {
+  status: RolloutStatus;
+}
+
+/** A terminated rollout has no `brief` if its history cannot be replayed. */
+export type Ending = { finishedAt: string; brief?: RolloutBrief } & (
+  | { kind: 'finished'; summary: RolloutSummary; pause?: Attribution }
+  | { kind: 'refused'; message: string }
+  | { kind: 'terminated' }
+);
+
+/** What the registry and the pull secret say now. */
+export interface Lookup {
+  image?: ResolvedImage;
+  secretHash?: string;
+  problem?: string;
+}
+
+/** Lookups fall on multiples of the interval, so that replicas agree on the next one. */
+export function nextLookupMs(nowMs: number, intervalMs: number): number {
+  return (Math.floor(nowMs / intervalMs) + 1) * intervalMs;
+}
+
+export function isAborting({ status }: OpenRollout): boolean {
+  return status.waits.some(({ reason }) => reason === 'Aborting');
+}
+
+/** The phase alone does not tell, as a pause hides a halt. */
+export function isHalted({ status }: OpenRollout): boolean {
+  return status.phase === 'Halted' || status.waits.some(({ reason }) => HALT_REASONS.some((halt) => halt === reason));
+}
+
+export function awaitsApproval({ status }: OpenRollout): boolean {
+  return status.waits.some(({ reason }) => reason === 'ImageApproval');
+}

@@ -1,0 +1,73 @@
+import { z } from 'zod';
+import { conditionsSchema } from './schema/condition.js';
+
+const count = z.int().min(0).optional();
+
+const text = z.string().optional();
+const time = z.iso.datetime({ offset: true });
+
+const image = z.object({
+  repository: z.string().describe('The registry and path.'),
+  digest: z.string().describe('The digest of the index, or of the only manifest.'),
+  architectures: z.record(z.string(), z.string()).optional().describe('The digest for each architecture.'),
+});
+
+const memorySchema = z.object({
+  generation: count.describe('The last generation of the spec that was acted on.'),
+  seenUntil: time.optional().describe("Rollouts that had ended by this time, on Temporal's clock, are accounted for."),
+  resolved: z
+    .object({
+      ref: z.string().describe('The reference that was looked up.'),
+      image: image.describe('What it named.'),
+      moved: z.boolean().describe('Whether the tag moved here, rather than the spec.'),
+    })
+    .optional()
+    .describe('The last lookup that worked.'),
+  lookupProblem: text.describe('Why the last lookup failed.'),
+  approvedImages: z
+    .array(image)
+    .optional()
+    .describe('The last images that went through a whole rollout, newest first.'),
+  clearedDigest: text.describe('An image that was approved while nodes caught up, until its rollout begins.'),
+  rejectedDigests: z.array(z.string()).optional().describe('Images that were rolled back.'),
+  skippedNodes: z
+    .array(z.object({ name: z.string().describe('The name of the Node.'), uid: z.string().describe('Its UID.') }))
+    .optional()
+    .describe('Nodes that were skipped, or rolled back by hand.'),
+  abortedGeneration: count.describe('No rollout starts while the spec has this generation.'),
+  pause: z
+    .object({ by: text.describe('Who paused.'), reason: text.describe('Why.') })
+    .optional()
+    .describe('A pause that was in force when the last rollout ended. The next one starts with it.'),
+  rebootId: text.describe('The last spec.reboot.id that was carried out.'),
+  rebootIdUnderWay: text.describe('The spec.reboot.id that was last handed to a rollout, until it is carried out.'),
+  nodesAtRest: z.boolean().optional().describe('Whether each node was left running the image that it was asked to.'),
+  refusal: z
+    .object({ message: z.string().describe("The workflow's words."), retryAt: time.describe('When to try again.') })
+    .optional()
+    .describe('Why the workflow turned the spec down.'),
+});
+
+/** The API server drops any field that is not here, so run `npm run generate` after adding one. */
+export const poolStatusSchema = z
+  .object({
+    observedGeneration: count.describe('The generation of the spec that this status describes.'),
+    targetDigest: z.string().optional().describe('The digest that the nodes should run.'),
+    deployedDigest: z.string().optional().describe('The last digest that ran on every node.'),
+    updateAvailable: z.boolean().optional().describe('Whether targetDigest differs from deployedDigest.'),
+    nextTagResolutionTime: time
+      .optional()
+      .describe(
+        'When the tag is next looked up. Set only during a rollout: an idle pool looks it up too, but writes nothing.',
+      ),
+    nodeCount: count.describe('Nodes in the pool.'),
+    updatedCount: count.describe('Nodes that run the target.'),
+    updatingCount: count.describe('Nodes that are staging, staged or rebooting.'),
+    degradedCount: count.describe('Nodes that are degraded.'),
+    conditions: conditionsSchema.optional().describe('UpToDate, Degraded, Ready, Reconciling and Stalled.'),
+    memory: memorySchema.optional().describe('What the controller remembers between rollouts. Do not edit it.'),
+  })
+  .describe('How far the pool has got. The controller writes it.');
+
+export type PoolResourceStatus = z.output<typeof poolStatusSchema>;
+export type PoolMemory = z.output<typeof memorySchema>;

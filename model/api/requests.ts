@@ -1,0 +1,59 @@
+import type { ResolvedImage } from '../image/image.js';
+import type { Pool } from './pool.js';
+import type { Attribution, NodeGroup } from '../status/status.js';
+
+/** The payload of each signal that people send. */
+export interface Requests {
+  pause: Attribution;
+  /** Also clears a halt that a hook or an analysis caused. */
+  resume: Attribution;
+  rollback: Attribution;
+  retryNode: Attribution & { node: string };
+  skipNode: Attribution & { node: string };
+  clearGate: Attribution & { gate: string };
+  approve: Attribution & { batch?: number; digest?: string };
+  expedite: Attribution & { until: string };
+}
+
+export type RequestName = keyof Requests;
+export type Request = { [Name in RequestName]: { name: Name } & Requests[Name] }[RequestName];
+
+/** What the SDK and the controller know beyond the manifest. People who start a rollout by hand need none of it. */
+export interface RolloutOptions {
+  /** Who keeps the pool's spec. The CLI leaves a resource's spec alone. */
+  owner?: 'resource';
+  /** Stage nothing until `approve`: a tag has moved under `updatePolicy: Manual`. */
+  needsApproval?: boolean;
+  /** This image has been through its batches and gates already, and nodes are only catching up. */
+  catchUp?: boolean;
+  /** The image that waits for `approve` while nodes catch up. The rollout only takes the answer. */
+  nextImage?: ResolvedImage;
+  /** What nodes with the startup taint get while the target still needs an approval. */
+  approvedImage?: ResolvedImage;
+  /** Dependencies that are not up to date, open or not. No slot is given until an update empties the list. */
+  heldBy?: string[];
+  /** Nodes to leave alone until `retryNode`. */
+  skip?: string[];
+  /** Start paused, as by the signal. */
+  paused?: Attribution;
+  /** Undo a rollout that has ended. */
+  rollback?: Attribution & { rejected: ResolvedImage; changed: NodeGroup[] };
+  /** How long nothing may move before the `Stalled` event. The default is half an hour. */
+  stallAfterSeconds?: number;
+  /** Continue as new once a run has this many events, instead of when Temporal suggests it. */
+  continueAsNewAfterEvents?: number;
+}
+
+export interface NextImage {
+  image: ResolvedImage;
+  isApproved?: true;
+}
+
+/** What a rollout has been told to do: the answer to the `spec` query. */
+export interface RolloutBrief extends Pick<RolloutOptions, 'owner' | 'heldBy'> {
+  pool: Pool;
+  isRollback: boolean;
+  /** The nodes that it leaves alone. Unlike the status's list, this is never capped. */
+  skipped: string[];
+  next?: NextImage;
+}

@@ -1,0 +1,92 @@
+import type { BootcNode } from '../api/bootc-node.js';
+import type { Labels, Taint, Toleration } from './objects.js';
+import type { LabelSelector } from './selector.js';
+
+/** What we remember of the cluster's objects: enough to decide, and small enough for 5,000 nodes and their pods. */
+
+export interface Resources {
+  cpu: number;
+  memory: number;
+}
+
+export interface NodeView {
+  name: string;
+  uid: string;
+  resourceVersion: string;
+  labels: Labels;
+  annotations: Labels;
+  taints: Taint[];
+  ready: boolean;
+  /** The Ready condition's last heartbeat. Only ever compared with itself. */
+  heartbeat?: string;
+  bootId: string;
+  architecture?: string;
+  allocatable: Resources;
+  cordoned: boolean;
+  /** Which of our field managers own something on it. */
+  ours: { cordon: boolean; slot: boolean; checks: boolean; managed: boolean };
+  /** It is being deleted or scaled down, so going NotReady says nothing about its image. */
+  retiring: boolean;
+}
+
+export interface NodeRequirement {
+  key: string;
+  operator: string;
+  values?: string[];
+}
+
+export interface NodeSelectorTerm {
+  matchExpressions?: NodeRequirement[];
+  matchFields?: NodeRequirement[];
+}
+
+export interface PodView {
+  namespace: string;
+  name: string;
+  uid: string;
+  node?: string;
+  labels: Labels;
+  controller?: { apiVersion: string; kind: string; name: string };
+  ready: boolean;
+  pending: boolean;
+  finished: boolean;
+  /** When its grace period ends, once it is terminating. */
+  deletionMs?: number;
+  mirror: boolean;
+  hasEmptyDir: boolean;
+  claims: string[];
+  /** By a toleration, or by naming its node and so passing the scheduler by. */
+  ignoresCordon: boolean;
+  /** Changes when its containers are started again. */
+  incarnation: string;
+  requests: Resources;
+  nodeSelector?: Labels;
+  nodeAffinity?: NodeSelectorTerm[];
+  tolerations: Toleration[];
+}
+
+export interface BudgetView {
+  namespace: string;
+  name: string;
+  resourceVersion: string;
+  selector?: LabelSelector;
+  disruptionsAllowed: number;
+  /** It allows no disruption although all its pods are healthy, so waiting will not help. */
+  immovable: boolean;
+}
+
+export interface ClusterView {
+  nodes: readonly NodeView[];
+  bootcNodes: ReadonlyMap<string, BootcNode>;
+  podsOn(node: string): readonly PodView[];
+  budgetsOf(pod: PodView): readonly BudgetView[];
+}
+
+export function nameOf({ namespace, name }: { namespace: string; name: string }): string {
+  return `${namespace}/${name}`;
+}
+
+/** Such as `shop/ReplicaSet/web-5d4f`. */
+export function workloadOf(pod: PodView): string | undefined {
+  return pod.controller && `${pod.namespace}/${pod.controller.kind}/${pod.controller.name}`;
+}

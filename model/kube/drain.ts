@@ -1,0 +1,63 @@
+import { nameOf, type PodView } from './cluster.js';
+import type { DrainSpec } from '../api/pool.js';
+import { matchesAny, type LabelSelector } from './selector.js';
+import type { Cause } from '../status/status.js';
+
+/** How long past its grace period a pod on a dead kubelet may hold up a rollback. */
+export const DEAD_KUBELET_PATIENCE_MS = 10_000;
+
+export const CORDON_LIFTED: Cause = { reason: 'CordonLifted', message: 'Someone lifted the cordon.' };
+
+export interface DrainRules {
+  drain: DrainSpec;
+  /** A DaemonSet's pod stays only while the DaemonSet exists. */
+  daemonSetExists(pod: PodView): boolean;
+  /** The UIDs of the pods that ignore a cordon and were there before ours. Unset before the cordon. */
+  earlyTolerators?: readonly string[];
+  /** Pods that should have ended before this time are not waited for. */
+  abandonBeforeMs?: number;
+}
+
+export function isDaemonSetPod({ controller }: PodView): boolean {
+  return controller?.kind === 'DaemonSet' && controller.apiVersion === 'apps/v1';
+}
+
+/** kubectl's filters, and ours. */
+export function mustLeave(pod: PodView, rules: DrainRules): boolean {
+  if (pod.mirror || matchesAny(rules.drain.skipPods, pod.labels)) return false;
+  if (isDaemonSetPod(pod) && !pod.finished && rules.daemonSetExists(pod)) return false;
+  if (pod.deletionMs !== undefined && pod.deletionMs < (rules.abandonBeforeMs ?? 0)) return false;
+  // It would come straight back, for ever.
+  return !(pod.ignoresCordon && rules.earlyTolerators && !rules.earlyTolerators.includes(pod.uid));
+}
+
+/** For forecasts, which take every DaemonSet to exist. */
+export function likelyToLeave(pods: readonly PodView[], drain: DrainSpec): PodView[] {
+  const rules = { drain, daemonSetExists: () => true };
+  return pods.filter((pod) => isLive(pod) && mustLeave(pod, rules));
+}
+
+export function isLive(pod: PodView): boolean {
+  return !pod.finished && pod.deletionMs === undefined;
+}
+
+/** As with kubectl, one pod that may not be evicted stops the drain before any is. */
+export function refusalAmong(leaving: readonly PodView[], drain: DrainSpec): Cause | undefined {
+  for (const pod of leaving.filter(isLive)) {
+    if (pod.hasEmptyDir && !drain.deleteEmptyDirData) {
+      return {
+        reason: 'DrainRefused',
+        message: `Pod ${nameOf(pod)} has emptyDir data, and drain.deleteEmptyDirData is off.`,
+      };
+    }
+    if (!pod.controller && !drain.force) {
+      return { reason: 'DrainRefused', message: `Pod ${nameOf(pod)} has no controller, and drain.force is off.` };
+    }
+  }
+  return undefined;
+}
+
+export function blockerAmong(pods: readonly PodView[], blockingPods: readonly LabelSelector[]): Cause | undefined {
+  const pod = pods.find((each) => !each.finished && matchesAny(blockingPods, each.labels));
+  return pod && { reason: 'BlockingPod', message: `Pod ${nameOf(pod)} matches blockingPods.` };
+}

@@ -1,0 +1,71 @@
+import type { NodeRequirement, NodeSelectorTerm, NodeView, PodView } from './cluster.js';
+import type { Taint, Toleration } from './objects.js';
+import { WORKER_POD_LABELS } from '../api/names.js';
+import { matches } from './selector.js';
+
+/** A rough copy of the scheduler's rules: enough to prefer one node to another, or to warn. */
+
+export function tolerates(tolerations: readonly Toleration[], taint: Taint): boolean {
+  return tolerations.some(({ key, operator, value = '', effect }) => {
+    if (effect && effect !== taint.effect) return false;
+    return operator === 'Exists' ? !key || key === taint.key : key === taint.key && value === (taint.value ?? '');
+  });
+}
+
+function holds({ key, operator, values = [] }: NodeRequirement, facts: Record<string, string>): boolean {
+  if (operator === 'Gt') return Number(facts[key]) > Number(values[0]);
+  if (operator === 'Lt') return Number(facts[key]) < Number(values[0]);
+  return matches({ matchExpressions: [{ key, values, operator: operator as 'In' }] }, facts);
+}
+
+export function satisfies(node: NodeView, terms: readonly NodeSelectorTerm[] | undefined): boolean {
+  return (
+    terms?.some(
+      ({ matchExpressions = [], matchFields = [] }) =>
+        matchExpressions.every((requirement) => holds(requirement, node.labels)) &&
+        matchFields.every((requirement) => holds(requirement, { 'metadata.name': node.name })),
+    ) ?? true
+  );
+}
+
+/** Whether a replacement for the pod could go to this other node, room allowing. */
+export function couldMoveTo(pod: PodView, node: NodeView): boolean {
+  if (node.name === pod.node || !node.ready || node.cordoned) return false;
+  if (!matches({ matchLabels: pod.nodeSelector }, node.labels) || !satisfies(node, pod.nodeAffinity)) return false;
+  return node.taints.every((taint) => taint.effect === 'PreferNoSchedule' || tolerates(pod.tolerations, taint));
+}
+
+export function hasRoomFor({ requests }: PodView, node: NodeView, running: readonly PodView[]): boolean {
+  let { cpu, memory } = requests;
+  if (cpu === 0 && memory === 0) return true;
+  for (const pod of running) {
+    if (pod.finished) continue;
+    cpu += pod.requests.cpu;
+    memory += pod.requests.memory;
+  }
+  return cpu <= node.allocatable.cpu && memory <= node.allocatable.memory;
+}
+
+const WORKER_LABEL_PAIRS = Object.entries(WORKER_POD_LABELS);
+
+export function isWorkerPod({ labels }: PodView): boolean {
+  return WORKER_LABEL_PAIRS.every(([key, value]) => labels[key] === value);
+}
+
+export function isTemporalPod({ labels }: PodView): boolean {
+  return [labels['app.kubernetes.io/name'], labels['app.kubernetes.io/part-of'], labels.app].includes('temporal');
+}
+
+export function isDnsPod({ labels }: PodView): boolean {
+  return labels['k8s-app'] === 'kube-dns' || labels['k8s-app'] === 'coredns';
+}
+
+const SUFFIXES: Record<string, number> = {
+  ...{ n: 1e-9, u: 1e-6, m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18 },
+  ...{ Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40, Pi: 2 ** 50, Ei: 2 ** 60 },
+};
+
+/** Of a quantity that the API server has validated. */
+export function quantity(text = '0'): number {
+  return Number.parseFloat(text) * (SUFFIXES[/[a-zA-Z]*$/.exec(text)?.[0] ?? ''] ?? 1);
+}

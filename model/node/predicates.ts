@@ -1,0 +1,104 @@
+import { daemonIs, degradation, digestIn, hasDigest, reportIsCurrent, type BootcNode } from '../api/bootc-node.js';
+import type { NodeView } from '../kube/cluster.js';
+import { digestsOf, type ResolvedImage } from '../image/image.js';
+import {
+  CONTROL_PLANE_LABELS,
+  OPERATOR_SLOT_ANNOTATION,
+  OPERATOR_STARTUP_TAINT,
+  STARTUP_TAINTS,
+} from '../api/names.js';
+import type { Target } from './orders.js';
+import type { RolloutSpec } from '../api/pool.js';
+
+/** Questions about one node that the planner and the activities must answer alike. */
+
+/** A BootcNode outlives its Node for a moment, and must not speak for a replacement with the same name. */
+export function describesNode(bootcNode: BootcNode, uid: string): boolean {
+  const owner = bootcNode.metadata.ownerReferences?.find(({ kind }) => kind === 'Node');
+  return owner === undefined || owner.uid === uid;
+}
+
+/** Undefined when the image is not built for this architecture. */
+export function targetFor(image: ResolvedImage, architecture: string | undefined, signed: boolean): Target | undefined {
+  if (!image.architectures || architecture === undefined) {
+    return { image: `${image.repository}@${image.digest}`, digests: digestsOf(image) };
+  }
+  const own = image.architectures[architecture];
+  if (own === undefined) return undefined;
+  // A signature may be on the index alone.
+  return { image: `${image.repository}@${signed ? image.digest : own}`, digests: [...new Set([own, image.digest])] };
+}
+
+export function targetAt(image: string): Target {
+  return { image, digests: [digestIn(image) ?? image] };
+}
+
+/** What the host runs, as `repository@digest`. */
+export function bootedImage(bootcNode: BootcNode | undefined): string | undefined {
+  const booted = bootcNode?.status?.booted;
+  if (!booted?.image || !booted.imageDigest) return undefined;
+  const repository = booted.image.replace(/@.*/, '').replace(/:[^:/]*$/, '');
+  return `${repository}@${digestIn(booted.image) ?? booted.imageDigest}`;
+}
+
+export function runsTarget(bootcNode: BootcNode | undefined, { digests, rebootId }: Target): boolean {
+  const status = bootcNode?.status;
+  return hasDigest(status?.booted, digests) && (rebootId === undefined || status?.rebootId === rebootId);
+}
+
+export function wantsTarget({ spec }: BootcNode, target: Target): boolean {
+  return spec.desiredImage === target.image && spec.rebootId === target.rebootId;
+}
+
+/** Whether its spec asks for nothing that the host lacks. */
+export function isAtRest({ spec, status }: BootcNode): boolean {
+  const rebooted = spec.rebootId === undefined || spec.rebootId === status?.rebootId;
+  return rebooted && hasDigest(status?.booted, [digestIn(spec.desiredImage) ?? '']);
+}
+
+/** By a report about the current spec: a `Staged` left from the previous image does not count. */
+export function hasStaged(bootcNode: BootcNode | undefined, target: Target): boolean {
+  if (!bootcNode || !wantsTarget(bootcNode, target) || !reportIsCurrent(bootcNode)) return false;
+  if (degradation(bootcNode) !== undefined || !daemonIs('Staged', bootcNode)) return false;
+  const onlyReboots = target.rebootId !== undefined && hasDigest(bootcNode.status?.booted, target.digests);
+  return onlyReboots || hasDigest(bootcNode.status?.staged, target.digests);
+}
+
+export function holdsOperatorSlot(bootcNode: BootcNode | undefined): boolean {
+  return bootcNode?.metadata.annotations?.[OPERATOR_SLOT_ANNOTATION] !== undefined;
+}
+
+/** Whether a rollout, ours or bootc-operator's, has this node out. */
+export function hasLeftovers({ ours }: NodeView, bootcNode: BootcNode | undefined): boolean {
+  // bootc-operator leaves `Booted` standing after a reboot, where it permits nothing.
+  const permitted = bootcNode?.spec.desiredImageState === 'Booted' && !isAtRest(bootcNode);
+  return ours.cordon || ours.slot || ours.checks || permitted || holdsOperatorSlot(bootcNode);
+}
+
+export function isControlPlane(node: NodeView): boolean {
+  return CONTROL_PLANE_LABELS.some((label) => label in node.labels);
+}
+
+export function hasStartupTaint(node: NodeView, keys = STARTUP_TAINTS): boolean {
+  return node.taints.some(({ key }) => keys.includes(key));
+}
+
+/** Whether the node has bootc-operator's startup taint although it is well. The caller checks which image it runs. */
+export function isWellButTainted(node: NodeView, bootcNode: BootcNode): boolean {
+  if (!hasStartupTaint(node, [OPERATOR_STARTUP_TAINT]) || !describesNode(bootcNode, node.uid)) return false;
+  return node.ready && degradation(bootcNode) === undefined && isAtRest(bootcNode) && !hasLeftovers(node, bootcNode);
+}
+
+type Prefixed = Pick<RolloutSpec, 'annotationPrefix'>;
+
+export function isPaused(node: NodeView, { annotationPrefix }: Prefixed): boolean {
+  return node.annotations[`${annotationPrefix}reboot-paused`] === 'true';
+}
+
+export function asksForReboot(
+  node: NodeView,
+  bootcNode: BootcNode | undefined,
+  { annotationPrefix }: Prefixed,
+): boolean {
+  return node.annotations[`${annotationPrefix}reboot-needed`] === 'true' || bootcNode?.status?.rebootRequired === true;
+}

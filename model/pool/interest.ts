@@ -1,0 +1,25 @@
+import type { Pool } from '../api/pool.js';
+import type { LabelSelector } from '../kube/selector.js';
+
+/** What a rollout wants to hear about between plans. */
+export interface Interest {
+  pool: string;
+  nodeSelector: LabelSelector;
+  blockingPods: LabelSelector[];
+  annotationPrefix: string;
+  dependsOn: string[];
+  /** Also what the daemons have staged and booted, and whether the nodes that we hold are Ready, for when no child is there to tell. */
+  closely: boolean;
+}
+
+export function interestOf({ metadata, spec }: Pool, closely = false): Interest {
+  const { blockingPods, annotationPrefix } = spec.rollout;
+  return {
+    pool: metadata.name,
+    nodeSelector: spec.nodeSelector,
+    blockingPods,
+    annotationPrefix,
+    dependsOn: spec.dependsOn,
+    closely,
+  };
+}

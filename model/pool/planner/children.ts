@@ -1,0 +1,168 @@
+import { poolOf } from '../../api/bootc-node.js';
+import { entry, isOutdated, isStranded, NO_ROUND, type Child } from '../state.js';
+import { bootedImage, hasLeftovers, hasStaged, isControlPlane, isPaused, targetAt } from '../../node/predicates.js';
+import type { Dismissal, Target } from '../../node/orders.js';
+import { amountOf } from '../../api/pool.js';
+import type { Draft, Machine } from './draft.js';
+import { inCurrentBatch, type FlowState } from './flow.js';
+import { headStart } from './head-start.js';
+import { stopsGrants, type Holds } from './holds.js';
+import type { Candidate } from './membership.js';
+import type { Queued } from './order.js';
+import { notReadyMembers } from './slots.js';
+import { targetOf } from './targets.js';
+
+/** Temporal advises at most this many children for a parent. It bounds the slots too. */
+export const MAX_CHILDREN = 1_000;
+const MAX_STARTS_PER_PLAN = 200;
+
+function currentTarget(draft: Draft, machine: Machine | undefined): Target | undefined {
+  const member = machine && entry(draft.state.members, machine.name);
+  return member && targetOf(draft.state, machine, member);
+}
+
+/** Nodes that an earlier rollout left out get a child and a slot before any other node is given one. */
+export function adoptLeftovers(draft: Draft): void {
+  const { state, survey } = draft;
+  for (const machine of survey.machines.values()) {
+    const { name, node, bootc } = machine;
+    if (!hasLeftovers(node, bootc) || draft.child(name) || state.leftCordoned.includes(name)) continue;
+    if (!survey.selected.has(name) && (!bootc || poolOf(bootc) !== state.rollout.pool)) continue;
+    const target = currentTarget(draft, machine) ?? targetAt(bootedImage(bootc) ?? '');
+    draft.take({ kind: 'start', node: name, uid: node.uid, target, origin: 'leftovers' });
+  }
+}
+
+/** Ends the children whose nodes are no longer ours to update, and points slot holders at a new target. */
+export function reviewChildren(draft: Draft): void {
+  for (const [name, child] of draft.children()) {
+    const machine = draft.survey.selected.get(name);
+    const exists = draft.survey.machines.get(name)?.node.uid === child.uid;
+    const isStale = isOutdated(draft.state, child);
+    const isSettled = child.round === draft.state.round || child.round === NO_ROUND;
+    const target = isStale || child.origin === 'leftovers' ? currentTarget(draft, machine) : child.target;
+    const member = entry(draft.state.members, name);
+    const isSkipped = member
+      ? member.state === 'skipped' && exists
+      : entry(draft.state.nonMembers, name)?.state === 'skipped';
+    if (isSkipped) dismiss(draft, name, child, 'skip');
+    else if (draft.state.aborting) dismiss(draft, name, child, 'abort');
+    else if (exists && isStranded(draft.state, name, child) && isSettled) continue;
+    else if (!member || !exists) dismiss(draft, name, child, 'leave');
+    else if (!target) dismiss(draft, name, child, 'abort');
+    else if (isStale && !child.dismissal && (child.slot || child.phase === 'Staging')) {
+      draft.take({ kind: 'retarget', child: name, target });
+    }
+  }
+}
+
+const FORCE: Record<Dismissal, number> = { yield: 1, leave: 2, abort: 3, skip: 4 };
+
+export function dismiss(draft: Draft, name: string, child: Child, dismissal: Dismissal): void {
+  if (FORCE[dismissal] > (child.dismissal ? FORCE[child.dismissal] : 0))
+    draft.take({ kind: 'dismiss', child: name, dismissal });
+}
+
+/** A successor takes over a lost child's slot. Without a slot there is nothing to take over. */
+export function replaceLostChildren(draft: Draft): void {
+  for (const [name, child] of draft.children()) {
+    if (child.retryAtMs === undefined) continue;
+    if (child.dismissal && !child.slot) draft.take({ kind: 'drop', child: name });
+    else if (child.retryAtMs <= draft.nowMs) draft.take({ kind: 'restart', child: name });
+    else draft.wakeAt(child.retryAtMs);
+  }
+}
+
+/** Permits the reboot of each drained node that may have one, and sends back the slots of those that may not. */
+export function decidePermits(draft: Draft, holds: Holds, flow: FlowState): void {
+  for (const [name, child] of draft.children()) {
+    if (!child.slot || child.permit || child.dismissal || child.phase === 'Failed') continue;
+    if (mayReboot(draft, holds, flow, name, child)) {
+      const notAfterMs = child.origin === 'startup' ? undefined : holds.closesAtMs;
+      if (child.phase === 'Drained' && child.retryAtMs === undefined)
+        draft.take({ kind: 'permit', child: name, notAfterMs });
+    } else if (!child.unproven && child.phase !== 'Verifying') {
+      dismiss(draft, name, child, 'yield');
+    }
+  }
+}
+
+function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, child: Child): boolean {
+  const machine = draft.survey.selected.get(name);
+  const member = entry(draft.state.members, name);
+  if (!machine || !member || holds.pause.length > 0 || isPaused(machine.node, draft.spec)) return false;
+  if (child.origin === 'startup') return true;
+  if (holds.closed || holds.consent.length > 0 || (holds.halt && !child.retried)) return false;
+  if (awaitsDependency(draft, holds, machine, child)) return false;
+  if (machine.node.ready && peerIsDown(draft, machine)) return false;
+  // A node that is out and not known to be well has nothing to gain by waiting for its batch.
+  if (child.unproven) return draft.isRollback || draft.state.flow.stage !== 'initialize';
+  return flow.open && inCurrentBatch(draft, { member });
+}
+
+/** An adopted node had no grant, which is where a dependency stops the others. */
+function awaitsDependency(draft: Draft, { later }: Holds, { node }: Machine, child: Child): boolean {
+  if (child.origin !== 'leftovers' || !later.some(({ reason }) => reason === 'Dependency')) return false;
+  if (!child.unproven || !isControlPlane(node)) return true;
+  // It cannot give its slot back, and a dependency's control-plane nodes would wait for it in turn.
+  return controlPlaneOf(draft).every((peer) => draft.survey.selected.has(peer.name));
+}
+
+function controlPlaneOf({ survey }: Draft): Machine[] {
+  return [...survey.machines.values()].filter(({ node }) => isControlPlane(node));
+}
+
+/** A drain can take long, so the peers that had to be Ready for the grant must be so again for the permit. */
+function peerIsDown(draft: Draft, { name, node }: Machine): boolean {
+  const isOrdered = draft.spec.order === 'OrderedReady' && !draft.isRollback;
+  if (isOrdered && notReadyMembers(draft).length > 0) return true;
+  if (!isControlPlane(node)) return false;
+  const isDown = (peer: Machine): boolean => !peer.node.ready || draft.child(peer.name)?.phase === 'Rebooting';
+  return controlPlaneOf(draft).some((peer) => peer.name !== name && isDown(peer));
+}
+
+/** Having run nothing, these go at once. */
+export function startNewcomers(draft: Draft, holds: Holds, newcomers: readonly Candidate[]): void {
+  if (holds.pause.length > 0) return;
+  const waiting = newcomers.filter(({ name, canStart }) => canStart && !draft.child(name));
+  for (const { name, node, target } of waiting.slice(0, MAX_STARTS_PER_PLAN)) {
+    if (target) draft.take({ kind: 'start', node: name, uid: node.uid, target, origin: 'startup' });
+  }
+}
+
+/** Keeps the head of the queue staged, so that a slot need not wait for a pull. */
+export function stageAhead(draft: Draft, holds: Holds, flow: FlowState, queue: readonly Queued[]): void {
+  const { state } = draft;
+  if (!draft.isRollback && (holds.halt || !state.consent.image || state.flow.stage === 'initialize')) return;
+  const startable = queue.filter(({ canStart }) => canStart);
+  const due = startable.filter((queued) => inCurrentBatch(draft, queued));
+  const wanted = [...due, ...startable.filter((queued) => !inCurrentBatch(draft, queued))].slice(0, MAX_CHILDREN);
+  const children = draft.children();
+  const pulling = children.filter(([, child]) => child.phase === 'Staging' && !child.slot).length;
+  let pulls = Math.min(MAX_STARTS_PER_PLAN, amountOf(draft.spec.maxStaging, draft.survey.selected.size) - pulling);
+  let seats = MAX_CHILDREN - children.length;
+  let isCrowded = false;
+  const firstWave = flow.open && stopsGrants(holds).length === 0 ? headStart(draft, due) : undefined;
+  for (const { name, node, bootc, target } of firstWave ?? wanted) {
+    if (pulls <= 0 || !target) break;
+    const child = draft.child(name);
+    if (child) {
+      const isStale = isOutdated(state, child) || !hasStaged(bootc, child.target);
+      if (child.phase !== 'Staged' || child.dismissal || !isStale) continue;
+      draft.take({ kind: 'retarget', child: name, target });
+      pulls--;
+    } else if (seats-- > 0) {
+      draft.take({ kind: 'start', node: name, uid: node.uid, target });
+      pulls--;
+    } else {
+      isCrowded = true;
+    }
+  }
+  if (isCrowded) makeRoom(draft, new Set(wanted.map(({ name }) => name)));
+}
+
+/** Children that cannot get a slot must not crowd out those that can. */
+function makeRoom(draft: Draft, wanted: ReadonlySet<string>): void {
+  for (const [name, child] of draft.children())
+    if (!child.slot && !wanted.has(name)) dismiss(draft, name, child, 'yield');
+}

@@ -1,0 +1,84 @@
+import { workloadOf, type BudgetView, type PodView } from '../../kube/cluster.js';
+import { likelyToLeave } from '../../kube/drain.js';
+import { couldMoveTo, hasRoomFor } from '../../kube/placement.js';
+import type { Draft } from './draft.js';
+
+const IMMOVABLE_COST = 10_000;
+/** Less than one wait for a budget: pods with nowhere to go are only a reason to prefer another node. */
+const HOMELESS_COST = 0.5;
+/** Less again: it only decides between nodes that would wait equally long. */
+const TIE_BREAK = 0.05;
+
+type Evictions = Map<BudgetView, number>;
+
+interface Demand {
+  evictions: Evictions;
+  fixedCost: number;
+}
+
+/** Forecasts how long a drain would wait, given the drains under way. Lower is better, and 0 is no wait. */
+export class Contention {
+  private readonly demands = new Map<string, Demand>();
+  private readonly claimed: Evictions = new Map();
+  /** What the nodes that have yet to go will ask of each budget. */
+  private readonly backlog: Evictions = new Map();
+  private readonly movable = new Map<string, boolean>();
+
+  constructor(
+    private readonly draft: Draft,
+    waiting: readonly { name: string }[],
+  ) {
+    for (const [name, child] of draft.holders()) if (!child.permit) this.claim(name);
+    for (const { name } of waiting) this.add(name, this.backlog);
+  }
+
+  claim(node: string): void {
+    this.add(node, this.claimed);
+  }
+
+  costOf(node: string): number {
+    const { evictions, fixedCost } = this.demandOf(node);
+    let cost = fixedCost;
+    let rivals = 0;
+    for (const [budget, count] of evictions) {
+      const claimed = this.claimed.get(budget) ?? 0;
+      const allowed = budget.disruptionsAllowed;
+      // What a node's own pods cost one another is the same whenever it goes, so it does not count.
+      const shortfall = Math.max(0, count + claimed - allowed) - Math.max(0, count - Math.max(1, allowed));
+      // Queueing behind another drain takes a whole turn; a budget that is only recovering is part of the way there.
+      cost += shortfall * (claimed > 0 ? 2 : 1);
+      rivals += count * ((this.backlog.get(budget) ?? count) - 1);
+    }
+    // Nodes with many rivals go first, or the last slots would have only rivals to choose from.
+    return evictions.size === 0 ? cost : cost + TIE_BREAK / (1 + rivals);
+  }
+
+  private add(node: string, total: Evictions): void {
+    for (const [budget, count] of this.demandOf(node).evictions) total.set(budget, (total.get(budget) ?? 0) + count);
+  }
+
+  private demandOf(node: string): Demand {
+    let demand = this.demands.get(node);
+    if (demand) return demand;
+    const { cluster, spec } = this.draft;
+    const pods = likelyToLeave(cluster.podsOn(node), spec.drain).filter((pod) => !pod.pending);
+    demand = { evictions: new Map(), fixedCost: pods.every((pod) => this.canMove(pod)) ? 0 : HOMELESS_COST };
+    for (const budgets of pods.map((pod) => cluster.budgetsOf(pod))) {
+      if (budgets.length > 1 || budgets[0]?.immovable) demand.fixedCost += IMMOVABLE_COST;
+      for (const budget of budgets) demand.evictions.set(budget, (demand.evictions.get(budget) ?? 0) + 1);
+    }
+    this.demands.set(node, demand);
+    return demand;
+  }
+
+  private canMove(pod: PodView): boolean {
+    const workload = workloadOf(pod);
+    if (workload === undefined) return true;
+    const { cluster } = this.draft;
+    const movable =
+      this.movable.get(workload) ??
+      cluster.nodes.some((node) => couldMoveTo(pod, node) && hasRoomFor(pod, node, cluster.podsOn(node.name)));
+    this.movable.set(workload, movable);
+    return movable;
+  }
+}

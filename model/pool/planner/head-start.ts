@@ -1,0 +1,37 @@
+import { Contention } from './contention.js';
+import type { Draft } from './draft.js';
+import { slotLimit } from './holds.js';
+import type { Queued } from './order.js';
+import { LOOKAHEAD } from './slots.js';
+
+const HEAD_START_MS = 4_000;
+
+/**
+ * Starting every child at once would hold up the first wave, and with it every later one. So the nodes that will get
+ * the first slots start alone. Returns those of them that are yet to start, or undefined once the others may follow.
+ */
+export function headStart(draft: Draft, due: readonly Queued[]): Queued[] | undefined {
+  const { state } = draft;
+  const slots = slotLimit(draft);
+  const endsAtMs = state.flow.sinceMs + HEAD_START_MS;
+  if (slots === 0 || slots >= Math.min(due.length, LOOKAHEAD) || draft.nowMs >= endsAtMs) return undefined;
+  const children = draft.children();
+  const isWhole = state.lastTicket <= slots && state.lastTicket === children.length;
+  const isUnderWay = isWhole && children.some(([, child]) => !child.permit);
+  if (state.lastTicket > 0 && !isUnderWay) return undefined;
+  draft.wakeAt(endsAtMs);
+  return isUnderWay ? [] : firstWave(draft, due, slots);
+}
+
+function firstWave(draft: Draft, due: readonly Queued[], slots: number): Queued[] {
+  const peers = due.slice(0, LOOKAHEAD).filter(({ tier, zone }) => tier === due[0]?.tier && zone === due[0].zone);
+  if (draft.spec.order !== 'Fastest') return peers.slice(0, slots);
+  const contention = new Contention(draft, peers);
+  const wave: Queued[] = [];
+  while (wave.length < slots && peers.length > 0) {
+    const best = peers.reduce((a, b) => (contention.costOf(b.name) < contention.costOf(a.name) ? b : a));
+    wave.push(...peers.splice(peers.indexOf(best), 1));
+    contention.claim(best.name);
+  }
+  return wave;
+}

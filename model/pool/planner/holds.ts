@@ -1,0 +1,124 @@
+import { closedGates, isStuck, type Child } from '../state.js';
+import { amountOf } from '../../api/pool.js';
+import { timestamp, type Cause } from '../../status/status.js';
+import { listSome, plural } from '../../text/text.js';
+import { nextOpening, openness } from '../windows.js';
+import type { Draft } from './draft.js';
+
+/** All that stops the pool as a whole, by what it stops. */
+export interface Holds {
+  /** No grant and no permit. */
+  pause: Cause[];
+  /** The same, except that a node that is retried may reboot. */
+  halt?: Cause;
+  /** Someone has yet to say yes. No grant and no permit. */
+  consent: Cause[];
+  /** No grant and no permit. */
+  closed?: Cause;
+  /** No grant, but nodes under way go on. */
+  later: Cause[];
+  closesAtMs?: number;
+  opensAtMs?: number;
+}
+
+export function slotLimit({ spec, survey }: Draft): number {
+  const limit = amountOf(spec.maxUnavailable, survey.selected.size);
+  return spec.order === 'OrderedReady' ? Math.min(limit, 1) : limit;
+}
+
+/** A failure on an earlier target says nothing about this one. */
+export function hasFailed({ state }: Draft, child: Child): boolean {
+  return isStuck(child) && child.round === state.round;
+}
+
+export function isExpedited(draft: Draft): boolean {
+  const untilMs = draft.state.consent.expediteUntilMs ?? 0;
+  draft.wakeAt(untilMs);
+  return untilMs > draft.nowMs;
+}
+
+/** The median, so that one drain that was blocked for hours does not close every window. */
+export function typicalSlotMs({ state }: Draft): number | undefined {
+  return state.recentSlotMs.toSorted((a, b) => a - b)[Math.floor(state.recentSlotMs.length / 2)];
+}
+
+export function findHolds(draft: Draft): Holds {
+  const holds: Holds = { pause: pauses(draft), consent: [], later: [] };
+  if (draft.isRollback) return holds;
+  holds.halt = halt(draft);
+  if (!draft.state.consent.image) {
+    holds.consent.push({
+      reason: 'ImageApproval',
+      message: `The new image ${draft.state.image?.digest} needs approval.`,
+    });
+  }
+  for (const gate of closedGates(draft.state))
+    holds.consent.push({ reason: 'Gate', message: `Gate ${gate} is closed.` });
+  const dependencies = [...new Set([...draft.busyDependencies, ...(draft.state.heldBy ?? [])])];
+  if (dependencies.length > 0) {
+    holds.later.push({
+      reason: 'Dependency',
+      message: `Pool ${listSome(dependencies)} has to finish first.`,
+    });
+  }
+  checkWindows(draft, holds);
+  return holds;
+}
+
+export function stopsGrants({ pause, halt, consent, closed, later }: Holds): Cause[] {
+  return [...pause, ...(halt ? [halt] : []), ...consent, ...(closed ? [closed] : []), ...later];
+}
+
+function pauses({ state: { pause }, spec }: Draft): Cause[] {
+  const causes: Cause[] = [];
+  if (pause) {
+    const message = `Paused${pause.by ? ` by ${pause.by}` : ''}${pause.reason ? `: ${pause.reason}` : '.'}`;
+    causes.push({ reason: 'Paused', message });
+  }
+  if (spec.paused) causes.push({ reason: 'PausedInSpec', message: 'spec.rollout.paused is true.' });
+  return causes;
+}
+
+function halt(draft: Draft): Cause | undefined {
+  const { failures } = draft.state;
+  if (draft.state.halt) return draft.state.halt;
+  if (failures.length >= draft.spec.haltAfterFailures) {
+    const names = listSome(failures.map(({ node }) => node));
+    return { reason: 'TooManyFailures', message: `${plural(failures.length, 'node')} failed on this image: ${names}.` };
+  }
+  const failed = draft.holders().flatMap(([name, child]) => (hasFailed(draft, child) ? [name] : []));
+  if (failed.length === 0 || failed.length < slotLimit(draft)) return undefined;
+  return { reason: 'FailedNodes', message: `Failed nodes hold every slot: ${listSome(failed)}.` };
+}
+
+function checkWindows(draft: Draft, holds: Holds): void {
+  const { windows, freezes } = draft.spec;
+  const { nowMs } = draft;
+  if (windows.length + freezes.length === 0) return;
+  if (isExpedited(draft)) {
+    const untilMs = draft.state.consent.expediteUntilMs ?? nowMs;
+    const then = openness(windows, freezes, untilMs);
+    holds.closesAtMs = then.open ? then.closesAtMs : untilMs;
+    return;
+  }
+  const now = openness(windows, freezes, nowMs);
+  const neededMs = typicalSlotMs(draft) ?? 0;
+  if (now.open) {
+    holds.closesAtMs = now.closesAtMs;
+    draft.wakeAt(now.closesAtMs);
+    if ((now.closesAtMs ?? Infinity) - nowMs >= neededMs) return;
+  }
+  holds.opensAtMs = now.open ? nextOpening(windows, freezes, nowMs, neededMs) : now.opensAtMs;
+  draft.wakeAt(holds.opensAtMs);
+  const next =
+    holds.opensAtMs === undefined ? 'No later window will do.' : `The next opens at ${timestamp(holds.opensAtMs)}.`;
+  if (now.open) {
+    const message = `A node takes about ${Math.ceil(neededMs / 1000)} s, and this window closes sooner. ${next}`;
+    holds.later.push({ reason: 'WindowTooShort', message });
+  } else {
+    holds.closed = {
+      reason: now.cause,
+      message: `${now.cause === 'Freeze' ? 'A freeze closes the window' : 'No window is open'}. ${next}`,
+    };
+  }
+}

@@ -1,0 +1,129 @@
+import { degradation, reportIsCurrent } from '../../api/bootc-node.js';
+import { blockerAmong } from '../../kube/drain.js';
+import { entry, shortId, type Member } from '../state.js';
+import { STAGING_SETBACKS } from '../reports.js';
+import { MANAGED_LABEL } from '../../api/names.js';
+import { hasLeftovers, hasStaged, isAtRest, isPaused, runsTarget } from '../../node/predicates.js';
+import type { Target } from '../../node/orders.js';
+import type { Cause } from '../../status/status.js';
+import { clip } from '../../text/text.js';
+import type { Draft, Machine } from './draft.js';
+import { isStartingUp, targetOf } from './targets.js';
+
+/** A plan is one payload in a history, so work on a large pool is spread over several. */
+const MAX_NAMES_PER_PLAN = 2_000;
+const MAX_STEPS_PER_PLAN = 800;
+
+/** A member that still has to reach its target. */
+export interface Candidate extends Machine {
+  member: Member;
+  target?: Target;
+  /** Nothing stands in its way but the pool's own rules. */
+  canStart: boolean;
+}
+
+/** Brings the list of members up to date. False if there is more to do before anything else may be decided. */
+export function reviewRoster(draft: Draft): boolean {
+  const { state, survey } = draft;
+  for (const name of Object.keys(state.members)) {
+    const machine = survey.machines.get(name);
+    const deleted = !machine || shortId(machine.node.uid) !== state.members[name]?.id;
+    if (!deleted && survey.selected.has(name)) continue;
+    draft.take({ kind: 'forget', member: name, deleted });
+    if (draft.steps.length >= MAX_STEPS_PER_PLAN) return false;
+  }
+  const strangers = [...survey.selected.values()].filter(({ name }) => !entry(state.members, name));
+  const welcome = strangers.slice(0, state.lateSeats);
+  if (welcome.length === 0 && state.lateSeats !== undefined) return true;
+  const nodes = welcome
+    .slice(0, MAX_NAMES_PER_PLAN)
+    .map(({ name, node }): [string, string] => [name, shortId(node.uid)]);
+  const isLast = nodes.length === welcome.length;
+  draft.take({ kind: 'admit', nodes, isLast });
+  return isLast;
+}
+
+/** Compares each member with its target. Undefined if there is more to do before anything else may be decided. */
+export function reviewMembers(draft: Draft): Candidate[] | undefined {
+  const { state } = draft;
+  const marks: Record<Member['state'], string[]> = { pending: [], done: [], skipped: [] };
+  const candidates: Candidate[] = [];
+  let isWhole = true;
+  for (const machine of draft.survey.selected.values()) {
+    const member = entry(state.members, machine.name);
+    if (!member || member.state === 'skipped') continue;
+    isWhole = draft.steps.length < MAX_STEPS_PER_PLAN && marks.done.length + marks.pending.length < MAX_NAMES_PER_PLAN;
+    if (!isWhole) break;
+    const target = targetOf(state, machine, member);
+    const found = draft.child(machine.name) ? member.state : stateOf(draft, machine, member, target);
+    if (found !== member.state) marks[found].push(machine.name);
+    if (found === 'done') watchForRelapse(draft, machine, member);
+    if (found !== 'pending') continue;
+    // Spelled out: a spread costs ten times as much, and this runs for every node in every plan.
+    const { name, node, bootc } = machine;
+    candidates.push({ name, node, bootc, member, target, canStart: canStart(draft, machine, member, target) });
+  }
+  for (const mark of ['pending', 'done', 'skipped'] as const) {
+    if (marks[mark].length > 0) draft.take({ kind: 'mark', nodes: marks[mark], state: mark });
+  }
+  return isWhole ? candidates : undefined;
+}
+
+function stateOf(draft: Draft, machine: Machine, member: Member, target: Target | undefined): Member['state'] {
+  const { node, bootc } = machine;
+  if (isStartingUp(draft.state, machine)) return 'pending';
+  if (!target) return draft.isRollback && member.from === undefined ? 'done' : 'pending';
+  if (!bootc || !(MANAGED_LABEL in node.labels)) return 'pending';
+  if (member.state === 'pending') {
+    return runsTarget(bootc, target) && isAtRest(bootc) && !hasLeftovers(node, bootc) ? 'done' : 'pending';
+  }
+  // Someone rolled it back by hand. We never undo a rescue.
+  const left = bootc.status?.booted && !runsTarget(bootc, { ...target, rebootId: undefined });
+  return left && reportIsCurrent(bootc) && !hasLeftovers(node, bootc) ? 'skipped' : 'done';
+}
+
+function watchForRelapse(draft: Draft, { name, node, bootc }: Machine, member: Member): void {
+  if (!member.updated) return;
+  const complaint = bootc && degradation(bootc);
+  const symptom = complaint ? `is Degraded: ${clip(complaint, 200)}` : !node.ready && !node.retiring && 'is NotReady.';
+  const counted = draft.state.failures.some((failure) => failure.node === name && failure.id === member.id);
+  if (Boolean(symptom) === counted) return;
+  const cause: Cause | undefined = symptom
+    ? { reason: 'Relapsed', message: `It was updated, and now ${symptom}` }
+    : undefined;
+  draft.take({ kind: 'relapse', member: name, cause });
+}
+
+function canStart(draft: Draft, machine: Machine, member: Member, target: Target | undefined): boolean {
+  // A rollback has nothing to do for a node that was never changed. Its child is on its way out.
+  if (draft.isRollback && !target && draft.child(machine.name)) return false;
+  const cause = draft.child(machine.name)?.slot ? undefined : obstacle(draft, machine, target);
+  if (cause?.message !== member.blocked?.message) draft.take({ kind: 'block', member: machine.name, cause });
+  if (draft.isRollback && draft.state.leftCordoned.includes(machine.name)) return false;
+  const { setback } = member;
+  if (cause || !setback) return !cause;
+  if (STAGING_SETBACKS.includes(setback.wait.reason) && target) {
+    if (!hasStaged(machine.bootc, target) && !runsTarget(machine.bootc, target)) return false;
+    draft.take({ kind: 'forgive', member: machine.name });
+    return true;
+  }
+  draft.wakeAt(setback.retryAtMs);
+  return (setback.retryAtMs ?? Infinity) <= draft.nowMs;
+}
+
+function obstacle(draft: Draft, machine: Machine, target: Target | undefined): Cause | undefined {
+  const { name, node } = machine;
+  const { spec } = draft;
+  if (!target) return { reason: 'NoImage', message: whyNoImage(draft, machine) };
+  // A bad image is the likeliest reason for NotReady in a rollback, and the daemon may still be there.
+  if (!node.ready && !target.isRollback) return { reason: 'NotReady', message: 'The node is not Ready.' };
+  if (isPaused(node, spec))
+    return { reason: 'NodePaused', message: `It has ${spec.annotationPrefix}reboot-paused=true.` };
+  return spec.blockingPods.length > 0 ? blockerAmong(draft.cluster.podsOn(name), spec.blockingPods) : undefined;
+}
+
+function whyNoImage({ state }: Draft, machine: Machine): string {
+  if (isStartingUp(state, machine)) return 'It has the startup taint, and no image is approved for it yet.';
+  if (!state.image) return 'No daemon has reported its image. Roll an image out to the pool first.';
+  return `The image is not built for ${machine.node.architecture}.`;
+}

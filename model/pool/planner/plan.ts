@@ -1,0 +1,223 @@
+import { isOnApprovedImage, isStranded, isStuck, type Child, type PoolState, type PlannedStatus } from '../state.js';
+import type { Step } from '../steps.js';
+import type { Task } from '../tasks.js';
+import { timestamp, waitFor, type Cause, type FinalPhase, type Phase } from '../../status/status.js';
+import { listSome, plural } from '../../text/text.js';
+import {
+  adoptLeftovers,
+  decidePermits,
+  dismiss,
+  replaceLostChildren,
+  reviewChildren,
+  stageAhead,
+  startNewcomers,
+} from './children.js';
+import { Draft, type Observation } from './draft.js';
+import { estimateFinish } from './estimate.js';
+import { advanceFlow, inCurrentBatch, type FlowState } from './flow.js';
+import { findHolds, hasFailed, slotLimit, stopsGrants, type Holds } from './holds.js';
+import { reviewMembers, reviewRoster, type Candidate } from './membership.js';
+import { queueOf, type Queued } from './order.js';
+import { grantSlots } from './slots.js';
+import { isStartingUp } from './targets.js';
+import { findCleanups, type Cleanup } from './cleanups.js';
+
+const MAX_CONFLICTS_SHOWN = 20;
+const PERMIT_POLL_MS = 500;
+
+export interface Plan {
+  steps: Step[];
+  status: PlannedStatus;
+  cleanups: Cleanup[];
+  task?: Task;
+  /** Plan again at once. */
+  again?: true;
+  wakeAtMs?: number;
+  /** Nodes are put off or parked and nothing else is moving, so watch them for a change. */
+  watchClosely?: boolean;
+  finish?: FinalPhase;
+}
+
+/** Every decision of a rollout: from what it remembers and what it sees, to steps and reasons for waiting. */
+export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
+  const draft = new Draft(state, seen);
+  const unfinished: Plan = { steps: draft.steps, status: state.status, cleanups: [], again: true };
+  if (!reviewRoster(draft)) return unfinished;
+  adoptLeftovers(draft);
+  reviewChildren(draft);
+  const candidates = reviewMembers(draft);
+  if (!candidates) return unfinished;
+  if (state.aborting) return planAbort(draft);
+
+  const newcomers = candidates.filter((candidate) => isStartingUp(draft.state, candidate));
+  const queue = queueOf(
+    draft,
+    candidates.filter((candidate) => !isStartingUp(draft.state, candidate)),
+  );
+  const holds = findHolds(draft);
+  const flow = advanceFlow(draft, holds, queue);
+  decidePermits(draft, holds, flow);
+  startNewcomers(draft, holds, newcomers);
+  stageAhead(draft, holds, flow, queue);
+  const obstacle = fillSlots(draft, holds, flow, queue, candidates);
+  replaceLostChildren(draft);
+
+  if (holds.halt && !draft.isRollback && !isOnApprovedImage(state) && draft.spec.onFailure === 'Rollback') {
+    // Nothing else that was decided for the rejected image may go out.
+    return { ...unfinished, steps: [{ kind: 'rollBack', why: holds.halt.message }] };
+  }
+  return conclude(draft, holds, flow, candidates, obstacle);
+}
+
+/** Drained and refused its permit, but not known to be well, so it cannot give its slot back. */
+function isParked(child: Child | undefined): boolean {
+  return child?.phase === 'Drained' && !child.dismissal && child.retryAtMs === undefined;
+}
+
+function isPutOff(draft: Draft, { name, canStart }: Candidate): boolean {
+  return !canStart || isParked(draft.child(name));
+}
+
+function strandedNodes(draft: Draft): string[] {
+  return draft.children().flatMap(([name, child]) => (isStranded(draft.state, name, child) ? [name] : []));
+}
+
+function isActive(draft: Draft): boolean {
+  return draft.children().some(([, child]) => child.slot && !isStuck(child) && !isParked(child));
+}
+
+/** Grants what slots it may. If that leaves the pool at a standstill, it says why, and halts if failures are why. */
+function fillSlots(
+  draft: Draft,
+  holds: Holds,
+  flow: FlowState,
+  queue: readonly Queued[],
+  candidates: readonly Candidate[],
+): Cause | undefined {
+  if (stopsGrants(holds).length > 0 || flow.waits.length > 0) return undefined;
+  const due = queue.filter(
+    (queued) => queued.canStart && !draft.child(queued.name)?.slot && inCurrentBatch(draft, queued),
+  );
+  const { obstacle, expecting } = flow.open ? grantSlots(draft, due) : { obstacle: undefined, expecting: false };
+  if (expecting || isActive(draft)) return undefined;
+
+  const stranded = strandedNodes(draft);
+  const isInTheWay = (name: string): boolean => due.length > 0 || !stranded.includes(name);
+  const failed = draft.children().filter(([name, child]) => hasFailed(draft, child) && isInTheWay(name));
+  const putOff = candidates.filter((each) => isPutOff(draft, each));
+  if (failed.length > 0 && draft.isRollback && due.length === 0 && !putOff.some(willBeRetried)) {
+    for (const [name, child] of failed) dismiss(draft, name, child, 'abort');
+    return undefined;
+  }
+  if (failed.length > 0) {
+    const names = listSome(failed.map(([name]) => name));
+    holds.halt = { reason: 'FailedNodes', message: `Nothing more can start while these have failed: ${names}.` };
+    return undefined;
+  }
+  if (obstacle) return obstacle;
+  if (flow.open && due.length > 0 && stranded.length > 0) {
+    return {
+      reason: 'BudgetFull',
+      message: `One zone goes at a time, and these are out in another: ${listSome(stranded)}.`,
+    };
+  }
+  if (putOff.length === 0) return undefined;
+  const names = listSome(putOff.map(({ name }) => name));
+  return { reason: 'NodesPutOff', message: `${plural(putOff.length, 'node')} cannot start: ${names}.` };
+}
+
+function willBeRetried({ member }: Candidate): boolean {
+  return member.blocked ? member.blocked.reason === 'BlockingPod' : member.setback?.retryAtMs !== undefined;
+}
+
+function planAbort(draft: Draft): Plan {
+  replaceLostChildren(draft);
+  const cleanups = findCleanups(draft);
+  const remaining = draft.children().map(([name]) => name);
+  const message = remaining.length > 0 ? `Aborting. Waiting for ${listSome(remaining)}.` : 'Aborting.';
+  return {
+    steps: draft.steps,
+    status: plannedStatusOf(draft, 'Waiting', [{ reason: 'Aborting', message }]),
+    cleanups,
+    wakeAtMs: draft.wakeAtMs,
+    finish: remaining.length + cleanups.length === 0 ? 'Aborted' : undefined,
+  };
+}
+
+function conclude(
+  draft: Draft,
+  holds: Holds,
+  flow: FlowState,
+  candidates: readonly Candidate[],
+  obstacle?: Cause,
+): Plan {
+  const { state } = draft;
+  const cleanups = findCleanups(draft);
+  // A rollback ends without the nodes that it cannot reach, and names them.
+  const left = draft.isRollback ? candidates.filter((each) => each.canStart || willBeRetried(each)) : candidates;
+  const isThrough = left.length === 0 && !holds.halt && flow.open;
+  if (isThrough && strandedNodes(draft).length === draft.children().length)
+    for (const [name, child] of draft.children()) dismiss(draft, name, child, 'abort');
+  const isOver = isThrough && cleanups.length + draft.children().length === 0;
+  const waits = [...stopsGrants(holds), ...flow.waits, ...(obstacle ? [obstacle] : [])];
+  const phase = phaseOf(draft, holds, waits);
+  const hasEnd = !['Paused', 'Halted'].includes(phase);
+  const finishMs = hasEnd ? estimateFinish(draft, left) : undefined;
+  return {
+    steps: draft.steps,
+    status: {
+      ...plannedStatusOf(draft, phase, waits),
+      nextWindow: holds.opensAtMs === undefined ? undefined : timestamp(holds.opensAtMs),
+      estimatedFinish: finishMs === undefined ? undefined : timestamp(finishMs),
+    },
+    cleanups,
+    task: flow.task,
+    wakeAtMs: draft.wakeAtMs,
+    watchClosely: candidates.some((each) => isPutOff(draft, each)) && !isActive(draft),
+    finish: !isOver
+      ? undefined
+      : draft.isRollback
+        ? 'RolledBack'
+        : state.flow.stage === 'rest'
+          ? 'Succeeded'
+          : undefined,
+  };
+}
+
+function phaseOf(draft: Draft, holds: Holds, waits: readonly Cause[]): Phase {
+  const moving = draft.isRollback ? 'RollingBack' : 'Rolling';
+  if (holds.pause.length > 0) return grantsAreSettled(draft) ? 'Paused' : moving;
+  if (holds.halt) return 'Halted';
+  return waits.length === 0 || isActive(draft) ? moving : 'Waiting';
+}
+
+/** Whether every slot has gone back or every permit been written, so that no reboot can still begin unseen. */
+function grantsAreSettled(draft: Draft): boolean {
+  return draft.children().every(([name, child]) => {
+    if (child.dismissal === 'yield' && child.slot) return false;
+    if (child.phase !== 'Rebooting') return true;
+    const now = draft.cluster.bootcNodes.get(name)?.metadata;
+    const before = child.drained?.baseline;
+    if (now?.uid !== before?.bootcNodeUid || now?.generation !== before?.generation) return true;
+    draft.wakeAt(draft.nowMs + PERMIT_POLL_MS);
+    return false;
+  });
+}
+
+function plannedStatusOf(draft: Draft, phase: Phase, causes: readonly Cause[]): PlannedStatus {
+  const earlier = draft.state.status.waits;
+  return {
+    phase,
+    waits: causes.map((cause) =>
+      waitFor(
+        cause,
+        draft.nowMs,
+        earlier.find(({ reason }) => reason === cause.reason),
+      ),
+    ),
+    slots: { used: draft.holders().length, limit: slotLimit(draft) },
+    lateJoiners:
+      draft.state.lateSeats === 0 ? draft.survey.selected.size - Object.keys(draft.state.members).length : undefined,
+    conflicts: draft.survey.conflicts.slice(0, MAX_CONFLICTS_SHOWN),
+  };
+}

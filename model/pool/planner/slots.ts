@@ -1,0 +1,175 @@
+import { entry, isOutdated, isStuck } from '../state.js';
+import { hasLeftovers, hasStaged, isControlPlane } from '../../node/predicates.js';
+import type { Cause } from '../../status/status.js';
+import { listSome } from '../../text/text.js';
+import { Contention } from './contention.js';
+import type { Draft, Machine } from './draft.js';
+import { slotLimit } from './holds.js';
+import { zoneOf, type Queued } from './order.js';
+import { isStartingUp } from './targets.js';
+
+/** A slot waits this long for a better node to finish staging, so that a quick pull does not decide the order. */
+const STAGING_PATIENCE_MS = 10_000;
+/** How many nodes `Fastest` compares for each slot. */
+export const LOOKAHEAD = 100;
+
+/** Members that are out of service for reasons of their own. */
+function unavailableMembers(draft: Draft): string[] {
+  const { spec } = draft;
+  const notReady = spec.countAsUnavailable.includes('NotReady');
+  const cordoned = spec.countAsUnavailable.includes('Cordoned');
+  return membersThat(draft, ({ node }) => (notReady && !node.ready) || (cordoned && node.cordoned) || node.ours.cordon);
+}
+
+export function notReadyMembers(draft: Draft): string[] {
+  return membersThat(draft, ({ node }) => !node.ready);
+}
+
+function membersThat(draft: Draft, test: (machine: Machine) => boolean): string[] {
+  const { state } = draft;
+  const counts = (machine: Machine): boolean =>
+    test(machine) && entry(state.members, machine.name)?.state !== 'skipped' && !isStartingUp(state, machine);
+  return [...draft.survey.selected.values()].filter(counts).map(({ name }) => name);
+}
+
+export interface Grants {
+  /** Why a node that is due could not have a slot. */
+  obstacle?: Cause;
+  /** A node could have one, and has only to finish staging. */
+  expecting: boolean;
+}
+
+/** Hands out the free slots among `due`, which is in queue order. */
+export function grantSlots(draft: Draft, due: readonly Queued[]): Grants {
+  const limit = slotLimit(draft);
+  const refuse = (obstacle: Cause): Grants => ({ obstacle, expecting: false });
+  if (due.length === 0) return { expecting: false };
+  if (limit === 0) {
+    return refuse({
+      reason: 'NoBudget',
+      message: `maxUnavailable is 0. Waiting: ${listSome(due.map(({ name }) => name))}.`,
+    });
+  }
+  if (draft.spec.order === 'OrderedReady' && !draft.isRollback) {
+    const notReady = notReadyMembers(draft);
+    const message = `OrderedReady waits for ${listSome(notReady)} to be Ready.`;
+    if (notReady.length > 0) return refuse({ reason: 'MemberNotReady', message });
+  }
+  const round = new GrantRound(draft, limit);
+  for (const tier of new Set(due.map((queued) => queued.tier))) {
+    if (!round.serve(due.filter((queued) => queued.tier === tier))) break;
+  }
+  return { obstacle: round.obstacle, expecting: round.expecting };
+}
+
+class GrantRound {
+  obstacle?: Cause;
+  expecting = false;
+  /** Every node that is out, or that has a slot kept for it. */
+  private readonly out: Set<string>;
+  private readonly zones: Set<string>;
+  private readonly controlPlaneOut: Set<string>;
+  private contention?: Contention;
+
+  constructor(
+    private readonly draft: Draft,
+    private readonly limit: number,
+  ) {
+    const { machines } = draft.survey;
+    const holders = draft.holders();
+    // A node that was given up on is still out when it has left the pool.
+    const abandoned = draft.state.leftCordoned.filter(
+      (name) => !draft.survey.selected.has(name) && machines.get(name)?.node.ours.cordon,
+    );
+    this.out = new Set([...holders.map(([name]) => name), ...unavailableMembers(draft), ...abandoned]);
+    // A rollback does not stop at the edge of a zone in which a node is beyond help.
+    const zoned = holders.filter(([, child]) => !(draft.isRollback && isStuck(child)));
+    this.zones = new Set(zoned.flatMap(([name]) => machines.get(name) ?? []).map((machine) => zoneOf(draft, machine)));
+    const isOut = ({ name, node, bootc }: Machine): boolean =>
+      isControlPlane(node) && (!node.ready || hasLeftovers(node, bootc) || draft.child(name)?.slot === true);
+    this.controlPlaneOut = new Set([...machines.values()].filter(isOut).map(({ name }) => name));
+  }
+
+  /** True if nodes of the next tier may follow. */
+  serve(tier: readonly Queued[]): boolean {
+    // Rolling back a node that is down already takes nothing more out, so nothing can stop it.
+    const down = tier.filter(({ node }) => this.draft.isRollback && !node.ready);
+    if (down.length > 0) {
+      for (const queued of down) if (this.isStaged(queued) || this.isWorthWaitingFor(queued)) this.occupy(queued);
+      this.expecting = true;
+      return true;
+    }
+
+    const [zone = tier[0]?.zone, ...otherZones] = this.zones;
+    const remaining = otherZones.length > 0 ? [] : tier.filter((queued) => queued.zone === zone);
+    const isWholeTier = remaining.length === tier.length;
+    while (remaining.length > 0) {
+      const choice = this.choose(remaining);
+      if (!choice) return false;
+      remaining.splice(remaining.indexOf(choice), 1);
+      this.occupy(choice);
+    }
+    return isWholeTier;
+  }
+
+  private choose(remaining: readonly Queued[]): Queued | undefined {
+    const { order } = this.draft.spec;
+    if (order === 'OrderedReady') return remaining.slice(0, 1).find((queued) => this.fits(queued));
+    let best: { queued: Queued; cost: number } | undefined;
+    let compared = 0;
+    for (const queued of remaining) {
+      if (!this.fits(queued)) continue;
+      const isStaged = this.isStaged(queued);
+      if (!isStaged && !this.isWorthWaitingFor(queued)) continue;
+      if (order === 'Name') return queued;
+      this.contention ??= new Contention(this.draft, remaining.slice(0, LOOKAHEAD));
+      const cost = this.contention.costOf(queued.name) + (isStaged ? 0 : 0.1);
+      if (!best || cost < best.cost) best = { queued, cost };
+      if (cost === 0 || ++compared === LOOKAHEAD) break;
+    }
+    return best?.queued;
+  }
+
+  /** Notes the obstacle if there is one, and else that a grant can be expected. */
+  private fits({ name, node }: Queued): boolean {
+    if (this.out.size + (this.out.has(name) ? 0 : 1) > this.limit) {
+      this.obstacle ??= {
+        reason: 'BudgetFull',
+        message: `maxUnavailable is ${this.limit}, and these are out: ${listSome([...this.out])}.`,
+      };
+      return false;
+    }
+    if (!isControlPlane(node) || this.controlPlaneOut.size === 0) {
+      this.expecting = true;
+      return true;
+    }
+    this.obstacle ??= {
+      reason: 'ControlPlane',
+      message: `Control-plane node ${listSome([...this.controlPlaneOut])} is out.`,
+    };
+    return false;
+  }
+
+  private isStaged({ name, bootc }: Queued): boolean {
+    const child = this.draft.child(name);
+    if (child?.phase !== 'Staged' || child.dismissal || child.retryAtMs !== undefined) return false;
+    return !isOutdated(this.draft.state, child) && hasStaged(bootc, child.target);
+  }
+
+  private isWorthWaitingFor({ name }: Queued): boolean {
+    const child = this.draft.child(name);
+    return child?.wait.reason === 'Staging' && Date.parse(child.wait.since) + STAGING_PATIENCE_MS > this.draft.nowMs;
+  }
+
+  /** Grants the slot, or keeps it for a node that is nearly staged. */
+  private occupy(queued: Queued): void {
+    const { draft } = this;
+    const { name, node, zone } = queued;
+    if (this.isStaged(queued)) draft.take({ kind: 'grant', child: name });
+    else draft.wakeAt(Date.parse(draft.child(name)?.wait.since ?? '') + STAGING_PATIENCE_MS);
+    this.out.add(name);
+    if (node.ready) this.zones.add(zone);
+    if (isControlPlane(node)) this.controlPlaneOut.add(name);
+    this.contention?.claim(name);
+  }
+}

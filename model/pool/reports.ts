@@ -1,0 +1,164 @@
+import { answers, type Ending, type Report } from '../node/orders.js';
+import { waitFor, type Cause, type Reason } from '../status/status.js';
+import {
+  entry,
+  forgetCordon,
+  IMAGE_FAILURES,
+  isOnTrial,
+  isOutdated,
+  NO_ROUND,
+  shortId,
+  type Child,
+  type PoolState,
+  type Member,
+} from './state.js';
+
+const DRAIN_RETRY_MS = [10_000, 60_000, 300_000];
+const RESTART_DELAY_MS = [250, 1_000, 2_000, 5_000, 15_000];
+const LAST_RESTART_DELAY_MS = 30_000;
+const SLOT_SAMPLES = 9;
+const MAX_WORKLOADS = 2_000;
+
+/** These end when the daemon gets there by itself, so no clock retries them. */
+export const STAGING_SETBACKS: readonly Reason[] = ['DaemonSilent', 'StageFailed', 'StageTimeout'];
+
+export function applyReport(state: PoolState, report: Report, nowMs: number): void {
+  const child = entry(state.children, report.node);
+  if (child?.ticket !== report.ticket || report.rolloutId !== state.rollout.id) return;
+  if (report.end) return endChild(state, report, child, report.end.ending, nowMs);
+  if (report.sequence < child.reported) return;
+  // The permit has overtaken a report that was sent twice.
+  if (report.phase === 'Drained' && answers(child.permit, report)) return;
+  child.reported = report.sequence;
+  child.unproven = report.unproven;
+  delete child.losses;
+  if (report.goal !== child.goal) return;
+  // The same, for the grant.
+  if (report.phase === 'Staged' && child.slot) return;
+
+  child.phase = report.phase;
+  child.wait = report.wait;
+  if (['Staging', 'Draining', 'Drained'].includes(report.phase)) delete child.permit;
+  if (report.phase === 'Verifying') delete child.untried;
+  if (report.drained) {
+    const { workloads, ...drained } = report.drained;
+    child.drained = drained;
+    noteWorkloads(state, workloads);
+  }
+  if (report.phase === 'Failed') noteFailure(state, report.node, child, report.wait, nowMs);
+}
+
+/** Its workflow has closed without a last word, or could not be started because the node has another. */
+export function loseChild(
+  state: PoolState,
+  node: string,
+  ticket: number,
+  how: 'closed' | 'collided',
+  nowMs: number,
+): void {
+  const child = entry(state.children, node);
+  if (child?.ticket !== ticket || child.retryAtMs !== undefined) return;
+  const losses = child.losses ?? 0;
+  child.losses = losses + 1;
+  child.retryAtMs = nowMs + (RESTART_DELAY_MS[losses] ?? LAST_RESTART_DELAY_MS);
+  if (how === 'collided' && child.phase !== 'Failed') {
+    const cause: Cause = {
+      reason: 'OtherWorkflow',
+      message: `Workflow node/${node} of another rollout is still running.`,
+    };
+    child.wait = waitFor(cause, nowMs, child.wait);
+  }
+}
+
+function noteWorkloads({ flow }: PoolState, workloads: Record<string, number>): void {
+  if (Object.keys(flow.workloads).length >= MAX_WORKLOADS) return;
+  for (const [name, ready] of Object.entries(workloads))
+    flow.workloads[name] = Math.max(ready, flow.workloads[name] ?? 0);
+}
+
+function noteFailure(state: PoolState, node: string, child: Child, cause: Cause, nowMs: number): void {
+  delete child.retried;
+  delete child.slotAtMs;
+  if (child.round !== state.round || child.dismissal === 'skip') return;
+  if (cause.reason === 'HookFailed') state.halt = cause;
+  if (IMAGE_FAILURES.includes(cause.reason) && isOnTrial(state, child))
+    countFailure(state, node, shortId(child.uid), cause, nowMs);
+}
+
+/** By name and UID, so that a replacement under the same name neither hides a failure nor clears it. */
+export function countFailure(
+  state: PoolState,
+  node: string,
+  id: string,
+  cause: Cause | undefined,
+  nowMs: number,
+): void {
+  state.failures = state.failures.filter((failure) => failure.node !== node || failure.id !== id);
+  if (cause) state.failures.push({ node, id, wait: waitFor(cause, nowMs) });
+}
+
+function endChild(state: PoolState, report: Report, child: Child, ending: Ending, nowMs: number): void {
+  const { node } = report;
+  const id = shortId(child.uid);
+  if (ending.kind === 'leftCordoned' && child.dismissal !== 'abort') {
+    return keepFailedSlot(state, node, child, ending.cause, nowMs);
+  }
+  delete state.children[node];
+  const found = entry(state.members, node);
+  const member = found?.id === id && found.state === 'pending' ? found : undefined;
+  // A retry keeps the target, so a recovery that crosses it still counts.
+  const isCurrent = (report.goal === child.goal || child.retried) && child.round === state.round;
+  if (child.slot) forgetCordon(state, node);
+  switch (ending.kind) {
+    case 'updated':
+    case 'unchanged':
+      countFailure(state, node, id, undefined, nowMs);
+      state.progressAtMs = nowMs;
+      if (member && isCurrent && child.origin !== 'startup') complete(state, member, child, report, nowMs);
+      return;
+    case 'putOff':
+      if (!isCurrent || isOutdated(state, child)) return;
+      // Nothing halts a rollback, so there the node has to wait its turn like any other that was put off.
+      if (ending.cause.reason === 'HookFailed' && state.direction === 'forward') state.halt = ending.cause;
+      else if (member) setBack(member, ending.cause, nowMs);
+      return;
+    case 'leftCordoned': {
+      // A new image has come since it was given up on, so the next plan adopts it again.
+      const hasNewImage = member && child.round !== state.round && state.direction === 'forward' && !state.aborting;
+      if (!hasNewImage) state.leftCordoned.push(node);
+      return;
+    }
+    case 'gone':
+      if (!ending.unproven || child.dismissal === 'skip' || !isOnTrial(state, child)) return;
+      return countFailure(state, node, id, { reason: 'Deleted', message: 'It was deleted before it was well.' }, nowMs);
+    case 'returned':
+      return;
+  }
+}
+
+/** The rollout goes on and the node is still out, so a successor keeps its slot. */
+function keepFailedSlot(state: PoolState, node: string, child: Child, cause: Cause, nowMs: number): void {
+  const failedOnThisTarget = isOnTrial(state, child) && (child.phase === 'Failed' || child.retried);
+  if (!failedOnThisTarget) child.round = NO_ROUND;
+  Object.assign(child, { phase: 'Failed', wait: waitFor(cause, nowMs, child.wait), unproven: true, retryAtMs: nowMs });
+  if (child.dismissal !== 'skip') delete child.dismissal;
+  noteFailure(state, node, child, cause, nowMs);
+}
+
+function complete(state: PoolState, member: Member, child: Child, report: Report, nowMs: number): void {
+  member.state = 'done';
+  delete member.setback;
+  delete member.blocked;
+  // A node that was retried or adopted can have rebooted on a permit that this child no longer holds.
+  if (!child.permit && !report.unproven) return;
+  member.updated = true;
+  if (child.slotAtMs === undefined) return;
+  state.recentSlotMs = [...state.recentSlotMs, nowMs - child.slotAtMs].slice(-SLOT_SAMPLES);
+}
+
+function setBack(member: Member, cause: Cause, nowMs: number): void {
+  const tries = member.setback?.tries ?? 0;
+  const delayMs = STAGING_SETBACKS.includes(cause.reason) ? undefined : DRAIN_RETRY_MS[tries];
+  member.setback = { wait: waitFor(cause, nowMs), tries: tries + 1, retryAtMs: delayMs && nowMs + delayMs };
+  member.deferred = true;
+}

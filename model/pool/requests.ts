@@ -1,0 +1,220 @@
+import { digestsOf, referenceTo, type ResolvedImage } from '../image/image.js';
+import { nodeSettingsOf } from '../node/orders.js';
+import type { Pool } from '../api/pool.js';
+import type { Request, Requests, RolloutOptions } from '../api/requests.js';
+import { timestamp } from '../status/status.js';
+import {
+  batchIsApproved,
+  beginRound,
+  entry,
+  forgetCordon,
+  isOnApprovedImage,
+  isStranded,
+  isStuck,
+  newConsent,
+  newFlow,
+  notify,
+  setNewGoal,
+  type PoolState,
+} from './state.js';
+
+type Answer = { done: string } | { refused: string };
+
+/** Records what someone asked for. Every request leaves one notice that says what came of it. */
+export function applyRequest(state: PoolState, request: Request, nowMs: number): void {
+  const answer = answerTo(state, request, nowMs);
+  const asked = [request.name, request.by && ` by ${request.by}`, request.reason && ` (${request.reason})`].join('');
+  if ('done' in answer) notify(state, 'info', `${asked}: ${answer.done}`, nowMs);
+  else notify(state, 'warning', `${asked} was refused: ${answer.refused}`, nowMs);
+}
+
+function answerTo(state: PoolState, request: Request, nowMs: number): Answer {
+  if (state.aborting && request.name !== 'skipNode') return { refused: 'the rollout is being aborted.' };
+  switch (request.name) {
+    case 'pause':
+      state.pause ??= { by: request.by, reason: request.reason, since: timestamp(nowMs) };
+      return { done: 'no more reboots will be permitted.' };
+    case 'resume':
+      return resume(state, nowMs);
+    case 'rollback':
+      return rollback(state, nowMs);
+    case 'retryNode':
+      return retryNode(state, request.node, nowMs);
+    case 'skipNode':
+      return skipNode(state, request.node);
+    case 'clearGate':
+      return clearGate(state, request.gate);
+    case 'approve':
+      return approve(state, request);
+    case 'expedite':
+      if (Date.parse(request.until) <= nowMs) return { refused: `${request.until} has passed.` };
+      state.consent.expediteUntilMs = Date.parse(request.until);
+      return { done: `windows, freezes and soaks are lifted for this image until ${request.until}.` };
+  }
+}
+
+function resume(state: PoolState, nowMs: number): Answer {
+  delete state.pause;
+  delete state.halt;
+  state.progressAtMs = nowMs;
+  if (state.pool.spec.rollout.paused) return { refused: 'spec.rollout.paused still holds the rollout.' };
+  return { done: 'the rollout may go on.' };
+}
+
+function rollback(state: PoolState, nowMs: number): Answer {
+  const { next, direction } = state;
+  const withdrawal = next?.isApproved ? ` The approval of ${next.image.digest} is withdrawn.` : '';
+  delete next?.isApproved;
+  if (direction === 'forward' && isOnApprovedImage(state)) {
+    return {
+      refused: `nodes are only catching up or rebooting on the approved image. To stop that, pause or abort.${withdrawal}`,
+    };
+  }
+  if (direction === 'forward') beginRound(state, 'back', nowMs);
+  return { done: `the nodes that were changed will go back.${withdrawal}` };
+}
+
+function retryNode(state: PoolState, node: string, nowMs: number): Answer {
+  const member = entry(state.members, node);
+  const child = entry(state.children, node);
+  if (child && isStranded(state, node, child)) {
+    return { refused: `${node} has left the pool. It keeps its slot until it is well, skipped or deleted.` };
+  }
+  if (child && isStuck(child)) {
+    setNewGoal(child, nowMs);
+    child.retried = true;
+    return { done: `${node} starts over in its slot.` };
+  }
+  // The node that failed has since been deleted or has left, so all that can be retried is the rollout.
+  const remaining = state.failures.filter((failure) => failure.node !== node || failure.id === member?.id);
+  if (remaining.length < state.failures.length) {
+    state.failures = remaining;
+    return { done: `${node} has gone, and its failure no longer counts.` };
+  }
+  if (member?.setback || member?.state === 'skipped') {
+    delete member.setback;
+    // Another node may have taken its place in the batch.
+    if (!member.updated) delete member.batch;
+    member.state = 'pending';
+    return { done: `${node} will be tried again.` };
+  }
+  if (!member) return { refused: `${node} is not a member of the pool.` };
+  return { refused: `${node} has not failed in a slot, been given up on or been skipped.` };
+}
+
+function skipNode(state: PoolState, node: string): Answer {
+  const member = entry(state.members, node);
+  const child = entry(state.children, node);
+  const failed = state.failures.some((failure) => failure.node === node);
+  const isCordoned = state.leftCordoned.includes(node);
+  if (!member && !child && !failed && !isCordoned) return { refused: `${node} is not a member of the pool.` };
+  state.failures = state.failures.filter((failure) => failure.node !== node);
+  if (member) member.state = 'skipped';
+  else if (isCordoned || (child && isStuck(child)))
+    state.nonMembers[node] = { ...entry(state.nonMembers, node), state: 'skipped' };
+  forgetCordon(state, node);
+  if (child && child.dismissal !== 'skip') {
+    child.dismissal = 'skip';
+    child.sequence++;
+  }
+  const warning = child?.permit || child?.unproven ? ' It was permitted to reboot, and may yet do so.' : '';
+  return { done: `${node} is left out.${warning}` };
+}
+
+function clearGate({ pool, consent }: PoolState, gate: string): Answer {
+  const { gates } = pool.spec.rollout;
+  if (!gates.includes(gate))
+    return { refused: `there is no gate "${gate}". The gates are: ${gates.join(', ') || 'none'}.` };
+  if (!consent.gates.includes(gate)) consent.gates.push(gate);
+  return { done: `gate ${gate} is open.` };
+}
+
+function approve(state: PoolState, { batch, digest }: Requests['approve']): Answer {
+  const { consent, flow, next } = state;
+  const image = next?.image ?? state.image;
+  if (digest && !(image && digestsOf(image).includes(digest))) {
+    return { refused: `the target is ${image?.digest ?? 'no image'}, not ${digest}.` };
+  }
+  if (next) {
+    if (state.direction === 'back') return { refused: 'a rollback is under way. Approve once it has ended.' };
+    if (batch !== undefined)
+      return { refused: 'nodes are catching up. Approve the image first, and then its batches.' };
+    next.isApproved = true;
+    return { done: `${next.image.digest} may roll out.` };
+  }
+  if (batch !== undefined) {
+    consent.image = true;
+    consent.throughBatch = Math.max(consent.throughBatch, batch);
+    return { done: `batches up to ${batch} may run.` };
+  }
+  if (!consent.image) {
+    consent.image = true;
+    return { done: 'the image may roll out.' };
+  }
+  if (flow.stage !== 'admission' || batchIsApproved(state, flow.batch)) {
+    return { refused: 'nothing is waiting for approval.' };
+  }
+  consent.throughBatch = flow.batch;
+  return { done: `batch ${flow.batch} may run.` };
+}
+
+export interface SpecChange {
+  pool: Pool;
+  image?: ResolvedImage;
+  options: RolloutOptions;
+}
+
+export function applySpec(state: PoolState, { pool, image, options }: SpecChange, nowMs: number): void {
+  const { pool: oldPool, image: oldImage, next } = state;
+  if (options.owner && image?.digest !== oldImage?.digest && isOvertaken(state, options)) {
+    return notify(state, 'info', 'updateSpec: dropped, because a request came first.', nowMs);
+  }
+  Object.assign(state, { pool, image, owner: options.owner ?? state.owner });
+  state.approvedImage = options.approvedImage ?? state.approvedImage;
+  state.heldBy = options.heldBy ?? state.heldBy;
+  if (options.nextImage?.digest !== next?.image.digest) state.next = options.nextImage && { image: options.nextImage };
+  // A reboot that becomes a rollout of an image may have been started without the list.
+  for (const node of image && !oldImage ? (options.skip ?? []) : []) skipNode(state, node);
+  if (options.needsApproval === false) state.consent.image = true;
+  if (same([pool, image], [oldPool, oldImage])) return;
+
+  const newRebootId = pool.spec.reboot && pool.spec.reboot.id !== oldPool.spec.reboot?.id;
+  // Nodes that a new selector brings in were asked for, so the limit on joiners is not for them.
+  if (!same(pool.spec.nodeSelector, oldPool.spec.nodeSelector)) delete state.lateSeats;
+  if (newRebootId) for (const member of Object.values(state.members)) delete member.late;
+  if (image?.digest !== oldImage?.digest || (newRebootId && state.direction === 'forward')) {
+    if (next && !state.next) endCatchUp(state, nowMs);
+    beginRound(state, 'forward', nowMs);
+    state.consent = newConsent(options);
+    if (next?.isApproved && next.image.digest === image?.digest) state.consent.image = true;
+    notify(state, 'info', `updateSpec: the target is now ${image ? referenceTo(image) : 'a reboot'}.`, nowMs);
+  } else {
+    // The same image, asked for in another way: children are retargeted, and what was approved stays approved.
+    if (!same(spelling(pool, image), spelling(oldPool, oldImage)))
+      for (const child of Object.values(state.children)) child.respelt = true;
+    notify(state, 'info', 'updateSpec: the spec has changed.', nowMs);
+  }
+  if (same(nodeSettingsOf(pool), nodeSettingsOf(oldPool))) return;
+  // New settings may be the cure for what a node gave up on. A node that waits for a slot gets them with the slot.
+  for (const member of Object.values(state.members)) delete member.setback;
+  for (const child of Object.values(state.children)) if (child.phase !== 'Staged') child.sequence++;
+}
+
+/** The image that waited starts as a rollout of its own would: with its hooks, and from what the nodes run now. */
+function endCatchUp(state: PoolState, nowMs: number): void {
+  state.flow = newFlow('initialize', nowMs);
+  for (const member of Object.values(state.members)) if (member.state === 'done') delete member.from;
+}
+
+/** The controller chose a new image before it could see this. It looks again, and sends what is still due. */
+function isOvertaken({ direction, consent, next }: PoolState, { nextImage }: RolloutOptions): boolean {
+  return direction === 'back' || (nextImage !== undefined && !next && consent.image);
+}
+
+function spelling({ spec }: Pool, image?: ResolvedImage): unknown {
+  return [image?.repository, spec.image.requireSignature, spec.reboot, spec.disruption, spec.pullSecretRef];
+}
+
+function same(a: unknown, b: unknown): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
+}

@@ -1,0 +1,248 @@
+import type { ResolvedImage } from '../image/image.js';
+import { plural } from '../text/text.js';
+
+export type Phase =
+  'Verifying' | 'Rolling' | 'Paused' | 'Waiting' | 'Halted' | 'RollingBack' | 'Succeeded' | 'RolledBack' | 'Aborted';
+
+export type FinalPhase = Extract<Phase, 'Succeeded' | 'RolledBack' | 'Aborted'>;
+
+export const HALT_REASONS = ['TooManyFailures', 'FailedNodes', 'HookFailed', 'AnalysisFailed'] as const;
+
+/** Why a whole pool waits. */
+export const POOL_REASONS = [
+  'Verifying',
+  'ClusterUnreachable',
+  'Paused',
+  'PausedInSpec',
+  'Aborting',
+  ...HALT_REASONS,
+  'Dependency',
+  'ImageApproval',
+  'Approval',
+  'Gate',
+  'Window',
+  'Freeze',
+  'WindowTooShort',
+  'Hook',
+  'Workloads',
+  'Soak',
+  'Analysis',
+  'NoBudget',
+  'BudgetFull',
+  'MemberNotReady',
+  'ControlPlane',
+  'NodesPutOff',
+] as const;
+
+/** Why one node waits. `ClusterUnreachable`, `Hook` and `HookFailed` can apply to a node too. */
+export const NODE_REASONS = [
+  // Ordinary progress.
+  'Queued',
+  'Staging',
+  'Slot',
+  'Checks',
+  'Draining',
+  'VolumeDetach',
+  'Permit',
+  'Rebooting',
+  'Kubelet',
+  'DaemonSets',
+  'MinReady',
+  'Revoking',
+  'Releasing',
+  'OtherWorkflow',
+  // It cannot start.
+  'NotReady',
+  'NodePaused',
+  'BlockingPod',
+  'NoImage',
+  'DaemonSilent',
+  'StageFailed',
+  'StageTimeout',
+  'Unsupported',
+  // Its drain is held up, or was given up.
+  'DisruptionBudget',
+  'EvictionRefused',
+  'PodTerminating',
+  'DrainRefused',
+  'ApiRefused',
+  'WouldStrand',
+  'DrainTimeout',
+  'CordonLifted',
+  'CheckTimeout',
+  // It failed after its permission.
+  'OldImage',
+  'Degraded',
+  'RebootTimeout',
+  'Relapsed',
+  'Deleted',
+] as const;
+
+export type Reason = (typeof POOL_REASONS)[number] | (typeof NODE_REASONS)[number];
+
+export interface Cause {
+  reason: Reason;
+  message: string;
+}
+
+/** Times in a status are RFC 3339. */
+export interface Wait extends Cause {
+  since: string;
+}
+
+/** Who asked for something, and why. */
+export interface Attribution {
+  by?: string;
+  reason?: string;
+}
+
+export interface Notice {
+  at: string;
+  level: 'info' | 'warning';
+  message: string;
+}
+
+/** Where a node's workflow is. From `Draining` on, the node holds a slot. */
+export type NodePhase =
+  'Staging' | 'Staged' | 'Draining' | 'Drained' | 'Rebooting' | 'Verifying' | 'Failed' | 'Releasing';
+
+export interface NodeStatus {
+  name: string;
+  phase: NodePhase | 'Pending' | 'PutOff' | 'Done' | 'Skipped';
+  holdsSlot: boolean;
+  /** It is no longer in the pool, and its workflow is still seeing to it. */
+  hasLeft?: true;
+  wait?: Wait;
+  /** When a node that was put off is tried again unasked. */
+  retryAt?: string;
+  batch?: number;
+  /** What it ran before this rollout changed it. */
+  previousImage?: string;
+}
+
+/** Each member is in exactly one count besides `total`. */
+export interface Counts {
+  total: number;
+  done: number;
+  pending: number;
+  staging: number;
+  staged: number;
+  /** In a slot, and not failed. */
+  active: number;
+  failed: number;
+  putOff: number;
+  skipped: number;
+}
+
+/** The answer to the `status` query. */
+export interface RolloutStatus {
+  pool: string;
+  /** The run ID of the rollout's first run. */
+  rolloutId: string;
+  phase: Phase;
+  image: { ref: string; digest?: string };
+  /** While nodes catch up on `image`: the newer one, which is what `approve` releases. */
+  nextImage?: { digest: string; isApproved: boolean };
+  rebootId?: string;
+  startedAt: string;
+  estimatedFinish?: string;
+  /** When the next window opens, while none is open. */
+  nextWindow?: string;
+  waits: Wait[];
+  counts: Counts;
+  slots: { used: number; limit: number };
+  /** `index` counts from 0. Unset when the pool has no batches, and after the last. */
+  batch?: { index: number; count: number; size?: number };
+  /** Failed, held-up, put-off, active and staging nodes, in that order. Capped; `counts` is not. */
+  nodes: NodeStatus[];
+  /** Selected nodes that another pool owns. Capped. */
+  conflicts: { node: string; pool: string }[];
+  /** Selected nodes that joined after the limit on joiners was reached. They are left for the next rollout. */
+  lateJoiners?: number;
+  /** The latest requests and what came of them, bad payloads included. */
+  notices: Notice[];
+  /** Set while the `pause` signal is in force. */
+  pause?: Attribution & { since: string };
+  /** Set once the rollout has ended, however it ended. */
+  summary?: RolloutSummary;
+}
+
+/** Nodes by the image that they ran before. */
+export interface NodeGroup {
+  previousImage: string;
+  nodes: string[];
+}
+
+export interface RolloutSummary {
+  pool: string;
+  phase: FinalPhase;
+  /** The target. After a rollback, the image that was rejected. */
+  image?: ResolvedImage;
+  rejectedDigest?: string;
+  rebootId?: string;
+  startedAt: string;
+  finishedAt: string;
+  counts: Counts;
+  /** Nodes that were permitted to reboot. */
+  changed: NodeGroup[];
+  /** Skipped on request, or rolled back by hand. */
+  skipped: string[];
+  /** Failed after their permission. The next rollout adopts them. */
+  leftCordoned: string[];
+  /** Nodes that a rollback could not return. */
+  unreached: string[];
+  conflicts: { node: string; pool: string }[];
+  message: string;
+}
+
+/** The memo `outcome` of a closed rollout, which lists can show with no worker running. */
+export type RolloutOutcome = Pick<RolloutSummary, 'phase' | 'counts' | 'message' | 'startedAt'> & {
+  ref: string;
+  digest?: string;
+};
+
+/** One node workflow's own account: the answer to its `status` query. */
+export interface NodeStory {
+  name: string;
+  pool: string;
+  phase: NodePhase;
+  wait: Wait;
+  image: string;
+  previousImage?: string;
+  evictions: number;
+  /** Each phase lasts until the next begins. Capped. */
+  phases: { phase: NodePhase; at: string }[];
+}
+
+export function timestamp(ms: number): string {
+  return new Date(ms).toISOString();
+}
+
+/** A wait keeps its start for as long as its reason stays the same. */
+export function waitFor(cause: Cause, nowMs: number, earlier?: Wait): Wait {
+  const since = earlier?.reason === cause.reason ? earlier.since : timestamp(nowMs);
+  return { reason: cause.reason, message: cause.message, since };
+}
+
+/** The `type` of the ApplicationFailure with which a rollout, or an update, is refused. */
+export type Refusal = 'InvalidSpec' | 'WrongWorkflowId' | 'ClusterNotReady' | 'NoMembers' | 'ImageError' | 'Closing';
+
+/** Nodes that would be listed, were there room for more than `shown`. */
+export function countUnlisted({ failed, putOff, active, staging }: Counts, shown: number): number {
+  return Math.max(0, failed + putOff + active + staging - shown);
+}
+
+export function describeLateJoiners({ lateJoiners }: Pick<RolloutStatus, 'lateJoiners'>): string | undefined {
+  return lateJoiners ? `Left for the next rollout: ${plural(lateJoiners, 'node')} that joined late.` : undefined;
+}
+
+export function describeNextImage({ nextImage }: Pick<RolloutStatus, 'nextImage'>): string | undefined {
+  if (!nextImage) return undefined;
+  const standing = nextImage.isApproved ? 'is approved, and comes next' : 'needs approval';
+  return `Nodes are catching up. The new image ${nextImage.digest} ${standing}.`;
+}
+
+/** It names the digest, as the tag may move again before someone runs it. */
+export function approvalCommand({ pool, nextImage }: Pick<RolloutStatus, 'pool' | 'nextImage'>): string | undefined {
+  return nextImage && !nextImage.isApproved ? `bootc-rollout approve ${pool} --digest ${nextImage.digest}` : undefined;
+}

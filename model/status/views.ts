@@ -1,0 +1,160 @@
+import { isOrdinary } from './ordinary-waits.js';
+import type { RolloutBrief } from '../api/requests.js';
+import {
+  describeLateJoiners,
+  timestamp,
+  type Counts,
+  type FinalPhase,
+  type NodeGroup,
+  type NodeStatus,
+  type RolloutStatus,
+  type RolloutSummary,
+} from './status.js';
+import { listSome, plural } from '../text/text.js';
+import { batchesOf, entry, priorImageOf, shortId, type Child, type PoolState, type Member } from '../pool/state.js';
+
+const MAX_NODES_SHOWN = 100;
+
+type Count = Exclude<keyof Counts, 'total'>;
+
+/** What people are shown, worked out from the state alone. */
+export function statusOf(state: PoolState): RolloutStatus {
+  const { pool, flow } = state;
+  const next = state.direction === 'forward' && !state.aborting ? state.next : undefined;
+  const batches = batchesOf(state).length;
+  const inBatch = batches > 0 && flow.stage !== 'rest' && state.direction === 'forward';
+  return {
+    pool: pool.metadata.name,
+    rolloutId: state.rollout.id,
+    ...state.status,
+    image: { ref: pool.spec.image.ref, digest: state.image?.digest },
+    nextImage: next && { digest: next.image.digest, isApproved: next.isApproved ?? false },
+    rebootId: pool.spec.reboot?.id,
+    startedAt: timestamp(state.startedAtMs),
+    counts: countsOf(state),
+    batch: inBatch ? { index: flow.batch, count: Math.max(batches, flow.batch + 1), size: flow.size } : undefined,
+    nodes: notableNodes(state),
+    notices: state.notices,
+    pause: state.pause,
+  };
+}
+
+export function briefOf({ pool, owner, heldBy, direction, members, nonMembers, next }: PoolState): RolloutBrief {
+  const known = Object.entries({ ...nonMembers, ...members });
+  const skipped = known.flatMap(([name, { state }]) => (state === 'skipped' ? [name] : []));
+  return { pool, owner, heldBy, isRollback: direction === 'back', skipped, next };
+}
+
+export function memberStatusOf(state: PoolState, name: string): NodeStatus | undefined {
+  const member = entry(state.members, name);
+  const child = entry(state.children, name);
+  const failure = state.failures.findLast(({ node }) => node === name);
+  const known = { name, holdsSlot: child?.slot ?? false, batch: member?.batch };
+  const status = { ...known, previousImage: member && priorImageOf(state, member) };
+  if (child && !member) return { ...status, phase: child.phase, wait: child.wait, hasLeft: true };
+  if (child) return { ...status, phase: child.phase, wait: (!child.slot && member?.blocked) || child.wait };
+  if (failure) return { ...status, phase: 'Failed', wait: failure.wait };
+  if (!member) return undefined;
+  if (member.state !== 'pending') return { ...status, phase: member.state === 'done' ? 'Done' : 'Skipped' };
+  const { blocked, setback } = member;
+  if (blocked) return { ...status, phase: 'PutOff', wait: blocked };
+  if (setback) {
+    const retryAt = setback.retryAtMs === undefined ? undefined : timestamp(setback.retryAtMs);
+    return { ...status, phase: 'PutOff', wait: setback.wait, retryAt };
+  }
+  const since = timestamp(state.startedAtMs);
+  return { ...status, phase: 'Pending', wait: { reason: 'Queued', message: 'Waiting for its turn to stage.', since } };
+}
+
+function countOf(member: Member, child: Child | undefined, relapsed: boolean): Count {
+  if (member.state === 'skipped') return 'skipped';
+  if (child?.phase === 'Failed' || (relapsed && !child)) return 'failed';
+  if (child?.slot) return 'active';
+  if (member.state === 'done') return 'done';
+  if (member.blocked || (member.setback && !child)) return 'putOff';
+  if (!child) return 'pending';
+  return child.phase === 'Staged' ? 'staged' : 'staging';
+}
+
+function countsOf(state: PoolState): Counts {
+  const counts = { total: 0, done: 0, pending: 0, staging: 0, staged: 0, active: 0, failed: 0, putOff: 0, skipped: 0 };
+  const failed = new Set(state.failures.map(({ node, id }) => node + id));
+  for (const [name, member] of Object.entries(state.members)) {
+    const child = entry(state.children, name);
+    const own = child && shortId(child.uid) === member.id ? child : undefined;
+    counts[countOf(member, own, failed.size > 0 && failed.has(name + member.id))]++;
+    counts.total++;
+  }
+  return counts;
+}
+
+function urgency({ phase, holdsSlot, wait }: NodeStatus): number {
+  if (phase === 'Failed') return 0;
+  if (!wait || !isOrdinary(wait.reason)) return holdsSlot ? 1 : 2;
+  return holdsSlot ? 3 : 4;
+}
+
+function notableNodes(state: PoolState): NodeStatus[] {
+  const names = new Set(state.failures.map(({ node }) => node));
+  for (const [name, child] of Object.entries(state.children)) if (child.phase !== 'Staged') names.add(name);
+  for (const [name, member] of Object.entries(state.members)) {
+    if (member.state === 'pending' && (member.blocked || member.setback)) names.add(name);
+  }
+  return [...names]
+    .flatMap((name) => memberStatusOf(state, name) ?? [])
+    .sort((a, b) => urgency(a) - urgency(b) || (a.name < b.name ? -1 : 1))
+    .slice(0, MAX_NODES_SHOWN);
+}
+
+export function membersWhere(state: PoolState, test: (member: Member) => unknown): string[] {
+  return Object.entries(state.members).flatMap(([name, member]) => (test(member) ? [name] : []));
+}
+
+function unreachedOf(state: PoolState): string[] {
+  const leavers = Object.entries(state.nonMembers).filter(([, { id, from }]) => id !== undefined && from !== undefined);
+  const members = membersWhere(state, (member) => member.from !== undefined && member.state !== 'done');
+  return [...members, ...leavers.map(([name]) => name)];
+}
+
+export function summaryOf(state: PoolState, phase: FinalPhase, nowMs: number): RolloutSummary {
+  const changed: NodeGroup[] = state.priorImages.map((previousImage, index) => ({
+    previousImage,
+    nodes: membersWhere(state, (member) => member.from === index),
+  }));
+  const isRollback = state.direction === 'back';
+  const summary = {
+    pool: state.pool.metadata.name,
+    phase,
+    image: state.image,
+    rejectedDigest: isRollback ? state.image?.digest : undefined,
+    rebootId: state.pool.spec.reboot?.id,
+    startedAt: timestamp(state.startedAtMs),
+    finishedAt: timestamp(nowMs),
+    counts: countsOf(state),
+    changed: changed.filter(({ nodes }) => nodes.length > 0),
+    skipped: membersWhere(state, (member) => member.state === 'skipped'),
+    leftCordoned: state.leftCordoned,
+    unreached: isRollback ? unreachedOf(state) : [],
+    conflicts: state.status.conflicts,
+  };
+  const message = describe(summary, membersWhere(state, (member) => member.updated).length);
+  const late = describeLateJoiners(state.status);
+  return { ...summary, message: late ? `${message} ${late}` : message };
+}
+
+function describe(summary: Omit<RolloutSummary, 'message'>, rebooted: number): string {
+  const { phase, counts, rejectedDigest } = summary;
+  const opening = {
+    Succeeded: `${counts.done} of ${plural(counts.total, 'node')} are up to date; ${rebooted} rebooted.`,
+    RolledBack: `Rejected ${rejectedDigest ?? 'the reboot'}; ${plural(rebooted, 'node')} went back.`,
+    Aborted: `Aborted with ${counts.done} of ${plural(counts.total, 'node')} done.`,
+  }[phase];
+  const exceptions = {
+    Skipped: summary.skipped,
+    'Failed and left cordoned': summary.leftCordoned,
+    'Not reached': summary.unreached,
+    'Owned by another pool': summary.conflicts.map(({ node }) => node),
+  };
+  const named = Object.entries(exceptions).filter(([, nodes]) => nodes.length > 0);
+  return [opening, ...named.map(([label, nodes]) => `${label}: ${listSome(nodes, 10)}.`)].join(' ');
+}
