@@ -1,22 +1,11 @@
 import { createHash } from 'node:crypto';
 import { callHook } from '../adapters/hooks.js';
-import type { RolloutRef } from '../model/node/orders.js';
-import type { HookSpec } from '../model/api/pool.js';
+import type { HookCall } from '../model/pool/tasks.js';
 import type { Cause } from '../model/status/status.js';
 import { clip } from '../model/text/text.js';
 import type { Services } from './services.js';
 
 export const HOOK_RETRY_MS = 5_000;
-
-export interface HookCall {
-  rollout: RolloutRef;
-  hook: HookSpec;
-  /** Names the occasion. The receiver gets the same key for each try at the same occasion. */
-  occasion: string;
-  /** As KubeVela spells it. */
-  phase: string;
-  details: { image?: string; batch?: number; nodes?: string[]; nodeCount?: number; event?: string; text?: string };
-}
 
 /** One call. Returns what is wrong, if anything is: `HookFailed` if that should halt the rollout. */
 export async function tryHook({ kube }: Services, call: HookCall, signal: AbortSignal): Promise<Cause | undefined> {

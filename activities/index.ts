@@ -1,35 +1,28 @@
-import { runChecks } from './node/checks.js';
-import { drainNode } from './node/drain.js';
-import { callNodeHook } from './node/hook.js';
-import { rebootNode, revokePermit, verifyNode } from './node/reboot.js';
-import { releaseNode } from './node/release.js';
+import { check } from './node/check.js';
+import { cordon } from './node/cordon.js';
+import { drain } from './node/drain.js';
+import { callHook } from './node/hook.js';
+import { reboot, revoke, verify } from './node/reboot.js';
+import { release } from './node/release.js';
 import { reportToPool, rolloutIsOpen } from './node/report.js';
-import { stageImage } from './node/stage.js';
-import { takeOverNode } from './node/take-over.js';
+import { stage } from './node/stage.js';
+import { takeOver } from './node/take-over.js';
 import { announceEvent } from './pool/announce.js';
 import { tidyNodes } from './pool/cleanups.js';
-import { awaitCluster, planRollout, watchPool } from './pool/observe.js';
+import { awaitCluster, watchPool } from './pool/observe.js';
+import { reconcile } from './pool/reconcile.js';
 import { awaitWorkloads, callPoolHook, runAnalysis } from './pool/tasks.js';
 import { verifyCluster, verifyPool } from './pool/verify.js';
 import { watchChildren } from './pool/watch-children.js';
+import { releasedActivities } from './released.js';
 import type { Services } from './services.js';
 
 /** Histories store these names. */
 const activities = {
-  ...{
-    takeOverNode,
-    stageImage,
-    runChecks,
-    callNodeHook,
-    drainNode,
-    rebootNode,
-    verifyNode,
-    revokePermit,
-    releaseNode,
-  },
-  ...{ reportToPool, rolloutIsOpen },
-  ...{ verifyCluster, verifyPool, planRollout, watchPool, awaitCluster, watchChildren, tidyNodes },
+  ...{ stage, cordon, drain, reboot, verify, release, check, callHook, revoke, takeOver, reportToPool, rolloutIsOpen },
+  ...{ reconcile, verifyCluster, verifyPool, watchPool, awaitCluster, watchChildren, tidyNodes },
   ...{ callPoolHook, awaitWorkloads, runAnalysis, announceEvent },
+  ...releasedActivities,
 };
 
 type Bound<Activity> = Activity extends (services: Services, ...args: infer Args) => infer Result

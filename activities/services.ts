@@ -5,13 +5,13 @@ import { ClusterCache } from '../adapters/kube/cluster-cache.js';
 import { DaemonSets } from '../adapters/kube/pod-reads.js';
 import type { RegistrySettings } from '../adapters/registry/settings.js';
 import type { RolloutRef } from '../model/node/orders.js';
-import type { NodeStory } from '../model/status/status.js';
+import type { NodeWorkflowStatus } from '../model/status/status.js';
 import { OpenRollouts } from './open-rollouts.js';
 
 /** What activities tell the worker's metrics. */
 export interface Telemetry {
   evictionBlocked(pool: string): void;
-  nodeFinished(story: NodeStory): void;
+  nodeFinished(status: NodeWorkflowStatus): void;
   /** This worker watches the pool until the returned function is called. Only one worker does at a time. */
   watching(pool: string): () => void;
 }

@@ -22,7 +22,8 @@ const { code } = await bundleWorkflowCode({
   preloadModules: [
     inProject('dist/model/api/schema/pool.js'),
     inProject('dist/model/api/schema/request.js'),
-    inProject('dist/workflows/pool/carried-state.js'),
+    inProject('dist/model/pool/packing.js'),
+    inProject('dist/workflows/released/schema.js'),
   ],
   logger: new DefaultLogger('WARN'),
 });

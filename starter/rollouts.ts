@@ -20,7 +20,7 @@ import type {
   RolloutSummary,
 } from '../model/status/status.js';
 import { clip } from '../model/text/text.js';
-import { memberQuery, specQuery, storyQuery, updateSpecUpdate } from '../workflows/messages.js';
+import { memberQuery, specQuery, nodeStatusQuery, updateSpecUpdate } from '../workflows/messages.js';
 import type { PoolRollout } from '../workflows/messages.js';
 import { hasCode, innermostMessage, isOutage, RolloutError } from './errors.js';
 import { Gateway } from './gateway.js';
@@ -205,7 +205,7 @@ export class Rollouts {
   async story(node: string): Promise<NodeStory | undefined> {
     const workflowId = nodeWorkflowId(node);
     const info = await this.gateway.find(() => this.client.workflow.getHandle(workflowId).describe());
-    return info && this.gateway.query({ workflowId }, storyQuery);
+    return info && this.gateway.query({ workflowId }, nodeStatusQuery);
   }
 
   /** The latest rollout of each pool. It needs no worker. */

@@ -3,7 +3,7 @@ import type { Client } from '@temporalio/client';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Telemetry } from '../activities/services.js';
 import { poolWorkflowId } from '../model/api/names.js';
-import type { NodeStory, RolloutStatus } from '../model/status/status.js';
+import type { NodeWorkflowStatus, RolloutStatus } from '../model/status/status.js';
 import { statusQuery } from '../workflows/messages.js';
 
 const QUERY_TIMEOUT_MS = 3_000;
@@ -62,7 +62,7 @@ export class Metrics implements Telemetry {
     this.blockedEvictions.inc({ pool });
   }
 
-  nodeFinished({ pool, phases }: NodeStory): void {
+  nodeFinished({ pool, phases }: NodeWorkflowStatus): void {
     for (const [index, { phase, at }] of phases.entries()) {
       const endMs = Date.parse(phases[index + 1]?.at ?? '') || Date.now();
       this.phaseSeconds.observe({ pool, phase }, Math.max(0, endMs - Date.parse(at)) / 1000);

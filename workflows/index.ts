@@ -1,2 +1,2 @@
-export { nodeRollout } from './node/workflow.js';
-export { poolRollout } from './pool/workflow.js';
+export { nodeRollout } from './node.js';
+export { poolRollout } from './pool.js';

@@ -1,8 +1,8 @@
 import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@temporalio/common';
 import { REPORT_SIGNAL } from '../model/api/names.js';
 import type { Orders, Report } from '../model/node/orders.js';
-import type { RequestName, Requests, RolloutBrief, RolloutOptions } from '../model/api/requests.js';
-import type { NodeStatus, NodeStory, RolloutStatus, RolloutSummary } from '../model/status/status.js';
+import type { RolloutBrief, RolloutOptions } from '../model/api/requests.js';
+import type { NodeStatus, NodeWorkflowStatus, RolloutStatus, RolloutSummary } from '../model/status/status.js';
 
 /** The workflows' public contract. Plain objects, so that importing it loads none of the workflow runtime. */
 
@@ -15,7 +15,7 @@ const signal = <Args extends unknown[]>(name: string) => ({ type: 'signal', name
 const query = <Result, Args extends unknown[] = []>(name: string) =>
   ({ type: 'query', name }) as QueryDefinition<Result, Args>;
 
-export function requestSignal<Name extends RequestName>(name: Name): SignalDefinition<[Requests[Name]?]> {
+export function requestSignal(name: string): SignalDefinition<[unknown?]> {
   return signal(name);
 }
 
@@ -31,7 +31,7 @@ export const memberQuery = query<NodeStatus | null, [node: string]>('member');
 export const specQuery = query<RolloutBrief>('spec');
 
 /** On a node's workflow. */
-export const storyQuery = query<NodeStory>('status');
+export const nodeStatusQuery = query<NodeWorkflowStatus>('status');
 
 /** From a pool to a node. */
 export const ordersSignal = signal<[Orders]>('orders');

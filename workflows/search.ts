@@ -1,11 +1,14 @@
-import type { SearchAttributePair } from '@temporalio/common';
+import type { SearchAttributeUpdatePair } from '@temporalio/common';
 import { SEARCH_ATTRIBUTES } from '../model/api/names.js';
 
-export function searchAttributes(
-  values: Partial<Record<keyof typeof SEARCH_ATTRIBUTES, string>>,
-): SearchAttributePair[] {
-  return Object.entries(values).map(([name, value]) => ({
-    key: { name: SEARCH_ATTRIBUTES[name as keyof typeof SEARCH_ATTRIBUTES], type: 'KEYWORD' },
+type Name = keyof typeof SEARCH_ATTRIBUTES;
+
+/** Null removes one. */
+export function searchAttributes<Value extends string | null>(
+  values: Partial<Record<Name, Value>>,
+): (SearchAttributeUpdatePair & { key: { type: 'KEYWORD' }; value: Value })[] {
+  return (Object.entries(values) as [Name, Value][]).map(([name, value]) => ({
+    key: { name: SEARCH_ATTRIBUTES[name], type: 'KEYWORD' },
     value,
   }));
 }

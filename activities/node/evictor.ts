@@ -3,7 +3,7 @@ import { evict, type EvictionResult } from '../../adapters/kube/eviction.js';
 import { nameOf, type BudgetView, type PodView } from '../../model/kube/cluster.js';
 import { ORDINARY_WAITS } from '../../model/status/ordinary-waits.js';
 import { listSome } from '../../model/text/text.js';
-import { pending, setback, type StepState, type NodeContext } from './watch.js';
+import { pending, failed, type StepState, type NodeContext } from './watch.js';
 
 /**
  * Evictions that share a budget take turns. The API server makes the loser of a race sleep for half a second, and
@@ -55,7 +55,7 @@ export class Evictor {
     for (const pod of staying) {
       const result = this.tries.get(pod.uid)?.result;
       if (result?.kind === 'denied') {
-        return setback({ reason: 'DrainRefused', message: `Pod ${nameOf(pod)} may not be evicted: ${result.message}` });
+        return failed({ reason: 'DrainRefused', message: `Pod ${nameOf(pod)} may not be evicted: ${result.message}` });
       }
     }
     for (const pod of staying) if (!this.inFlight.has(pod.uid) && this.isWorthTrying(pod)) this.launch(pod);

@@ -8,32 +8,23 @@ import { isDaemonSetPod, isLive } from '../../model/kube/drain.js';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { bootedImage, runsTarget } from '../../model/node/predicates.js';
 import { ORDINARY_WAITS } from '../../model/status/ordinary-waits.js';
-import type { NodeSettings, Target } from '../../model/node/orders.js';
+import type { Expectation } from '../../model/node/activities.js';
+import type { NodeSettings } from '../../model/node/orders.js';
 import { satisfies } from '../../model/kube/placement.js';
 import { pending, type Pending, type NodeContext } from './watch.js';
 
-const DEGRADED_PATIENCE_MS = 10_000;
+const DEGRADED_GRACE_MS = 10_000;
 /** bootc-operator's daemon does not say which boot it reports on, so its word has to stand for a while. */
-const UNDATED_REPORT_PATIENCE_MS = 30_000;
+const UNDATED_REPORT_GRACE_MS = 30_000;
 /** By now a kubelet that is back has corrected the status of its pods. */
 const POD_STATUS_LAG_MS = 10_000;
 /** A node that is watched is looked at every few seconds. */
-const LONGEST_BLINK_MS = 8_000;
+const LONGEST_GAP_MS = 8_000;
 const DAEMON_SET_POLL_MS = 1_000;
 /** A DaemonSet deletes a pod that has ended and then makes the next. Its counts do not show the gap at once. */
 const REPLACEMENT_LAG_MS = 3_000;
 
-export interface Expectation {
-  /** Unset when any image will do. */
-  target?: Target;
-  /** Unset when the node cannot have rebooted, so that its Ready can be believed as it is. */
-  bootIdBefore?: string;
-  /** Unset when unknown: then every DaemonSet pod on the node must be Ready. */
-  daemonSets?: Record<string, string>;
-}
-
 export interface HealthMemory {
-  hostSeenAtMs?: number;
   kubeletSeenAtMs?: number;
   wellSinceMs?: number;
   lookedAtMs?: number;
@@ -63,11 +54,9 @@ export class NodeHealth {
   async problem(bootc: BootcNode): Promise<Pending | undefined> {
     const { memory } = this.context.attempt;
     // Time in which nobody could see it, in an outage or with no worker, does not count as time well.
-    if (Date.now() - (memory.lookedAtMs ?? 0) > LONGEST_BLINK_MS) delete memory.wellSinceMs;
+    if (Date.now() - (memory.lookedAtMs ?? 0) > LONGEST_GAP_MS) delete memory.wellSinceMs;
     memory.lookedAtMs = Date.now();
-    const ofHost = this.ofHost(bootc);
-    if (!ofHost) memory.hostSeenAtMs ??= Date.now();
-    const problem = ofHost ?? (await this.ofKubelet(bootc)) ?? (await this.ofDaemonSets());
+    const problem = this.ofHost(bootc) ?? (await this.ofKubelet(bootc)) ?? (await this.ofDaemonSets());
     if (problem) {
       delete memory.wellSinceMs;
       return problem;
@@ -81,7 +70,8 @@ export class NodeHealth {
     );
   }
 
-  private ofHost(bootc: BootcNode): Pending | undefined {
+  /** Undefined once the host runs what is expected. */
+  ofHost(bootc: BootcNode): Pending | undefined {
     const { target } = this.expected;
     const { status } = bootc;
     const complaint = degradation(bootc);
@@ -93,9 +83,9 @@ export class NodeHealth {
     if (target && !isOnTarget && status?.booted && (this.hasBooted || isSpent) && isAboutThisBoot && !isRebooting) {
       const isCertain = status.bootId !== undefined || !hasDigest(status.staged, target.digests);
       const message = `After its permission it still runs ${bootedImage(bootc)}. ${complaint ?? ''}`.trim();
-      return pending({ reason: 'OldImage', message }, { giveUpAfterMs: isCertain ? 0 : UNDATED_REPORT_PATIENCE_MS });
+      return pending({ reason: 'OldImage', message }, { giveUpAfterMs: isCertain ? 0 : UNDATED_REPORT_GRACE_MS });
     }
-    if (complaint) return pending({ reason: 'Degraded', message: complaint }, { giveUpAfterMs: DEGRADED_PATIENCE_MS });
+    if (complaint) return pending({ reason: 'Degraded', message: complaint }, { giveUpAfterMs: DEGRADED_GRACE_MS });
     if (isOnTarget && !isRebooting) return undefined;
     return pending(ORDINARY_WAITS.Rebooting, { timeoutMessage: this.describeSilence() });
   }

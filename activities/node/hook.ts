@@ -1,24 +1,17 @@
-import type { HookType } from '../../model/api/pool.js';
 import type { Cause } from '../../model/status/status.js';
 import { HOOK_RETRY_MS, tryHook } from '../hook-call.js';
+import type { HookJob, Outcome } from '../../model/node/activities.js';
 import type { Services } from '../services.js';
-import { done, watchNode, pending, type Job, type Outcome } from './watch.js';
+import { done, watchNode, pending } from './watch.js';
 
-export interface NodeHookJob extends Job {
-  type: HookType;
-  name: string;
-  occasion: string;
-  image: string;
-}
-
-export async function callNodeHook(services: Services, job: NodeHookJob): Promise<Outcome<'passed'>> {
+export async function callHook(services: Services, job: HookJob): Promise<Outcome<'passed'>> {
   const { node, occasion, image } = job;
   // Looked up at each call, so that an edit can mend or remove a hook that is holding the node.
   const hook = job.settings.hooks.find(({ type, name }) => type === job.type && name === job.name);
   if (!hook) return { kind: 'done', result: 'passed' };
   const phase = hook.type === 'pre-drain' ? 'nodeDraining' : 'nodeRebooted';
   const call = { rollout: node.rollout, hook, occasion, phase, details: { image, nodes: [node.name], nodeCount: 1 } };
-  return watchNode(services, job, {}, ({ attempt }) => {
+  return watchNode(services, job, ({ attempt }) => {
     let failure: { cause: Cause; retryAtMs: number } | undefined;
     return async () => {
       if (!failure || failure.retryAtMs <= Date.now()) {

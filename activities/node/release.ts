@@ -2,25 +2,21 @@ import { revokePermission } from '../../adapters/kube/bootc-node-writes.js';
 import type { KubeEvent } from '../../adapters/kube/events.js';
 import { liftStartupTaint, removeAnnotations, undo } from '../../adapters/kube/node-writes.js';
 import type { Ending } from '../../model/node/orders.js';
+import type { Outcome, ReleaseJob } from '../../model/node/activities.js';
 import type { Services } from '../services.js';
-import { announce, done, watchNode, type Job, type Outcome, type StepState, type NodeContext } from './watch.js';
+import { announce, done, watchNode, type StepState, type NodeContext } from './watch.js';
 
-export interface ReleaseJob extends Job {
-  ending: Ending;
-  hasRebooted: boolean;
-}
-
-export function releaseNode(services: Services, job: ReleaseJob): Promise<Outcome<'released'>> {
-  return watchNode(services, job, {}, (context) => {
+export function release(services: Services, job: ReleaseJob): Promise<Outcome<'released'>> {
+  return watchNode(services, job, (context) => {
     context.observed.distrust();
-    return () => release(context, job);
+    return () => undoAll(context, job);
   });
 }
 
 /** Undoes what the rollout did to the node, and nothing else. A node that failed after its permission stays cordoned. */
-export async function release(
+async function undoAll(
   { services, observed, attempt }: NodeContext<unknown>,
-  { node, settings, ending, hasRebooted }: Omit<ReleaseJob, 'memory'>,
+  { node, settings, ending, hasRebooted }: ReleaseJob,
 ): Promise<StepState<'released'>> {
   const { kube } = services;
   await attempt.fence();

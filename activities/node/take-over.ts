@@ -3,24 +3,14 @@ import { cordon, disownOtherCordons, markSlot } from '../../adapters/kube/node-w
 import { daemonIs, degradation } from '../../model/api/bootc-node.js';
 import { OPERATOR_CORDON_ANNOTATION } from '../../model/api/names.js';
 import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest } from '../../model/node/predicates.js';
-import type { Baseline } from '../../model/node/orders.js';
+import type { Job, Leftovers, Outcome } from '../../model/node/activities.js';
 import type { Services } from '../services.js';
-import { done, watchNode, type Job, type Outcome } from './watch.js';
-
-export interface Findings {
-  hasLeftovers: boolean;
-  /** A permission stands, or a reboot is under way. */
-  mayReboot: boolean;
-  /** It is cordoned, and has rebooted or is unwell. */
-  isUnproven: boolean;
-  image?: string;
-  now: Pick<Baseline, 'bootId'> & Partial<Baseline>;
-}
+import { done, watchNode } from './watch.js';
 
 /** Finds out what state an earlier workflow, or bootc-operator, left the node in. The operator's slot becomes ours. */
-export function takeOverNode(services: Services, job: Job): Promise<Outcome<Findings>> {
+export function takeOver(services: Services, job: Job): Promise<Outcome<Leftovers>> {
   const { kube } = services;
-  return watchNode(services, job, {}, ({ observed, attempt }) => {
+  return watchNode(services, job, ({ observed, attempt }) => {
     observed.distrust();
     return async () => {
       await observed.voidLatePermission();
@@ -44,8 +34,8 @@ export function takeOverNode(services: Services, job: Job): Promise<Outcome<Find
       const mayReboot = isPermitted || (bootc !== undefined && daemonIs('Rebooting', bootc));
       const isDoubtful = !node.ready || !bootc || isAtRest(bootc) || degradation(bootc) !== undefined;
       const now = { bootId: node.bootId, bootcNodeUid: bootc?.metadata.uid, generation: bootc?.metadata.generation };
-      const isUnproven = mayReboot || (node.ours.cordon && isDoubtful);
-      return done({ hasLeftovers: found, mayReboot, isUnproven, image: bootedImage(bootc), now });
+      const isUnverified = mayReboot || (node.ours.cordon && isDoubtful);
+      return done({ hasLeftovers: found, mayReboot, isUnverified, image: bootedImage(bootc), now });
     };
   });
 }

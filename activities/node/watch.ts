@@ -1,7 +1,8 @@
 import { log } from '@temporalio/activity';
 import { KubeError } from '../../adapters/kube/errors.js';
 import { recordNodeEvent, type KubeEvent } from '../../adapters/kube/events.js';
-import type { NodeRef, NodeSettings } from '../../model/node/orders.js';
+import type { Job, Outcome } from '../../model/node/activities.js';
+import type { NodeRef } from '../../model/node/orders.js';
 import type { Cause } from '../../model/status/status.js';
 import { clip, messageOf } from '../../model/text/text.js';
 import { Attempt } from '../attempt.js';
@@ -10,24 +11,11 @@ import { ObservedNode } from './observed-node.js';
 
 const ORPHAN_CHECK_MS = 5_000;
 const OUTAGE_RETRY_MS = 1_000;
-const REFUSAL_PATIENCE_MS = 3_000;
+const REFUSAL_GRACE_MS = 3_000;
 const CONFLICT_RETRY_MS = 20;
 /** After a worker was away, the node gets this long to show that it is fine before a timeout blames it. */
 const RETRY_GRACE_MS = 15_000;
 const MAX_MESSAGE_LENGTH = 300;
-
-/** What every activity of a node is given. */
-export interface Job<Memory = object> {
-  node: NodeRef;
-  settings: NodeSettings;
-  deadlineMs?: number;
-  /** The workflow is told when the node has waited `afterMs` for something other than `known`. */
-  news?: { known: Cause; afterMs: number };
-  /** Give up if the pool's workflow is gone. */
-  needsParent: boolean;
-  /** From the news that ended the previous call. */
-  memory?: Memory;
-}
 
 export interface Pending {
   kind: 'pending';
@@ -36,24 +24,17 @@ export interface Pending {
   recheckMs?: number;
   /** The deadline does not apply to this wait. */
   isUntimed?: boolean;
-  /** Becomes a setback if it lasts this long. */
+  /** Becomes a failure if it lasts this long. */
   giveUpAfterMs?: number;
   /** What a timeout says instead, where the wait is ordinary until then. */
   timeoutMessage?: string;
 }
 
-export type Outcome<Result, Memory = object> =
-  | { kind: 'done'; result: Result }
-  | { kind: 'setback'; cause: Cause }
-  | { kind: 'timeout'; cause: Cause }
-  | { kind: 'news'; cause: Cause; memory: Memory }
-  | { kind: 'gone' }
-  | { kind: 'orphaned' };
-
-export type StepState<Result> = Pending | Extract<Outcome<Result>, { kind: 'done' | 'setback' | 'gone' | 'orphaned' }>;
+/** What one look at the node found. */
+export type StepState<Result> = Pending | Extract<Outcome<Result>, { kind: 'done' | 'failed' | 'gone' | 'orphaned' }>;
 
 export const done = <Result>(result: Result): StepState<Result> => ({ kind: 'done', result });
-export const setback = (cause: Cause): StepState<never> => ({ kind: 'setback', cause: brief(cause) });
+export const failed = (cause: Cause): StepState<never> => ({ kind: 'failed', cause: brief(cause) });
 export const pending = (cause: Cause, options: Omit<Pending, 'kind' | 'cause'> = {}): Pending => ({
   kind: 'pending',
   cause: brief(cause),
@@ -71,20 +52,21 @@ export interface NodeContext<Memory> {
 }
 
 /**
- * Calls `look` whenever something about the node changes, until it has a state or there is news for the workflow.
+ * Calls `look` whenever something about the node changes, until it has a result or there is progress to report.
  * A conflict means look again, and an API that cannot be reached means wait.
  */
-export function watchNode<Result, Memory>(
+export function watchNode<Result, Memory extends object = object>(
   services: Services,
-  job: Job<Memory>,
-  blankMemory: Memory,
+  job: Job,
   prepare: (context: NodeContext<Memory>) => () => Promise<StepState<Result>>,
-): Promise<Outcome<Result, Memory>> {
-  return Attempt.run({ temporal: services.temporal, memory: job.memory ?? blankMemory }, async (attempt) => {
+): Promise<Outcome<Result>> {
+  return Attempt.run({ temporal: services.temporal, memory: (job.memory ?? {}) as Memory }, async (attempt) => {
     const observed = new ObservedNode(services, job.node);
     attempt.defer(services.cache.subscribe(`node/${job.node.name}`, attempt.wake));
     const look = prepare({ services, attempt, observed });
-    const deadlineMs = Math.max(job.deadlineMs ?? Infinity, attempt.isRetry ? Date.now() + RETRY_GRACE_MS : 0);
+    // A first call is late too if no worker was there to start it, or if it shares its deadline with the step before.
+    const graceMs = Math.min(RETRY_GRACE_MS, attempt.isRetry ? Infinity : job.memory ? 0 : (job.timeoutMs ?? 0));
+    const deadlineMs = Math.max(job.deadlineMs ?? Infinity, Date.now() + graceMs);
     let orphanCheckAtMs = Date.now() + ORPHAN_CHECK_MS;
     let last = { key: '', sinceMs: 0, reason: '', reasonSinceMs: 0 };
 
@@ -102,26 +84,26 @@ export function watchNode<Result, Memory>(
       if (cause.reason !== last.reason) last = { ...last, reason: cause.reason, reasonSinceMs: nowMs };
 
       const timeoutAtMs = state.isUntimed ? Infinity : deadlineMs;
-      const giveUpAtMs = last.reasonSinceMs + (job.news ? (state.giveUpAfterMs ?? Infinity) : Infinity);
-      const isNews = job.news && key !== job.news.known.reason + job.news.known.message;
-      const newsAtMs = job.news && isNews ? last.sinceMs + job.news.afterMs : Infinity;
-      if (nowMs >= giveUpAtMs) return { kind: 'setback', cause };
+      const giveUpAtMs = last.reasonSinceMs + (job.progress ? (state.giveUpAfterMs ?? Infinity) : Infinity);
+      const isNew = job.progress && key !== job.progress.known.reason + job.progress.known.message;
+      const progressAtMs = job.progress && isNew ? last.sinceMs + job.progress.afterMs : Infinity;
+      if (nowMs >= giveUpAtMs) return { kind: 'failed', cause };
       if (nowMs >= timeoutAtMs)
         return { kind: 'timeout', cause: { ...cause, message: state.timeoutMessage ?? cause.message } };
-      if (nowMs >= newsAtMs) return { kind: 'news', cause, memory: attempt.memory };
+      if (nowMs >= progressAtMs) return { kind: 'progress', cause, memory: attempt.memory };
       if (nowMs >= orphanCheckAtMs) {
         if (job.needsParent && !(await services.rollouts.isOpen(job.node.rollout))) return { kind: 'orphaned' };
         orphanCheckAtMs = nowMs + ORPHAN_CHECK_MS;
       }
       const recheckAtMs = nowMs + (state.recheckMs ?? Infinity);
-      await attempt.sleep(Math.min(timeoutAtMs, giveUpAtMs, newsAtMs, orphanCheckAtMs, recheckAtMs) - nowMs);
+      await attempt.sleep(Math.min(timeoutAtMs, giveUpAtMs, progressAtMs, orphanCheckAtMs, recheckAtMs) - nowMs);
     }
   });
 }
 
 async function lookSafely<Result>(
   services: Services,
-  job: Job<unknown>,
+  job: Job,
   observed: ObservedNode,
   look: () => Promise<StepState<Result>>,
 ): Promise<StepState<Result> | 'conflict'> {
@@ -134,7 +116,7 @@ async function lookSafely<Result>(
     if (error instanceof KubeError && error.isStaleWrite) return 'conflict';
     if (error instanceof KubeError && !error.isTransient && error.status !== 401) {
       // Only a step that may be interrupted may give up. An undo keeps trying.
-      const giveUpAfterMs = job.needsParent ? REFUSAL_PATIENCE_MS : undefined;
+      const giveUpAfterMs = job.needsParent ? REFUSAL_GRACE_MS : undefined;
       return pending({ reason: 'ApiRefused', message: error.message }, { recheckMs: OUTAGE_RETRY_MS, giveUpAfterMs });
     }
     const recheckMs = (error instanceof KubeError ? error.retryAfterMs : undefined) ?? OUTAGE_RETRY_MS;
@@ -142,7 +124,7 @@ async function lookSafely<Result>(
   }
 }
 
-/** An Event is a courtesy: nothing waits for it, and nothing fails with it. */
+/** An Event is only for people to read, so nothing waits for it and nothing fails with it. */
 export function announce({ kube }: Services, node: NodeRef, event: KubeEvent): void {
   log.info(event.message, { pool: node.rollout.pool, node: node.name });
   recordNodeEvent(kube, node, event).catch(

@@ -1,19 +1,9 @@
 import { Context, log } from '@temporalio/activity';
 import { recordPoolEvent } from '../../adapters/kube/events.js';
-import type { RolloutRef } from '../../model/node/orders.js';
-import type { HookSpec } from '../../model/api/pool.js';
+import type { Announcement } from '../../model/pool/publish.js';
 import { messageOf } from '../../model/text/text.js';
 import { tryHook } from '../hook-call.js';
 import type { Services } from '../services.js';
-
-export interface Announcement {
-  rollout: RolloutRef;
-  event: 'Started' | 'WaitingForApproval' | 'Stalled' | 'Halted' | 'RolledBack' | 'Aborted' | 'Failed' | 'Done';
-  occasion: string;
-  message: string;
-  image?: string;
-  hooks: HookSpec[];
-}
 
 /** Tells the log, Kubernetes and the `event` hooks. Fails if a hook did, so that Temporal tries a few more times. */
 export async function announceEvent(

@@ -2,23 +2,21 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeError } from '../../adapters/kube/errors.js';
 import type { ClusterView } from '../../model/kube/cluster.js';
-import { interestOf, type Interest } from '../../model/pool/interest.js';
+import type { Interest } from '../../model/pool/interest.js';
 import type { PoolState } from '../../model/pool/state.js';
 import type { RolloutRef } from '../../model/node/orders.js';
 import { factsAbout } from '../../model/pool/planner/facts.js';
-import { plan, type Plan } from '../../model/pool/planner/plan.js';
+import type { Seen } from '../../model/pool/reconcile.js';
 import { Attempt } from '../attempt.js';
 import { WrongCluster, type Services } from '../services.js';
 
 /** A local activity holds up its workflow task, and with it signals and queries. */
 const LOOK_TIMEOUT_MS = 4_000;
 const DEPENDENCY_POLL_MS = 2_000;
-const SHORTEST_LULL_MS = 100;
-const OUTAGE_LULL_MS = 1_000;
+const SHORTEST_PAUSE_MS = 100;
+const OUTAGE_PAUSE_MS = 1_000;
 /** The watcher spends at most this share of its time on the facts. */
 const DUTY_CYCLE = 0.02;
-
-export type Planning = { plan: Plan; fingerprint: string } | { outage: string };
 
 async function busyAmong({ rollouts }: Services, pools: readonly string[]): Promise<string[]> {
   const ids = await Promise.all(pools.map((pool) => rollouts.idOf(pool, DEPENDENCY_POLL_MS / 4)));
@@ -31,17 +29,8 @@ function fingerprintOf(interest: Interest, cluster: ClusterView, busy: readonly 
   return createHash('sha256').update(facts.join('\n')).digest('base64url').slice(0, 16);
 }
 
-/**
- * Looks at the cluster and runs the planner. Only the plan enters the history, so its size does not grow with the
- * pool, and a change to the planner cannot break a replay. A call that a replay left unanswered comes with no state,
- * and the workflow asks again.
- */
-export async function planRollout(
-  services: Services,
-  state: PoolState | undefined,
-  nowMs: number,
-): Promise<Planning | undefined> {
-  if (!state) return undefined;
+/** The cluster as the worker's cache has it, once that has caught up with the API server. */
+export async function observe(services: Services, state: PoolState): Promise<Seen> {
   const timeout = new AbortController();
   try {
     const look = async (): Promise<string[]> => {
@@ -52,9 +41,11 @@ export async function planRollout(
     const busyDependencies = await Promise.race([look(), sleep(LOOK_TIMEOUT_MS, undefined, timeout)]);
     if (!busyDependencies) return { outage: `The Kubernetes API at ${services.kube.server} is slow to answer.` };
     const cluster = services.cache.view();
-    const decided = plan(state, { cluster, busyDependencies, nowMs });
-    const interest = interestOf(state.pool, decided.watchClosely);
-    return { plan: decided, fingerprint: fingerprintOf(interest, cluster, busyDependencies) };
+    return {
+      cluster,
+      busyDependencies,
+      fingerprintOf: (interest) => fingerprintOf(interest, cluster, busyDependencies),
+    };
   } catch (error) {
     if (error instanceof KubeError || error instanceof WrongCluster) return { outage: error.message };
     throw error;
@@ -82,11 +73,11 @@ export function watchPool(
       const busy = await busyAmong(services, interest.dependsOn);
       const startedAtMs = performance.now();
       if (fingerprintOf(interest, cache.view(), busy) !== fingerprint) return;
-      await sleep(Math.max(SHORTEST_LULL_MS, (performance.now() - startedAtMs) / DUTY_CYCLE), undefined, attempt);
+      await sleep(Math.max(SHORTEST_PAUSE_MS, (performance.now() - startedAtMs) / DUTY_CYCLE), undefined, attempt);
       await attempt.sleep(interest.dependsOn.length > 0 ? DEPENDENCY_POLL_MS : Infinity);
     }
     // The plan that follows may be made on a worker that sees no outage.
-    await sleep(OUTAGE_LULL_MS, undefined, attempt);
+    await sleep(OUTAGE_PAUSE_MS, undefined, attempt);
   });
 }
 
@@ -94,7 +85,7 @@ export function watchPool(
 export function awaitCluster(services: Services, rollout: RolloutRef): Promise<void> {
   return Attempt.run({ temporal: services.temporal, memory: undefined, isUrgent: false }, async (attempt) => {
     for (;;) {
-      await attempt.sleep(OUTAGE_LULL_MS);
+      await attempt.sleep(OUTAGE_PAUSE_MS);
       try {
         await services.requireCluster(rollout);
         await services.cache.fresh();

@@ -5,21 +5,19 @@ import { workloadOf } from '../../model/kube/cluster.js';
 import { isLive } from '../../model/kube/drain.js';
 import type { AnalysisSpec } from '../../model/api/pool.js';
 import { addReading, type ReadingTally } from '../../model/pool/readings.js';
+import type { HookCall, TaskResult } from '../../model/pool/tasks.js';
 import type { Cause } from '../../model/status/status.js';
 import { clip, listSome } from '../../model/text/text.js';
 import { Attempt } from '../attempt.js';
-import { HOOK_RETRY_MS, tryHook, type HookCall } from '../hook-call.js';
+import { HOOK_RETRY_MS, tryHook } from '../hook-call.js';
 import type { Services } from '../services.js';
 
 const WORKLOAD_POLL_MS = 500;
-const WORKLOAD_NEWS_MS = 3_000;
+const WORKLOAD_PROGRESS_MS = 3_000;
 const UNKNOWN_RETRY_MS = 5_000;
 
-/** `news` comes only when it differs from what the workflow knows, so that a long wait adds nothing to the history. */
-export type TaskOutcome = { kind: 'passed' } | { kind: 'failed'; cause: Cause } | { kind: 'news'; cause?: Cause };
-
-export function callPoolHook(services: Services, call: HookCall, known?: Cause): Promise<TaskOutcome> {
-  return Attempt.run({ temporal: services.temporal, memory: undefined }, async (attempt): Promise<TaskOutcome> => {
+export function callPoolHook(services: Services, call: HookCall, known?: Cause): Promise<TaskResult> {
+  return Attempt.run({ temporal: services.temporal, memory: undefined }, async (attempt): Promise<TaskResult> => {
     for (;;) {
       if (known) await attempt.sleep(HOOK_RETRY_MS);
       await attempt.fence();
@@ -36,10 +34,10 @@ export function awaitWorkloads(
   services: Services,
   workloads: Record<string, number>,
   known?: Cause,
-): Promise<TaskOutcome> {
+): Promise<TaskResult> {
   const { cache, temporal } = services;
-  return Attempt.run({ temporal, memory: undefined }, async (attempt): Promise<TaskOutcome> => {
-    const newsAtMs = Date.now() + WORKLOAD_NEWS_MS * (known ? 10 : 1);
+  return Attempt.run({ temporal, memory: undefined }, async (attempt): Promise<TaskResult> => {
+    const progressAtMs = Date.now() + WORKLOAD_PROGRESS_MS * (known ? 10 : 1);
     await cache.pods.sync();
     for (;;) {
       await cache.ready();
@@ -55,7 +53,7 @@ export function awaitWorkloads(
       }
       if (short.length === 0) return { kind: 'passed' };
       const message = `Waiting for ${listSome(short)} to be ready again.`;
-      if (message !== known?.message && Date.now() >= newsAtMs)
+      if (message !== known?.message && Date.now() >= progressAtMs)
         return { kind: 'news', cause: { reason: 'Workloads', message } };
       await attempt.sleep(WORKLOAD_POLL_MS);
     }
@@ -74,7 +72,7 @@ export async function runAnalysis(
   services: Services,
   job: AnalysisJob,
   known?: Cause,
-): Promise<TaskOutcome & { readings: ReadingTally[] }> {
+): Promise<TaskResult & { readings: ReadingTally[] }> {
   const intervalMs = Math.min(...job.analysis.map(({ intervalSeconds }) => intervalSeconds * 1000));
   let readings: ReadingTally[] = [];
   try {

@@ -1,7 +1,7 @@
 import type { SecretRef } from '../api/bootc-node.js';
-import type { DrainSpec, HookSpec, Pool, PoolSpec } from '../api/pool.js';
+import type { DrainSpec, HookSpec, PoolSpec } from '../api/pool.js';
 import type { LabelSelector } from '../kube/selector.js';
-import type { Cause, NodePhase, NodeStory, Wait } from '../status/status.js';
+import type { Cause, NodePhase, NodeWorkflowStatus, Wait } from '../status/status.js';
 
 /** What a pool's workflow and a node's workflow tell each other. Each message is whole, so repeating one is harmless. */
 
@@ -27,6 +27,12 @@ export interface Target {
   rebootId?: string;
   /** The node is going back to what it ran before. */
   isRollback?: boolean;
+}
+
+/** The target that a node was last permitted to boot, or was found on. Only that one can be blamed for a failure. */
+export interface Attempted {
+  digest: string;
+  rebootId?: string;
 }
 
 /** The part of a pool's spec that one node needs. */
@@ -65,6 +71,10 @@ export interface Permit {
 }
 
 export interface Instructions {
+  /** Tells a node's children apart. */
+  ticket: number;
+  /** Rises with each change, so that the child can drop orders that arrive late. */
+  sequence: number;
   /** Rises with each new target and each retry: the child starts over. */
   goal: number;
   target: Target;
@@ -76,9 +86,6 @@ export interface Instructions {
 
 export interface Orders extends Instructions {
   rolloutId: string;
-  /** Tells a node's children apart. */
-  ticket: number;
-  sequence: number;
   settings: NodeSettings;
 }
 
@@ -89,25 +96,28 @@ export interface Baseline {
   generation: number;
 }
 
-/** What a child must know when the node is not as an untouched one would be. */
-export interface Inheritance {
+/** What a child is told when an earlier workflow may have changed its node. */
+export interface Takeover {
   /** Its slot is for what an earlier rollout left on the node, and goes back if nothing is there. */
   leftovers?: boolean;
   /** An earlier child of this rollout was permitted a reboot from here. */
   permitted?: Baseline;
+  attempted?: Attempted;
   failure?: Cause;
-  /** It failed and has left the pool, and no image is expected of it. */
-  isOnlySeenOut?: boolean;
+  /** It failed and has left the pool, so it only has to become healthy, on whichever image. */
+  anyImage?: boolean;
 }
 
 export interface NodeInput {
   node: NodeRef;
-  orders: Orders;
-  inheritance?: Inheritance;
+  /** In 0.1.0 this is `orders`. A worker of that release fails its task on this input, and leaves it to a newer one. */
+  firstOrders: Orders;
+  takeover?: Takeover;
   /** Whether this namespace knows our search attributes. */
   searchable: boolean;
 }
 
+/** The result of a node's workflow. */
 export type Ending =
   | { kind: 'updated' }
   /** It ran the target already. */
@@ -116,7 +126,7 @@ export type Ending =
   | { kind: 'returned' }
   | { kind: 'putOff'; cause: Cause }
   | { kind: 'leftCordoned'; cause: Cause }
-  /** The Node was deleted or replaced. `unproven`: after its permission, and before it was well. */
+  /** The Node was deleted or replaced. `unproven` is the released name for a report's `unverified`. */
   | { kind: 'gone'; unproven: boolean };
 
 export interface Report {
@@ -127,36 +137,19 @@ export interface Report {
   goal: number;
   phase: NodePhase;
   wait: Wait;
-  /** It may have rebooted and has not been seen well since, so it cannot simply be uncordoned. */
-  unproven: boolean;
+  /** It may have rebooted, so it cannot be uncordoned until it has been seen healthy. */
+  unverified: boolean;
+  attempted?: Attempted;
   /** With `Drained`. `workloads` has the number of Ready pods that each evicted workload had. */
   drained?: { baseline: Baseline; previousImage: string; workloads: Record<string, number> };
-  /** In the last report. */
-  end?: { ending: Ending; story: NodeStory };
+  /** In the last report. Released clients read these two names from the history. */
+  end?: { ending: Ending; story: NodeWorkflowStatus };
 }
 
 export function answers(permit: Permit | undefined, report: Pick<Report, 'ticket' | 'sequence'>): boolean {
   return permit?.ticket === report.ticket && permit.report === report.sequence;
 }
 
-export function nodeSettingsOf({ spec }: Pool): NodeSettings {
-  const { rollout } = spec;
-  return {
-    pullSecretRef: spec.pullSecretRef,
-    rebootPolicy: spec.disruption.rebootPolicy,
-    requireSignature: spec.image.requireSignature,
-    stageTimeoutSeconds: rollout.stageTimeoutSeconds,
-    drainTimeoutSeconds: rollout.drainTimeoutSeconds,
-    rebootTimeoutSeconds: rollout.rebootTimeoutSeconds,
-    checkTimeoutSeconds: rollout.checkTimeoutSeconds,
-    minReadySeconds: rollout.minReadySeconds,
-    drain: rollout.drain,
-    blockingPods: rollout.blockingPods,
-    beforeRebootChecks: rollout.beforeRebootChecks,
-    afterRebootChecks: rollout.afterRebootChecks,
-    annotationPrefix: rollout.annotationPrefix,
-    hooks: rollout.hooks.filter((hook) => hook.type === 'pre-drain' || hook.type === 'post-reboot'),
-    tracksWorkloads: rollout.batches.length > 0,
-    liftsStartupTaint: rollout.startupTaint,
-  };
+export function attemptAt({ digests: [digest = ''], rebootId }: Target): Attempted {
+  return { digest, rebootId };
 }

@@ -1,22 +1,62 @@
-import { nodeSettingsOf, type Inheritance, type Orders } from '../node/orders.js';
-import { hasTriedTarget, isStranded, type Child, type PoolState } from './state.js';
+import type { Pool } from '../api/pool.js';
+import type { NodeSettings, Takeover } from '../node/orders.js';
+import type { Delivery, Effect } from './effects.js';
+import { hasTriedTarget, isFailedNonMember, type Child, type PoolState } from './state.js';
 
-/** What a child is told, worked out from the state alone. */
-
-export function ordersFor({ rollout, pool }: PoolState, child: Child): Orders {
-  const { ticket, sequence, goal, target, slot, permit, dismissal } = child;
-  const settings = nodeSettingsOf(pool);
-  return { rolloutId: rollout.id, ticket, sequence, goal, target, slot, permit, dismissal, settings };
+/** Starts the children that are new, and sends the others their orders if those have changed. */
+export function dispatchOrders(state: PoolState): Effect[] {
+  const deliveries: Delivery[] = [];
+  for (const [node, child] of Object.entries(state.children)) {
+    if (child.retryAtMs !== undefined || child.delivered === child.sequence) continue;
+    const { ticket, sequence, goal, target, slot, permit, dismissal } = child;
+    const orders = { ticket, sequence, goal, target, slot, permit, dismissal };
+    deliveries.push({ node, orders, start: child.delivered === 0 ? startOf(state, node, child) : undefined });
+    child.delivered = sequence;
+  }
+  if (deliveries.length === 0) return [];
+  return [{ kind: 'dispatch', rolloutId: state.rollout.id, settings: nodeSettingsOf(state.pool), deliveries }];
 }
 
-export function inheritanceOf(state: PoolState, name: string, child: Child): Inheritance | undefined {
-  const { origin, permit, drained, phase, wait, unproven, round } = child;
-  if (!unproven) return undefined;
-  const isExpectedOnTarget = round === state.round && hasTriedTarget(child);
+function startOf(state: PoolState, name: string, child: Child): Delivery['start'] {
+  const { rollout, searchable } = state;
+  return {
+    node: { rollout, name, uid: child.uid },
+    takeover: child.unverified ? takeoverOf(state, name, child) : undefined,
+    searchable,
+    summary: `update ${name}`,
+    search: searchable ? { pool: rollout.pool, node: name, image: child.target.image } : undefined,
+  };
+}
+
+function takeoverOf(state: PoolState, name: string, child: Child): Takeover {
+  const { origin, permit, drained, attempted, phase, wait } = child;
   return {
     leftovers: origin === 'leftovers',
     permitted: permit && drained?.baseline,
+    attempted,
     failure: phase === 'Failed' ? { reason: wait.reason, message: wait.message } : undefined,
-    isOnlySeenOut: isStranded(state, name, child) && !isExpectedOnTarget,
+    anyImage: isFailedNonMember(state, name, child) && !hasTriedTarget(state, child),
+  };
+}
+
+export function nodeSettingsOf({ spec }: Pool): NodeSettings {
+  const { rollout } = spec;
+  return {
+    pullSecretRef: spec.pullSecretRef,
+    rebootPolicy: spec.disruption.rebootPolicy,
+    requireSignature: spec.image.requireSignature,
+    stageTimeoutSeconds: rollout.stageTimeoutSeconds,
+    drainTimeoutSeconds: rollout.drainTimeoutSeconds,
+    rebootTimeoutSeconds: rollout.rebootTimeoutSeconds,
+    checkTimeoutSeconds: rollout.checkTimeoutSeconds,
+    minReadySeconds: rollout.minReadySeconds,
+    drain: rollout.drain,
+    blockingPods: rollout.blockingPods,
+    beforeRebootChecks: rollout.beforeRebootChecks,
+    afterRebootChecks: rollout.afterRebootChecks,
+    annotationPrefix: rollout.annotationPrefix,
+    hooks: rollout.hooks.filter((hook) => hook.type === 'pre-drain' || hook.type === 'post-reboot'),
+    tracksWorkloads: rollout.batches.length > 0,
+    liftsStartupTaint: rollout.startupTaint,
   };
 }

@@ -4,7 +4,7 @@ import {
   entry,
   forgetCordon,
   IMAGE_FAILURES,
-  isOnTrial,
+  hasAttemptedTarget,
   isOutdated,
   NO_ROUND,
   shortId,
@@ -20,26 +20,24 @@ const SLOT_SAMPLES = 9;
 const MAX_WORKLOADS = 2_000;
 
 /** These end when the daemon gets there by itself, so no clock retries them. */
-export const STAGING_SETBACKS: readonly Reason[] = ['DaemonSilent', 'StageFailed', 'StageTimeout'];
+export const STAGING_FAILURES: readonly Reason[] = ['DaemonSilent', 'StageFailed', 'StageTimeout'];
 
 export function applyReport(state: PoolState, report: Report, nowMs: number): void {
   const child = entry(state.children, report.node);
   if (child?.ticket !== report.ticket || report.rolloutId !== state.rollout.id) return;
-  if (report.end) return endChild(state, report, child, report.end.ending, nowMs);
-  if (report.sequence < child.reported) return;
+  if (report.sequence < child.reported && !report.end) return;
   // The permit has overtaken a report that was sent twice.
-  if (report.phase === 'Drained' && answers(child.permit, report)) return;
+  if (report.phase === 'Drained' && !report.end && answers(child.permit, report)) return;
   child.reported = report.sequence;
-  child.unproven = report.unproven;
+  child.unverified = report.unverified;
+  child.attempted = report.attempted;
   delete child.losses;
+  if (report.end) return endChild(state, report, child, report.end.ending, nowMs);
   if (report.goal !== child.goal) return;
-  // The same, for the grant.
-  if (report.phase === 'Staged' && child.slot) return;
 
   child.phase = report.phase;
   child.wait = report.wait;
   if (['Staging', 'Draining', 'Drained'].includes(report.phase)) delete child.permit;
-  if (report.phase === 'Verifying') delete child.untried;
   if (report.drained) {
     const { workloads, ...drained } = report.drained;
     child.drained = drained;
@@ -48,7 +46,7 @@ export function applyReport(state: PoolState, report: Report, nowMs: number): vo
   if (report.phase === 'Failed') noteFailure(state, report.node, child, report.wait, nowMs);
 }
 
-/** Its workflow has closed without a last word, or could not be started because the node has another. */
+/** Its workflow has closed without a last report, or could not be started because the node has another. */
 export function loseChild(
   state: PoolState,
   node: string,
@@ -81,7 +79,7 @@ function noteFailure(state: PoolState, node: string, child: Child, cause: Cause,
   delete child.slotAtMs;
   if (child.round !== state.round || child.dismissal === 'skip') return;
   if (cause.reason === 'HookFailed') state.halt = cause;
-  if (IMAGE_FAILURES.includes(cause.reason) && isOnTrial(state, child))
+  if (IMAGE_FAILURES.includes(cause.reason) && hasAttemptedTarget(state, child))
     countFailure(state, node, shortId(child.uid), cause, nowMs);
 }
 
@@ -106,21 +104,21 @@ function endChild(state: PoolState, report: Report, child: Child, ending: Ending
   delete state.children[node];
   const found = entry(state.members, node);
   const member = found?.id === id && found.state === 'pending' ? found : undefined;
-  // A retry keeps the target, so a recovery that crosses it still counts.
-  const isCurrent = (report.goal === child.goal || child.retried) && child.round === state.round;
+  // A recovery can cross a retry, which is a new goal with the same target.
+  const isCurrent = (report.goal === child.goal && child.round === state.round) || hasAttemptedTarget(state, child);
   if (child.slot) forgetCordon(state, node);
   switch (ending.kind) {
     case 'updated':
     case 'unchanged':
       countFailure(state, node, id, undefined, nowMs);
       state.progressAtMs = nowMs;
-      if (member && isCurrent && child.origin !== 'startup') complete(state, member, child, report, nowMs);
+      if (member && isCurrent && child.origin !== 'startup') complete(state, member, child, nowMs);
       return;
     case 'putOff':
-      if (!isCurrent || isOutdated(state, child)) return;
+      if (report.goal !== child.goal || isOutdated(state, child)) return;
       // Nothing halts a rollback, so there the node has to wait its turn like any other that was put off.
       if (ending.cause.reason === 'HookFailed' && state.direction === 'forward') state.halt = ending.cause;
-      else if (member) setBack(member, ending.cause, nowMs);
+      else if (member) putOff(member, ending.cause, nowMs);
       return;
     case 'leftCordoned': {
       // A new image has come since it was given up on, so the next plan adopts it again.
@@ -129,7 +127,7 @@ function endChild(state: PoolState, report: Report, child: Child, ending: Ending
       return;
     }
     case 'gone':
-      if (!ending.unproven || child.dismissal === 'skip' || !isOnTrial(state, child)) return;
+      if (!child.unverified || child.dismissal === 'skip' || !hasAttemptedTarget(state, child)) return;
       return countFailure(state, node, id, { reason: 'Deleted', message: 'It was deleted before it was well.' }, nowMs);
     case 'returned':
       return;
@@ -138,27 +136,31 @@ function endChild(state: PoolState, report: Report, child: Child, ending: Ending
 
 /** The rollout goes on and the node is still out, so a successor keeps its slot. */
 function keepFailedSlot(state: PoolState, node: string, child: Child, cause: Cause, nowMs: number): void {
-  const failedOnThisTarget = isOnTrial(state, child) && (child.phase === 'Failed' || child.retried);
-  if (!failedOnThisTarget) child.round = NO_ROUND;
-  Object.assign(child, { phase: 'Failed', wait: waitFor(cause, nowMs, child.wait), unproven: true, retryAtMs: nowMs });
+  if (!hasAttemptedTarget(state, child)) child.round = NO_ROUND;
+  Object.assign(child, {
+    phase: 'Failed',
+    wait: waitFor(cause, nowMs, child.wait),
+    unverified: true,
+    retryAtMs: nowMs,
+  });
   if (child.dismissal !== 'skip') delete child.dismissal;
   noteFailure(state, node, child, cause, nowMs);
 }
 
-function complete(state: PoolState, member: Member, child: Child, report: Report, nowMs: number): void {
+function complete(state: PoolState, member: Member, child: Child, nowMs: number): void {
   member.state = 'done';
-  delete member.setback;
+  delete member.backOff;
   delete member.blocked;
   // A node that was retried or adopted can have rebooted on a permit that this child no longer holds.
-  if (!child.permit && !report.unproven) return;
+  if (!child.permit && !child.unverified) return;
   member.updated = true;
   if (child.slotAtMs === undefined) return;
   state.recentSlotMs = [...state.recentSlotMs, nowMs - child.slotAtMs].slice(-SLOT_SAMPLES);
 }
 
-function setBack(member: Member, cause: Cause, nowMs: number): void {
-  const tries = member.setback?.tries ?? 0;
-  const delayMs = STAGING_SETBACKS.includes(cause.reason) ? undefined : DRAIN_RETRY_MS[tries];
-  member.setback = { wait: waitFor(cause, nowMs), tries: tries + 1, retryAtMs: delayMs && nowMs + delayMs };
+function putOff(member: Member, cause: Cause, nowMs: number): void {
+  const tries = member.backOff?.tries ?? 0;
+  const delayMs = STAGING_FAILURES.includes(cause.reason) ? undefined : DRAIN_RETRY_MS[tries];
+  member.backOff = { wait: waitFor(cause, nowMs), tries: tries + 1, retryAtMs: delayMs && nowMs + delayMs };
   member.deferred = true;
 }

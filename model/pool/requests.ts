@@ -1,16 +1,18 @@
 import { digestsOf, referenceTo, type ResolvedImage } from '../image/image.js';
-import { nodeSettingsOf } from '../node/orders.js';
 import type { Pool } from '../api/pool.js';
 import type { Request, Requests, RolloutOptions } from '../api/requests.js';
 import { timestamp } from '../status/status.js';
+import { nodeSettingsOf } from './orders.js';
+import { isSame } from './patch.js';
 import {
   batchIsApproved,
   beginRound,
   entry,
   forgetCordon,
   isOnApprovedImage,
-  isStranded,
+  isFailedNonMember,
   isStuck,
+  isWaitingForSlot,
   newConsent,
   newFlow,
   notify,
@@ -18,7 +20,7 @@ import {
   type PoolState,
 } from './state.js';
 
-type Answer = { done: string } | { refused: string };
+type Reply = { done: string } | { refused: string };
 
 /** Records what someone asked for. Every request leaves one notice that says what came of it. */
 export function applyRequest(state: PoolState, request: Request, nowMs: number): void {
@@ -28,7 +30,7 @@ export function applyRequest(state: PoolState, request: Request, nowMs: number):
   else notify(state, 'warning', `${asked} was refused: ${answer.refused}`, nowMs);
 }
 
-function answerTo(state: PoolState, request: Request, nowMs: number): Answer {
+function answerTo(state: PoolState, request: Request, nowMs: number): Reply {
   if (state.aborting && request.name !== 'skipNode') return { refused: 'the rollout is being aborted.' };
   switch (request.name) {
     case 'pause':
@@ -53,7 +55,7 @@ function answerTo(state: PoolState, request: Request, nowMs: number): Answer {
   }
 }
 
-function resume(state: PoolState, nowMs: number): Answer {
+function resume(state: PoolState, nowMs: number): Reply {
   delete state.pause;
   delete state.halt;
   state.progressAtMs = nowMs;
@@ -61,7 +63,7 @@ function resume(state: PoolState, nowMs: number): Answer {
   return { done: 'the rollout may go on.' };
 }
 
-function rollback(state: PoolState, nowMs: number): Answer {
+function rollback(state: PoolState, nowMs: number): Reply {
   const { next, direction } = state;
   const withdrawal = next?.isApproved ? ` The approval of ${next.image.digest} is withdrawn.` : '';
   delete next?.isApproved;
@@ -74,10 +76,10 @@ function rollback(state: PoolState, nowMs: number): Answer {
   return { done: `the nodes that were changed will go back.${withdrawal}` };
 }
 
-function retryNode(state: PoolState, node: string, nowMs: number): Answer {
+function retryNode(state: PoolState, node: string, nowMs: number): Reply {
   const member = entry(state.members, node);
   const child = entry(state.children, node);
-  if (child && isStranded(state, node, child)) {
+  if (child && isFailedNonMember(state, node, child)) {
     return { refused: `${node} has left the pool. It keeps its slot until it is well, skipped or deleted.` };
   }
   if (child && isStuck(child)) {
@@ -91,8 +93,8 @@ function retryNode(state: PoolState, node: string, nowMs: number): Answer {
     state.failures = remaining;
     return { done: `${node} has gone, and its failure no longer counts.` };
   }
-  if (member?.setback || member?.state === 'skipped') {
-    delete member.setback;
+  if (member?.backOff || member?.state === 'skipped') {
+    delete member.backOff;
     // Another node may have taken its place in the batch.
     if (!member.updated) delete member.batch;
     member.state = 'pending';
@@ -102,7 +104,7 @@ function retryNode(state: PoolState, node: string, nowMs: number): Answer {
   return { refused: `${node} has not failed in a slot, been given up on or been skipped.` };
 }
 
-function skipNode(state: PoolState, node: string): Answer {
+function skipNode(state: PoolState, node: string): Reply {
   const member = entry(state.members, node);
   const child = entry(state.children, node);
   const failed = state.failures.some((failure) => failure.node === node);
@@ -117,11 +119,11 @@ function skipNode(state: PoolState, node: string): Answer {
     child.dismissal = 'skip';
     child.sequence++;
   }
-  const warning = child?.permit || child?.unproven ? ' It was permitted to reboot, and may yet do so.' : '';
+  const warning = child?.permit || child?.unverified ? ' It was permitted to reboot, and may yet do so.' : '';
   return { done: `${node} is left out.${warning}` };
 }
 
-function clearGate({ pool, consent }: PoolState, gate: string): Answer {
+function clearGate({ pool, consent }: PoolState, gate: string): Reply {
   const { gates } = pool.spec.rollout;
   if (!gates.includes(gate))
     return { refused: `there is no gate "${gate}". The gates are: ${gates.join(', ') || 'none'}.` };
@@ -129,7 +131,7 @@ function clearGate({ pool, consent }: PoolState, gate: string): Answer {
   return { done: `gate ${gate} is open.` };
 }
 
-function approve(state: PoolState, { batch, digest }: Requests['approve']): Answer {
+function approve(state: PoolState, { batch, digest }: Requests['approve']): Reply {
   const { consent, flow, next } = state;
   const image = next?.image ?? state.image;
   if (digest && !(image && digestsOf(image).includes(digest))) {
@@ -176,11 +178,11 @@ export function applySpec(state: PoolState, { pool, image, options }: SpecChange
   // A reboot that becomes a rollout of an image may have been started without the list.
   for (const node of image && !oldImage ? (options.skip ?? []) : []) skipNode(state, node);
   if (options.needsApproval === false) state.consent.image = true;
-  if (same([pool, image], [oldPool, oldImage])) return;
+  if (isSame([pool, image], [oldPool, oldImage])) return;
 
   const newRebootId = pool.spec.reboot && pool.spec.reboot.id !== oldPool.spec.reboot?.id;
   // Nodes that a new selector brings in were asked for, so the limit on joiners is not for them.
-  if (!same(pool.spec.nodeSelector, oldPool.spec.nodeSelector)) delete state.lateSeats;
+  if (!isSame(pool.spec.nodeSelector, oldPool.spec.nodeSelector)) delete state.lateSeats;
   if (newRebootId) for (const member of Object.values(state.members)) delete member.late;
   if (image?.digest !== oldImage?.digest || (newRebootId && state.direction === 'forward')) {
     if (next && !state.next) endCatchUp(state, nowMs);
@@ -190,14 +192,13 @@ export function applySpec(state: PoolState, { pool, image, options }: SpecChange
     notify(state, 'info', `updateSpec: the target is now ${image ? referenceTo(image) : 'a reboot'}.`, nowMs);
   } else {
     // The same image, asked for in another way: children are retargeted, and what was approved stays approved.
-    if (!same(spelling(pool, image), spelling(oldPool, oldImage)))
-      for (const child of Object.values(state.children)) child.respelt = true;
+    if (!isSame(stagingSettings(pool, image), stagingSettings(oldPool, oldImage))) state.generation++;
     notify(state, 'info', 'updateSpec: the spec has changed.', nowMs);
   }
-  if (same(nodeSettingsOf(pool), nodeSettingsOf(oldPool))) return;
+  if (isSame(nodeSettingsOf(pool), nodeSettingsOf(oldPool))) return;
   // New settings may be the cure for what a node gave up on. A node that waits for a slot gets them with the slot.
-  for (const member of Object.values(state.members)) delete member.setback;
-  for (const child of Object.values(state.children)) if (child.phase !== 'Staged') child.sequence++;
+  for (const member of Object.values(state.members)) delete member.backOff;
+  for (const child of Object.values(state.children)) if (!isWaitingForSlot(child)) child.sequence++;
 }
 
 /** The image that waited starts as a rollout of its own would: with its hooks, and from what the nodes run now. */
@@ -211,10 +212,6 @@ function isOvertaken({ direction, consent, next }: PoolState, { nextImage }: Rol
   return direction === 'back' || (nextImage !== undefined && !next && consent.image);
 }
 
-function spelling({ spec }: Pool, image?: ResolvedImage): unknown {
+function stagingSettings({ spec }: Pool, image?: ResolvedImage): unknown {
   return [image?.repository, spec.image.requireSignature, spec.reboot, spec.disruption, spec.pullSecretRef];
-}
-
-function same(a: unknown, b: unknown): boolean {
-  return JSON.stringify(a) === JSON.stringify(b);
 }

@@ -1,5 +1,5 @@
 import type { ResolvedImage } from '../image/image.js';
-import type { Baseline, Instructions, RolloutRef } from '../node/orders.js';
+import type { Attempted, Baseline, Instructions, RolloutRef } from '../node/orders.js';
 import { ORDINARY_WAITS } from '../status/ordinary-waits.js';
 import type { BatchSpec, Pool } from '../api/pool.js';
 import type { NextImage, RolloutOptions } from '../api/requests.js';
@@ -7,13 +7,16 @@ import {
   timestamp,
   waitFor,
   type Cause,
+  type FinalPhase,
   type NodePhase,
   type Notice,
   type Reason,
   type RolloutStatus,
+  type RolloutSummary,
   type Wait,
 } from '../status/status.js';
 import { clip } from '../text/text.js';
+import type { PoolEvent, Rejection } from './effects.js';
 
 const MAX_NOTICES = 20;
 
@@ -31,14 +34,13 @@ export const IMAGE_FAILURES: readonly Reason[] = [
 
 /** All that a rollout remembers. It is plain JSON, and crosses continue-as-new. */
 export interface PoolState {
+  version: 2;
   pool: Pool;
   rollout: RolloutRef;
   owner?: RolloutOptions['owner'];
   /** Whether this namespace knows our search attributes. */
   searchable: boolean;
   stallAfterMs?: number;
-  /** The last event that people were told of. */
-  announced?: string;
   startedAtMs: number;
   /** Unset when each node keeps its image. */
   image?: ResolvedImage;
@@ -48,6 +50,8 @@ export interface PoolState {
   direction: 'forward' | 'back';
   /** Rises with each new image or reboot, and with a rollback. */
   round: number;
+  /** Rises when the same image is asked for in another way: from another repository, say, or with another Secret. */
+  generation: number;
   aborting: boolean;
   pause?: RolloutStatus['pause'];
   /** A halt that only `resume`, a new image or a rollback ends. */
@@ -57,7 +61,7 @@ export interface PoolState {
   members: Record<string, Member>;
   /** How many more nodes may join. Unset until the first members are all in. */
   lateSeats?: number;
-  /** What was known of nodes before they were admitted. */
+  /** What is known of nodes that are yet to be admitted, or that have left. */
   nonMembers: Record<string, Pick<Member, 'state' | 'from'> & { id?: string }>;
   priorImages: string[];
   children: Record<string, Child>;
@@ -68,6 +72,45 @@ export interface PoolState {
   progressAtMs: number;
   notices: Notice[];
   status: PlannedStatus;
+  /** Set until the cluster and the image have been checked. Signals wait in it, as some name the image. */
+  verification?: { hasCluster?: true; hasImage?: true; imageFailure?: Rejection; signals: Signal[] };
+  /** The `updateSpec` calls that have not been answered, oldest first. */
+  updates: { id: number; pool: Pool; options: RolloutOptions }[];
+  /** How far the stage's task has got: the hook that it is at, and the last progress that it returned. */
+  task?: { name: Task; key: string; hook: number; known?: Cause };
+  /** Set once the rollout is over, while its last hooks are called. It has no phase if it was refused. */
+  closing?: { phase?: FinalPhase; failure?: Rejection; hook: number; tries: number; isDone?: true };
+  result?: RolloutSummary;
+  /** The last event that people were told of, and whether the last status was a wait that somebody chose. */
+  announced?: string;
+  wasWaitingByChoice?: boolean;
+  run: RunState;
+}
+
+type Signal = Extract<PoolEvent, { kind: 'signal' }>;
+
+/** Work that a stage hands to an activity. `monitor` is analysis that can fail but never passes. */
+export type Task = 'hooks' | 'workloads' | 'monitor' | 'analysis';
+
+export type OperationName =
+  | 'verifyCluster'
+  | 'verifyPool'
+  | 'verifyUpdate'
+  | 'watch'
+  | 'watchChildren'
+  | 'task'
+  | 'cleanups'
+  | 'timer'
+  | 'finalize';
+
+/** What holds for one run of the workflow only. */
+export interface RunState {
+  /** An operation is started again when its key changes. */
+  operations: Partial<Record<OperationName, { id: number; key: string | number }>>;
+  lastOperation: number;
+  /** Children with tickets up to this were started by earlier runs. */
+  lastInheritedTicket: number;
+  searchKey?: string;
 }
 
 /** What people have allowed for this image. */
@@ -92,7 +135,7 @@ export interface Flow {
   size?: number;
   /** Whether the stage's task has passed, and else what it last said. */
   passed: boolean;
-  news?: Cause;
+  progress?: Cause;
   /** The Ready pods that each workload had before this batch evicted from it. */
   workloads: Record<string, number>;
 }
@@ -113,35 +156,37 @@ export interface Member {
   /** What the planner sees in its way. */
   blocked?: Wait;
   /** What its last child gave up on. */
-  setback?: { wait: Wait; tries: number; retryAtMs?: number };
+  backOff?: { wait: Wait; tries: number; retryAtMs?: number };
 }
 
+/** A node's workflow: its orders, and what it last reported. */
 export interface Child extends Instructions {
-  ticket: number;
   uid: string;
+  /** The state's round and generation when it was given its target. */
   round: number;
-  /** The versions of its orders: the latest, and the one it has. It has 0 until it is started. */
-  sequence: number;
+  generation: number;
+  /** The `sequence` of the last orders that were dispatched to it, or 0 before its start. */
   delivered: number;
+  /** The `sequence` of its last report. A grant or a permit changes nothing below until it reports again. */
   reported: number;
   phase: NodePhase;
   wait: Wait;
-  unproven: boolean;
+  attempted?: Attempted;
   drained?: { baseline: Baseline; previousImage: string };
+  /** As reported, and also from a permit or an adoption until the next report, since it may reboot meanwhile. */
+  unverified: boolean;
   /** Unset once it has failed or started over, when its time says nothing about other nodes. */
   slotAtMs?: number;
   /** How it came by its slot, if not by a grant. A `startup` node has run nothing, so it is outside the budget. */
   origin?: 'leftovers' | 'startup';
   /** `retryNode` lets it reboot during a halt. */
   retried?: true;
-  /** It was adopted or given another target, and has neither been permitted to boot its target nor been found on it. */
-  untried?: true;
-  /** Its image has since been asked for in another way: from another repository, say, or with another secret. */
-  respelt?: true;
   /** Set while no workflow of ours is running for it: when to start a successor. */
   retryAtMs?: number;
   /** Workflows lost, or not started, since its last report. */
   losses?: number;
+  /** The ticket of its workflow, if release 0.1.0 started that. */
+  releasedTicket?: number;
 }
 
 export interface Failure {
@@ -150,7 +195,7 @@ export interface Failure {
   wait: Wait;
 }
 
-/** The planner's latest word on the pool as a whole. */
+/** The part of the status that the last plan worked out. */
 export type PlannedStatus = Pick<
   RolloutStatus,
   'phase' | 'waits' | 'slots' | 'conflicts' | 'lateJoiners' | 'nextWindow' | 'estimatedFinish'
@@ -163,6 +208,7 @@ export function newPoolState(pool: Pool, rollout: RolloutRef, options: RolloutOp
     since: timestamp(nowMs),
   };
   const state: PoolState = {
+    version: 2,
     pool,
     rollout,
     owner: options.owner,
@@ -175,6 +221,7 @@ export function newPoolState(pool: Pool, rollout: RolloutRef, options: RolloutOp
     heldBy: options.heldBy,
     direction: options.rollback ? 'back' : 'forward',
     round: 1,
+    generation: 1,
     aborting: false,
     pause: options.paused && { ...options.paused, since: timestamp(nowMs) },
     consent: newConsent(options),
@@ -190,6 +237,8 @@ export function newPoolState(pool: Pool, rollout: RolloutRef, options: RolloutOp
     progressAtMs: nowMs,
     notices: [],
     status: { phase: 'Verifying', waits: [verifying], slots: { used: 0, limit: 0 }, conflicts: [] },
+    updates: [],
+    run: { operations: {}, lastOperation: 0, lastInheritedTicket: 0 },
   };
   for (const { previousImage, nodes } of options.rollback?.changed ?? []) {
     const from = priorImageIndex(state, previousImage);
@@ -217,23 +266,37 @@ export function isStuck({ phase, dismissal }: Child): boolean {
 }
 
 /** It failed in its slot and is no member. It keeps the slot until it is well, skipped or deleted, or the rollout ends. */
-export function isStranded({ members }: PoolState, name: string, child: Child): boolean {
+export function isFailedNonMember({ members }: PoolState, name: string, child: Child): boolean {
   return isStuck(child) && !entry(members, name);
 }
 
-/** It was permitted to boot its target, or has failed on it. */
-export function hasTriedTarget({ permit, untried, phase, wait }: Child): boolean {
-  return permit !== undefined || (!untried && phase === 'Failed' && IMAGE_FAILURES.includes(wait.reason));
+export function isWaitingForSlot({ phase, slot }: Child): boolean {
+  return phase === 'Staged' && !slot;
 }
 
-/** What befalls its node says something about the rollout's image. */
-export function isOnTrial({ round }: PoolState, child: Child): boolean {
-  return child.round === round && !child.untried;
+/** From its permit until it has failed or ended. */
+export function isRebooting({ phase, permit }: Child): boolean {
+  return permit !== undefined && phase !== 'Failed';
 }
 
-/** It has to start over. The same image in another spelling is no reason for a second reboot. */
-export function isOutdated({ round }: PoolState, child: Child): boolean {
-  return child.round !== round || (child.respelt === true && !hasTriedTarget(child));
+/** Whether what it attempted is the rollout's current target, so that its failure counts against that image. */
+export function hasAttemptedTarget(state: PoolState, { round, attempted, target }: Child): boolean {
+  return (
+    round === state.round &&
+    target.digests.includes(attempted?.digest ?? 'none') &&
+    attempted?.rebootId === target.rebootId
+  );
+}
+
+/** It is permitted to boot the current target, or has failed on it. */
+export function hasTriedTarget(state: PoolState, child: Child): boolean {
+  if (child.permit) return child.round === state.round;
+  return hasAttemptedTarget(state, child) && child.phase === 'Failed' && IMAGE_FAILURES.includes(child.wait.reason);
+}
+
+/** It has to start over. The same image under another name is no reason for a second reboot. */
+export function isOutdated(state: PoolState, child: Child): boolean {
+  return child.round !== state.round || (child.generation !== state.generation && !hasTriedTarget(state, child));
 }
 
 export function shortId(uid: string): string {
@@ -283,7 +346,7 @@ export function forgetCordon(state: PoolState, node: string): void {
   state.leftCordoned = state.leftCordoned.filter((name) => name !== node);
 }
 
-/** Makes a child start over, keeping its slot. */
+/** Makes a child start over, keeping its slot. What it has reported was about the last goal. */
 export function setNewGoal(child: Child, nowMs: number): void {
   child.goal++;
   child.sequence++;

@@ -20,7 +20,7 @@ import { countFailure } from './reports.js';
 /** With this many joiners allowed at the least, an autoscaler cannot keep a rollout alive for ever. */
 const MIN_LATE_SEATS = 20;
 
-/** The planner's decisions. Histories store them, so a released step keeps its shape and its meaning. */
+/** The planner's decisions. */
 export type Step = PoolStep | MemberStep | ChildStep;
 
 type PoolStep =
@@ -34,7 +34,7 @@ type PoolStep =
 type MemberStep =
   | { kind: 'forget'; member: string; deleted: boolean }
   | { kind: 'block'; member: string; cause?: Cause }
-  | { kind: 'forgive'; member: string }
+  | { kind: 'endBackOff'; member: string }
   | { kind: 'relapse'; member: string; cause?: Cause };
 
 type ChildStep =
@@ -82,6 +82,7 @@ function applyToPool(state: PoolState, step: PoolStep, nowMs: number): void {
         ticket: ++state.lastTicket,
         uid: step.uid,
         round: entry(state.members, step.node) ? state.round : NO_ROUND,
+        generation: state.generation,
         goal: 1,
         target: step.target,
         slot: step.origin !== undefined,
@@ -91,8 +92,7 @@ function applyToPool(state: PoolState, step: PoolStep, nowMs: number): void {
         reported: 0,
         phase: 'Staging',
         wait: waitFor(ORDINARY_WAITS.Staging, nowMs),
-        unproven: step.origin === 'leftovers',
-        untried: step.origin === 'leftovers' || undefined,
+        unverified: step.origin === 'leftovers',
       };
   }
 }
@@ -131,8 +131,8 @@ function applyToMember(state: PoolState, step: MemberStep, nowMs: number): void 
       member.blocked = step.cause && waitFor(step.cause, nowMs, member.blocked);
       member.deferred = true;
       return;
-    case 'forgive':
-      delete member.setback;
+    case 'endBackOff':
+      delete member.backOff;
       return;
     case 'relapse':
       return countFailure(state, name, member.id, step.cause, nowMs);
@@ -144,27 +144,19 @@ function applyToChild(state: PoolState, step: ChildStep, nowMs: number): void {
   child.sequence++;
   switch (step.kind) {
     case 'retarget':
-      if (child.round !== state.round) {
-        child.untried = true;
-        delete child.retried;
-      }
-      Object.assign(child, { target: step.target, round: state.round });
-      delete child.respelt;
+      if (child.round !== state.round) delete child.retried;
+      Object.assign(child, { target: step.target, round: state.round, generation: state.generation });
       return setNewGoal(child, nowMs);
     case 'grant':
-      Object.assign(child, { slot: true, slotAtMs: nowMs, phase: 'Draining' });
-      child.wait = waitFor(ORDINARY_WAITS.Draining, nowMs);
+      Object.assign(child, { slot: true, slotAtMs: nowMs });
       state.progressAtMs = nowMs;
       return;
     case 'permit': {
       child.permit = { ticket: child.ticket, report: child.reported, notAfterMs: step.notAfterMs };
-      child.unproven = true;
-      delete child.untried;
-      child.phase = 'Rebooting';
-      child.wait = waitFor(ORDINARY_WAITS.Rebooting, nowMs);
+      child.unverified = true;
       const member = entry(state.members, step.child);
       if (member?.id !== shortId(child.uid) || !child.drained) return;
-      delete member.setback;
+      delete member.backOff;
       member.from ??= priorImageIndex(state, child.drained.previousImage);
       return;
     }

@@ -1,8 +1,15 @@
 import type { HookSpec, HookType } from '../api/pool.js';
-import { currentBatch, type PoolState, type Stage } from './state.js';
+import { referenceTo } from '../image/image.js';
+import type { RolloutRef } from '../node/orders.js';
+import type { Cause } from '../status/status.js';
+import { membersWhere } from '../status/views.js';
+import type { Operation } from './effects.js';
+import { activity, type Pass } from './pass.js';
+import { currentBatch, type PoolState, type Stage, type Task } from './state.js';
 
-/** Work that a stage hands to an activity. `monitor` is analysis that can fail but never passes. */
-export type Task = 'hooks' | 'workloads' | 'monitor' | 'analysis';
+/** Runs the task that the planner asks for: a stage's hooks, its workload check or its analysis. */
+
+const MAX_NODES_IN_HOOK = 1_000;
 
 /** `phase` is KubeVela's word for the moment. */
 export const STAGE_HOOKS: Partial<Record<Stage, { type: HookType; phase: string }>> = {
@@ -12,8 +19,90 @@ export const STAGE_HOOKS: Partial<Record<Stage, { type: HookType; phase: string 
   rest: { type: 'finalize-rollout', phase: 'finalising' },
 };
 
+export interface HookCall {
+  rollout: RolloutRef;
+  hook: HookSpec;
+  /** Names the occasion. The receiver gets the same key for each try at the same occasion. */
+  occasion: string;
+  /** As KubeVela spells it. */
+  phase: string;
+  details: { image?: string; batch?: number; nodes?: string[]; nodeCount?: number; event?: string; text?: string };
+}
+
+/** `news` is the released name for progress. It comes only when it has changed, so a long wait adds no history. */
+export type TaskResult = { kind: 'passed' } | { kind: 'failed'; cause: Cause } | { kind: 'news'; cause?: Cause };
+
 /** The hooks of the current stage: the rollout's, then the batch's. */
 export function hooksDue(state: PoolState): HookSpec[] {
   const type = STAGE_HOOKS[state.flow.stage]?.type;
   return [...state.pool.spec.rollout.hooks, ...(currentBatch(state)?.hooks ?? [])].filter((hook) => hook.type === type);
+}
+
+export function keepTask(pass: Pass, name: Task | undefined): void {
+  const { state } = pass;
+  const key = name && keyOf(state, name);
+  if (key !== state.task?.key) {
+    pass.cancel('task');
+    state.task = name && key ? { name, key, hook: 0 } : undefined;
+  }
+  const { task } = state;
+  if (task) pass.keep('task', () => operationFor(state, task));
+}
+
+export function applyTaskResult(state: PoolState, result: TaskResult): void {
+  const { task, flow } = state;
+  if (!task || task.key !== keyOf(state, task.name)) return;
+  if (result.kind === 'news') {
+    task.known = flow.progress = result.cause;
+  } else if (result.kind === 'passed' && task.name === 'hooks' && ++task.hook < hooksDue(state).length) {
+    delete task.known;
+  } else {
+    delete state.task;
+    delete flow.progress;
+    if (result.kind === 'failed') state.halt = result.cause;
+    else flow.passed = true;
+  }
+}
+
+export function hookOperation(state: PoolState, call: Omit<HookCall, 'rollout' | 'details'>, known?: Cause): Operation {
+  const { stage, batch, size } = state.flow;
+  const { type, name } = call.hook;
+  const isBatch = type === 'pre-batch-rollout' || type === 'post-batch-rollout';
+  const nodes = membersWhere(state, (member) => {
+    if (!isBatch) return true;
+    if (size !== undefined) return member.batch === batch;
+    return stage === 'preHooks' ? member.state === 'pending' : member.updated && (member.batch ?? batch) === batch;
+  });
+  const details = {
+    image: state.image && referenceTo(state.image),
+    batch: isBatch ? batch : undefined,
+    nodes: nodes.slice(0, MAX_NODES_IN_HOOK),
+    nodeCount: nodes.length,
+  };
+  return activity('write', `${type} hook ${name}`, 'callPoolHook', { ...call, rollout: state.rollout, details }, known);
+}
+
+function operationFor(state: PoolState, { name, hook: index, known }: NonNullable<PoolState['task']>): Operation {
+  const { stage, batch, workloads } = state.flow;
+  const hook = name === 'hooks' && hooksDue(state)[index];
+  if (hook)
+    return hookOperation(state, { hook, occasion: occasionOf(state), phase: STAGE_HOOKS[stage]?.phase ?? '' }, known);
+  if (name === 'workloads')
+    return activity('watch', `wait for the workloads of batch ${batch}`, 'awaitWorkloads', workloads, known);
+  const nodes = {
+    updated: membersWhere(state, (member) => member.state === 'done'),
+    pending: membersWhere(state, (member) => member.state === 'pending'),
+  };
+  const job = { analysis: state.pool.spec.rollout.analysis, nodes, isMonitor: name === 'monitor' };
+  // As `write`, because it hands in its readings when it is cancelled, and that has to be waited for.
+  return activity('write', `analyse batch ${batch}`, 'runAnalysis', job, known);
+}
+
+/** An edit to what the task does changes the key, and so starts the task again. */
+function keyOf(state: PoolState, task: Task): string {
+  return JSON.stringify([task, occasionOf(state), hooksDue(state), state.pool.spec.rollout.analysis]);
+}
+
+function occasionOf({ round, flow }: PoolState): string {
+  return `${round}/${flow.batch}/${flow.stage}`;
 }

@@ -13,7 +13,7 @@ import type { Target } from '../node/orders.js';
 /** `notReady` boots with a daemon and no kubelet. `dead` does not come back at all. */
 export type Fault = 'unstageable' | 'undrainable' | 'hookFails' | 'oldImage' | 'notReady' | 'dead';
 
-export interface Fate {
+export interface HostBehavior {
   stageMs: number;
   drainMs: number;
   rebootMs: number;
@@ -23,10 +23,11 @@ export interface Fate {
 /** What someone who watches the cluster would see. Each is told just before it takes effect. */
 export type HostEvent = 'pull' | 'cordon' | 'reboot' | 'fail' | 'uncordon';
 
-export interface Surroundings {
+export interface Environment {
   readonly nowMs: number;
-  after(delayMs: number, action: () => void): void;
-  fateOf(node: string, image: string): Fate;
+  /** Returns the function that cancels it. */
+  after(delayMs: number, action: () => void): () => void;
+  behaviorOf(node: string, image: string): HostBehavior;
   tell(event: HostEvent, host: Host): void;
 }
 
@@ -41,7 +42,7 @@ export class Host {
   private rebootId?: string;
 
   constructor(
-    private readonly world: Surroundings,
+    private readonly environment: Environment,
     public node: NodeView,
     public bootc?: BootcNode,
   ) {
@@ -49,8 +50,8 @@ export class Host {
     this.rebootId = bootc?.status?.rebootId;
   }
 
-  get fate(): Fate {
-    return this.world.fateOf(this.node.name, this.bootc?.spec.desiredImage ?? this.image);
+  get behavior(): HostBehavior {
+    return this.environment.behaviorOf(this.node.name, this.bootc?.spec.desiredImage ?? this.image);
   }
 
   change(change: Partial<NodeView>): void {
@@ -77,7 +78,7 @@ export class Host {
 
   setCordon(cordon: boolean): void {
     if (this.node.ours.cordon === cordon) return;
-    this.world.tell(cordon ? 'cordon' : 'uncordon', this);
+    this.environment.tell(cordon ? 'cordon' : 'uncordon', this);
     this.change({ cordoned: cordon, ours: { ...this.node.ours, cordon } });
   }
 
@@ -94,7 +95,7 @@ export class Host {
   /** Comes up on this image. */
   boot({ image, rebootId }: Pick<Target, 'image' | 'rebootId'>, ready = true): void {
     Object.assign(this, { image, rebootId: rebootId ?? this.rebootId, staged: undefined, isDown: false });
-    this.change({ ready, bootId: `boot-${this.world.nowMs}` });
+    this.change({ ready, bootId: `boot-${this.environment.nowMs}` });
     this.reconcile();
   }
 
@@ -111,13 +112,13 @@ export class Host {
   }
 
   private pull(image: string): void {
-    const { fault, stageMs } = this.fate;
+    const { fault, stageMs } = this.behavior;
     if (fault === 'unstageable') return this.report('Idle', 'The pull failed.');
     this.report('Staging');
     if (this.pulling === image) return;
-    this.world.tell('pull', this);
+    this.environment.tell('pull', this);
     this.pulling = image;
-    this.world.after(stageMs, () => {
+    this.environment.after(stageMs, () => {
       if (this.pulling !== image) return;
       Object.assign(this, { staged: image, pulling: undefined });
       this.reconcile();
@@ -125,14 +126,14 @@ export class Host {
   }
 
   private reboot(target: Pick<Target, 'image' | 'rebootId'>): void {
-    const { fault, rebootMs } = this.fate;
-    this.world.tell('reboot', this);
+    const { fault, rebootMs } = this.behavior;
+    this.environment.tell('reboot', this);
     this.report('Rebooting');
     this.isDown = true;
     this.change({ ready: false });
     if (fault === 'dead') return;
     const outcome = fault === 'oldImage' ? { image: this.image } : target;
-    this.world.after(rebootMs, () => this.boot(outcome, fault !== 'notReady'));
+    this.environment.after(rebootMs, () => this.boot(outcome, fault !== 'notReady'));
   }
 
   private report(activity: DaemonActivity, complaint?: string): void {

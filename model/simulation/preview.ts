@@ -19,7 +19,7 @@ import { Simulation } from './simulation.js';
 /** Plans times nodes. It keeps a preview to a few seconds, however large the pool. */
 const MAX_EFFORT = 100_000;
 /** Every simulated node takes as long as every other, so that they go in waves. */
-const FATE = { stageMs: 1, drainMs: 1_000, rebootMs: 9_000 };
+const BEHAVIOR = { stageMs: 1, drainMs: 1_000, rebootMs: 9_000 };
 const POOL_OBSTACLES: readonly Reason[] = ['NoBudget', 'BudgetFull', 'MemberNotReady', 'ControlPlane'];
 
 export interface PreviewBatch {
@@ -59,12 +59,13 @@ export interface PreviewInput {
 }
 
 /** What a rollout would do if it began now, every node came back well, and people answered at once. */
-export function preview(input: PreviewInput): Preview {
+export async function preview(input: PreviewInput): Promise<Preview> {
   const { pool, image, cluster, nodeSeconds, nowMs } = input;
-  const rehearsal = new Rehearsal(input);
-  const { state } = rehearsal.simulation;
+  const dryRun = new DryRun(input);
+  await dryRun.run();
+  const { state } = dryRun.simulation;
   const { rollout } = pool.spec;
-  const batches = [...rehearsal.batches.values()];
+  const batches = [...dryRun.batches.values()];
   const order = batches.flatMap(({ nodes }) => nodes);
   const putOff = Object.entries(state.members).flatMap(([node, { blocked }]): Blocker[] =>
     blocked ? [{ reason: blocked.reason, message: blocked.message, nodes: [node] }] : [],
@@ -86,12 +87,12 @@ export function preview(input: PreviewInput): Preview {
     members: Object.keys(state.members).length,
     slots: state.status.slots.limit,
     batches,
-    simulatedNodes: rehearsal.simulatedNodes < order.length ? rehearsal.simulatedNodes : undefined,
+    simulatedNodes: dryRun.simulatedNodes < order.length ? dryRun.simulatedNodes : undefined,
     upToDate: membersWhere(state, (member) => member.state === 'done' && !member.updated),
     unknown: order.filter((node) => bootedImage(cluster.bootcNodes.get(node)) === undefined),
-    conflicts: rehearsal.draft().survey.conflicts,
+    conflicts: dryRun.draft().survey.conflicts,
     ...hazards,
-    blockers: [...rehearsal.obstacles.values(), ...tooShort, ...putOff, ...hazards.blockers],
+    blockers: [...dryRun.obstacles.values(), ...tooShort, ...putOff, ...hazards.blockers],
     waits: order.length > 0 ? findWaits(pool, batches) : [],
     estimate: {
       nodeSeconds,
@@ -102,7 +103,7 @@ export function preview(input: PreviewInput): Preview {
 }
 
 /** One simulated rollout, with nothing to wait for but slots. */
-class Rehearsal {
+class DryRun {
   readonly simulation: Simulation;
   readonly batches = new Map<number, PreviewBatch>();
   readonly obstacles = new Map<Reason, Blocker>();
@@ -122,9 +123,12 @@ class Rehearsal {
     };
     const spec = { ...pool.spec, rollout: { ...pool.spec.rollout, ...lifted } };
     const state = newPoolState({ ...pool, spec }, { pool: pool.metadata.name, id: '', clusterUid: '' }, {}, nowMs);
-    const script = { fateOf: () => FATE, onPlan: (plan: Plan) => this.note(plan) };
+    const script = { behaviorOf: () => BEHAVIOR, onPlan: (plan: Plan) => this.note(plan) };
     this.simulation = new Simulation({ ...state, image }, cluster, script, nowMs);
-    do this.simulation.run(() => this.effort > MAX_EFFORT && this.isRolling);
+  }
+
+  async run(): Promise<void> {
+    do await this.simulation.run(() => this.effort > MAX_EFFORT && this.isRolling);
     while (!this.simulation.finish && this.finishBatch());
   }
 
@@ -154,7 +158,7 @@ class Rehearsal {
       if (step.kind !== 'permit') continue;
       this.batch.nodes.push(step.child);
       this.simulatedNodes++;
-      if (nowMs - (this.lastWaveMs ?? 0) < FATE.rebootMs) continue;
+      if (nowMs - (this.lastWaveMs ?? 0) < BEHAVIOR.rebootMs) continue;
       this.batch.waves++;
       this.lastWaveMs = nowMs;
     }

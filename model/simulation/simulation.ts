@@ -1,40 +1,38 @@
 import type { BootcNode } from '../api/bootc-node.js';
+import { OPERATOR_STARTUP_TAINT, REPORT_SIGNAL } from '../api/names.js';
 import type { ClusterView, NodeView } from '../kube/cluster.js';
-import { interestOf } from '../pool/interest.js';
-import { inheritanceOf, ordersFor } from '../pool/orders.js';
-import { entry, type PoolState } from '../pool/state.js';
-import { applyReport, loseChild } from '../pool/reports.js';
-import { applyStep } from '../pool/steps.js';
 import type { Report, Target } from '../node/orders.js';
-import { OPERATOR_STARTUP_TAINT } from '../api/names.js';
+import type { Effect, PoolEvent } from '../pool/effects.js';
+import type { Interest } from '../pool/interest.js';
+import type { Cleanup } from '../pool/planner/cleanups.js';
 import { factsAbout } from '../pool/planner/facts.js';
-import { plan, type Plan } from '../pool/planner/plan.js';
+import type { Plan } from '../pool/planner/plan.js';
+import { reconcile } from '../pool/reconcile.js';
+import { entry, type PoolState } from '../pool/state.js';
 import type { FinalPhase } from '../status/status.js';
-import { SimulatedChild } from './child.js';
-import { Host, type Fate, type HostEvent, type Surroundings } from './host.js';
+import { Host, type Environment, type HostBehavior, type HostEvent } from './host.js';
+import { SimulatedNode } from './node.js';
 
 /** Far more than a pool of the largest size needs. */
-const MAX_PLANS_IN_AN_INSTANT = 2_000;
+const MAX_PASSES_IN_AN_INSTANT = 2_000;
 
 export interface Script {
-  fateOf(node: string, image: string): Fate;
+  behaviorOf(node: string, image: string): HostBehavior;
   onHostEvent?(event: HostEvent, host: Host): void;
   onPlan?(plan: Plan): void;
 }
 
-/**
- * A rollout in virtual time: the real planner and reducers, with simulated children and hosts. As in the workflow, it
- * plans only on a report, a request, an alarm or a change in the facts. Hooks and analyses pass at once, and pods
- * stay where they are.
- */
-export class Simulation implements Surroundings {
+/** A rollout in virtual time. It stands in for Temporal and the cluster, and runs the real `reconcile` and lifecycle. */
+export class Simulation implements Environment {
   readonly hosts = new Map<string, Host>();
-  finish?: FinalPhase;
-  private readonly children = new Map<string, SimulatedChild>();
+  private readonly children = new Map<string, SimulatedNode>();
   /** Latest first. */
   private readonly agenda: { atMs: number; action: () => void }[] = [];
-  private hasNews = true;
-  private last?: { plan: Plan; facts: string };
+  private events: PoolEvent[] = [];
+  private isPassDue = true;
+  private lastPlan?: Plan;
+  private timer?: { id: number; atMs: number };
+  private watch?: { id: number; interest: Interest; fingerprint: string };
 
   constructor(
     readonly state: PoolState,
@@ -43,6 +41,10 @@ export class Simulation implements Surroundings {
     public nowMs: number,
   ) {
     for (const node of start.nodes) this.add(node, start.bootcNodes.get(node.name));
+  }
+
+  get finish(): FinalPhase | undefined {
+    return this.state.result?.phase;
   }
 
   get cluster(): ClusterView {
@@ -55,27 +57,26 @@ export class Simulation implements Surroundings {
     return { ...this.start, nodes, bootcNodes };
   }
 
-  /** Runs until the rollout ends, `isEnough` says so, or nothing more would ever happen. */
-  run(isEnough: () => boolean = () => false): void {
-    for (this.settle(); !this.finish && !isEnough(); this.settle()) {
-      const alarmMs = this.last?.plan.wakeAtMs ?? Infinity;
-      const nextMs = Math.min(alarmMs, this.agenda.at(-1)?.atMs ?? Infinity);
-      if (nextMs === Infinity) return;
-      this.nowMs = nextMs;
-      this.hasNews = alarmMs === nextMs;
-      while (this.agenda.at(-1)?.atMs === nextMs) this.agenda.pop()?.action();
+  /** Runs until the rollout ends, `isEnough` says so, or nothing but the check for a stall would ever happen. */
+  async run(isEnough: () => boolean = () => false): Promise<void> {
+    for (await this.settle(); !this.finish && !isEnough(); await this.settle()) {
+      if (this.agenda.length === 0 && this.lastPlan?.wakeAtMs === undefined) return;
+      this.nowMs = Math.min(this.timer?.atMs ?? Infinity, this.agenda.at(-1)?.atMs ?? Infinity);
+      if (this.timer?.atMs === this.nowMs) this.end(this.timer.id);
+      while (this.agenda.at(-1)?.atMs === this.nowMs) this.agenda.pop()?.action();
     }
   }
 
-  after(delayMs: number, action: () => void): void {
-    const atMs = this.nowMs + delayMs;
-    this.agenda.splice(this.agenda.findLastIndex((other) => other.atMs > atMs) + 1, 0, { atMs, action });
+  after(delayMs: number, action: () => void): () => void {
+    const due = { atMs: this.nowMs + delayMs, action };
+    this.agenda.splice(this.agenda.findLastIndex((other) => other.atMs > due.atMs) + 1, 0, due);
+    return () => void (this.agenda.includes(due) && this.agenda.splice(this.agenda.indexOf(due), 1));
   }
 
-  /** For requests, and whatever else reaches the pool's inbox. */
+  /** Changes the state directly, as a request would. */
   post(change: (state: PoolState, nowMs: number) => void): void {
     change(this.state, this.nowMs);
-    this.hasNews = true;
+    this.isPassDue = true;
   }
 
   add(node: NodeView, bootc?: BootcNode): void {
@@ -84,15 +85,14 @@ export class Simulation implements Surroundings {
 
   delete(name: string): void {
     this.hosts.delete(name);
-    const child = this.children.get(name);
-    if (child) child.isGone = true;
+    delete this.children.get(name)?.host;
   }
 
   /** As when someone terminates the node's workflow. */
-  terminate(name: string): void {
-    const ticket = this.children.get(name)?.orders.ticket;
-    this.children.delete(name);
-    if (ticket !== undefined) this.post((state, nowMs) => loseChild(state, name, ticket, 'closed', nowMs));
+  terminate(node: string): void {
+    const ticket = this.children.get(node)?.steps.orders.ticket;
+    this.children.delete(node);
+    if (ticket !== undefined) this.events.push({ kind: 'childLost', node, ticket, how: 'closed' });
   }
 
   /** Puts a node on its target at once, past every step and rule. */
@@ -111,11 +111,11 @@ export class Simulation implements Surroundings {
 
   receive(report: Report): void {
     if (report.end) this.children.delete(report.node);
-    this.post((state, nowMs) => applyReport(state, report, nowMs));
+    this.events.push({ kind: 'signal', name: REPORT_SIGNAL, payload: report });
   }
 
-  fateOf(node: string, image: string): Fate {
-    return this.script.fateOf(node, image);
+  behaviorOf(node: string, image: string): HostBehavior {
+    return this.script.behaviorOf(node, image);
   }
 
   tell(event: HostEvent, host: Host): void {
@@ -123,59 +123,63 @@ export class Simulation implements Surroundings {
   }
 
   /** Does all that takes no time. */
-  private settle(): void {
-    for (let plans = 0; !this.finish; plans++) {
-      if (plans === MAX_PLANS_IN_AN_INSTANT) throw new Error('The planner never comes to rest.');
-      for (const child of this.children.values()) child.proceed();
-      if (!this.hasNews && this.last && this.last.facts === this.facts(this.last.plan)) return;
-      this.replan();
+  private async settle(): Promise<void> {
+    for (let passes = 0; !this.finish; passes++) {
+      if (passes === MAX_PASSES_IN_AN_INSTANT) throw new Error('The planner never comes to rest.');
+      for (const child of this.children.values()) if (child.canProceed) await child.proceed();
+      const { cluster, watch } = this;
+      const fingerprintOf = (interest: Interest): string => factsAbout(interest, cluster).join('\n');
+      const isQuiet = !this.isPassDue && this.events.length === 0;
+      if (isQuiet && (!watch || watch.fingerprint === fingerprintOf(watch.interest))) return;
+      if (isQuiet && watch) this.end(watch.id);
+
+      const input = { events: this.events.splice(0), nowMs: this.nowMs, isHistoryLong: false };
+      const seen = { cluster, busyDependencies: [], fingerprintOf };
+      const { effects, next, plan } = await reconcile(this.state, input, () => seen);
+      const failure = this.state.status.waits.find(({ reason }) => reason === 'PlannerFailed');
+      if (failure) throw new Error(failure.message);
+      this.isPassDue = next.kind === 'again';
+      if (plan) this.script.onPlan?.((this.lastPlan = plan));
+      for (const effect of effects) this.perform(effect);
     }
   }
 
-  private facts({ watchClosely }: Plan, cluster = this.cluster): string {
-    return factsAbout(interestOf(this.state.pool, watchClosely), cluster).join('\n');
+  private end(id: number, result?: unknown): void {
+    this.forget(id);
+    this.events.push({ kind: 'ended', id, result });
   }
 
-  private replan(): void {
-    const { state, nowMs, cluster } = this;
-    const decided = plan(state, { cluster, busyDependencies: [], nowMs });
-    for (const step of decided.steps) applyStep(state, step, nowMs);
-    state.status = decided.status;
-    this.last = { plan: decided, facts: this.facts(decided, cluster) };
-    this.finish = decided.finish;
-    this.hasNews = decided.again ?? false;
-    this.script.onPlan?.(decided);
-    if (decided.task && decided.task !== 'monitor') this.post(({ flow }) => (flow.passed = true));
-    for (const cleanup of decided.cleanups) this.post(() => this.tidy(cleanup));
-    this.deliver();
+  private forget(id: number): void {
+    if (this.timer?.id === id) delete this.timer;
+    if (this.watch?.id === id) delete this.watch;
   }
 
-  private tidy({ kind, node, untaint }: Plan['cleanups'][number]): void {
+  /** Hooks and analyses pass at once. */
+  private perform(effect: Effect): void {
+    if (effect.kind === 'cancel') this.forget(effect.id);
+    if (effect.kind === 'timer') this.timer = { id: effect.id, atMs: this.nowMs + effect.ms };
+    if (effect.kind === 'dispatch') this.dispatch(effect);
+    if (effect.kind !== 'activity') return;
+    const { id, activity, args } = effect;
+    if (activity === 'watchPool') this.watch = { id, interest: args[1] as Interest, fingerprint: args[2] as string };
+    else if (activity !== 'runAnalysis' || this.state.task?.name !== 'monitor') this.end(id, { kind: 'passed' });
+    if (activity === 'tidyNodes') for (const cleanup of args[1] as Cleanup[]) this.cleanUp(cleanup);
+  }
+
+  private cleanUp({ kind, node, untaint }: Cleanup): void {
     const host = this.hosts.get(node);
     if (untaint) host?.liftStartupTaint([OPERATOR_STARTUP_TAINT]);
     else if (kind === 'withdraw') host?.write({ desiredImage: host.image, rebootId: undefined });
     else delete host?.bootc;
   }
 
-  private deliver(): void {
-    const { state } = this;
-    for (const [name, child] of Object.entries(state.children)) {
-      if (child.retryAtMs !== undefined || child.delivered === child.sequence) continue;
-      child.delivered = child.sequence;
-      const orders = ordersFor(state, child);
-      const running = this.children.get(name);
-      if (running) {
-        running.orders = orders;
-        continue;
-      }
-      const found = this.hosts.get(name);
-      const host = found?.node.uid === child.uid ? found : undefined;
-      if (host)
-        this.children.set(
-          name,
-          new SimulatedChild(this, host, state.rollout.pool, orders, inheritanceOf(state, name, child)),
-        );
-      else this.post(() => delete state.children[name]);
+  private dispatch({ rolloutId, settings, deliveries }: Extract<Effect, { kind: 'dispatch' }>): void {
+    for (const { node, orders, start } of deliveries) {
+      const firstOrders = { ...orders, rolloutId, settings };
+      const found = this.hosts.get(node);
+      const host = found?.node.uid === start?.node.uid ? found : undefined;
+      if (start) this.children.set(node, new SimulatedNode(this, host, { ...start, firstOrders }));
+      else this.children.get(node)?.steps.receive(firstOrders);
     }
   }
 }

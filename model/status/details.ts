@@ -4,7 +4,7 @@ import {
   countUnlisted,
   describeNextImage,
   type NodeStatus,
-  type NodeStory,
+  type NodeWorkflowStatus,
   type RolloutStatus,
   type Wait,
 } from './status.js';
@@ -62,7 +62,7 @@ export function poolDetails(status: RolloutStatus): string {
     .join('\n\n');
 }
 
-export function nodeDetails({ pool, name, phase, image, wait }: NodeStory): string {
+export function nodeDetails({ pool, name, phase, image, wait }: NodeWorkflowStatus): string {
   // A whole digest is wider than the panel.
   const shortImage = image.replace(/(@sha256:\w{12})\w+/, '$1…');
   return `**${phase}**: ${escapeMarkdown(shortImage)}\n\n${describeWait(wait, nodeRemedies(wait, pool, { name }))}`;

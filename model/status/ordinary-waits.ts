@@ -1,6 +1,6 @@
 import type { Cause, NodePhase, Reason } from './status.js';
 
-/** What a node waits for in each phase when nothing is amiss. The pool assumes these, so nobody need report them. */
+/** What a node waits for in each phase when nothing is wrong. */
 export const ORDINARY_WAITS: Record<Exclude<NodePhase, 'Failed'>, Cause> = {
   Staging: { reason: 'Staging', message: 'Pulling the image.' },
   Staged: { reason: 'Slot', message: 'Staged, and waiting for a slot.' },
@@ -18,4 +18,4 @@ export function isOrdinary(reason: Reason): boolean {
 }
 
 /** After this long with no word from its daemon, a node makes way for others. */
-export const SILENCE_PATIENCE_MS = 120_000;
+export const DAEMON_SILENCE_TIMEOUT_MS = 120_000;

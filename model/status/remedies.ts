@@ -17,6 +17,7 @@ const PODS = 'kubectl get pods -A --field-selector spec.nodeName=NODE';
 const REMEDIES: Record<Reason, readonly string[]> = {
   Verifying: [],
   ClusterUnreachable: [DOCTOR],
+  PlannerFailed: [],
   Paused: [RESUME],
   PausedInSpec: [UPDATE],
   Aborting: [],

@@ -12,6 +12,7 @@ export const HALT_REASONS = ['TooManyFailures', 'FailedNodes', 'HookFailed', 'An
 export const POOL_REASONS = [
   'Verifying',
   'ClusterUnreachable',
+  'PlannerFailed',
   'Paused',
   'PausedInSpec',
   'Aborting',
@@ -201,8 +202,8 @@ export type RolloutOutcome = Pick<RolloutSummary, 'phase' | 'counts' | 'message'
   digest?: string;
 };
 
-/** One node workflow's own account: the answer to its `status` query. */
-export interface NodeStory {
+/** The answer to the `status` query of a node's workflow. */
+export interface NodeWorkflowStatus {
   name: string;
   pool: string;
   phase: NodePhase;
@@ -213,6 +214,9 @@ export interface NodeStory {
   /** Each phase lasts until the next begins. Capped. */
   phases: { phase: NodePhase; at: string }[];
 }
+
+/** The released name of that type. */
+export type NodeStory = NodeWorkflowStatus;
 
 export function timestamp(ms: number): string {
   return new Date(ms).toISOString();

@@ -11,7 +11,16 @@ import {
   type RolloutSummary,
 } from './status.js';
 import { listSome, plural } from '../text/text.js';
-import { batchesOf, entry, priorImageOf, shortId, type Child, type PoolState, type Member } from '../pool/state.js';
+import {
+  batchesOf,
+  entry,
+  isWaitingForSlot,
+  priorImageOf,
+  shortId,
+  type Child,
+  type PoolState,
+  type Member,
+} from '../pool/state.js';
 
 const MAX_NODES_SHOWN = 100;
 
@@ -36,6 +45,7 @@ export function statusOf(state: PoolState): RolloutStatus {
     nodes: notableNodes(state),
     notices: state.notices,
     pause: state.pause,
+    summary: state.result,
   };
 }
 
@@ -56,11 +66,11 @@ export function memberStatusOf(state: PoolState, name: string): NodeStatus | und
   if (failure) return { ...status, phase: 'Failed', wait: failure.wait };
   if (!member) return undefined;
   if (member.state !== 'pending') return { ...status, phase: member.state === 'done' ? 'Done' : 'Skipped' };
-  const { blocked, setback } = member;
+  const { blocked, backOff } = member;
   if (blocked) return { ...status, phase: 'PutOff', wait: blocked };
-  if (setback) {
-    const retryAt = setback.retryAtMs === undefined ? undefined : timestamp(setback.retryAtMs);
-    return { ...status, phase: 'PutOff', wait: setback.wait, retryAt };
+  if (backOff) {
+    const retryAt = backOff.retryAtMs === undefined ? undefined : timestamp(backOff.retryAtMs);
+    return { ...status, phase: 'PutOff', wait: backOff.wait, retryAt };
   }
   const since = timestamp(state.startedAtMs);
   return { ...status, phase: 'Pending', wait: { reason: 'Queued', message: 'Waiting for its turn to stage.', since } };
@@ -71,7 +81,7 @@ function countOf(member: Member, child: Child | undefined, relapsed: boolean): C
   if (child?.phase === 'Failed' || (relapsed && !child)) return 'failed';
   if (child?.slot) return 'active';
   if (member.state === 'done') return 'done';
-  if (member.blocked || (member.setback && !child)) return 'putOff';
+  if (member.blocked || (member.backOff && !child)) return 'putOff';
   if (!child) return 'pending';
   return child.phase === 'Staged' ? 'staged' : 'staging';
 }
@@ -96,9 +106,9 @@ function urgency({ phase, holdsSlot, wait }: NodeStatus): number {
 
 function notableNodes(state: PoolState): NodeStatus[] {
   const names = new Set(state.failures.map(({ node }) => node));
-  for (const [name, child] of Object.entries(state.children)) if (child.phase !== 'Staged') names.add(name);
+  for (const [name, child] of Object.entries(state.children)) if (!isWaitingForSlot(child)) names.add(name);
   for (const [name, member] of Object.entries(state.members)) {
-    if (member.state === 'pending' && (member.blocked || member.setback)) names.add(name);
+    if (member.state === 'pending' && (member.blocked || member.backOff)) names.add(name);
   }
   return [...names]
     .flatMap((name) => memberStatusOf(state, name) ?? [])

@@ -10,13 +10,13 @@ import type { Plan } from '../../model/pool/planner/plan.js';
 import { describeProblems, parsePool } from '../../model/api/schema/pool.js';
 import type { Request, RolloutOptions } from '../../model/api/requests.js';
 import { matches } from '../../model/kube/selector.js';
-import type { Fate, HostEvent } from '../../model/simulation/host.js';
+import type { HostBehavior, HostEvent } from '../../model/simulation/host.js';
 import { Simulation } from '../../model/simulation/simulation.js';
 import { manifestWith } from './manifests.js';
 
 /** A Monday. */
 export const START_MS = Date.parse('2027-01-04T00:00:00Z');
-export const USUAL_FATE: Fate = { stageMs: 1_000, drainMs: 10_000, rebootMs: 50_000 };
+export const USUAL_BEHAVIOR: HostBehavior = { stageMs: 1_000, drainMs: 10_000, rebootMs: 50_000 };
 
 export function image(hexDigit: string): ResolvedImage {
   return { repository: 'quay.io/acme/os', digest: `sha256:${hexDigit.repeat(64)}` };
@@ -120,19 +120,22 @@ interface Situation extends Setting {
   spec?: object;
   options?: RolloutOptions;
   /** By node, or `NODE back` for its way back to `OLD`. */
-  fates?: Record<string, Partial<Fate>>;
+  behaviors?: Record<string, Partial<HostBehavior>>;
   onPlan?: (plan: Plan) => void;
 }
 
 /** A simulated rollout from `OLD` to `NEW`, with a log of what was done to the nodes. Call `run` to begin it. */
-export function simulate({ rollout, spec, options, fates = {}, onPlan, ...setting }: Situation) {
+export function simulate({ rollout, spec, options, behaviors = {}, onPlan, ...setting }: Situation) {
   const state = stateFor(rollout, options, spec);
   const log: { event: HostEvent; node: string; seconds: number }[] = [];
   const simulation: Simulation = new Simulation(
     state,
     clusterOf(setting),
     {
-      fateOf: (node, target) => ({ ...USUAL_FATE, ...fates[target === pinned(OLD) ? `${node} back` : node] }),
+      behaviorOf: (node, target) => ({
+        ...USUAL_BEHAVIOR,
+        ...behaviors[target === pinned(OLD) ? `${node} back` : node],
+      }),
       onPlan,
       onHostEvent: (event, { node }) =>
         log.push({ event, node: node.name, seconds: (simulation.nowMs - START_MS) / 1000 }),
@@ -143,7 +146,7 @@ export function simulate({ rollout, spec, options, fates = {}, onPlan, ...settin
   return {
     simulation,
     state,
-    fates,
+    behaviors,
     all,
     rebooted: () => all('reboot').map(({ node }) => node),
     host: (name: string) => simulation.hosts.get(name)!,
@@ -155,8 +158,8 @@ export function simulate({ rollout, spec, options, fates = {}, onPlan, ...settin
       simulation.post((state, nowMs) =>
         applySpec(state, { pool: poolWith({ ...rollout, ...edited }, spec), image: target, options: {} }, nowMs),
       ),
-    run(isEnough?: () => boolean) {
-      simulation.run(isEnough);
+    async run(isEnough?: () => boolean) {
+      await simulation.run(isEnough);
       return simulation.finish ?? state.status.phase;
     },
   };

@@ -6,7 +6,7 @@ const never = () => new Promise(() => undefined);
 
 // By ID, because a workflow task that times out makes its calls again.
 let firstCall;
-async function planRollout() {
+async function reconcile() {
   firstCall ??= activityInfo().activityId;
   if (activityInfo().activityId !== firstCall) await never();
 }
@@ -17,7 +17,7 @@ const worker = await Worker.create({
   namespace: process.env.TEMPORAL_NAMESPACE,
   taskQueue,
   workflowBundle: { codePath },
-  activities: { planRollout, reportToPool: never, rolloutIsOpen: never },
+  activities: { reconcile, reportToPool: never, rolloutIsOpen: never },
   enableNonLocalActivities: false,
   stickyQueueScheduleToStartTimeout: '1s',
 });

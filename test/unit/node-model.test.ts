@@ -196,19 +196,19 @@ describe('details for Temporal Web', () => {
     ['x'.repeat(400), `${'x'.repeat(299)}…`],
   ])('text stays text: %#', (text, expected) => expect(escapeMarkdown(text)).toBe(expected));
 
-  test('a large pool shows its counts and 30 nodes', () => {
+  test('a large pool shows its counts and 30 nodes', async () => {
     const rollout = simulate({ nodes: nodeViews(80) });
-    rollout.run(() => rollout.status().counts.staging === 50);
+    await rollout.run(() => rollout.status().counts.staging === 50);
     const details = poolDetails(rollout.status());
     expect(details).toContain('80 nodes (29 pending, 50 staging, 1 active), 1 of 1 slots');
     expect(details.match(/^- \*\*node/gm)).toHaveLength(30);
     expect(details).toContain('and 21 more');
   });
 
-  test('they show the command that clears a wait, and the answer to a signal', () => {
+  test('they show the command that clears a wait, and the answer to a signal', async () => {
     const rollout = simulate({ nodes: nodeViews(1), rollout: { gates: ['signoff'] } });
     rollout.ask({ name: 'skipNode', node: 'nobody' });
-    rollout.run();
+    await rollout.run();
     expect(poolDetails(rollout.status())).toMatch(
       /Try: bootc-rollout clear-gate workers signoff\n[^]*skipNode was refused/,
     );

@@ -1,8 +1,8 @@
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
-import { deflateSync, strToU8 } from 'fflate';
 import { expect, test } from 'vitest';
+import { migrate } from '../../model/pool/migrate.js';
+import { unpack } from '../../model/pool/packing.js';
 import { inPackage } from '../../sandbox/package.js';
-import { STATE_VERSION, unpack } from '../../workflows/pool/carried-state.js';
 import { listRecordings, readRecording, type RecordedRun } from '../support/histories.js';
 
 Runtime.install({ logger: new DefaultLogger('ERROR') });
@@ -42,14 +42,12 @@ test('the state that version 1 carried into a new run opens', () => {
   const continued = readRecording('0.1.0/continued-as-new.json').find((run) => startOf(run).continuedExecutionRunId);
   const { input, firstExecutionRunId } = startOf(continued);
 
-  const state = unpack(Buffer.from(input.payloads[2].data, 'base64'));
+  const state = migrate(unpack(Buffer.from(input.payloads[2].data, 'base64')));
 
   expect(state.rollout.id).toBe(firstExecutionRunId);
   expect(Object.keys(state.children)).toEqual([`${state.rollout.pool}-1`]);
 });
 
 test('state of an unknown version does not', () => {
-  const version = STATE_VERSION + 1;
-
-  expect(() => unpack(deflateSync(strToU8(JSON.stringify({ version, state: {} }))))).toThrow(`not ${version}.`);
+  expect(() => migrate({ version: 3 })).toThrow('not 3.');
 });

@@ -1,5 +1,5 @@
 import { poolOf } from '../../api/bootc-node.js';
-import { entry, isOutdated, isStranded, NO_ROUND, type Child } from '../state.js';
+import { entry, isFailedNonMember, isOutdated, isRebooting, isWaitingForSlot, NO_ROUND, type Child } from '../state.js';
 import { bootedImage, hasLeftovers, hasStaged, isControlPlane, isPaused, targetAt } from '../../node/predicates.js';
 import type { Dismissal, Target } from '../../node/orders.js';
 import { amountOf } from '../../api/pool.js';
@@ -47,7 +47,7 @@ export function reviewChildren(draft: Draft): void {
       : entry(draft.state.nonMembers, name)?.state === 'skipped';
     if (isSkipped) dismiss(draft, name, child, 'skip');
     else if (draft.state.aborting) dismiss(draft, name, child, 'abort');
-    else if (exists && isStranded(draft.state, name, child) && isSettled) continue;
+    else if (exists && isFailedNonMember(draft.state, name, child) && isSettled) continue;
     else if (!member || !exists) dismiss(draft, name, child, 'leave');
     else if (!target) dismiss(draft, name, child, 'abort');
     else if (isStale && !child.dismissal && (child.slot || child.phase === 'Staging')) {
@@ -81,7 +81,7 @@ export function decidePermits(draft: Draft, holds: Holds, flow: FlowState): void
       const notAfterMs = child.origin === 'startup' ? undefined : holds.closesAtMs;
       if (child.phase === 'Drained' && child.retryAtMs === undefined)
         draft.take({ kind: 'permit', child: name, notAfterMs });
-    } else if (!child.unproven && child.phase !== 'Verifying') {
+    } else if (!child.unverified && child.phase !== 'Verifying') {
       dismiss(draft, name, child, 'yield');
     }
   }
@@ -96,14 +96,14 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
   if (awaitsDependency(draft, holds, machine, child)) return false;
   if (machine.node.ready && peerIsDown(draft, machine)) return false;
   // A node that is out and not known to be well has nothing to gain by waiting for its batch.
-  if (child.unproven) return draft.isRollback || draft.state.flow.stage !== 'initialize';
+  if (child.unverified) return draft.isRollback || draft.state.flow.stage !== 'initialize';
   return flow.open && inCurrentBatch(draft, { member });
 }
 
 /** An adopted node had no grant, which is where a dependency stops the others. */
 function awaitsDependency(draft: Draft, { later }: Holds, { node }: Machine, child: Child): boolean {
   if (child.origin !== 'leftovers' || !later.some(({ reason }) => reason === 'Dependency')) return false;
-  if (!child.unproven || !isControlPlane(node)) return true;
+  if (!child.unverified || !isControlPlane(node)) return true;
   // It cannot give its slot back, and a dependency's control-plane nodes would wait for it in turn.
   return controlPlaneOf(draft).every((peer) => draft.survey.selected.has(peer.name));
 }
@@ -117,11 +117,12 @@ function peerIsDown(draft: Draft, { name, node }: Machine): boolean {
   const isOrdered = draft.spec.order === 'OrderedReady' && !draft.isRollback;
   if (isOrdered && notReadyMembers(draft).length > 0) return true;
   if (!isControlPlane(node)) return false;
-  const isDown = (peer: Machine): boolean => !peer.node.ready || draft.child(peer.name)?.phase === 'Rebooting';
+  const isDown = (peer: Machine, child = draft.child(peer.name)): boolean =>
+    !peer.node.ready || (child !== undefined && isRebooting(child));
   return controlPlaneOf(draft).some((peer) => peer.name !== name && isDown(peer));
 }
 
-/** Having run nothing, these go at once. */
+/** A node with the startup taint has run no workload yet, so it needs no slot from the budget. */
 export function startNewcomers(draft: Draft, holds: Holds, newcomers: readonly Candidate[]): void {
   if (holds.pause.length > 0) return;
   const waiting = newcomers.filter(({ name, canStart }) => canStart && !draft.child(name));
@@ -148,7 +149,7 @@ export function stageAhead(draft: Draft, holds: Holds, flow: FlowState, queue: r
     const child = draft.child(name);
     if (child) {
       const isStale = isOutdated(state, child) || !hasStaged(bootc, child.target);
-      if (child.phase !== 'Staged' || child.dismissal || !isStale) continue;
+      if (!isWaitingForSlot(child) || child.dismissal || !isStale) continue;
       draft.take({ kind: 'retarget', child: name, target });
       pulls--;
     } else if (seats-- > 0) {

@@ -6,7 +6,7 @@ import type { Draft } from './draft.js';
 
 const MAX_CLEANUPS = 100;
 
-/** Small undoings that need no slot and no child. */
+/** A small write that needs no slot and no child. */
 export interface Cleanup {
   /** `withdraw` takes back a staged image. `unmanage` removes the BootcNode and the managed label. */
   kind: 'withdraw' | 'unmanage';

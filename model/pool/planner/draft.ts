@@ -42,7 +42,7 @@ export function survey(pool: string, selector: LabelSelector, cluster: ClusterVi
   return result;
 }
 
-/** A plan in the making. Each step is applied to a copy of the state, so later decisions see earlier ones. */
+/** A plan while it is being made. Each step is applied to a copy of the state, so later decisions see earlier ones. */
 export class Draft {
   readonly state: PoolState;
   readonly spec: RolloutSpec;

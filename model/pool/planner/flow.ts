@@ -1,5 +1,13 @@
-import { batchesOf, batchIsApproved, currentBatch, isStranded, type Member, type Stage } from '../state.js';
-import { hooksDue, STAGE_HOOKS, type Task } from '../tasks.js';
+import {
+  batchesOf,
+  batchIsApproved,
+  currentBatch,
+  isFailedNonMember,
+  type Member,
+  type Stage,
+  type Task,
+} from '../state.js';
+import { hooksDue, STAGE_HOOKS } from '../tasks.js';
 import { amountOf } from '../../api/pool.js';
 import { timestamp, type Cause } from '../../status/status.js';
 import type { Draft } from './draft.js';
@@ -36,7 +44,7 @@ function attemptStage(draft: Draft, holds: Holds, queue: readonly Queued[]): Flo
     if (flow.passed) return undefined;
     if (holds.halt || (holds.pause.length > 0 && flow.stage !== 'initialize')) return { open: false, waits: [] };
     const reason = task === 'hooks' ? 'Hook' : task === 'workloads' ? 'Workloads' : 'Analysis';
-    return { open: false, waits: [flow.news ?? { reason, message }], task };
+    return { open: false, waits: [flow.progress ?? { reason, message }], task };
   };
   const hooks = (): FlowState | undefined =>
     hooksDue(state).length > 0 ? needs('hooks', `Calling the ${STAGE_HOOKS[flow.stage]?.type} hooks.`) : undefined;
@@ -99,7 +107,7 @@ function fillBatch(draft: Draft, queue: readonly Queued[]): number {
 
 function batchHasWork(draft: Draft, queue: readonly Queued[]): boolean {
   const isEmpty = draft.state.flow.size !== undefined && fillBatch(draft, queue) === 0;
-  if (draft.holders().some(([name, child]) => !isStranded(draft.state, name, child))) return true;
+  if (draft.holders().some(([name, child]) => !isFailedNonMember(draft.state, name, child))) return true;
   return isEmpty ? queue.length > 0 : queue.some((queued) => queued.canStart && inCurrentBatch(draft, queued));
 }
 
@@ -110,7 +118,7 @@ function soak(draft: Draft, holds: Holds): FlowState | undefined {
   draft.wakeAt(endsAtMs);
   const waits: Cause[] = [{ reason: 'Soak', message: `Batch ${flow.batch} soaks until ${timestamp(endsAtMs)}.` }];
   if (holds.halt || draft.spec.analysis.length === 0) return { open: false, waits };
-  return { open: false, waits: flow.news ? [...waits, flow.news] : waits, task: 'monitor' };
+  return { open: false, waits: flow.progress ? [...waits, flow.progress] : waits, task: 'monitor' };
 }
 
 function nextBatch(draft: Draft): undefined {

@@ -1,7 +1,7 @@
 import { degradation, reportIsCurrent } from '../../api/bootc-node.js';
 import { blockerAmong } from '../../kube/drain.js';
 import { entry, shortId, type Member } from '../state.js';
-import { STAGING_SETBACKS } from '../reports.js';
+import { STAGING_FAILURES } from '../reports.js';
 import { MANAGED_LABEL } from '../../api/names.js';
 import { hasLeftovers, hasStaged, isAtRest, isPaused, runsTarget } from '../../node/predicates.js';
 import type { Target } from '../../node/orders.js';
@@ -10,7 +10,7 @@ import { clip } from '../../text/text.js';
 import type { Draft, Machine } from './draft.js';
 import { isStartingUp, targetOf } from './targets.js';
 
-/** A plan is one payload in a history, so work on a large pool is spread over several. */
+/** A plan's changes are one payload in a history, so work on a large pool is spread over several. */
 const MAX_NAMES_PER_PLAN = 2_000;
 const MAX_STEPS_PER_PLAN = 800;
 
@@ -77,7 +77,7 @@ function stateOf(draft: Draft, machine: Machine, member: Member, target: Target 
   if (member.state === 'pending') {
     return runsTarget(bootc, target) && isAtRest(bootc) && !hasLeftovers(node, bootc) ? 'done' : 'pending';
   }
-  // Someone rolled it back by hand. We never undo a rescue.
+  // Someone rolled it back by hand, probably to get away from the image, so it is not updated again.
   const left = bootc.status?.booted && !runsTarget(bootc, { ...target, rebootId: undefined });
   return left && reportIsCurrent(bootc) && !hasLeftovers(node, bootc) ? 'skipped' : 'done';
 }
@@ -100,15 +100,15 @@ function canStart(draft: Draft, machine: Machine, member: Member, target: Target
   const cause = draft.child(machine.name)?.slot ? undefined : obstacle(draft, machine, target);
   if (cause?.message !== member.blocked?.message) draft.take({ kind: 'block', member: machine.name, cause });
   if (draft.isRollback && draft.state.leftCordoned.includes(machine.name)) return false;
-  const { setback } = member;
-  if (cause || !setback) return !cause;
-  if (STAGING_SETBACKS.includes(setback.wait.reason) && target) {
+  const { backOff } = member;
+  if (cause || !backOff) return !cause;
+  if (STAGING_FAILURES.includes(backOff.wait.reason) && target) {
     if (!hasStaged(machine.bootc, target) && !runsTarget(machine.bootc, target)) return false;
-    draft.take({ kind: 'forgive', member: machine.name });
+    draft.take({ kind: 'endBackOff', member: machine.name });
     return true;
   }
-  draft.wakeAt(setback.retryAtMs);
-  return (setback.retryAtMs ?? Infinity) <= draft.nowMs;
+  draft.wakeAt(backOff.retryAtMs);
+  return (backOff.retryAtMs ?? Infinity) <= draft.nowMs;
 }
 
 function obstacle(draft: Draft, machine: Machine, target: Target | undefined): Cause | undefined {

@@ -31,8 +31,8 @@ export function queueOf(draft: Draft, candidates: readonly Candidate[]): Queued[
 function tierOf(draft: Draft, { name, node, member }: Candidate): number {
   if (draft.child(name)?.slot) return 0;
   if (draft.isRollback && !node.ready) return 1;
-  if (member.setback || (member.deferred && draft.spec.order !== 'OrderedReady'))
-    return 5 + (member.setback?.tries ?? 0);
+  if (member.backOff || (member.deferred && draft.spec.order !== 'OrderedReady'))
+    return 5 + (member.backOff?.tries ?? 0);
   if (draft.cluster.podsOn(name).some(isWorkerPod)) return 4;
   return member.late ? 3 : 2;
 }

@@ -1,6 +1,14 @@
-import { isOnApprovedImage, isStranded, isStuck, type Child, type PoolState, type PlannedStatus } from '../state.js';
+import {
+  isOnApprovedImage,
+  isRebooting,
+  isFailedNonMember,
+  isStuck,
+  type Child,
+  type PoolState,
+  type PlannedStatus,
+  type Task,
+} from '../state.js';
 import type { Step } from '../steps.js';
-import type { Task } from '../tasks.js';
 import { timestamp, waitFor, type Cause, type FinalPhase, type Phase } from '../../status/status.js';
 import { listSome, plural } from '../../text/text.js';
 import {
@@ -33,7 +41,7 @@ export interface Plan {
   /** Plan again at once. */
   again?: true;
   wakeAtMs?: number;
-  /** Nodes are put off or parked and nothing else is moving, so watch them for a change. */
+  /** Nodes are put off or refused a permit and nothing else is moving, so watch them for a change. */
   watchClosely?: boolean;
   finish?: FinalPhase;
 }
@@ -70,20 +78,20 @@ export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
 }
 
 /** Drained and refused its permit, but not known to be well, so it cannot give its slot back. */
-function isParked(child: Child | undefined): boolean {
-  return child?.phase === 'Drained' && !child.dismissal && child.retryAtMs === undefined;
+function isRefusedPermit(child: Child | undefined): boolean {
+  return child?.phase === 'Drained' && !child.permit && !child.dismissal && child.retryAtMs === undefined;
 }
 
 function isPutOff(draft: Draft, { name, canStart }: Candidate): boolean {
-  return !canStart || isParked(draft.child(name));
+  return !canStart || isRefusedPermit(draft.child(name));
 }
 
-function strandedNodes(draft: Draft): string[] {
-  return draft.children().flatMap(([name, child]) => (isStranded(draft.state, name, child) ? [name] : []));
+function failedNonMembers(draft: Draft): string[] {
+  return draft.children().flatMap(([name, child]) => (isFailedNonMember(draft.state, name, child) ? [name] : []));
 }
 
 function isActive(draft: Draft): boolean {
-  return draft.children().some(([, child]) => child.slot && !isStuck(child) && !isParked(child));
+  return draft.children().some(([, child]) => child.slot && !isStuck(child) && !isRefusedPermit(child));
 }
 
 /** Grants what slots it may. If that leaves the pool at a standstill, it says why, and halts if failures are why. */
@@ -101,8 +109,8 @@ function fillSlots(
   const { obstacle, expecting } = flow.open ? grantSlots(draft, due) : { obstacle: undefined, expecting: false };
   if (expecting || isActive(draft)) return undefined;
 
-  const stranded = strandedNodes(draft);
-  const isInTheWay = (name: string): boolean => due.length > 0 || !stranded.includes(name);
+  const outsiders = failedNonMembers(draft);
+  const isInTheWay = (name: string): boolean => due.length > 0 || !outsiders.includes(name);
   const failed = draft.children().filter(([name, child]) => hasFailed(draft, child) && isInTheWay(name));
   const putOff = candidates.filter((each) => isPutOff(draft, each));
   if (failed.length > 0 && draft.isRollback && due.length === 0 && !putOff.some(willBeRetried)) {
@@ -115,10 +123,10 @@ function fillSlots(
     return undefined;
   }
   if (obstacle) return obstacle;
-  if (flow.open && due.length > 0 && stranded.length > 0) {
+  if (flow.open && due.length > 0 && outsiders.length > 0) {
     return {
       reason: 'BudgetFull',
-      message: `One zone goes at a time, and these are out in another: ${listSome(stranded)}.`,
+      message: `One zone goes at a time, and these are out in another: ${listSome(outsiders)}.`,
     };
   }
   if (putOff.length === 0) return undefined;
@@ -127,7 +135,7 @@ function fillSlots(
 }
 
 function willBeRetried({ member }: Candidate): boolean {
-  return member.blocked ? member.blocked.reason === 'BlockingPod' : member.setback?.retryAtMs !== undefined;
+  return member.blocked ? member.blocked.reason === 'BlockingPod' : member.backOff?.retryAtMs !== undefined;
 }
 
 function planAbort(draft: Draft): Plan {
@@ -156,7 +164,7 @@ function conclude(
   // A rollback ends without the nodes that it cannot reach, and names them.
   const left = draft.isRollback ? candidates.filter((each) => each.canStart || willBeRetried(each)) : candidates;
   const isThrough = left.length === 0 && !holds.halt && flow.open;
-  if (isThrough && strandedNodes(draft).length === draft.children().length)
+  if (isThrough && failedNonMembers(draft).length === draft.children().length)
     for (const [name, child] of draft.children()) dismiss(draft, name, child, 'abort');
   const isOver = isThrough && cleanups.length + draft.children().length === 0;
   const waits = [...stopsGrants(holds), ...flow.waits, ...(obstacle ? [obstacle] : [])];
@@ -195,7 +203,7 @@ function phaseOf(draft: Draft, holds: Holds, waits: readonly Cause[]): Phase {
 function grantsAreSettled(draft: Draft): boolean {
   return draft.children().every(([name, child]) => {
     if (child.dismissal === 'yield' && child.slot) return false;
-    if (child.phase !== 'Rebooting') return true;
+    if (!isRebooting(child)) return true;
     const now = draft.cluster.bootcNodes.get(name)?.metadata;
     const before = child.drained?.baseline;
     if (now?.uid !== before?.bootcNodeUid || now?.generation !== before?.generation) return true;

@@ -9,7 +9,7 @@ import { zoneOf, type Queued } from './order.js';
 import { isStartingUp } from './targets.js';
 
 /** A slot waits this long for a better node to finish staging, so that a quick pull does not decide the order. */
-const STAGING_PATIENCE_MS = 10_000;
+const STAGING_WAIT_MS = 10_000;
 /** How many nodes `Fastest` compares for each slot. */
 export const LOOKAHEAD = 100;
 
@@ -158,7 +158,7 @@ class GrantRound {
 
   private isWorthWaitingFor({ name }: Queued): boolean {
     const child = this.draft.child(name);
-    return child?.wait.reason === 'Staging' && Date.parse(child.wait.since) + STAGING_PATIENCE_MS > this.draft.nowMs;
+    return child?.wait.reason === 'Staging' && Date.parse(child.wait.since) + STAGING_WAIT_MS > this.draft.nowMs;
   }
 
   /** Grants the slot, or keeps it for a node that is nearly staged. */
@@ -166,7 +166,7 @@ class GrantRound {
     const { draft } = this;
     const { name, node, zone } = queued;
     if (this.isStaged(queued)) draft.take({ kind: 'grant', child: name });
-    else draft.wakeAt(Date.parse(draft.child(name)?.wait.since ?? '') + STAGING_PATIENCE_MS);
+    else draft.wakeAt(Date.parse(draft.child(name)?.wait.since ?? '') + STAGING_WAIT_MS);
     this.out.add(name);
     if (node.ready) this.zones.add(zone);
     if (isControlPlane(node)) this.controlPlaneOut.add(name);

@@ -7,7 +7,7 @@ import { NEW, NEWER, nodeView, nodeViews, pinned, simulate } from '../../support
 function failing(rollout = {}, { nodes = nodeViews(3) } = {}) {
   return simulate({
     nodes,
-    fates: { 'node-1': { fault: 'dead' } },
+    behaviors: { 'node-1': { fault: 'dead' } },
     rollout: { rebootTimeoutSeconds: 300, ...rollout },
   });
 }
@@ -29,110 +29,114 @@ describe.each([
     return rollout;
   }
 
-  test('keeps its slot, and is not retried, until a skip uncordons it', () => {
+  test('keeps its slot, and is not retried, until a skip uncordons it', async () => {
     const rollout = leaving();
-    expect([rollout.run(), rollout.reasons()]).toEqual(['Halted', ['FailedNodes']]);
+    expect([await rollout.run(), rollout.reasons()]).toEqual(['Halted', ['FailedNodes']]);
     expect(poolDetails(rollout.status()).match(/Try: bootc-rollout \w+/g)).toEqual(
       Array(2).fill('Try: bootc-rollout skip'),
     );
     rollout.ask({ name: 'retryNode', node: 'node-1' });
-    expect([rollout.run(), rollout.rebooted()]).toEqual(['Halted', ['node-1']]);
+    expect([await rollout.run(), rollout.rebooted()]).toEqual(['Halted', ['node-1']]);
     expect(rollout.status().notices.at(-1).message).toContain('node-1 has left the pool');
     rollout.ask({ name: 'skipNode', node: 'node-1' });
-    expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
+    expect([await rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
   });
 
-  test('is released when it recovers', () => {
+  test('is released when it recovers', async () => {
     const rollout = leaving();
-    rollout.run();
+    await rollout.run();
     rollout.host('node-1').boot({ image: pinned(NEW) });
-    expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
+    expect([await rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
   });
 
-  test('counts toward the halt', () => {
+  test('counts toward the halt', async () => {
     const rollout = leaving({ haltAfterFailures: 1, maxUnavailable: 2, batches: [{ size: 1 }, {}] });
-    expect([rollout.run(), rollout.reasons()]).toEqual(['Halted', ['TooManyFailures']]);
+    expect([await rollout.run(), rollout.reasons()]).toEqual(['Halted', ['TooManyFailures']]);
   });
 
-  test('is left cordoned by a rollout that has room to finish', () => {
+  test('is left cordoned by a rollout that has room to finish', async () => {
     const rollout = leaving({ maxUnavailable: 2 });
-    expect([rollout.run(), rollout.state.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
+    expect([await rollout.run(), rollout.state.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
   });
 
-  test('holds its zone, also against a new image', () => {
+  test('holds its zone, also against a new image', async () => {
     const rollout = leaving({ maxUnavailable: 2 }, { nodes: [inZone('node-1', 'a'), inZone('node-2', 'b')] });
-    expect(rollout.run()).toBe('Halted');
+    expect(await rollout.run()).toBe('Halted');
     rollout.edit({}, NEWER);
-    expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['BudgetFull'], ['node-1']]);
+    expect([await rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual([
+      'Waiting',
+      ['BudgetFull'],
+      ['node-1'],
+    ]);
   });
 
-  test('is named by a rollback', () => {
+  test('is named by a rollback', async () => {
     const rollout = leaving();
-    rollout.run();
+    await rollout.run();
     rollout.ask({ name: 'rollback' });
-    expect(summaryOf(rollout.state, rollout.run(), 0)).toMatchObject({
+    expect(summaryOf(rollout.state, await rollout.run(), 0)).toMatchObject({
       phase: 'RolledBack',
       unreached: ['node-1'],
       leftCordoned: ['node-1'],
     });
   });
 
-  test('does not hold up a new image if it is well on the old one', () => {
+  test('does not hold up a new image if it is well on the old one', async () => {
     const rollout = leaving();
-    rollout.fates['node-1'] = { fault: 'oldImage' };
-    expect(rollout.run()).toBe('Halted');
+    rollout.behaviors['node-1'] = { fault: 'oldImage' };
+    expect(await rollout.run()).toBe('Halted');
     rollout.edit({}, NEWER);
-    expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
+    expect([await rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
   });
 
-  test.each([1, 1_000])('is not rebooted again when it rejoins %i s later', (later) => {
+  test.each([1, 1_000])('is not rebooted again when it rejoins %i s later', async (later) => {
     const rollout = leaving();
     rollout.at(seconds + later, () => setRole(rollout, 'worker'));
     rollout.at(5_000, () => rollout.host('node-1').boot({ image: rollout.host('node-2').image }));
-    expect([rollout.run(), rollout.rebooted()]).toEqual(['Halted', ['node-1']]);
+    expect([await rollout.run(), rollout.rebooted()]).toEqual(['Halted', ['node-1']]);
   });
 });
 
-test('one that an earlier rollout left behind says nothing about the new image', () => {
+test('one that an earlier rollout left behind says nothing about the new image', async () => {
   const held = { cordoned: true, ready: false, ours: { cordon: true, slot: false, checks: false, managed: true } };
   const settings = { rebootTimeoutSeconds: 300, maxUnavailable: 2, haltAfterFailures: 1, onFailure: 'Rollback' };
   const rollout = simulate({
     nodes: [nodeView('node-1', held), nodeView('node-2')],
-    fates: { 'node-2': { drainMs: 600_000 } },
+    behaviors: { 'node-2': { drainMs: 600_000 } },
     rollout: settings,
   });
   setRole(rollout, 'other');
-  expect([rollout.run(), rollout.state.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
+  expect([await rollout.run(), rollout.state.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
 });
 
-test('one that failed to stage a second image is released once it is well on the first', () => {
+test('one that failed to stage a second image is released once it is well on the first', async () => {
   const rollout = failing();
   rollout.at(500, () => rollout.edit({}, NEWER));
   rollout.at(1_000, () => setRole(rollout, 'other'));
   rollout.at(2_000, () => rollout.host('node-1').boot({ image: pinned(NEW) }));
-  expect(rollout.run()).toBe('Succeeded');
+  expect(await rollout.run()).toBe('Succeeded');
   expect(rollout.host('node-1')).toMatchObject({ image: pinned(NEW), node: { cordoned: false } });
 });
 
-test('one that leaves as it stages a second image is not charged to it', () => {
+test('one that leaves as it stages a second image is not charged to it', async () => {
   const rollout = failing();
-  rollout.fates['node-1'] = { fault: 'oldImage' };
-  expect(rollout.run()).toBe('Halted');
-  rollout.fates['node-1'] = { stageMs: 100_000 };
+  rollout.behaviors['node-1'] = { fault: 'oldImage' };
+  expect(await rollout.run()).toBe('Halted');
+  rollout.behaviors['node-1'] = { stageMs: 100_000 };
   rollout.edit({ onFailure: 'Rollback' }, NEWER);
   rollout.simulation.after(50_000, () => setRole(rollout, 'other'));
-  expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
+  expect([await rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
 });
 
-test('nor is one whose retry crossed the edit', () => {
+test('nor is one whose retry crossed the edit', async () => {
   const rollout = failing();
-  rollout.fates['node-1'] = { fault: 'oldImage' };
-  expect(rollout.run()).toBe('Halted');
-  rollout.fates['node-1'] = { stageMs: 100_000 };
+  rollout.behaviors['node-1'] = { fault: 'oldImage' };
+  expect(await rollout.run()).toBe('Halted');
+  rollout.behaviors['node-1'] = { stageMs: 100_000 };
   rollout.edit({}, NEWER);
   rollout.ask({ name: 'retryNode', node: 'node-1' });
   rollout.simulation.after(50_000, () => setRole(rollout, 'other'));
-  expect([rollout.run(), rollout.state.failures]).toEqual(['Succeeded', []]);
+  expect([await rollout.run(), rollout.state.failures]).toEqual(['Succeeded', []]);
 });
 
 describe('a node that is still down from the first image does not count against the second', () => {
@@ -142,17 +146,17 @@ describe('a node that is still down from the first image does not count against 
     return rollout;
   }
 
-  test('when it leaves, and is released once it is well on the first', () => {
+  test('when it leaves, and is released once it is well on the first', async () => {
     const rollout = retargeted();
     rollout.at(101, () => setRole(rollout, 'other'));
     rollout.at(2_000, () => rollout.host('node-1').boot({ image: pinned(NEW) }));
-    expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
+    expect([await rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['Succeeded', false]);
   });
 
-  test('when it is deleted', () => {
+  test('when it is deleted', async () => {
     const rollout = retargeted();
     rollout.at(101, () => rollout.simulation.delete('node-1'));
-    expect([rollout.run(), rollout.state.failures]).toEqual(['Succeeded', []]);
+    expect([await rollout.run(), rollout.state.failures]).toEqual(['Succeeded', []]);
   });
 });
 
@@ -161,7 +165,7 @@ describe('a node that an earlier rollout left unwell', () => {
     const ours = { cordon: true, slot: true, checks: false, managed: true };
     return simulate({
       nodes: [nodeView('node-1', { cordoned: true, ready: false, ours }), nodeView('node-2')],
-      fates: { 'node-1': { stageMs: 100_000 } },
+      behaviors: { 'node-1': { stageMs: 100_000 } },
       rollout: { rebootTimeoutSeconds: 300, haltAfterFailures: 1 },
       ...setting,
     });
@@ -170,15 +174,15 @@ describe('a node that an earlier rollout left unwell', () => {
   test.each([
     ['leaves', (rollout) => setRole(rollout, 'other')],
     ['is deleted', (rollout) => rollout.simulation.delete('node-1')],
-  ])('does not count against an image that it never ran when it %s', (_, happen) => {
+  ])('does not count against an image that it never ran when it %s', async (_, happen) => {
     const rollout = adopting();
     rollout.at(20, () => happen(rollout));
-    rollout.run();
+    await rollout.run();
     expect(rollout.state.failures).toEqual([]);
   });
 
-  test('counts against the image that it runs', () => {
+  test('counts against the image that it runs', async () => {
     const rollout = adopting({ upToDate: ['node-1'] });
-    expect([rollout.run(), rollout.state.failures]).toMatchObject(['Halted', [{ node: 'node-1' }]]);
+    expect([await rollout.run(), rollout.state.failures]).toMatchObject(['Halted', [{ node: 'node-1' }]]);
   });
 });

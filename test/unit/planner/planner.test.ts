@@ -4,7 +4,7 @@ import { applyStep } from '../../../model/pool/steps.js';
 import { summaryOf } from '../../../model/status/views.js';
 import { OPERATOR_STARTUP_TAINT, STARTUP_TAINT, STARTUP_TAINTS, WORKER_POD_LABELS } from '../../../model/api/names.js';
 import { plan } from '../../../model/pool/planner/plan.js';
-import { pack, unpack } from '../../../workflows/pool/carried-state.js';
+import { pack, unpack } from '../../../model/pool/packing.js';
 import * as model from '../../support/model.js';
 
 const { budgetView, nodeView, nodeViews, podView, simulate, NEW, NEWER, OLD, START_MS, pinned } = model;
@@ -62,7 +62,11 @@ describe('the order of reboots', () => {
       { ...three, pods: [podView('a', 'node-1', { nodeSelector: { disk: 'rare' } })] },
       [2, 3, 1],
     ],
-    ['Fastest does not wait long for a slow pull', { ...three, fates: { 'node-1': { stageMs: 30_000 } } }, [2, 1, 3]],
+    [
+      'Fastest does not wait long for a slow pull',
+      { ...three, behaviors: { 'node-1': { stageMs: 30_000 } } },
+      [2, 1, 3],
+    ],
     [
       "the worker's node goes last",
       { ...three, pods: [podView('w', 'node-1', { labels: WORKER_POD_LABELS })] },
@@ -82,15 +86,15 @@ describe('the order of reboots', () => {
       { nodes: [...nodeViews(2), nodeView('node-3', heldBefore)] },
       [3, 1, 2],
     ],
-  ])('%s', (_, situation, expected) => {
+  ])('%s', async (_, situation, expected) => {
     const rollout = simulate(situation);
-    expect(rollout.run()).toBe('Succeeded');
+    expect(await rollout.run()).toBe('Succeeded');
     expect(numbers(rollout.rebooted())).toEqual(expected);
   });
 });
 
 describe('staging', () => {
-  const startsOf = (situation) => {
+  const startsOf = async (situation) => {
     const starts = [];
     const rollout = simulate({
       nodes: nodeViews(4),
@@ -100,7 +104,7 @@ describe('staging', () => {
         if (nodes.length > 0) starts.push({ nodes, atMs: rollout.simulation.nowMs - START_MS });
       },
     });
-    rollout.run();
+    await rollout.run();
     return starts;
   };
 
@@ -112,7 +116,7 @@ describe('staging', () => {
   });
 
   test('goes on as soon as the first wave is rebooting', () => {
-    expect(startsOf({ fates: { 'node-1': { stageMs: 500, drainMs: 500 } } })).toEqual([
+    expect(startsOf({ behaviors: { 'node-1': { stageMs: 500, drainMs: 500 } } })).toEqual([
       { nodes: [1], atMs: 0 },
       { nodes: [2, 3, 4], atMs: 1_000 },
     ]);
@@ -188,169 +192,187 @@ describe('a standstill says why', () => {
     ],
     [
       'a failed node holds the only slot',
-      { nodes, fates: { 'node-1': { fault: 'oldImage' } } },
+      { nodes, behaviors: { 'node-1': { fault: 'oldImage' } } },
       'Halted',
       'FailedNodes',
       1,
     ],
-    ['a hook fails before a drain', { nodes, fates: { 'node-1': { fault: 'hookFails' } } }, 'Halted', 'HookFailed', 0],
-  ])('%s', (_, situation, phase, reason, reboots) => {
+    [
+      'a hook fails before a drain',
+      { nodes, behaviors: { 'node-1': { fault: 'hookFails' } } },
+      'Halted',
+      'HookFailed',
+      0,
+    ],
+  ])('%s', async (_, situation, phase, reason, reboots) => {
     const rollout = simulate(situation);
-    expect([rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual([phase, [reason], reboots]);
+    expect([await rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual([phase, [reason], reboots]);
   });
 });
 
 describe('time', () => {
   const seconds = (rollout: ReturnType<typeof simulate>) => rollout.all('cordon').map(({ seconds }) => seconds);
 
-  test('a drain that fails is tried again after 10 s, 1 min and 5 min, and then only on request', () => {
-    const rollout = simulate({ nodes: nodeViews(1), fates: { 'node-1': { fault: 'undrainable' } } });
-    expect(rollout.run()).toBe('Waiting');
+  test('a drain that fails is tried again after 10 s, 1 min and 5 min, and then only on request', async () => {
+    const rollout = simulate({ nodes: nodeViews(1), behaviors: { 'node-1': { fault: 'undrainable' } } });
+    expect(await rollout.run()).toBe('Waiting');
     const restored = rollout.all('uncordon').map(({ seconds }) => seconds);
     expect(
       seconds(rollout)
         .slice(1)
         .map((at, index) => at - restored[index]!),
     ).toEqual([10, 60, 300]);
-    delete rollout.fates['node-1'];
+    delete rollout.behaviors['node-1'];
     rollout.ask({ name: 'retryNode', node: 'node-1' });
-    expect(rollout.run()).toBe('Succeeded');
+    expect(await rollout.run()).toBe('Succeeded');
   });
 
-  test('no node starts when the window has less time left than nodes have needed', () => {
+  test('no node starts when the window has less time left than nodes have needed', async () => {
     const rollout = simulate({ nodes: nodeViews(3), rollout: { windows: [{ start: '00:00', length: '150s' }] } });
-    rollout.run(() => rollout.reasons().includes('WindowTooShort'));
+    await rollout.run(() => rollout.reasons().includes('WindowTooShort'));
     expect(rollout.status()).toMatchObject({ phase: 'Waiting', nextWindow: '2027-01-05T00:00:00.000Z' });
-    expect(rollout.run()).toBe('Succeeded');
+    expect(await rollout.run()).toBe('Succeeded');
     expect(seconds(rollout)).toEqual([1, 61, 86_400]);
   });
 
-  test('a node that recovers after hours does not make every window seem too short', () => {
-    const fates = { 'node-1': { fault: 'dead' as const } };
-    const rollout = simulate({ nodes: nodeViews(2), fates, rollout: { windows: [{ start: '00:00', length: '4h' }] } });
+  test('a node that recovers after hours does not make every window seem too short', async () => {
+    const behaviors = { 'node-1': { fault: 'dead' as const } };
+    const rollout = simulate({
+      nodes: nodeViews(2),
+      behaviors,
+      rollout: { windows: [{ start: '00:00', length: '4h' }] },
+    });
     rollout.at(86_400, () => {
-      delete rollout.fates['node-1'];
+      delete rollout.behaviors['node-1'];
       rollout.host('node-1').boot({ image: pinned(OLD) });
       rollout.ask({ name: 'retryNode', node: 'node-1' });
     });
-    expect(rollout.run(() => rollout.simulation.nowMs > START_MS + 3 * 86_400_000)).toBe('Succeeded');
+    expect(await rollout.run(() => rollout.simulation.nowMs > START_MS + 3 * 86_400_000)).toBe('Succeeded');
   });
 
-  test('expedite lifts windows and soaks until its time, and no longer', () => {
+  test('expedite lifts windows and soaks until its time, and no longer', async () => {
     const spec = { windows: [{ start: '12:00', length: '4h' }], batches: [{ size: 1, soakSeconds: 3600 }, {}] };
     const rollout = simulate({ nodes: nodeViews(3), rollout: spec });
     rollout.ask({ name: 'expedite', until: '2027-01-04T00:01:50Z' });
-    expect(rollout.run()).toBe('Succeeded');
+    expect(await rollout.run()).toBe('Succeeded');
     expect(seconds(rollout)).toEqual([1, 61, 12 * 3600]);
   });
 
-  test('a pause in mid-drain restores the node', () => {
+  test('a pause in mid-drain restores the node', async () => {
     const rollout = simulate({ nodes: nodeViews(2) });
     rollout.at(5, () => rollout.ask({ name: 'pause' }));
-    expect([rollout.run(), rollout.rebooted(), rollout.host('node-1').node.cordoned]).toEqual(['Paused', [], false]);
+    expect([await rollout.run(), rollout.rebooted(), rollout.host('node-1').node.cordoned]).toEqual([
+      'Paused',
+      [],
+      false,
+    ]);
   });
 });
 
 describe('batches', () => {
   const canary = { batches: [{ size: 1 }, { size: 2 }, {}], batchPartition: 0, maxUnavailable: 5 };
 
-  test('a bare approve releases only the batch that waits, and is refused when none does', () => {
+  test('a bare approve releases only the batch that waits, and is refused when none does', async () => {
     const rollout = simulate({ nodes: nodeViews(6), rollout: canary });
     rollout.at(5, () => rollout.ask({ name: 'approve' }));
-    expect([rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual(['Waiting', ['Approval'], 1]);
+    expect([await rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual(['Waiting', ['Approval'], 1]);
     expect(rollout.state.notices).toMatchObject([{ level: 'warning' }]);
     rollout.ask({ name: 'approve' });
     rollout.ask({ name: 'approve' });
-    expect([rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual(['Waiting', ['Approval'], 3]);
+    expect([await rollout.run(), rollout.reasons(), rollout.rebooted().length]).toEqual(['Waiting', ['Approval'], 3]);
   });
 
-  test('a new image starts again from the canary', () => {
+  test('a new image starts again from the canary', async () => {
     const rollout = simulate({ nodes: nodeViews(6), rollout: canary });
     rollout.ask({ name: 'approve', batch: 1 });
-    rollout.run();
+    await rollout.run();
     rollout.edit({}, NEWER);
-    expect([rollout.run(), numbers(rollout.rebooted())]).toEqual(['Waiting', [1, 2, 3, 1]]);
+    expect([await rollout.run(), numbers(rollout.rebooted())]).toEqual(['Waiting', [1, 2, 3, 1]]);
   });
 
-  test('a canary that cannot be staged makes way for another', () => {
-    const rollout = simulate({ nodes: nodeViews(3), rollout: canary, fates: { 'node-1': { fault: 'unstageable' } } });
-    rollout.run();
+  test('a canary that cannot be staged makes way for another', async () => {
+    const rollout = simulate({
+      nodes: nodeViews(3),
+      rollout: canary,
+      behaviors: { 'node-1': { fault: 'unstageable' } },
+    });
+    await rollout.run();
     expect(rollout.rebooted()).toEqual(['node-2']);
   });
 
-  test.each([0, 1])('a canary that recovers as it is retried, %i s apart, is still the only one', (apart) => {
-    const rollout = simulate({ nodes: nodeViews(3), rollout: canary, fates: { 'node-1': { fault: 'notReady' } } });
+  test.each([0, 1])('a canary that recovers as it is retried, %i s apart, is still the only one', async (apart) => {
+    const rollout = simulate({ nodes: nodeViews(3), rollout: canary, behaviors: { 'node-1': { fault: 'notReady' } } });
     rollout.at(5000, () => rollout.ask({ name: 'retryNode', node: 'node-1' }));
     rollout.at(5000 + apart, () => rollout.host('node-1').change({ ready: true }));
-    expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Approval'], ['node-1']]);
+    expect([await rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Approval'], ['node-1']]);
   });
 });
 
 describe('failure and rollback', () => {
-  test('an updated node that relapses halts the rollout until it recovers', () => {
+  test('an updated node that relapses halts the rollout until it recovers', async () => {
     const rollout = simulate({ nodes: nodeViews(4), rollout: { haltAfterFailures: 1, countAsUnavailable: [] } });
     rollout.at(65, () => rollout.host('node-1').change({ ready: false }));
-    expect([rollout.run(), rollout.rebooted()]).toEqual(['Halted', ['node-1']]);
+    expect([await rollout.run(), rollout.rebooted()]).toEqual(['Halted', ['node-1']]);
     expect(rollout.status().nodes[0]).toMatchObject({ name: 'node-1', wait: { reason: 'Relapsed' } });
     rollout.host('node-1').change({ ready: true });
-    expect(rollout.run()).toBe('Succeeded');
+    expect(await rollout.run()).toBe('Succeeded');
   });
 
-  test('a node that is deleted before it is well still counts', () => {
+  test('a node that is deleted before it is well still counts', async () => {
     const rollout = simulate({ nodes: nodeViews(3), rollout: { haltAfterFailures: 1 } });
     rollout.at(30, () => rollout.simulation.delete('node-1'));
-    expect([rollout.run(), rollout.reasons()]).toEqual(['Halted', ['TooManyFailures']]);
+    expect([await rollout.run(), rollout.reasons()]).toEqual(['Halted', ['TooManyFailures']]);
   });
 
-  test('a rollback takes the failed node first, in its own slot', () => {
-    const fates = { 'node-3': { fault: 'notReady' as const } };
-    const rollout = simulate({ nodes: nodeViews(4), fates, rollout: { onFailure: 'Rollback' } });
-    expect([rollout.run(), numbers(rollout.rebooted())]).toEqual(['RolledBack', [1, 2, 3, 3, 1, 2]]);
+  test('a rollback takes the failed node first, in its own slot', async () => {
+    const behaviors = { 'node-3': { fault: 'notReady' as const } };
+    const rollout = simulate({ nodes: nodeViews(4), behaviors, rollout: { onFailure: 'Rollback' } });
+    expect([await rollout.run(), numbers(rollout.rebooted())]).toEqual(['RolledBack', [1, 2, 3, 3, 1, 2]]);
   });
 
-  test('a catch-up halts instead of rejecting the approved image', () => {
-    const fates = { 'node-1': { fault: 'notReady' as const } };
+  test('a catch-up halts instead of rejecting the approved image', async () => {
+    const behaviors = { 'node-1': { fault: 'notReady' as const } };
     const options = { catchUp: true, nextImage: NEWER };
-    const rollout = simulate({ nodes: nodeViews(2), fates, options, rollout: { onFailure: 'Rollback' } });
-    expect([rollout.run(), rollout.state.direction]).toEqual(['Halted', 'forward']);
+    const rollout = simulate({ nodes: nodeViews(2), behaviors, options, rollout: { onFailure: 'Rollback' } });
+    expect([await rollout.run(), rollout.state.direction]).toEqual(['Halted', 'forward']);
   });
 
   test.each([
     ['never comes back', { 'node-2': { fault: 'dead' } }],
     ['has a hook that fails', { 'node-2 back': { fault: 'hookFails' } }],
-  ])('a rollback ends without a node that %s, and names it', (_, fates) => {
-    const rollout = simulate({ nodes: nodeViews(3), fates, rollout: { maxUnavailable: 2 } });
+  ])('a rollback ends without a node that %s, and names it', async (_, behaviors) => {
+    const rollout = simulate({ nodes: nodeViews(3), behaviors, rollout: { maxUnavailable: 2 } });
     rollout.at(65, () => rollout.ask({ name: 'rollback' }));
-    expect(rollout.run()).toBe('RolledBack');
+    expect(await rollout.run()).toBe('RolledBack');
     expect(summaryOf(rollout.state, 'RolledBack', START_MS).unreached).toEqual(['node-2']);
   });
 
-  test('a rollback does not show a node that was only staged as put off', () => {
+  test('a rollback does not show a node that was only staged as put off', async () => {
     const steps = [];
     const rollout = simulate({ nodes: nodeViews(3), onPlan: (decided) => void steps.push(...decided.steps) });
     rollout.at(30, () => rollout.ask({ name: 'rollback' }));
-    expect(rollout.run()).toBe('RolledBack');
+    expect(await rollout.run()).toBe('RolledBack');
     expect(steps.filter(({ kind }) => kind === 'block')).toEqual([]);
   });
 
-  test('skipping a node that a rollback left cordoned uncordons it', () => {
+  test('skipping a node that a rollback left cordoned uncordons it', async () => {
     const nodes = [nodeView('node-1', heldBefore), nodeView('node-2', heldBefore), nodeView('node-3')];
-    const fates = { 'node-1': { fault: 'undrainable' as const, drainMs: 80_000 } };
-    const rollout = simulate({ nodes, fates });
+    const behaviors = { 'node-1': { fault: 'undrainable' as const, drainMs: 80_000 } };
+    const rollout = simulate({ nodes, behaviors });
     rollout.at(100, () => rollout.ask({ name: 'rollback' }));
-    expect([rollout.run(), rollout.state.leftCordoned]).toEqual(['Waiting', ['node-1']]);
+    expect([await rollout.run(), rollout.state.leftCordoned]).toEqual(['Waiting', ['node-1']]);
     rollout.ask({ name: 'skipNode', node: 'node-1' });
-    expect([rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['RolledBack', false]);
+    expect([await rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['RolledBack', false]);
   });
 
-  test('a rollback ends when a node fails on the way back after a drain that had to be tried again', () => {
-    const rollout = simulate({ nodes: nodeViews(2), fates: { 'node-1 back': {} } });
+  test('a rollback ends when a node fails on the way back after a drain that had to be tried again', async () => {
+    const rollout = simulate({ nodes: nodeViews(2), behaviors: { 'node-1 back': {} } });
     rollout.at(65, () => {
-      rollout.fates['node-1 back'] = { fault: 'undrainable' };
+      rollout.behaviors['node-1 back'] = { fault: 'undrainable' };
       rollout.ask({ name: 'rollback' });
     });
-    rollout.at(80, () => (rollout.fates['node-1 back'] = { fault: 'dead' }));
-    expect(rollout.run()).toBe('RolledBack');
+    rollout.at(80, () => (rollout.behaviors['node-1 back'] = { fault: 'dead' }));
+    expect(await rollout.run()).toBe('RolledBack');
   });
 });
 
@@ -358,31 +380,31 @@ describe('the image that the pool runs already', () => {
   test.each([
     ['a catch-up', { options: { catchUp: true } }],
     ['a reboot', { options: { approvedImage: NEW }, spec: { reboot: { id: 'today' } }, upToDate: ['node-1'] }],
-  ])('is not rejected when %s fails', (_, situation) => {
-    const fates = { 'node-1': { fault: 'dead' as const } };
-    const rollout = simulate({ nodes: nodeViews(1), fates, rollout: { onFailure: 'Rollback' }, ...situation });
-    expect(rollout.run()).toBe('Halted');
+  ])('is not rejected when %s fails', async (_, situation) => {
+    const behaviors = { 'node-1': { fault: 'dead' as const } };
+    const rollout = simulate({ nodes: nodeViews(1), behaviors, rollout: { onFailure: 'Rollback' }, ...situation });
+    expect(await rollout.run()).toBe('Halted');
     rollout.ask({ name: 'rollback' });
-    expect([rollout.run(), rollout.status().notices.at(-1).level]).toEqual(['Halted', 'warning']);
+    expect([await rollout.run(), rollout.status().notices.at(-1).level]).toEqual(['Halted', 'warning']);
   });
 });
 
-test('a canary that is skipped and retried does not join the one that replaced it', () => {
+test('a canary that is skipped and retried does not join the one that replaced it', async () => {
   const rollout = simulate({ nodes: nodeViews(3), rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });
   rollout.at(1, () => rollout.ask({ name: 'skipNode', node: 'node-1' }));
   rollout.at(2, () => rollout.ask({ name: 'retryNode', node: 'node-1' }));
-  expect([rollout.run(), rollout.rebooted()]).toEqual(['Waiting', ['node-2']]);
+  expect([await rollout.run(), rollout.rebooted()]).toEqual(['Waiting', ['node-2']]);
 });
 
-test('a dependency holds a node that an earlier rollout left cordoned too', () => {
+test('a dependency holds a node that an earlier rollout left cordoned too', async () => {
   const rollout = simulate({ nodes: [nodeView('node-1', heldBefore)], options: { heldBy: ['base'] } });
-  expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Dependency'], []]);
+  expect([await rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Dependency'], []]);
 });
 
 test.for([
   ['goes ahead of a dependency, whose control-plane nodes would wait for it', { role: 'base' }, ['node-1']],
   ['waits for a dependency that has no control-plane nodes', {}, []],
-])('a control-plane node that was left down %s', ([, role, rebooted]) => {
+])('a control-plane node that was left down %s', async ([, role, rebooted]) => {
   const labels = { 'node-role.kubernetes.io/control-plane': '' };
   const rollout = simulate({
     nodes: [
@@ -392,7 +414,7 @@ test.for([
     ],
     options: { heldBy: ['base'] },
   });
-  expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Dependency'], rebooted]);
+  expect([await rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Dependency'], rebooted]);
 });
 
 describe.each([
@@ -401,80 +423,80 @@ describe.each([
 ])('a node whose image moves to a mirror %s', (_, seconds) => {
   const mirrored = { ...NEW, repository: 'mirror.lan/os' };
 
-  test('is rebooted again only on a retry, and then from the mirror', () => {
+  test('is rebooted again only on a retry, and then from the mirror', async () => {
     const rollout = simulate({
       nodes: nodeViews(1),
-      fates: { 'node-1': { fault: 'oldImage' } },
+      behaviors: { 'node-1': { fault: 'oldImage' } },
       rollout: { haltAfterFailures: 1 },
     });
     rollout.at(seconds, () => rollout.edit({}, mirrored));
-    expect([rollout.run(), rollout.status().nodes[0].phase, rollout.rebooted()]).toEqual([
+    expect([await rollout.run(), rollout.status().nodes[0].phase, rollout.rebooted()]).toEqual([
       'Halted',
       'Failed',
       ['node-1'],
     ]);
-    delete rollout.fates['node-1'];
+    delete rollout.behaviors['node-1'];
     rollout.ask({ name: 'retryNode', node: 'node-1' });
-    expect([rollout.run(), rollout.host('node-1').image]).toEqual(['Succeeded', pinned(mirrored)]);
+    expect([await rollout.run(), rollout.host('node-1').image]).toEqual(['Succeeded', pinned(mirrored)]);
   });
 });
 
-test('a canary whose recovery crosses a retry still fills its batch after the image has moved to a mirror', () => {
+test('a canary whose recovery crosses a retry still fills its batch after the image has moved to a mirror', async () => {
   const rollout = simulate({
     nodes: nodeViews(2),
-    fates: { 'node-1': { fault: 'dead' } },
+    behaviors: { 'node-1': { fault: 'dead' } },
     rollout: { rebootTimeoutSeconds: 300, batches: [{ size: 1 }, {}], batchPartition: 0 },
   });
   rollout.at(30, () => rollout.edit({}, { ...NEW, repository: 'mirror.lan/os' }));
-  expect(rollout.run()).toBe('Halted');
+  expect(await rollout.run()).toBe('Halted');
   rollout.ask({ name: 'retryNode', node: 'node-1' });
   rollout.host('node-1').boot({ image: pinned(NEW) });
-  expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Approval'], ['node-1']]);
+  expect([await rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Approval'], ['node-1']]);
 });
 
-test('a node that a rollback was giving up on holds its slot again for the next image', () => {
+test('a node that a rollback was giving up on holds its slot again for the next image', async () => {
   const rollout = simulate({
     nodes: [nodeView('node-1', { ...heldBefore, ready: false }), nodeView('node-2')],
     rollout: { rebootTimeoutSeconds: 300, gates: ['never'] },
   });
   rollout.at(10, () => rollout.ask({ name: 'rollback' }));
   rollout.at(20, () => rollout.edit({}, NEWER));
-  expect([rollout.run(), rollout.state.leftCordoned, rollout.status().slots.used]).toEqual(['Waiting', [], 1]);
+  expect([await rollout.run(), rollout.state.leftCordoned, rollout.status().slots.used]).toEqual(['Waiting', [], 1]);
 });
 
-test('a drained node that waits for a peer to be Ready waits no longer once it is down itself', () => {
+test('a drained node that waits for a peer to be Ready waits no longer once it is down itself', async () => {
   const rollout = simulate({
     nodes: [nodeView('node-1', { ready: false }), nodeView('node-2', heldBefore)],
     rollout: { order: 'OrderedReady' },
   });
-  expect([rollout.run(), rollout.rebooted()]).toEqual(['Waiting', []]);
+  expect([await rollout.run(), rollout.rebooted()]).toEqual(['Waiting', []]);
   rollout.host('node-2').change({ ready: false });
-  rollout.run();
+  await rollout.run();
   expect(rollout.rebooted()).toEqual(['node-2']);
 });
 
 describe('joiners', () => {
-  test('those that join a halted rollout with no other work still go batch by batch', () => {
+  test('those that join a halted rollout with no other work still go batch by batch', async () => {
     const rollout = simulate({ nodes: nodeViews(1), rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 } });
     rollout.state.halt = { reason: 'AnalysisFailed', message: 'Out of bounds.' };
-    rollout.run();
+    await rollout.run();
     rollout.ask({ name: 'skipNode', node: 'node-1' });
-    rollout.run();
+    await rollout.run();
     for (const name of ['late-1', 'late-2']) rollout.simulation.add(nodeView(name));
     rollout.ask({ name: 'resume' });
-    expect([rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Approval'], ['late-1']]);
+    expect([await rollout.run(), rollout.reasons(), rollout.rebooted()]).toEqual(['Waiting', ['Approval'], ['late-1']]);
   });
 
-  test('an autoscaler cannot keep a rollout open for ever', () => {
+  test('an autoscaler cannot keep a rollout open for ever', async () => {
     const rollout = simulate({ nodes: nodeViews(2) });
     for (let n = 1; n <= 100; n++) rollout.at(n * 30, () => rollout.simulation.add(nodeView(`late-${n}`)));
-    expect([rollout.run(), rollout.rebooted().length]).toEqual(['Succeeded', 22]);
+    expect([await rollout.run(), rollout.rebooted().length]).toEqual(['Succeeded', 22]);
   });
 
-  test.each(STARTUP_TAINTS)('a node with the taint %s goes at once, outside the budget', (key) => {
+  test.each(STARTUP_TAINTS)('a node with the taint %s goes at once, outside the budget', async (key) => {
     const fresh = nodeView('node-9', { taints: [{ key, effect: 'NoSchedule' }] });
     const rollout = simulate({ nodes: [...nodeViews(1), fresh], rollout: { startupTaint: true } });
-    expect([rollout.run(), rollout.all('reboot').map(({ seconds }) => seconds)]).toEqual(['Succeeded', [11, 11]]);
+    expect([await rollout.run(), rollout.all('reboot').map(({ seconds }) => seconds)]).toEqual(['Succeeded', [11, 11]]);
     expect(rollout.host('node-9')).toMatchObject({ image: pinned(NEW), node: { taints: [] } });
   });
 });
@@ -483,67 +505,71 @@ describe("bootc-operator's startup taint, in a pool without startupTaint", () =>
   const [ours, theirs] = [STARTUP_TAINT, OPERATOR_STARTUP_TAINT].map((key) => ({ key, effect: 'NoSchedule' }));
   const tainted = (name: string, rest = {}) => nodeView(name, { taints: [theirs], ...rest });
 
-  test('a node keeps it while it waits for its slot, and then loses only that taint', () => {
+  test('a node keeps it while it waits for its slot, and then loses only that taint', async () => {
     const nodes = [tainted('node-1'), tainted('node-2', { taints: [ours, theirs] })];
     const rollout = simulate({ nodes, rollout: { order: 'Name' } });
     const taints = () => nodes.map(({ name }) => rollout.host(name).node.taints);
-    rollout.run(() => rollout.rebooted().length === 2);
+    await rollout.run(() => rollout.rebooted().length === 2);
     expect(taints()).toEqual([[], [ours, theirs]]);
-    expect([rollout.run(), taints()]).toEqual(['Succeeded', [[], [ours]]]);
+    expect([await rollout.run(), taints()]).toEqual(['Succeeded', [[], [ours]]]);
   });
 
-  test('a node that runs the image loses it with no slot and no reboot', () => {
+  test('a node that runs the image loses it with no slot and no reboot', async () => {
     const rollout = simulate({ nodes: [tainted('node-1')], upToDate: ['node-1'], rollout: { maxUnavailable: 0 } });
-    expect([rollout.run(), rollout.rebooted(), rollout.host('node-1').node.taints]).toEqual(['Succeeded', [], []]);
+    expect([await rollout.run(), rollout.rebooted(), rollout.host('node-1').node.taints]).toEqual([
+      'Succeeded',
+      [],
+      [],
+    ]);
   });
 
   test.each([
     ['that is not Ready', { nodes: [tainted('node-1', { ready: false })], upToDate: ['node-1'] }],
-    ['that cannot pull the image', { fates: { 'node-1': { fault: 'unstageable' } } }],
+    ['that cannot pull the image', { behaviors: { 'node-1': { fault: 'unstageable' } } }],
     ['that is rebooted on the image that it had', { spec: { reboot: { id: 'today', keepImage: true } } }],
-  ])('a node %s keeps it', (_, situation) => {
+  ])('a node %s keeps it', async (_, situation) => {
     const rollout = simulate({ nodes: [tainted('node-1')], ...situation });
-    rollout.run();
+    await rollout.run();
     expect(rollout.host('node-1').node.taints).toEqual([theirs]);
   });
 
   test.each([
     ['it is lifted by a cleanup that 0.1.0 does not take for unmanage', false, [{ kind: 'withdraw', untaint: true }]],
     ['an abort does not wait to lift it', true, []],
-  ])('%s', (_, aborting, cleanups) => {
+  ])('%s', async (_, aborting, cleanups) => {
     const planned = [];
     const onPlan = (decided) => planned.push(...decided.cleanups);
     const rollout = simulate({ nodes: nodeViews(2), upToDate: ['node-1'], rollout: { gates: ['go'] }, onPlan });
-    rollout.run();
+    await rollout.run();
     rollout.host('node-1').change({ taints: [theirs] });
     rollout.simulation.post((state) => (state.aborting = aborting));
-    rollout.run();
+    await rollout.run();
     expect(planned.filter(({ node }) => node === 'node-1')).toMatchObject(cleanups);
   });
 
-  test('a rollback leaves it, even on a node that runs the rejected image', () => {
+  test('a rollback leaves it, even on a node that runs the rejected image', async () => {
     const nodes = [tainted('node-1'), tainted('node-2', { ready: false })];
     const rollout = simulate({ nodes, upToDate: ['node-2'], rollout: { gates: ['go'] } });
-    rollout.run();
+    await rollout.run();
     rollout.host('node-2').change({ ready: true });
     rollout.ask({ name: 'rollback' });
-    expect(rollout.run()).toBe('RolledBack');
+    expect(await rollout.run()).toBe('RolledBack');
     expect(nodes.map(({ name }) => rollout.host(name).node.taints)).toEqual([[theirs], [theirs]]);
   });
 });
 
 describe('scale', () => {
-  test('1,000 children that cannot start make room for a node that can', () => {
+  test('1,000 children that cannot start make room for a node that can', async () => {
     const rollout = simulate({ nodes: nodeViews(1_001), rollout: { gates: ['go'], maxStaging: '100%' } });
-    rollout.run();
+    await rollout.run();
     expect(Object.keys(rollout.state.children)).toHaveLength(1_000);
     for (const name of Object.keys(rollout.state.children))
       rollout.host(name).change({ annotations: { 'bootc.dev/reboot-paused': 'true' } });
     rollout.ask({ name: 'clearGate', gate: 'go' });
-    expect([rollout.run(), rollout.rebooted()]).toEqual(['Waiting', ['node-1001']]);
+    expect([await rollout.run(), rollout.rebooted()]).toEqual(['Waiting', ['node-1001']]);
   });
 
-  test('at 5,000 nodes with 63-character names, no plan, status or carried state reaches 512 KB', () => {
+  test('at 5,000 nodes with 63-character names, no plan, status or carried state reaches 512 KB', async () => {
     const hash = (text: string) => createHash('sha256').update(text).digest('hex');
     const nodes = Array.from({ length: 5_000 }, (_, n) =>
       nodeView(hash(`${n}`).slice(1), { uid: hash(`u${n}`).slice(28) }),
@@ -552,12 +578,12 @@ describe('scale', () => {
     const sizes: number[] = [];
     const measure = (value: unknown) => void sizes.push(JSON.stringify(value).length);
     const rollout = simulate({ nodes, rollout: spec, onPlan: measure });
-    rollout.run(() => rollout.rebooted().length >= 1_000);
+    await rollout.run(() => rollout.rebooted().length >= 1_000);
     measure(rollout.status());
     const packed = pack(rollout.state);
     expect(unpack(packed)).toEqual(rollout.state);
     rollout.edit({}, NEWER);
-    rollout.run(() => true);
+    await rollout.run(() => true);
     expect(Math.max(packed.length, ...sizes)).toBeLessThan(512 * 1024);
   });
 });

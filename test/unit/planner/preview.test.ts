@@ -4,9 +4,9 @@ import { mergeBlockers } from '../../../model/simulation/findings.js';
 import { preview } from '../../../model/simulation/preview.js';
 import { budgetView, clusterOf, NEW, nodeView, nodeViews, podView, poolWith, START_MS } from '../../support/model.js';
 
-function previewOf({ rollout = {}, image = { ...NEW, architectures: { amd64: NEW.digest } }, ...setting }) {
+async function previewOf({ rollout = {}, image = { ...NEW, architectures: { amd64: NEW.digest } }, ...setting }) {
   const cluster = clusterOf({ nodes: nodeViews(2), ...setting });
-  const result = preview({ pool: poolWith(rollout), image, cluster, nodeSeconds: 600, nowMs: START_MS });
+  const result = await preview({ pool: poolWith(rollout), image, cluster, nodeSeconds: 600, nowMs: START_MS });
   return { ...result, blockers: mergeBlockers(result.blockers) };
 }
 
@@ -45,22 +45,22 @@ test.each([
   ['short windows', { rollout: { windows: [{ start: '01:00', length: '5m' }] } }, { WindowTooShort: [] }, 2],
   ['a pause and a gate, which are meant', { rollout: { paused: true, gates: ['go'] } }, {}, 2],
   ['nothing to do', { upToDate: ['node-1', 'node-2'], rollout: { maxUnavailable: 0 } }, {}, 0],
-])('what blocks with %s', (_, situation, expected, planned) => {
-  const { blockers, batches } = previewOf(situation);
+])('what blocks with %s', async (_, situation, expected, planned) => {
+  const { blockers, batches } = await previewOf(situation);
   expect(Object.fromEntries(blockers.map(({ reason, nodes }) => [reason, nodes]))).toEqual(expected);
   expect(batches.flatMap(({ nodes }) => nodes)).toHaveLength(planned);
 });
 
-test('a pool too large to simulate whole has each node once, in batches of the right sizes', () => {
+test('a pool too large to simulate whole has each node once, in batches of the right sizes', async () => {
   const rollout = { maxUnavailable: 10, batches: [{ size: 1 }, { size: '25%' }, {}] };
-  const { batches, simulatedNodes } = previewOf({ nodes: nodeViews(2_000), rollout });
+  const { batches, simulatedNodes } = await previewOf({ nodes: nodeViews(2_000), rollout });
   expect(simulatedNodes).toBeLessThan(2_000);
   expect(batches.map(({ waves }) => waves)).toEqual([1, 50, 150]);
   expect(batches.flatMap(({ nodes }) => nodes)).toEqual(nodeViews(2_000).map(({ name }) => name));
 });
 
-test('the whole screen', () => {
-  const result = previewOf({
+test('the whole screen', async () => {
+  const result = await previewOf({
     nodes: nodeViews(6),
     upToDate: ['node-6'],
     pods: [...pods, podView('\x1b[2J', 'node-3', { controller: undefined, hasEmptyDir: true })],

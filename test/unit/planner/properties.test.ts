@@ -14,13 +14,13 @@ const RULES = [
   ...['cordoned at the reboot', 'the latest image', 'one reboot'],
 ];
 
-test('generated rollouts keep every rule, say why they wait, and end once nothing blocks them', () => {
+test('generated rollouts keep every rule, say why they wait, and end once nothing blocks them', async () => {
   const tally: Record<string, number> = {};
-  const property = fc.property(scenario, (generated) => {
-    const ending = new Trial(generated, tally).play();
+  const property = fc.asyncProperty(scenario, async (generated) => {
+    const ending = await new Trial(generated, tally).play();
     tally[ending] = (tally[ending] ?? 0) + 1;
   });
-  fc.assert(property, { seed, numRuns });
+  await fc.assert(property, { seed, numRuns });
 
   const seldomTried = [...RULES, 'Succeeded', 'RolledBack', 'Aborted'].filter((each) => (tally[each] ?? 0) < 50);
   expect(seldomTried).toEqual([]);

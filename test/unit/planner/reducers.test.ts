@@ -19,7 +19,7 @@ function withChild(rollout = {}) {
   const node = 'constructor';
   const state = stateFor(rollout);
   const step = (step: Step) => applyStep(state, step, START_MS);
-  const heading = { rolloutId: state.rollout.id, node, ticket: 1, goal: 1, wait, unproven: false };
+  const heading = { rolloutId: state.rollout.id, node, ticket: 1, goal: 1, wait, unverified: false };
   const report = (sequence: number, phase: string, rest = {}) =>
     applyReport(state, { ...heading, sequence, phase, ...rest }, START_MS);
   step({ kind: 'admit', nodes: [[node, 'uid']], isLast: true });
@@ -50,7 +50,12 @@ describe('reports', () => {
   });
 
   test.each([
-    ['a failure', 'Failed', { unproven: true }, { failures: [{ node: 'constructor' }] }],
+    [
+      'a failure',
+      'Failed',
+      { unverified: true, attempted: { digest: NEW.digest } },
+      { failures: [{ node: 'constructor' }] },
+    ],
     [
       'a success',
       'Releasing',

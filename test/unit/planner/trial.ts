@@ -3,7 +3,7 @@ import { applyRequest, applySpec } from '../../../model/pool/requests.js';
 import { summaryOf } from '../../../model/status/views.js';
 import { plan, type Plan } from '../../../model/pool/planner/plan.js';
 import type { Request } from '../../../model/api/requests.js';
-import type { Fate, Host } from '../../../model/simulation/host.js';
+import type { HostBehavior, Host } from '../../../model/simulation/host.js';
 import { Simulation } from '../../../model/simulation/simulation.js';
 import * as model from '../../support/model.js';
 import { isMember, Referee } from './referee.js';
@@ -71,7 +71,7 @@ export class Trial {
       upToDate: named.flatMap(([name, { upToDate }]) => (upToDate ? [name] : [])),
     });
     const script = {
-      fateOf: (node: string, image: string) => this.fateOf(node, image),
+      behaviorOf: (node: string, image: string) => this.behaviorOf(node, image),
       onHostEvent: (...seen: Parameters<Referee['see']>) => this.referee.see(...seen),
       onPlan: ({ steps }: Plan) => {
         check(++this.plans < MAX_PLANS, 'The planning never ends.');
@@ -90,24 +90,24 @@ export class Trial {
       if (notReady || paused || fault || leftCordoned) this.referee.irregular.add(this.simulation.hosts.get(name)!);
   }
 
-  play() {
+  async play() {
     const { simulation } = this;
     for (const event of this.scenario.events) simulation.after(event.atSeconds * 1000 + 1, () => this.cause(event));
     const standsStill = () => simulation.nowMs > this.busyAtMs + STANDSTILL_MS;
-    simulation.run(standsStill);
+    await simulation.run(standsStill);
     for (let round = 0; !simulation.finish; round++) {
       this.checkStandstill();
       check(round < MAX_ROUNDS_OF_REPAIR, `It never ends: ${JSON.stringify(simulation.state.status)}`);
       this.clearObstacles();
       this.busyAtMs = simulation.nowMs;
-      simulation.run(standsStill);
+      await simulation.run(standsStill);
     }
     this.checkEnd();
     return simulation.finish;
   }
 
-  private fateOf(node: string, image: string): Fate {
-    const { fault, lasting, ...times } = { ...model.USUAL_FATE, lasting: false, ...this.machines.get(node) };
+  private behaviorOf(node: string, image: string): HostBehavior {
+    const { fault, lasting, ...times } = { ...model.USUAL_BEHAVIOR, lasting: false, ...this.machines.get(node) };
     return { ...times, fault: !this.isMended && (lasting || image === pinned(NEW)) ? fault : undefined };
   }
 

@@ -1,8 +1,8 @@
 import { CancellationScope, sleep } from '@temporalio/workflow';
-import type { PoolState } from '../../model/pool/state.js';
+import type { Ledger } from '../ledger/ledger.js';
 import type { Inbox } from './inbox.js';
 
-type Result = ((state: PoolState, nowMs: number) => void) | void;
+type Result = ((ledger: Ledger, nowMs: number) => void) | void;
 
 /** One piece of work at a time beside the main loop. Its end brings on a new plan. */
 export class Background {
@@ -22,10 +22,10 @@ export class Background {
     if (key === undefined) return;
     const scope = new CancellationScope();
     const finish = (result: Result): void =>
-      this.inbox.post((state, nowMs) => {
+      this.inbox.post((ledger, nowMs) => {
         if (this.current?.scope !== scope) return;
         this.current = undefined;
-        result?.(state, nowMs);
+        result?.(ledger, nowMs);
       });
     const ended = scope.run(work).then(finish, (error: unknown) => {
       if (!scope.consideredCancelled) throw error;
@@ -44,7 +44,7 @@ export class Background {
 
 /** A timer that is only ever brought forward: moving one costs events, and a plan too many costs little. */
 export class Alarm {
-  private readonly timer: Background;
+  readonly timer: Background;
   private atMs = Infinity;
 
   constructor(inbox: Inbox) {

@@ -1,16 +1,15 @@
-import { CancellationScope, setHandler } from '@temporalio/workflow';
-import { STAGING_SETBACKS } from '../../model/pool/reports.js';
-import type { Ending, Inheritance, NodeInput } from '../../model/node/orders.js';
-import { listSome } from '../../model/text/text.js';
-import { ordersSignal, storyQuery } from '../messages.js';
+import { CancellationScope, defineQuery, defineSignal, setHandler } from '@temporalio/workflow';
+import { STAGING_SETBACKS } from '../ledger/reports.js';
+import type { Ending, Inheritance, NodeInput, Orders } from '../orders.js';
+import { listSome } from '../../../model/text/text.js';
 import { Detour, NodeRun } from './run.js';
 import * as steps from './steps.js';
 
 /** Takes one node to its target, or restores it. It outlives the run of the pool's workflow that started it. */
 export async function nodeRollout(input: NodeInput): Promise<Ending> {
   const node = new NodeRun(input);
-  setHandler(ordersSignal, (orders) => node.receive(orders));
-  setHandler(storyQuery, () => node.story);
+  setHandler(defineSignal<[Orders]>('orders'), (orders) => node.receive(orders));
+  setHandler(defineQuery('status'), () => node.story);
   const scope = CancellationScope.current();
   scope.cancelRequested.catch(() => node.stop());
 

@@ -1,11 +1,10 @@
 import { sleep } from '@temporalio/workflow';
-import type { HookCall } from '../../activities/hook-call.js';
-import type { TaskOutcome } from '../../activities/pool/tasks.js';
-import { referenceTo } from '../../model/image/image.js';
-import { notify, type PoolState } from '../../model/pool/state.js';
-import { hooksDue, STAGE_HOOKS, type Task } from '../../model/pool/tasks.js';
-import { membersWhere } from '../../model/status/views.js';
-import type { Cause } from '../../model/status/status.js';
+import type { HookCall, TaskResult as TaskOutcome } from '../../../model/pool/tasks.js';
+import { referenceTo } from '../../../model/image/image.js';
+import { notify, type Ledger } from '../ledger/ledger.js';
+import { hooksDue, STAGE_HOOKS, type Task } from '../ledger/tasks.js';
+import { membersWhere } from '../ledger/view.js';
+import type { Cause } from '../../../model/status/status.js';
 import { acting, watching } from '../activities.js';
 import { Background } from './background.js';
 import type { Inbox } from './inbox.js';
@@ -18,23 +17,23 @@ export class Tasks {
   private readonly background: Background;
 
   constructor(
-    private readonly state: PoolState,
+    private readonly ledger: Ledger,
     private readonly inbox: Inbox,
   ) {
     this.background = new Background(inbox);
   }
 
   keep(task: Task | undefined): void {
-    const { flow, pool } = this.state;
+    const { flow, pool } = this.ledger;
     // An edit to what the task does starts it again.
     const key =
-      task && JSON.stringify([task, occasionOf(this.state), hooksDue(this.state), pool.spec.rollout.analysis]);
+      task && JSON.stringify([task, occasionOf(this.ledger), hooksDue(this.ledger), pool.spec.rollout.analysis]);
     this.background.keep(key, async () => {
       const failure = await (task === 'hooks' ? this.callHooks() : this.measure(task));
-      return (state) => {
-        if (state.flow !== flow) return;
+      return (ledger) => {
+        if (ledger.flow !== flow) return;
         delete flow.news;
-        if (failure) state.halt = failure;
+        if (failure) ledger.halt = failure;
         else flow.passed = true;
       };
     });
@@ -45,8 +44,8 @@ export class Tasks {
   }
 
   private async callHooks(): Promise<Cause | undefined> {
-    const call = hookCall(this.state, STAGE_HOOKS[this.state.flow.stage]?.phase ?? '');
-    for (const hook of hooksDue(this.state)) {
+    const call = hookCall(this.ledger, STAGE_HOOKS[this.ledger.flow.stage]?.phase ?? '');
+    for (const hook of hooksDue(this.ledger)) {
       const { callPoolHook } = acting(`${hook.type} hook ${hook.name}`);
       const failure = await this.persevere((known) => callPoolHook({ ...call, hook }, known));
       if (failure) return failure;
@@ -55,25 +54,25 @@ export class Tasks {
   }
 
   private measure(task: Task | undefined): Promise<Cause | undefined> {
-    const { state } = this;
-    const { batch, workloads } = state.flow;
+    const { ledger } = this;
+    const { batch, workloads } = ledger.flow;
     if (task === 'workloads') {
       return this.persevere((known) =>
         watching(`wait for the workloads of batch ${batch}`).awaitWorkloads(workloads, known),
       );
     }
     const nodes = {
-      updated: membersWhere(state, ({ state }) => state === 'done'),
-      pending: membersWhere(state, ({ state }) => state === 'pending'),
+      updated: membersWhere(ledger, ({ state }) => state === 'done'),
+      pending: membersWhere(ledger, ({ state }) => state === 'pending'),
     };
-    const job = { analysis: state.pool.spec.rollout.analysis, nodes, isMonitor: task === 'monitor' };
+    const job = { analysis: ledger.pool.spec.rollout.analysis, nodes, isMonitor: task === 'monitor' };
     // It hands in its readings as it is cancelled, so that is waited for.
     return this.persevere((known) => acting(`analyse batch ${batch}`).runAnalysis(job, known));
   }
 
   /** Calls until it has passed or failed, and passes the news in between on to the status. */
   private async persevere(call: (known?: Cause) => Promise<TaskOutcome>): Promise<Cause | undefined> {
-    const { flow } = this.state;
+    const { flow } = this.ledger;
     for (let known: Cause | undefined; ;) {
       const outcome = await call(known);
       if (outcome.kind !== 'news') return outcome.kind === 'failed' ? outcome.cause : undefined;
@@ -83,37 +82,37 @@ export class Tasks {
   }
 }
 
-function occasionOf({ round, flow }: PoolState): string {
+function occasionOf({ round, flow }: Ledger): string {
   return `${round}/${flow.batch}/${flow.stage}`;
 }
 
-function hookCall(state: PoolState, phase: string): Omit<HookCall, 'hook'> {
-  const { stage, batch, size } = state.flow;
+function hookCall(ledger: Ledger, phase: string): Omit<HookCall, 'hook'> {
+  const { stage, batch, size } = ledger.flow;
   const isBatch = stage === 'preHooks' || stage === 'postHooks';
-  const nodes = membersWhere(state, (member) => {
+  const nodes = membersWhere(ledger, (member) => {
     if (!isBatch) return true;
     if (size !== undefined) return member.batch === batch;
     return stage === 'preHooks' ? member.state === 'pending' : member.updated && (member.batch ?? batch) === batch;
   });
-  const image = state.image && referenceTo(state.image);
+  const image = ledger.image && referenceTo(ledger.image);
   const details = {
     image,
     batch: isBatch ? batch : undefined,
     nodes: nodes.slice(0, MAX_NODES_IN_HOOK),
     nodeCount: nodes.length,
   };
-  return { rollout: state.rollout, occasion: occasionOf(state), phase, details };
+  return { rollout: ledger.rollout, occasion: occasionOf(ledger), phase, details };
 }
 
 /** The finalize hooks of a rollout that did not succeed. They get a few tries, so that an abort always ends. */
-export async function finalize(state: PoolState, phase: 'rolloutFailing' | 'rolloutAbandoning'): Promise<void> {
-  const call = { ...hookCall({ ...state, flow: { ...state.flow, stage: 'rest' } }, phase), occasion: phase };
-  for (const hook of state.pool.spec.rollout.hooks.filter(({ type }) => type === 'finalize-rollout')) {
+export async function finalize(ledger: Ledger, phase: 'rolloutFailing' | 'rolloutAbandoning'): Promise<void> {
+  const call = { ...hookCall({ ...ledger, flow: { ...ledger.flow, stage: 'rest' } }, phase), occasion: phase };
+  for (const hook of ledger.pool.spec.rollout.hooks.filter(({ type }) => type === 'finalize-rollout')) {
     for (let tries = 1; ; tries++) {
       const outcome = await acting(`${hook.type} hook ${hook.name}`).callPoolHook({ ...call, hook });
       if (outcome.kind === 'passed') break;
       if (tries === LAST_HOOK_TRIES) {
-        notify(state, 'warning', outcome.cause?.message ?? `Hook ${hook.name} failed.`, Date.now());
+        notify(ledger, 'warning', outcome.cause?.message ?? `Hook ${hook.name} failed.`, Date.now());
         break;
       }
       await sleep('1s', { summary: `try hook ${hook.name} again` });

@@ -5,14 +5,13 @@ import {
   ParentClosePolicy,
   startChild,
 } from '@temporalio/workflow';
-import { inheritanceOf, ordersFor } from '../../model/pool/orders.js';
-import { entry, type Child, type PoolState } from '../../model/pool/state.js';
-import { loseChild } from '../../model/pool/reports.js';
-import { NODE_WORKFLOW, nodeWorkflowId } from '../../model/api/names.js';
-import type { NodeInput } from '../../model/node/orders.js';
+import { inheritanceOf, ordersFor } from '../ledger/briefing.js';
+import { entry, type Child, type Ledger } from '../ledger/ledger.js';
+import { loseChild } from '../ledger/reports.js';
+import { NODE_WORKFLOW, nodeWorkflowId } from '../../../model/api/names.js';
+import type { NodeInput } from '../orders.js';
 import { label, watching } from '../activities.js';
-import { ordersSignal } from '../messages.js';
-import { searchAttributes } from '../search.js';
+import { searchAttributes } from '../../search.js';
 import { Background } from './background.js';
 import type { Inbox } from './inbox.js';
 
@@ -25,13 +24,13 @@ const MAX_BYTES_AT_ONCE = 2_000_000;
 export class Courier {
   /** Children with tickets up to this were started by earlier runs. */
   private readonly lastInheritedTicket: number;
-  private readonly lookout: Background;
+  readonly lookout: Background;
 
   constructor(
-    private readonly state: PoolState,
+    private readonly ledger: Ledger,
     private readonly inbox: Inbox,
   ) {
-    this.lastInheritedTicket = state.lastTicket;
+    this.lastInheritedTicket = ledger.lastTicket;
     this.lookout = new Background(inbox);
   }
 
@@ -40,7 +39,7 @@ export class Courier {
    * over goes out with the next plan's dismissal, if there is one.
    */
   async deliver(mustStop: (rounds: number) => boolean): Promise<{ rounds: number; isWhole: boolean }> {
-    const children = Object.entries(this.state.children).filter(([, child]) => child.retryAtMs === undefined);
+    const children = Object.entries(this.ledger.children).filter(([, child]) => child.retryAtMs === undefined);
     this.watchInherited(children.filter(([, child]) => child.ticket <= this.lastInheritedTicket));
     const due = children.filter(([, child]) => child.delivered < child.sequence);
     const permits = due.filter(([, child]) => child.permit);
@@ -51,7 +50,7 @@ export class Courier {
 
     // Permits are not paced: they leave with their plan, before a pause or a halt can be applied.
     const [, first] = permits[0] ?? [];
-    const fitting = first ? Math.ceil(MAX_BYTES_AT_ONCE / JSON.stringify(ordersFor(this.state, first)).length) : 0;
+    const fitting = first ? Math.ceil(MAX_BYTES_AT_ONCE / JSON.stringify(ordersFor(this.ledger, first)).length) : 0;
     let rounds = 0;
     while (queue.length > others.length || (queue.length > 0 && (rounds === 0 || !mustStop(rounds)))) {
       await deliverNext(Math.max(DELIVERIES_AT_ONCE, Math.min(fitting, queue.length - others.length)));
@@ -69,16 +68,16 @@ export class Courier {
   }
 
   private send(name: string, child: Child): Promise<void> {
-    return getExternalWorkflowHandle(nodeWorkflowId(name)).signal(ordersSignal, ordersFor(this.state, child));
+    return getExternalWorkflowHandle(nodeWorkflowId(name)).signal('orders', ordersFor(this.ledger, child));
   }
 
   private async start(name: string, child: Child): Promise<void> {
-    const { rollout, searchable } = this.state;
+    const { rollout, searchable } = this.ledger;
     const { ticket, uid, target } = child;
     const input: NodeInput = {
       node: { rollout, name, uid },
-      orders: ordersFor(this.state, child),
-      inheritance: inheritanceOf(this.state, name, child),
+      orders: ordersFor(this.ledger, child),
+      inheritance: inheritanceOf(this.ledger, name, child),
       searchable,
     };
     try {
@@ -104,8 +103,8 @@ export class Courier {
   }
 
   private lose(name: string, ticket: number, how: 'closed' | 'collided'): void {
-    if (entry(this.state.children, name)?.ticket !== ticket) return;
-    this.inbox.post((state, nowMs) => loseChild(state, name, ticket, how, nowMs));
+    if (entry(this.ledger.children, name)?.ticket !== ticket) return;
+    this.inbox.post((ledger, nowMs) => loseChild(ledger, name, ticket, how, nowMs));
   }
 
   /** One that only waits for a slot needs no watching: its loss shows when the slot is sent. */
@@ -114,7 +113,8 @@ export class Courier {
     this.lookout.keep(isNeeded ? 'inherited' : undefined, async () => {
       const tickets = new Map(inherited.map(([name, { ticket }]) => [name, ticket]));
       const lost = await watching('watch the children of earlier runs').watchChildren([...tickets.keys()]);
-      return (state, nowMs) => lost.forEach((name) => loseChild(state, name, tickets.get(name) ?? 0, 'closed', nowMs));
+      return (ledger, nowMs) =>
+        lost.forEach((name) => loseChild(ledger, name, tickets.get(name) ?? 0, 'closed', nowMs));
     });
   }
 }

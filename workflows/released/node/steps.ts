@@ -1,12 +1,8 @@
 import { ActivityFailure, CancelledFailure } from '@temporalio/workflow';
-import type { Drained, DrainMemory, DrainResult, DrainTally } from '../../activities/node/drain.js';
-import type { RebootMemory, RebootResult } from '../../activities/node/reboot.js';
-import type { Staging } from '../../activities/node/stage.js';
-import type { Findings } from '../../activities/node/take-over.js';
-import type { Job, Outcome } from '../../activities/node/watch.js';
-import { CORDON_LIFTED } from '../../model/kube/drain.js';
-import type { Ending, NodeSettings } from '../../model/node/orders.js';
-import { acting } from '../activities.js';
+import type { DrainResult, Findings, RebootResult } from '../../../activities/released.js';
+import { CORDON_LIFTED } from '../../../model/kube/drain.js';
+import type { Ending, NodeSettings } from '../orders.js';
+import { acting, type Drained, type Job, type Outcome } from '../activities.js';
 import { Detour, type NodeRun, type StepOptions } from './run.js';
 
 /** Each step of a node: one activity, its timeout, and what its result means for the run. */
@@ -37,7 +33,7 @@ export async function revokePermit(node: NodeRun): Promise<void> {
   const { revokePermit } = acting(`revoke the permission of ${node.ref.name}`);
   const seconds = ({ rebootTimeoutSeconds }: NodeSettings): number =>
     Math.min(rebootTimeoutSeconds, failure ? FAILED_HOST_SECONDS : Infinity);
-  const { mayHaveRebooted } = await node.step<{ mayHaveRebooted: boolean }, object>(
+  const { mayHaveRebooted } = await node.step<{ mayHaveRebooted: boolean }>(
     (job) => revokePermit({ ...job, target, bootIdBefore: unproven.bootId, previousImage: story.previousImage }),
     { timeout: { reason: 'Revoking', seconds, what: 'heard from' }, newsAfterMs: QUICK_NEWS_MS, persists: 'through' },
   );
@@ -45,9 +41,9 @@ export async function revokePermit(node: NodeRun): Promise<void> {
   if (!mayHaveRebooted && !failure) node.unproven = unproven.earlier;
 }
 
-export function stage(node: NodeRun): Promise<Staging> {
+export function stage(node: NodeRun): Promise<'staged' | 'booted'> {
   const { stageImage } = acting(`stage ${node.ref.name}`);
-  return node.step<Staging, object>((job) => stageImage({ ...job, target: node.target }), {
+  return node.step<'staged' | 'booted'>((job) => stageImage({ ...job, target: node.target }), {
     timeout: { reason: 'StageTimeout', seconds: (settings) => settings.stageTimeoutSeconds, what: 'staged' },
     newsAfterMs: SLOW_NEWS_MS,
   });
@@ -56,7 +52,7 @@ export function stage(node: NodeRun): Promise<Staging> {
 export async function runChecks(node: NodeRun, when: 'before' | 'after'): Promise<void> {
   if (node.orders.settings[`${when}RebootChecks`].length === 0) return;
   const { runChecks } = acting(`${when}-reboot checks on ${node.ref.name}`);
-  await node.step<'passed', object>((job) => runChecks({ ...job, when }), {
+  await node.step<'passed'>((job) => runChecks({ ...job, when }), {
     timeout: { reason: 'CheckTimeout', seconds: (settings) => settings.checkTimeoutSeconds, what: 'cleared' },
     newsAfterMs: QUICK_NEWS_MS,
     persists: when === 'after' ? 'through' : undefined,
@@ -71,7 +67,7 @@ export async function callHooks(
   const { occasion } = node;
   for (const { name } of node.orders.settings.hooks.filter((hook) => hook.type === type)) {
     const { callNodeHook } = acting(`${type} hook ${name} for ${node.ref.name}`);
-    await node.step<'passed', object>((job) => callNodeHook({ ...job, type, name, occasion, image }), {
+    await node.step<'passed'>((job) => callNodeHook({ ...job, type, name, occasion, image }), {
       newsAfterMs: QUICK_NEWS_MS,
     });
   }
@@ -79,14 +75,14 @@ export async function callHooks(
 
 export async function drain(node: NodeRun): Promise<Drained> {
   const { drainNode } = acting(`drain ${node.ref.name}`);
-  const call = async (job: Job<DrainMemory>): Promise<Outcome<DrainResult, DrainMemory>> => {
+  const call = async (job: Job): Promise<Outcome<DrainResult>> => {
     const outcome = await drainNode({ ...job, target: node.target }).catch((error: unknown) => {
       const details =
         error instanceof ActivityFailure && error.cause instanceof CancelledFailure ? error.cause.details : [];
-      node.story.evictions += (details[0] as Partial<DrainTally> | undefined)?.evictions ?? 0;
+      node.story.evictions += (details[0] as { evictions?: number } | undefined)?.evictions ?? 0;
       throw error;
     });
-    node.story.evictions += outcome.evictions;
+    node.story.evictions += outcome.evictions ?? 0;
     return outcome;
   };
   const { drained } = await node.step(call, {
@@ -113,7 +109,7 @@ export async function reboot(node: NodeRun, { baseline, daemonSets, earlyTolerat
   const permit = { baseline, earlyTolerators, notAfterMs: node.orders.permit?.notAfterMs };
   // A cancelled call's memory is lost: it may have written the permission, or seen the node well.
   let wasCancelled = false;
-  const call = async (job: Job<RebootMemory>): Promise<Outcome<RebootResult, RebootMemory>> => {
+  const call = async (job: Job): Promise<Outcome<RebootResult>> => {
     const memory = wasCancelled ? { ...job.memory, hasTried: true } : job.memory;
     const deadlineMs =
       wasCancelled && job.deadlineMs ? Math.max(job.deadlineMs, Date.now() + RELOOK_MS) : job.deadlineMs;
@@ -152,7 +148,7 @@ export async function verify(node: NodeRun, { anyImage = false, keepsPermit = fa
     bootIdBefore: unproven?.bootId,
     daemonSets: unproven?.daemonSets,
   };
-  await node.step<'well', RebootMemory>((job) => verifyNode({ ...job, target, expected, keepsPermit }), WELL);
+  await node.step<unknown>((job) => verifyNode({ ...job, target, expected, keepsPermit }), WELL);
   node.permitStands = false;
   node.hasRebooted = true;
 }
@@ -160,7 +156,7 @@ export async function verify(node: NodeRun, { anyImage = false, keepsPermit = fa
 export async function release(node: NodeRun, ending: Ending): Promise<void> {
   const { releaseNode } = acting(`release ${node.ref.name}`);
   await node.enter('Releasing');
-  await node.step<'released', object>((job) => releaseNode({ ...job, ending, hasRebooted: node.hasRebooted }), {
+  await node.step<'released'>((job) => releaseNode({ ...job, ending, hasRebooted: node.hasRebooted }), {
     newsAfterMs: QUICK_NEWS_MS,
     persists: 'always',
   });

@@ -1,23 +1,16 @@
 import { markCheck, markSlot, removeAnnotations, undo } from '../../adapters/kube/node-writes.js';
 import { listSome } from '../../model/text/text.js';
+import type { CheckJob, Outcome } from '../../model/node/activities.js';
 import type { Services } from '../services.js';
-import { done, watchNode, pending, type Job, type Outcome } from './watch.js';
-
-export interface ChecksMemory {
-  hasPassed?: boolean;
-}
-
-export interface ChecksJob extends Job<ChecksMemory> {
-  when: 'before' | 'after';
-}
+import { done, watchNode, pending } from './watch.js';
 
 /** The Container Linux protocol: our label schedules the checks' DaemonSets, and each answers with an annotation. */
-export function runChecks(services: Services, job: ChecksJob): Promise<Outcome<'passed', ChecksMemory>> {
+export function check(services: Services, job: CheckJob): Promise<Outcome<'passed'>> {
   const { kube } = services;
   const { settings, when } = job;
   const checks = when === 'before' ? settings.beforeRebootChecks : settings.afterRebootChecks;
   const label = `${settings.annotationPrefix}${when}-reboot`;
-  return watchNode<'passed', ChecksMemory>(services, job, {}, ({ observed, attempt }) => {
+  return watchNode<'passed', { hasPassed?: boolean }>(services, job, ({ observed, attempt }) => {
     observed.distrust();
     return async () => {
       if (!attempt.memory.hasPassed && !(observed.node.ours.checks && observed.node.labels[label] === 'true')) {
@@ -26,9 +19,7 @@ export function runChecks(services: Services, job: ChecksJob): Promise<Outcome<'
         observed.node = await removeAnnotations(kube, observed.node, checks);
         observed.node = await markCheck(kube, observed.node, label);
       }
-      const open = attempt.memory.hasPassed
-        ? []
-        : checks.filter((check) => observed.node.annotations[check] !== 'true');
+      const open = attempt.memory.hasPassed ? [] : checks.filter((name) => observed.node.annotations[name] !== 'true');
       if (open.length > 0)
         return pending({ reason: 'Checks', message: `Waiting for ${when}-reboot check ${listSome(open)}.` });
       attempt.memory.hasPassed = true;

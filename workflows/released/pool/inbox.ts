@@ -1,9 +1,9 @@
 import { condition } from '@temporalio/workflow';
-import type { PoolState } from '../../model/pool/state.js';
+import type { Ledger } from '../ledger/ledger.js';
 
-type Change = (state: PoolState, nowMs: number) => void;
+type Change = (ledger: Ledger, nowMs: number) => void;
 
-/** Handlers and background work leave their changes here, so that the state stands still while a plan is made. */
+/** Handlers and background work leave their changes here, so that the ledger stands still while a plan is made. */
 export class Inbox {
   private changes: Change[] = [];
   /** Someone has asked for something since the last plan began, which makes that plan void. */
@@ -23,9 +23,9 @@ export class Inbox {
     this.post(change);
   }
 
-  applyTo(state: PoolState): void {
+  applyTo(ledger: Ledger): void {
     this.hasRequest = false;
-    for (const change of this.changes.splice(0)) change(state, Date.now());
+    for (const change of this.changes.splice(0)) change(ledger, Date.now());
   }
 
   arrival(): Promise<void> {

@@ -1,8 +1,7 @@
 import { CancellationScope, condition, setCurrentDetails, upsertSearchAttributes } from '@temporalio/workflow';
-import type { Job, Outcome } from '../../activities/node/watch.js';
-import { nodeDetails } from '../../model/status/details.js';
-import { SEARCH_ATTRIBUTES } from '../../model/api/names.js';
-import { ORDINARY_WAITS } from '../../model/status/ordinary-waits.js';
+import { nodeDetails } from '../../../model/status/details.js';
+import { SEARCH_ATTRIBUTES } from '../../../model/api/names.js';
+import { ORDINARY_WAITS } from '../../../model/status/ordinary-waits.js';
 import {
   answers,
   type Dismissal,
@@ -13,7 +12,7 @@ import {
   type Orders,
   type Report,
   type Target,
-} from '../../model/node/orders.js';
+} from '../orders.js';
 import {
   timestamp,
   waitFor,
@@ -21,8 +20,8 @@ import {
   type NodePhase,
   type NodeStory,
   type Reason,
-} from '../../model/status/status.js';
-import { locally } from '../activities.js';
+} from '../../../model/status/status.js';
+import { locally, type Job, type Outcome } from '../activities.js';
 
 const MAX_PHASES_KEPT = 50;
 const MAX_FALSE_STARTS = 5;
@@ -186,20 +185,17 @@ export class NodeRun {
   }
 
   /** Runs an activity to its result: passes its news on, and cancels it when the orders change. */
-  async step<Result, Memory>(
-    call: (job: Job<Memory>) => Promise<Outcome<Result, Memory>>,
-    options: StepOptions,
-  ): Promise<Result> {
+  async step<Result>(call: (job: Job) => Promise<Outcome<Result>>, options: StepOptions): Promise<Result> {
     const startedAtMs = Date.now();
     const persists = this.isPatient ? undefined : options.persists;
-    let memory: Memory | undefined;
+    let memory: object | undefined;
     for (;;) {
       this.leaveIfInterrupted(persists);
       const { settings } = this.orders;
       const seconds = this.isPatient ? 0 : (options.timeout?.seconds(settings) ?? 0);
       const afterMs = options.newsAfterMs * 2 ** Math.max(0, this.newsCount - PROMPT_NEWS);
       const { reason, message } = this.story.wait;
-      const job: Job<Memory> = {
+      const job: Job = {
         node: this.ref,
         settings,
         deadlineMs: seconds > 0 ? startedAtMs + seconds * 1000 : undefined,

@@ -1,12 +1,12 @@
 import { condition, log, setCurrentDetails, upsertSearchAttributes } from '@temporalio/workflow';
-import type { Announcement } from '../../activities/pool/announce.js';
-import { poolDetails } from '../../model/status/details.js';
-import { referenceTo } from '../../model/image/image.js';
-import type { PoolState } from '../../model/pool/state.js';
-import type { Reason, RolloutStatus } from '../../model/status/status.js';
-import { messageOf } from '../../model/text/text.js';
+import type { Announcement } from '../../../model/pool/publish.js';
+import { poolDetails } from '../../../model/status/details.js';
+import { referenceTo } from '../../../model/image/image.js';
+import type { Ledger } from '../ledger/ledger.js';
+import type { Reason, RolloutStatus } from '../../../model/status/status.js';
+import { messageOf } from '../../../model/text/text.js';
 import { telling } from '../activities.js';
-import { searchAttributes } from '../search.js';
+import { searchAttributes } from '../../search.js';
 
 const DEFAULT_STALL_MS = 30 * 60_000;
 const LAST_WORD_MS = 10_000;
@@ -30,25 +30,25 @@ export class Herald {
   private shown?: string;
   private wasResting = false;
 
-  constructor(private readonly state: PoolState) {}
+  constructor(private readonly ledger: Ledger) {}
 
   private get stallMs(): number {
-    return this.state.stallAfterMs ?? DEFAULT_STALL_MS;
+    return this.ledger.stallAfterMs ?? DEFAULT_STALL_MS;
   }
 
   /** When the rollout will count as stalled, if nothing moves before then. */
   get stallsAtMs(): number | undefined {
-    const { status, progressAtMs } = this.state;
-    const isChosen = status.phase === 'Halted' || status.waits.some(({ reason }) => CHOSEN.includes(reason));
+    const { outlook, progressAtMs } = this.ledger;
+    const isChosen = outlook.phase === 'Halted' || outlook.waits.some(({ reason }) => CHOSEN.includes(reason));
     return isChosen || progressAtMs + this.stallMs <= Date.now() ? undefined : progressAtMs + this.stallMs;
   }
 
   publish(status: RolloutStatus): void {
-    const { state } = this;
+    const { ledger } = this;
     const { phase, waits, pool } = status;
     setCurrentDetails(poolDetails(status));
-    const image = state.image ? referenceTo(state.image) : status.image.ref;
-    if (state.searchable && this.shown !== phase + image)
+    const image = ledger.image ? referenceTo(ledger.image) : status.image.ref;
+    if (ledger.searchable && this.shown !== phase + image)
       upsertSearchAttributes(searchAttributes({ pool, phase, image }));
     this.shown = phase + image;
 
@@ -59,11 +59,11 @@ export class Herald {
         .trim();
     const consents = waits.filter(({ reason }) => CONSENT.includes(reason));
     const isChosen = waits.some(({ reason }) => CHOSEN.includes(reason));
-    if (isChosen || this.wasResting) state.progressAtMs = Date.now();
+    if (isChosen || this.wasResting) ledger.progressAtMs = Date.now();
     this.wasResting = isChosen || phase === 'Halted';
     if (phase === 'Halted') this.announceOnce('Halted', `Halted. ${sentences(...waits)}`);
     else if (consents.length > 0) this.announceOnce('WaitingForApproval', sentences(...consents));
-    else if (state.progressAtMs + this.stallMs > Date.now()) delete state.announced;
+    else if (ledger.progressAtMs + this.stallMs > Date.now()) delete ledger.announced;
     else
       this.announceOnce(
         'Stalled',
@@ -72,7 +72,7 @@ export class Herald {
   }
 
   announce(event: Announcement['event'], message: string): void {
-    const { rollout, pool, image } = this.state;
+    const { rollout, pool, image } = this.ledger;
     const hooks = pool.spec.rollout.hooks.filter(({ type }) => type === 'event');
     const announcement = {
       rollout,
@@ -95,8 +95,8 @@ export class Herald {
   }
 
   private announceOnce(event: Announcement['event'], message: string): void {
-    const key = event === 'WaitingForApproval' ? `${this.state.round} ${message}` : event;
-    if (this.state.announced !== key) this.announce(event, message);
-    this.state.announced = key;
+    const key = event === 'WaitingForApproval' ? `${this.ledger.round} ${message}` : event;
+    if (this.ledger.announced !== key) this.announce(event, message);
+    this.ledger.announced = key;
   }
 }

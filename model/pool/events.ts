@@ -1,0 +1,130 @@
+import { poolWorkflowId, REPORT_SIGNAL } from '../api/names.js';
+import { parseRequest, REQUEST_NAMES } from '../api/schema/request.js';
+import type { ResolvedImage } from '../image/image.js';
+import { clip } from '../text/text.js';
+import { applyFinalHookResult, beginClosing } from './closing.js';
+import type { PoolEvent } from './effects.js';
+import { readUpdate } from './input.js';
+import { migrateReport } from './migrate.js';
+import type { Pass } from './pass.js';
+import { announce } from './publish.js';
+import { applyReport, loseChild } from './reports.js';
+import { applyRequest, applySpec } from './requests.js';
+import { entry, notify, type PoolState } from './state.js';
+import { applyTaskResult, type TaskResult } from './tasks.js';
+
+type EventOf<Kind> = Extract<PoolEvent, { kind: Kind }>;
+
+/** Changes the state for one event. It needs no view of the cluster, so a pause or an abort lands during an outage too. */
+export function applyEvent(pass: Pass, event: PoolEvent): void {
+  const { state, nowMs } = pass;
+  switch (event.kind) {
+    case 'started':
+      state.verification = { signals: [] };
+      return;
+    case 'resumed':
+      return resume(state);
+    case 'signal':
+      return state.verification ? void state.verification.signals.push(event) : applySignal(pass, event);
+    case 'update': {
+      const { id, manifest, options } = event;
+      const input = readUpdate(manifest, options, poolWorkflowId(state.rollout.pool), false);
+      if (input.failure) pass.effects.push({ kind: 'reply', id, failure: input.failure });
+      else state.updates.push({ id, ...input });
+      return;
+    }
+    case 'cancelled':
+      state.aborting = true;
+      if (!state.verification) return;
+      endVerification(pass);
+      return beginClosing(pass, { phase: 'Aborted' });
+    case 'childLost':
+      return loseChild(state, event.node, event.ticket, event.how, nowMs);
+    case 'ended':
+      return applyEnd(pass, event);
+  }
+}
+
+function resume(state: PoolState): void {
+  state.run = { operations: {}, lastOperation: state.run.lastOperation, lastInheritedTicket: state.lastTicket };
+  delete state.task;
+  // A child that is yet to be started belongs to this run. As an inherited one, it would be taken for lost.
+  for (const child of Object.values(state.children)) if (child.delivered === 0) child.ticket = ++state.lastTicket;
+}
+
+function applySignal({ state, nowMs }: Pass, { name, payload }: EventOf<'signal'>): void {
+  const warn = (message: string): void => notify(state, 'warning', message, nowMs);
+  if (name === REPORT_SIGNAL) {
+    const report = migrateReport(state, payload);
+    return report && applyReport(state, report, nowMs);
+  }
+  const known = REQUEST_NAMES.find((each) => each === name);
+  if (!known) return warn(`There is no signal "${clip(name, 50)}". There are: ${REQUEST_NAMES.join(', ')}.`);
+  const parsed = parseRequest(known, payload);
+  if (!parsed.ok) warn(`${name} was refused: ${parsed.problem}`);
+  else if (state.closing) warn(`${name} was refused: the rollout has ended.`);
+  else applyRequest(state, parsed.value, nowMs);
+}
+
+function applyEnd(pass: Pass, event: EventOf<'ended'>): void {
+  const { state, nowMs } = pass;
+  const { result, failure } = event;
+  const name = pass.ended(event.id);
+  if (name === 'verifyCluster' || name === 'verifyPool') return applyVerification(pass, name, event);
+  if (name === 'verifyUpdate') return answerUpdate(pass, event);
+  if (name === 'finalize') return applyFinalHookResult(pass, failure ? undefined : (result as TaskResult));
+  if (name && failure) return notify(state, 'warning', `The activity for ${name} failed: ${failure.message}`, nowMs);
+  if (name === 'task') return applyTaskResult(state, result as TaskResult);
+  if (name !== 'watchChildren') return;
+  for (const node of result as string[]) {
+    const { ticket = Infinity } = entry(state.children, node) ?? {};
+    if (ticket <= state.run.lastInheritedTicket) loseChild(state, node, ticket, 'closed', nowMs);
+  }
+}
+
+/** Verification touches no node, so whatever it refuses has done no harm. */
+function applyVerification(
+  pass: Pass,
+  name: 'verifyCluster' | 'verifyPool',
+  { result, failure }: EventOf<'ended'>,
+): void {
+  const { state } = pass;
+  const { verification } = state;
+  if (!verification) return;
+  if (name === 'verifyPool') {
+    Object.assign(verification, { hasImage: true, imageFailure: failure });
+    if (!failure) state.image = result as ResolvedImage | undefined;
+  } else if (!failure) {
+    ({ clusterUid: state.rollout.clusterUid, searchable: state.searchable } = result as {
+      clusterUid: string;
+      searchable: boolean;
+    });
+    verification.hasCluster = true;
+  }
+  // If both fail, the cluster's fault is the one to name.
+  const refusal = name === 'verifyCluster' && failure ? failure : verification.hasCluster && verification.imageFailure;
+  if (!refusal && !(verification.hasCluster && verification.hasImage)) return;
+  if (!refusal) announce(pass, 'Started', describeStart(state));
+  endVerification(pass);
+  if (refusal) beginClosing(pass, { failure: refusal });
+}
+
+function endVerification(pass: Pass): void {
+  const signals = pass.state.verification?.signals ?? [];
+  delete pass.state.verification;
+  pass.cancel('verifyCluster', 'verifyPool');
+  for (const signal of signals) applySignal(pass, signal);
+}
+
+function describeStart({ direction, pool: { spec } }: PoolState): string {
+  if (direction === 'back') return `Rolling back from ${spec.image.ref}.`;
+  return spec.reboot?.keepImage ? 'Rebooting.' : `Rolling out ${spec.image.ref}.`;
+}
+
+function answerUpdate({ state, effects, nowMs }: Pass, { result, failure }: EventOf<'ended'>): void {
+  const update = state.updates.shift();
+  if (!update) return;
+  const image = result as ResolvedImage | undefined;
+  if (!failure) applySpec(state, { ...update, image }, nowMs);
+  effects.push({ kind: 'reply', id: update.id, failure, result: { digest: image?.digest } });
+}

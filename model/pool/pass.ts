@@ -1,0 +1,59 @@
+import type { ActivityKind, Effect, Operation } from './effects.js';
+import type { OperationName, PoolState } from './state.js';
+
+/** One call of `reconcile`: the state that it changes, and the effects that it has decided on so far. */
+export class Pass {
+  readonly effects: Effect[] = [];
+
+  constructor(
+    readonly state: PoolState,
+    readonly nowMs: number,
+  ) {}
+
+  isRunning(name: OperationName): boolean {
+    return this.state.run.operations[name] !== undefined;
+  }
+
+  /** Starts the operation unless it is running with this key, and cancels it if it is running with another. */
+  keep(name: OperationName, make: () => Operation, key: string | number = ''): void {
+    const { run } = this.state;
+    if (run.operations[name]?.key === key) return;
+    this.cancel(name);
+    const id = ++run.lastOperation;
+    run.operations[name] = { id, key };
+    this.effects.push({ ...make(), id });
+  }
+
+  cancel(...names: OperationName[]): void {
+    const { operations } = this.state.run;
+    for (const name of names) {
+      if (operations[name]) this.effects.push({ kind: 'cancel', id: operations[name].id });
+      delete operations[name];
+    }
+  }
+
+  /** The name of an operation that has ended. Undefined if it had been cancelled. */
+  ended(id: number): OperationName | undefined {
+    const { operations } = this.state.run;
+    const name = (Object.keys(operations) as OperationName[]).find((each) => operations[each]?.id === id);
+    if (name) delete operations[name];
+    return name;
+  }
+
+  /** The timer is only ever brought forward: moving one costs events, and a needless pass costs little. */
+  wakeBy(atMs: number | undefined, summary: string): void {
+    if (atMs === undefined || Number(this.state.run.operations.timer?.key) <= atMs) return;
+    this.keep('timer', () => ({ kind: 'timer', ms: Math.max(1, atMs - this.nowMs), summary }), atMs);
+  }
+}
+
+export function activity(as: ActivityKind, summary: string, name: string, ...args: unknown[]): Operation {
+  // The arguments travel inside JSON, where an undefined one would become null.
+  return {
+    kind: 'activity',
+    as,
+    summary,
+    activity: name,
+    args: args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1),
+  };
+}

@@ -1,0 +1,139 @@
+import { waitFor, type Cause } from '../status/status.js';
+import { messageOf } from '../text/text.js';
+import { beginClosing, close } from './closing.js';
+import type { Effect, Next, ReconcileInput } from './effects.js';
+import { applyEvent } from './events.js';
+import { interestOf, type Interest } from './interest.js';
+import { assumeReleasedPhases } from './migrate.js';
+import { dispatchOrders } from './orders.js';
+import { activity, Pass } from './pass.js';
+import type { Observation } from './planner/draft.js';
+import { plan, type Plan } from './planner/plan.js';
+import { announce, announceWaits, publishSearchAttributes } from './publish.js';
+import { isWaitingForSlot, notify, type PoolState } from './state.js';
+import { applyStep } from './steps.js';
+import { keepTask } from './tasks.js';
+
+/** A plan's cost grows with the pool, so a large pool lets reports gather between plans. */
+const BATCH_MS_A_MEMBER = 0.4;
+const PLANNER_RETRY_MS = 10_000;
+/** With this many children moving, a run waits for their reports to stop before it continues as new. */
+const BUSY_CHILDREN = 10;
+const QUIET_SECONDS = 5;
+
+/** The cluster, with a way to tell when what matters of it has changed. Or else why it cannot be seen. */
+export type Seen = (Omit<Observation, 'nowMs'> & { fingerprintOf(interest: Interest): string }) | { outage: string };
+
+/** Every decision of a pool's rollout. It changes `state` in place. None of it is replayed. */
+export async function reconcile(
+  state: PoolState,
+  { events, nowMs, isHistoryLong }: Omit<ReconcileInput, 'state'>,
+  observe: (state: PoolState) => Promise<Seen> | Seen,
+): Promise<{ effects: Effect[]; next: Next; plan?: Plan }> {
+  const pass = new Pass(state, nowMs);
+  const { effects } = pass;
+  for (const event of events) {
+    try {
+      applyEvent(pass, event);
+    } catch (error) {
+      // Anyone can send any payload, and one bad event must not keep a later pause or abort from landing.
+      notify(state, 'warning', `An event of the kind ${event.kind} could not be applied: ${messageOf(error)}`, nowMs);
+    }
+  }
+  if (state.closing) return { effects, next: close(pass, state.closing) };
+  if (state.verification) return { effects, next: verify(pass) };
+
+  const seen = await observe(state);
+  const planned = makePlan(pass, seen);
+  if (planned?.finish && state.updates.length === 0) beginClosing(pass, { phase: planned.finish });
+  if (state.closing) return { effects, next: close(pass, state.closing), plan: planned };
+
+  publishSearchAttributes(pass);
+  const stallAtMs = announceWaits(pass);
+  assumeReleasedPhases(state, nowMs);
+  effects.push(...dispatchOrders(state));
+  if (isHistoryLong && !state.aborting && state.updates.length === 0) return { effects, next: continueAsNew(pass) };
+  if (planned?.again) return { effects, next: { kind: 'again' }, plan: planned };
+
+  verifyNextUpdate(pass);
+  watchInheritedChildren(pass);
+  if ('outage' in seen)
+    pass.keep('watch', () => activity('watch', 'wait for the cluster', 'awaitCluster', state.rollout));
+  else if (!planned) pass.wakeBy(nowMs + PLANNER_RETRY_MS, 'plan again');
+  else follow(pass, planned, (interest) => seen.fingerprintOf(interest), stallAtMs);
+  const batchMs = Object.keys(state.members).length * BATCH_MS_A_MEMBER;
+  return { effects, next: { kind: 'wait', batchMs }, plan: planned };
+}
+
+function verify(pass: Pass): Next {
+  const { pool, image, verification } = pass.state;
+  if (!verification?.hasCluster)
+    pass.keep('verifyCluster', () => activity('verify', 'verify the cluster', 'verifyCluster'));
+  if (!verification?.hasImage)
+    pass.keep('verifyPool', () => activity('verify', 'verify the pool and its image', 'verifyPool', pool, image));
+  return { kind: 'wait', batchMs: 0 };
+}
+
+/** Undefined if there is no plan. Nothing is granted or permitted then, and the status says why. */
+function makePlan(pass: Pass, seen: Seen): Plan | undefined {
+  const { state, nowMs } = pass;
+  const wait = (cause: Cause): undefined => {
+    const waits = [waitFor(cause, nowMs, state.status.waits[0])];
+    state.status = { ...state.status, phase: 'Waiting', waits, estimatedFinish: undefined };
+  };
+  if ('outage' in seen) return wait({ reason: 'ClusterUnreachable', message: seen.outage });
+  let planned: Plan;
+  try {
+    planned = plan(state, { ...seen, nowMs });
+  } catch (error) {
+    return wait({ reason: 'PlannerFailed', message: `The planner failed: ${messageOf(error)}` });
+  }
+  for (const step of planned.steps) {
+    applyStep(state, step, nowMs);
+    if (step.kind === 'rollBack') announce(pass, 'Halted', `Halted, and rolling back. ${step.why}`);
+  }
+  state.status = planned.status;
+  return planned;
+}
+
+/** Keeps what the plan asks for running until the next plan. */
+function follow(pass: Pass, planned: Plan, fingerprintOf: (interest: Interest) => string, stallAtMs = Infinity): void {
+  const { rollout, pool, status } = pass.state;
+  const { task, cleanups, wakeAtMs = Infinity, watchClosely } = planned;
+  const interest = interestOf(pool, watchClosely);
+  const fingerprint = fingerprintOf(interest);
+  const watch = activity('watch', 'watch the pool', 'watchPool', rollout, interest, fingerprint);
+  pass.keep('watch', () => watch, JSON.stringify([fingerprint, interest]));
+  keepTask(pass, task);
+  if (cleanups.length > 0)
+    pass.keep('cleanups', () => activity('write', 'tidy up nodes', 'tidyNodes', rollout, cleanups));
+  if (stallAtMs < wakeAtMs) pass.wakeBy(stallAtMs, 'check for a stall');
+  else pass.wakeBy(planned.wakeAtMs, status.waits[0] ? `wait: ${status.waits[0].reason}` : 'plan again');
+}
+
+/** One at a time and in order, so that a slow registry cannot let an older spec win. */
+function verifyNextUpdate(pass: Pass): void {
+  const { updates, pool, image } = pass.state;
+  const next = updates[0]?.pool;
+  const known = next?.spec.image.ref === pool.spec.image.ref ? image : undefined;
+  if (next) pass.keep('verifyUpdate', () => activity('verify', 'verify the new spec', 'verifyPool', next, known));
+}
+
+/** A child that only waits for a slot needs no watching: its loss shows when the slot is sent. */
+function watchInheritedChildren(pass: Pass): void {
+  const { children, run } = pass.state;
+  const inherited = Object.entries(children).filter(
+    ([, { ticket, retryAtMs }]) => ticket <= run.lastInheritedTicket && retryAtMs === undefined,
+  );
+  if (inherited.every(([, child]) => isWaitingForSlot(child))) return pass.cancel('watchChildren');
+  const names = inherited.map(([name]) => name);
+  pass.keep('watchChildren', () => activity('watch', 'watch the children of earlier runs', 'watchChildren', names));
+}
+
+function continueAsNew(pass: Pass): Next {
+  const { children, pool } = pass.state;
+  keepTask(pass, undefined);
+  pass.cancel('cleanups');
+  const moving = Object.values(children).filter((child) => !isWaitingForSlot(child)).length;
+  return { kind: 'continueAsNew', manifest: pool, quietSeconds: moving < BUSY_CHILDREN ? 0 : QUIET_SECONDS };
+}

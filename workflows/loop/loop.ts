@@ -1,0 +1,113 @@
+import {
+  allHandlersFinished,
+  ApplicationFailure,
+  condition,
+  upsertMemo,
+  upsertSearchAttributes,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Decision, Effect, Next, Rejection } from '../../model/pool/effects.js';
+import { unpack } from '../../model/pool/packing.js';
+import { applyPatch } from '../../model/pool/patch.js';
+import { localActivities } from '../activities.js';
+import { searchAttributes } from '../search.js';
+import { Dispatcher } from './dispatcher.js';
+import { EventQueue } from './event-queue.js';
+import { Operations } from './operations.js';
+
+/** An estimate, not the clock: that can be stale in a run that was loaded for a query, and a replay would differ. */
+const DELIVERY_ROUND_MS = 200;
+
+export type Exit = Exclude<Next, { kind: 'wait' | 'again' }>;
+
+export function failureOf({ type, message }: Rejection): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(message, type);
+}
+
+/** Passes events to the `reconcile` activity, records its decision and performs it. It knows no policy. */
+export class ReconcileLoop {
+  readonly events = new EventQueue();
+  state: object = {};
+  private readonly operations = new Operations(this.events);
+  private readonly dispatcher = new Dispatcher(this.events);
+  private readonly replies = new Map<number, Extract<Effect, { kind: 'reply' }>>();
+  private updates = 0;
+
+  /** Resolves when the run may end. Only a run that continues as new can still have events. */
+  async run(hooks: { isHistoryLong(): boolean; onDecision(): void }): Promise<Exit> {
+    const { events, dispatcher } = this;
+    for (;;) {
+      const { patch = {}, effects, next } = await this.reconcile(hooks.isHistoryLong());
+      applyPatch(this.state, patch);
+      hooks.onDecision();
+      for (const effect of effects) await this.perform(effect);
+
+      if (next.kind === 'wait' || next.kind === 'again') {
+        const leftMs = (rounds: number): number =>
+          (next.kind === 'wait' ? next.batchMs : 0) - rounds * DELIVERY_ROUND_MS;
+        const rounds = await dispatcher.send((sent) => events.hasRequest || (!events.isEmpty && leftMs(sent) <= 0));
+        if (next.kind === 'wait' && dispatcher.isIdle) await events.next(leftMs(rounds));
+      } else if (await this.prepareToExit(next)) {
+        return next;
+      }
+    }
+  }
+
+  /** The body of an update's handler. */
+  async update<Result>(manifest: unknown, options: unknown): Promise<Result> {
+    const id = ++this.updates;
+    this.events.pushRequest({ kind: 'update', id, manifest, options });
+    await condition(() => this.replies.has(id));
+    const { result, failure } = this.replies.get(id) ?? {};
+    this.replies.delete(id);
+    if (failure) throw failureOf(failure);
+    return result as Result;
+  }
+
+  private async reconcile(isHistoryLong: boolean): Promise<Decision> {
+    for (;;) {
+      const events = this.events.take();
+      // A replay finds the decision in the history, and encoding the state for each call would be most of its work.
+      const input = workflowInfo().unsafe.isReplaying
+        ? undefined
+        : { state: this.state, events, nowMs: Date.now(), isHistoryLong };
+      const decision = await localActivities('reconcile').reconcile(input);
+      // A decision that did not know of a pause must not permit a reboot, so a request that came meanwhile voids it.
+      if (decision && !this.events.hasRequest) return decision instanceof Uint8Array ? unpack(decision) : decision;
+      this.events.putBack(events);
+    }
+  }
+
+  private perform(effect: Effect): Promise<void> | void {
+    switch (effect.kind) {
+      case 'activity':
+      case 'timer':
+        return this.operations.start(effect.id, effect);
+      case 'cancel':
+        return this.operations.cancel(effect.id);
+      case 'awaitCancelled':
+        return this.operations.awaitCancelled();
+      case 'notify':
+        return this.operations.notify(effect);
+      case 'dispatch':
+        return this.dispatcher.add(effect);
+      case 'reply':
+        return void this.replies.set(effect.id, effect);
+      case 'searchAttributes':
+        return upsertSearchAttributes(searchAttributes(effect.values));
+      case 'memo':
+        return upsertMemo(effect.values);
+    }
+  }
+
+  /** False if something came meanwhile that this run has to answer. */
+  private async prepareToExit(exit: Exit): Promise<boolean> {
+    const { events, operations } = this;
+    await this.dispatcher.send(() => false);
+    // A report that arrives as a run continues as new fails that workflow task, and queries then wait for a whole replay.
+    if (exit.kind === 'continueAsNew') await events.quiet(exit.quietSeconds);
+    await Promise.all([operations.awaitCancelled(), operations.awaitNotifications()]);
+    await condition(() => allHandlersFinished() || events.hasRequest);
+    return exit.kind === 'continueAsNew' ? allHandlersFinished() : !events.hasRequest;
+  }
+}

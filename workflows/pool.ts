@@ -1,0 +1,97 @@
+import {
+  CancellationScope,
+  makeContinueAsNewFunc,
+  patched,
+  setCurrentDetails,
+  setDefaultSignalHandler,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { REPORT_SIGNAL } from '../model/api/names.js';
+import type { RolloutOptions } from '../model/api/requests.js';
+import { REQUEST_NAMES } from '../model/api/schema/request.js';
+import type { PoolEvent } from '../model/pool/effects.js';
+import { readUpdate } from '../model/pool/input.js';
+import { migrate } from '../model/pool/migrate.js';
+import { pack, unpack } from '../model/pool/packing.js';
+import type { PoolState } from '../model/pool/state.js';
+import { poolDetails } from '../model/status/details.js';
+import type { RolloutSummary } from '../model/status/status.js';
+import { briefOf, memberStatusOf, statusOf } from '../model/status/views.js';
+import { failureOf, ReconcileLoop } from './loop/loop.js';
+import { memberQuery, requestSignal, specQuery, statusQuery, updateSpecUpdate } from './messages.js';
+import * as released from './released/index.js';
+
+/** Rolls one pool. `carried` comes only from the run before this one. */
+export async function poolRollout(
+  manifest: unknown,
+  options?: RolloutOptions,
+  carried?: Uint8Array,
+): Promise<RolloutSummary> {
+  const loop = new ReconcileLoop();
+  const { workflowId, firstExecutionRunId: runId, continuedFromExecutionRunId } = workflowInfo();
+  if (!patched('reconcile-loop')) {
+    const result = await released.poolRollout([manifest, options, carried], {
+      validate,
+      update: loop.update.bind(loop),
+    });
+    if (!('version' in result)) return result;
+    resume(loop, result);
+  } else if (carried && continuedFromExecutionRunId) {
+    resume(loop, unpack(carried));
+  } else {
+    loop.events.push({ kind: 'started', manifest, options, workflowId, runId });
+  }
+  attachHandlers(loop);
+  const scope = CancellationScope.current();
+  scope.cancelRequested.catch(() => loop.events.pushRequest({ kind: 'cancelled' }));
+
+  const { continueAsNewAfterEvents } = options ?? {};
+  const hooks = {
+    isHistoryLong: () =>
+      workflowInfo().continueAsNewSuggested || workflowInfo().historyLength >= (continueAsNewAfterEvents ?? Infinity),
+    onDecision: () => 'version' in loop.state && setCurrentDetails(poolDetails(statusOf(migrate(loop.state)))),
+  };
+  for (;;) {
+    const exit = await CancellationScope.nonCancellable(() => loop.run(hooks));
+    if (exit.kind === 'fail') throw failureOf(exit.failure);
+    if (exit.kind === 'cancel') await scope.cancelRequested;
+    if (exit.kind !== 'continueAsNew') return (loop.state as { result: RolloutSummary }).result;
+    // A new run would not know that it was cancelled.
+    if (scope.consideredCancelled) continue;
+    const packed = pack({ ...loop.state, events: loop.events.take() });
+    return makeContinueAsNewFunc<typeof poolRollout>({})(exit.manifest, { continueAsNewAfterEvents }, packed);
+  }
+}
+
+function resume(loop: ReconcileLoop, { events = [], ...state }: { version: number; events?: PoolEvent[] }): void {
+  loop.state = state;
+  loop.events.putBack([{ kind: 'resumed' }, ...events]);
+}
+
+/** Queries and validators record no commands and are not replayed, so they use today's model directly. */
+function attachHandlers(loop: ReconcileLoop): void {
+  const state = (): PoolState => migrate(loop.state);
+  const receive = (name: string, payload: unknown): void =>
+    loop.events[name === REPORT_SIGNAL ? 'push' : 'pushRequest']({ kind: 'signal', name, payload });
+  // This one is first, so that signals which are waiting keep their order.
+  setDefaultSignalHandler(receive);
+  // The names are for the list in Temporal Web, and replace the handlers of a released run.
+  for (const name of [...REQUEST_NAMES, REPORT_SIGNAL])
+    setHandler(requestSignal(name), (payload) => receive(name, payload));
+  setHandler(statusQuery, () => statusOf(state()));
+  setHandler(memberQuery, (node) => memberStatusOf(state(), String(node)) ?? null);
+  setHandler(specQuery, () => briefOf(state()));
+  setHandler(updateSpecUpdate, (manifest, options) => loop.update(manifest, options), {
+    validator(manifest: unknown, options?: unknown) {
+      // An update can arrive with the start, before there is any state.
+      const { closing, aborting } = 'version' in loop.state ? state() : ({} as Partial<PoolState>);
+      validate(manifest, options, aborting === true || closing !== undefined);
+    },
+  });
+}
+
+function validate(manifest: unknown, options: unknown, isEnding: boolean): void {
+  const { failure } = readUpdate(manifest, options, workflowInfo().workflowId, isEnding);
+  if (failure) throw failureOf(failure);
+}
