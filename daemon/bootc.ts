@@ -1,6 +1,6 @@
 import { clip } from '../model/text/text.js';
 import { parseHostStatus, type HostStatus } from './bootc-status.js';
-import { outputOf, type Host } from './host.js';
+import { outputOf, type HostApi } from './host.js';
 import { refusalOf } from './refusals.js';
 import { isAtLeast } from './version.js';
 
@@ -23,7 +23,7 @@ export class Bootc {
   /** What the host last said, for reports made while it cannot be asked. */
   lastStatus?: HostStatus;
 
-  constructor(private readonly host: Host) {}
+  constructor(private readonly host: HostApi) {}
 
   /** Throws for a host that is refused. Every change to the host starts from a status, so none is made there. */
   async status(): Promise<HostStatus> {

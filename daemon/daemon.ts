@@ -4,23 +4,23 @@ import { messageOf } from '../model/text/text.js';
 import { backOffMs } from './back-off.js';
 import type { HostStatus } from './bootc-status.js';
 import { Bootc } from './bootc.js';
-import type { Host, Log } from './host.js';
+import type { HostApi, Log } from './host.js';
 import { OwnNode, specIdOf, type NodeApi } from './own-node.js';
 import { PullSecret } from './pull-secret.js';
 import { hostAsksForReboot } from './reboot-request.js';
 import { Rebooter } from './rebooter.js';
 import { Records } from './records.js';
-import { statusFor, type Verdict } from './report.js';
-import { Stager, TIMER_WARNING, type Standing, type Wish } from './stager.js';
+import { statusFor, type PassResult } from './report.js';
+import { Stager, TIMER_WARNING, type StagingState, type DesiredState } from './stager.js';
 import { readBootId } from './systemd.js';
-import { targetOf, type Target } from './target.js';
+import { targetOf, type TargetImage } from './target.js';
 
 const LONGEST_RETRY_MS = 60_000;
-const REBOOTING: Verdict = { activity: 'Rebooting', message: 'The host is rebooting.', recheckInMs: 60_000 };
+const REBOOTING: PassResult = { activity: 'Rebooting', message: 'The host is rebooting.', recheckInMs: 60_000 };
 const PERMISSION_USED = 'The permission to reboot has been used. Set desiredImageState to Staged, then to Booted.';
 
 export interface DaemonOptions {
-  host: Host;
+  host: HostApi;
   kube: NodeApi;
   log: Log;
   maskUpdateTimer: boolean;
@@ -35,7 +35,7 @@ export class Daemon {
   private readonly rebooter: Rebooter;
   private readonly pullSecret: PullSecret;
   private stopWatching?: () => void;
-  private target?: Target;
+  private target?: TargetImage;
   private mayAskForReboot = false;
   private passes?: Promise<void>;
   private passWanted = false;
@@ -46,16 +46,16 @@ export class Daemon {
   constructor(private readonly options: DaemonOptions) {
     const { host, kube } = options;
     this.own = new OwnNode(kube, (node) => {
-      if (node) this.rebooter.notice(node);
+      if (node) this.rebooter.observe(node);
       this.wake();
     });
     this.bootc = new Bootc(host);
     this.records = new Records(host);
     this.pullSecret = new PullSecret(host, kube);
-    const parts = { ...options, bootc: this.bootc, records: this.records };
-    this.stager = new Stager({ ...parts, onChange: () => this.wake() });
+    const deps = { ...options, bootc: this.bootc, records: this.records };
+    this.stager = new Stager({ ...deps, onChange: () => this.wake() });
     this.rebooter = new Rebooter({
-      ...parts,
+      ...deps,
       latest: () => this.own.latest,
       announce: (node) => this.report(node, REBOOTING),
     });
@@ -101,11 +101,11 @@ export class Daemon {
   private async pass(node: BootcNode | undefined): Promise<number | undefined> {
     const { log } = this.options;
     try {
-      const verdict = await this.reconcile(node);
-      if (node && verdict) await this.report(node, verdict);
+      const result = await this.reconcile(node);
+      if (node && result) await this.report(node, result);
       this.failures = 0;
       if (this.own.latest && this.own.statusIsForeign) return backOffMs(1, LONGEST_RETRY_MS);
-      return verdict?.recheckInMs;
+      return result?.recheckInMs;
     } catch (error) {
       const problem = messageOf(error);
       log('warn', problem);
@@ -117,7 +117,7 @@ export class Daemon {
     }
   }
 
-  private async reconcile(node: BootcNode | undefined): Promise<Verdict | undefined> {
+  private async reconcile(node: BootcNode | undefined): Promise<PassResult | undefined> {
     await this.records.load();
     if (await this.rebooter.advance(node)) return REBOOTING;
     if (!node) {
@@ -128,31 +128,31 @@ export class Daemon {
     const { pullSecretRef, pullSecretHash, rebootId } = node.spec;
     const target = await this.adoptTarget(node);
     const rebootWanted = rebootId !== undefined && rebootId !== this.lastRebootId(node);
-    const wish = { target, specId: specIdOf(node), rebootWanted };
+    const desired = { target, specId: specIdOf(node), rebootWanted };
     // A rollback by hand leaves a request too, and the reboot that we would answer it with undoes the rollback.
     // The request is read first, so that the status which follows shows its cause.
     const hasAsked = await hostAsksForReboot(this.options.host);
-    const standing = await this.stager.inspect(wish);
-    this.mayAskForReboot = hasAsked && (standing.route === 'pulling' || !standing.status.rollbackQueued);
-    const isDone = standing.route === 'booted' && !rebootWanted;
+    const observed = await this.stager.inspect(desired);
+    this.mayAskForReboot = hasAsked && (observed.route === 'pulling' || !observed.status.rollbackQueued);
+    const isDone = observed.route === 'booted' && !rebootWanted;
     if (isDone) {
       await this.rebooter.spend(node);
       await this.records.update({ outcome: undefined });
     }
     await (pullSecretRef ? this.pullSecret.install(pullSecretRef, pullSecretHash, target) : this.pullSecret.remove());
 
-    if (standing.route === 'pulling') return this.staging(node, wish, standing);
-    if (isDone) return { activity: 'Idle', message: describeRest(standing.status, standing.timerIsOn) };
-    if (standing.timerIsOn && standing.route !== 'booted') throw new Error(TIMER_WARNING);
-    if (standing.route === 'pull') return this.staging(node, wish, standing);
-    if (!this.rebooter.isPermitted(node)) return this.staged(node, standing.route, standing.status);
-    await this.rebooter.start(node, target, standing.status);
+    if (observed.route === 'pulling') return this.staging(node, desired, observed);
+    if (isDone) return { activity: 'Idle', message: describeIdle(observed.status, observed.timerIsOn) };
+    if (observed.timerIsOn && observed.route !== 'booted') throw new Error(TIMER_WARNING);
+    if (observed.route === 'pull') return this.staging(node, desired, observed);
+    if (!this.rebooter.isPermitted(node)) return this.staged(node, observed.route, observed.status);
+    await this.rebooter.start(node, target, observed.status);
     // The next pass starts from the record, exactly as a restarted daemon would.
     this.wake();
     return undefined;
   }
 
-  private async adoptTarget(node: BootcNode): Promise<Target> {
+  private async adoptTarget(node: BootcNode): Promise<TargetImage> {
     try {
       return (this.target = targetOf(node.spec));
     } catch (error) {
@@ -162,17 +162,17 @@ export class Daemon {
     }
   }
 
-  private async staging(node: BootcNode, wish: Wish, standing: Standing): Promise<Verdict> {
-    const setback = this.stager.setbackOf(wish);
-    const problem = setback?.cause ?? (await this.rebootFailure(node, false)).problem;
-    const verdict: Verdict = { activity: 'Staging', message: `Staging ${wish.target.image}.`, problem };
-    if (standing.route === 'pulling') return { ...verdict, download: standing.download };
-    if (setback && setback.retryAtMs > Date.now()) return { ...verdict, recheckInMs: setback.retryAtMs - Date.now() };
-    await this.stager.startPull(wish, standing.status);
-    return verdict;
+  private async staging(node: BootcNode, desired: DesiredState, observed: StagingState): Promise<PassResult> {
+    const backOff = this.stager.backOffFor(desired);
+    const problem = backOff?.cause ?? (await this.rebootFailure(node, false)).problem;
+    const result: PassResult = { activity: 'Staging', message: `Staging ${desired.target.image}.`, problem };
+    if (observed.route === 'pulling') return { ...result, download: observed.download };
+    if (backOff && backOff.retryAtMs > Date.now()) return { ...result, recheckInMs: backOff.retryAtMs - Date.now() };
+    await this.stager.startPull(desired, observed.status);
+    return result;
   }
 
-  private async staged(node: BootcNode, route: Standing['route'], status: HostStatus): Promise<Verdict> {
+  private async staged(node: BootcNode, route: StagingState['route'], status: HostStatus): Promise<PassResult> {
     const { problem, history } = await this.rebootFailure(node, true);
     return {
       activity: 'Staged',
@@ -187,7 +187,7 @@ export class Daemon {
   }
 
   /** The verdict of a pass that failed. It must not withdraw `Rebooting` while a reboot may still come. */
-  private blocked(node: BootcNode, problem: string): Verdict {
+  private blocked(node: BootcNode, problem: string): PassResult {
     const { attempt } = this.records.current;
     const announced = daemonIs('Rebooting', this.own.latest ?? node);
     const mayReboot = attempt ? attempt.step.kind !== 'announcing' || announced : !this.records.found && announced;
@@ -200,9 +200,9 @@ export class Daemon {
     return this.records.current.rebootId ?? node.status?.rebootId;
   }
 
-  private async report(node: BootcNode, verdict: Verdict): Promise<boolean> {
+  private async report(node: BootcNode, result: PassResult): Promise<boolean> {
     const { host } = this.options;
-    const status = statusFor({ ...node, status: this.own.latest?.status }, verdict, {
+    const status = statusFor({ ...node, status: this.own.latest?.status }, result, {
       host: this.bootc.lastStatus,
       target: this.target,
       bootcVersion: this.bootc.version,
@@ -216,7 +216,7 @@ export class Daemon {
   }
 }
 
-function describeRest({ staged, rollbackQueued }: HostStatus, timerIsOn: boolean): string {
+function describeIdle({ staged, rollbackQueued }: HostStatus, timerIsOn: boolean): string {
   return [
     'The host runs the desired image.',
     staged && !staged.downloadOnly && `It cannot lock the staged ${staged.image}, so any reboot will apply that.`,
@@ -227,7 +227,7 @@ function describeRest({ staged, rollbackQueued }: HostStatus, timerIsOn: boolean
     .join(' ');
 }
 
-function describeReadiness(route: Standing['route'], { staged }: HostStatus): string {
+function describeReadiness(route: StagingState['route'], { staged }: HostStatus): string {
   if (route === 'booted') return 'The host is ready for the requested reboot.';
   if (route === 'rollback')
     return 'The image is the rollback entry. The boot order changes once a reboot is permitted.';

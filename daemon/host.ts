@@ -9,7 +9,7 @@ export interface CommandResult {
 }
 
 /** All that the daemon can do to its node. Paths are the host's own. */
-export interface Host {
+export interface HostApi {
   /** Rejects only when the time is up. A limit of 0 is no limit. */
   run(argv: readonly string[], timeoutMs?: number): Promise<CommandResult>;
   /** `undefined` for a missing file. */
@@ -28,7 +28,7 @@ export type Log = (level: 'info' | 'warn', message: string) => void;
 const MAX_ERROR_LENGTH = 1000;
 
 /** Runs a command that has to succeed, and returns what it printed. */
-export async function outputOf(host: Host, argv: readonly string[], timeoutMs?: number): Promise<string> {
+export async function outputOf(host: HostApi, argv: readonly string[], timeoutMs?: number): Promise<string> {
   const result = await host.run(argv, timeoutMs);
   if (result.code !== 0) throw new Error(describeFailure(argv, result));
   return result.stdout;

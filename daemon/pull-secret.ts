@@ -3,9 +3,9 @@ import { paths } from '../adapters/kube/paths.js';
 import type { SecretRef } from '../model/api/bootc-node.js';
 import { loginFor, parseDockerConfig, type RegistryLogins } from '../model/image/docker-config.js';
 import { messageOf } from '../model/text/text.js';
-import type { Host } from './host.js';
+import type { HostApi } from './host.js';
 import { asObject, asText, parseObject, type JsonObject } from './json.js';
-import type { Target } from './target.js';
+import type { TargetImage } from './target.js';
 
 /** bootc uses the first of these that exists, alone. */
 const AUTH_FILE = '/run/ostree/auth.json';
@@ -18,11 +18,11 @@ export class PullSecret {
   private fetched?: { key: string; logins: RegistryLogins };
 
   constructor(
-    private readonly host: Host,
+    private readonly host: HostApi,
     private readonly kube: Pick<KubeClient, 'get'>,
   ) {}
 
-  async install(ref: SecretRef, hash: string | undefined, target: Target): Promise<void> {
+  async install(ref: SecretRef, hash: string | undefined, target: TargetImage): Promise<void> {
     const key = JSON.stringify([ref.namespace, ref.name, hash]);
     if (this.fetched?.key !== key) this.fetched = { key, logins: await this.fetch(ref) };
     const { text, replaced } = await this.readAuthFile();
@@ -72,7 +72,7 @@ export class PullSecret {
 }
 
 /** The Secret's logins on top of the host's own file, which bootc would no longer look at. */
-function merge(hostConfig: JsonObject, logins: RegistryLogins, target: Target): JsonObject {
+function merge(hostConfig: JsonObject, logins: RegistryLogins, target: TargetImage): JsonObject {
   const withoutWildcards = Object.entries(logins).filter(([key]) => !key.includes('*'));
   const auths = { ...asObject(hostConfig.auths), ...Object.fromEntries(withoutWildcards) };
   const login = loginFor(logins, target);

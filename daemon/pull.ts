@@ -1,6 +1,6 @@
 import type { BootcNodeStatus } from '../model/api/bootc-node.js';
 import { messageOf } from '../model/text/text.js';
-import { describeFailure, outputOf, type Host } from './host.js';
+import { describeFailure, outputOf, type HostApi } from './host.js';
 import { parseObject } from './json.js';
 import { journalCursor, journalError, systemdVersion } from './systemd.js';
 
@@ -26,7 +26,7 @@ export interface PullPlan {
 }
 
 /** Ends any pull of ours, including one that an earlier daemon left. Its layers stay for the next. */
-export async function stopPullUnit(host: Host): Promise<void> {
+export async function stopPullUnit(host: HostApi): Promise<void> {
   const argv = ['systemctl', 'stop', UNIT];
   const result = await host.run(argv);
   if (result.code !== 0 && result.code !== EXIT_UNIT_NOT_LOADED) throw new Error(describeFailure(argv, result));
@@ -40,7 +40,7 @@ export class Pull {
   private readonly ended: Promise<void>;
 
   constructor(
-    private readonly host: Host,
+    private readonly host: HostApi,
     private readonly plan: PullPlan,
     private readonly onChange: () => void,
   ) {

@@ -4,7 +4,7 @@ import { mkdir, open, readFile, readlink, rename, rm } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
-import { outputOf, type CommandResult, type Host } from './host.js';
+import { outputOf, type CommandResult, type HostApi } from './host.js';
 
 /** Only options that util-linux 2.38 has. Entering the mount namespace also moves to the host's `/`. */
 const NSENTER = 'nsenter --target 1 --mount --pid --cgroup --setuid 0 --setgid 0 --'.split(' ');
@@ -25,7 +25,7 @@ const WATCHED: Record<string, RegExp> = {
 };
 
 /** The node itself: commands through nsenter, or `direct`ly for a host service, and files from under `root`. */
-export class RealHost implements Host {
+export class RealHost implements HostApi {
   private readonly children = new Set<ChildProcess>();
 
   constructor(

@@ -2,19 +2,19 @@ import { daemonIs, type BootcNode } from '../model/api/bootc-node.js';
 import { messageOf } from '../model/text/text.js';
 import type { HostStatus } from './bootc-status.js';
 import type { Bootc } from './bootc.js';
-import { describeFailure, type Host, type Log } from './host.js';
+import { describeFailure, type HostApi, type Log } from './host.js';
 import { claimRebootRequest } from './reboot-request.js';
-import type { Attempt, Outcome, Permission, Records } from './records.js';
+import type { RebootAttempt, RebootOutcome, Permission, Records } from './records.js';
 import { currentBoot, hasBootedSince, isShuttingDown, journalError } from './systemd.js';
-import { routeTo, type Target } from './target.js';
+import { routeTo, type TargetImage } from './target.js';
 
 /** A reboot that was announced longer ago than this is not started: the node may have been given up on. */
 const START_WITHIN_MS = 2 * 60_000;
 /** Inhibitors, such as the kubelet's graceful shutdown, can hold a reboot back while all looks normal. */
 const SHUTDOWN_WITHIN_MS = 20 * 60_000;
 
-interface Parts {
-  host: Host;
+interface RebooterDeps {
+  host: HostApi;
   bootc: Bootc;
   records: Records;
   log: Log;
@@ -28,7 +28,7 @@ function permissionIn({ metadata: { uid, generation = 0 }, spec }: BootcNode): P
   return { uid, generation, desiredImage: spec.desiredImage, rebootId: spec.rebootId };
 }
 
-function concerns(permission: Permission, { metadata, spec }: BootcNode): boolean {
+function appliesTo(permission: Permission, { metadata, spec }: BootcNode): boolean {
   return (
     permission.uid === metadata.uid &&
     permission.desiredImage === spec.desiredImage &&
@@ -41,40 +41,40 @@ export class Rebooter {
   /** The newest generation seen without a permission. The watch can show one that no pass ever works on. */
   private withdrawal?: { uid: string; generation: number };
 
-  constructor(private readonly parts: Parts) {}
+  constructor(private readonly deps: RebooterDeps) {}
 
-  notice(node: BootcNode): void {
+  observe(node: BootcNode): void {
     if (node.spec.desiredImageState !== 'Booted') this.withdrawal = permissionIn(node);
   }
 
   isPermitted(node: BootcNode): boolean {
-    const { spent } = this.parts.records.current;
-    return node.spec.desiredImageState === 'Booted' && !(spent && concerns(spent, node));
+    const { spent } = this.deps.records.current;
+    return node.spec.desiredImageState === 'Booted' && !(spent && appliesTo(spent, node));
   }
 
   /** Uses the permission up, so that it cannot reboot the host after some later change made by hand. */
   async spend(node: BootcNode): Promise<void> {
-    if (this.isPermitted(node)) await this.parts.records.update({ spent: permissionIn(node) });
+    if (this.isPermitted(node)) await this.deps.records.update({ spent: permissionIn(node) });
   }
 
-  async start(node: BootcNode, target: Target, status: HostStatus): Promise<void> {
+  async start(node: BootcNode, target: TargetImage, status: HostStatus): Promise<void> {
     const permission = permissionIn(node);
-    const boot = await currentBoot(this.parts.host);
+    const boot = await currentBoot(this.deps.host);
     const soft =
       node.spec.rebootPolicy === 'AllowSoftReboot' &&
       routeTo(target, status) === 'staged' &&
       status.staged?.softRebootCapable === true &&
       // Whoever asks for a reboot as such wants a new kernel started.
-      (permission.rebootId === undefined || permission.rebootId === this.parts.records.current.rebootId) &&
+      (permission.rebootId === undefined || permission.rebootId === this.deps.records.current.rebootId) &&
       // Without the count, a soft reboot into the old image could not be told from none.
       boot.softReboots !== undefined;
-    const attempt: Attempt = { permission, target, soft, boot, startedAtMs: Date.now(), step: { kind: 'announcing' } };
-    await this.parts.records.update({ spent: permission, attempt });
+    const attempt = { permission, target, soft, boot, startedAtMs: Date.now(), step: { kind: 'announcing' as const } };
+    await this.deps.records.update({ spent: permission, attempt });
   }
 
   /** Takes the attempt, if there is one, as far as it goes. True while the host is still expected to go down. */
   async advance(node: BootcNode | undefined): Promise<boolean> {
-    const { host, records } = this.parts;
+    const { host, records } = this.deps;
     if (node) await this.reviewPermission(node);
     const { attempt, rebootId } = records.current;
     if (!attempt) return false;
@@ -92,10 +92,10 @@ export class Rebooter {
   }
 
   /** What went wrong with the last reboot for this spec, given that the host still needs one. */
-  async lastFailure(node: BootcNode, isReady: boolean): Promise<Outcome | undefined> {
-    const { records } = this.parts;
+  async lastFailure(node: BootcNode, isReady: boolean): Promise<RebootOutcome | undefined> {
+    const { records } = this.deps;
     const { outcome } = records.current;
-    if (!outcome || !concerns(outcome.permission, node)) {
+    if (!outcome || !appliesTo(outcome.permission, node)) {
       await records.update({ outcome: undefined });
       return undefined;
     }
@@ -106,7 +106,7 @@ export class Rebooter {
   }
 
   private async reviewPermission(node: BootcNode): Promise<void> {
-    const { records } = this.parts;
+    const { records } = this.deps;
     const { spent } = records.current;
     const withdrawnAt = spent && this.withdrawal?.uid === spent.uid ? this.withdrawal.generation : 0;
     // A pass that began before the withdrawal still sees the used permission, and would take it for a new one.
@@ -120,14 +120,14 @@ export class Rebooter {
     }
   }
 
-  private async announceAndReboot(attempt: Attempt, node: BootcNode | undefined): Promise<void> {
-    const { records, latest, announce } = this.parts;
+  private async announceAndReboot(attempt: RebootAttempt, node: BootcNode | undefined): Promise<void> {
+    const { records, latest, announce } = this.deps;
     const { permission } = attempt;
-    const stands = node?.metadata.uid === permission.uid && node.metadata.generation === permission.generation;
-    const justAnnounced = stands && (await announce(node));
+    const isCurrent = node?.metadata.uid === permission.uid && node.metadata.generation === permission.generation;
+    const justAnnounced = isCurrent && (await announce(node));
     // What the server holds decides, because a write whose answer was lost may still have landed.
     const now = latest();
-    if (!now || !concerns(permission, now)) return this.giveUp(attempt, 'the BootcNode changed first.');
+    if (!now || !appliesTo(permission, now)) return this.giveUp(attempt, 'the BootcNode changed first.');
     if (!daemonIs('Rebooting', now)) return records.update({ attempt: undefined, spent: undefined });
     if (!justAnnounced && Date.now() - attempt.startedAtMs > START_WITHIN_MS) {
       return this.giveUp(attempt, 'the daemon was interrupted for too long before it could begin.');
@@ -141,8 +141,8 @@ export class Rebooter {
     await this.reboot(attempt);
   }
 
-  private async arm({ target, soft }: Attempt): Promise<void> {
-    const { host, bootc } = this.parts;
+  private async arm({ target, soft }: RebootAttempt): Promise<void> {
+    const { host, bootc } = this.deps;
     let status = await bootc.status();
     await bootc.dropStraySoftReboot(status);
     const route = routeTo(target, status);
@@ -159,8 +159,8 @@ export class Rebooter {
   }
 
   /** Not `bootc --apply`, which in several cases exits 0 without a reboot, or reboots without the image. */
-  private async reboot(attempt: Attempt): Promise<void> {
-    const { host, log } = this.parts;
+  private async reboot(attempt: RebootAttempt): Promise<void> {
+    const { host, log } = this.deps;
     log('info', `Rebooting into ${attempt.target.image}.`);
     const argv = ['systemctl', 'reboot'];
     const result = await host.run(argv);
@@ -169,8 +169,8 @@ export class Rebooter {
     await this.giveUp(attempt, describeFailure(argv, result));
   }
 
-  private async giveUp(attempt: Attempt, cause: string): Promise<void> {
-    const { bootc, records, log } = this.parts;
+  private async giveUp(attempt: RebootAttempt, cause: string): Promise<void> {
+    const { bootc, records, log } = this.deps;
     const failure = `The reboot did not happen: ${cause}`;
     log('warn', failure);
     // A full disk must not keep the host armed.
@@ -181,7 +181,7 @@ export class Rebooter {
   }
 
   private async explainOldImage(): Promise<string> {
-    const { host, bootc } = this.parts;
+    const { host, bootc } = this.deps;
     const logged =
       bootc.lastStatus?.backend === 'composefs'
         ? await journalError(host, 'bootc-finalize-staged.service', '--boot=-1')

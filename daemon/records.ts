@@ -1,7 +1,7 @@
-import type { Host } from './host.js';
+import type { HostApi } from './host.js';
 import { asObject, parseObject, type JsonObject } from './json.js';
 import type { Boot } from './systemd.js';
-import type { Target } from './target.js';
+import type { TargetImage } from './target.js';
 
 const RECORDS_FILE = '/var/lib/bootc-rollout/daemon.json';
 
@@ -14,9 +14,9 @@ export interface Permission {
 }
 
 /** A reboot between its permission and the boot. Each step is recorded before it is taken. */
-export interface Attempt {
+export interface RebootAttempt {
   permission: Permission;
-  target: Target;
+  target: TargetImage;
   soft: boolean;
   boot: Boot;
   startedAtMs: number;
@@ -24,18 +24,18 @@ export interface Attempt {
 }
 
 /** The last attempt, kept until the host is seen to be where that should have taken it. */
-export interface Outcome {
+export interface RebootOutcome {
   permission: Permission;
   failure?: string;
   /** The permission is withdrawn and the host is ready for another, so the failure is history. */
   recovered?: boolean;
 }
 
-export interface Remembered {
+export interface RecordFile {
   /** The permission that still stands in the spec but has been used. */
   spent?: Permission;
-  attempt?: Attempt;
-  outcome?: Outcome;
+  attempt?: RebootAttempt;
+  outcome?: RebootOutcome;
   /** The last `spec.rebootId` for which the host has rebooted. */
   rebootId?: string;
   /** The image that we staged. bootc can fail after staging, and would not redo the rest. */
@@ -44,11 +44,11 @@ export interface Remembered {
 
 /** What must outlive the process and the boot. It is on the host because bootc-operator's CRD has no room for it. */
 export class Records {
-  current: Readonly<Remembered> = {};
+  current: Readonly<RecordFile> = {};
   /** How the file was found at the start. */
   found?: 'intact' | 'missing' | 'damaged';
 
-  constructor(private readonly host: Host) {}
+  constructor(private readonly host: HostApi) {}
 
   async load(): Promise<void> {
     if (this.found) return;
@@ -59,7 +59,7 @@ export class Records {
     this.found = saved ? 'intact' : text === undefined ? 'missing' : 'damaged';
   }
 
-  async update(changes: Remembered): Promise<void> {
+  async update(changes: RecordFile): Promise<void> {
     const next = { ...this.current, ...changes };
     const text = JSON.stringify(next);
     if (text === JSON.stringify(this.current)) return;

@@ -1,5 +1,5 @@
 import type { HostStatus } from './bootc-status.js';
-import type { Target } from './target.js';
+import type { TargetImage } from './target.js';
 import { isAtLeast } from './version.js';
 
 /**
@@ -35,7 +35,7 @@ export function refusalOf({ composefs }: HostStatus, version: string): string | 
 }
 
 /** Why a host that the daemon does drive cannot stage this target, if that is so. */
-export function stagingRefusalOf({ booted, readOnly, backend }: HostStatus, target: Target): string | undefined {
+export function stagingRefusalOf({ booted, readOnly, backend }: HostStatus, target: TargetImage): string | undefined {
   if (booted.incompatible) {
     return (
       'The booted deployment is incompatible with bootc: it has local rpm-ostree changes, which an update would ' +

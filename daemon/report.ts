@@ -7,10 +7,10 @@ import {
 } from '../model/api/bootc-node.js';
 import { conditionMaker } from '../model/kube/objects.js';
 import type { Deployment, HostStatus } from './bootc-status.js';
-import { routeTo, type Target } from './target.js';
+import { routeTo, type TargetImage } from './target.js';
 
 /** What a pass concluded about one generation of the spec. */
-export interface Verdict {
+export interface PassResult {
   activity: DaemonActivity;
   message: string;
   /** Makes the node Degraded. */
@@ -20,21 +20,21 @@ export interface Verdict {
   recheckInMs?: number;
 }
 
-export interface Facts extends Pick<BootcNodeStatus, 'bootId' | 'rebootId' | 'rebootRequired' | 'bootcVersion'> {
+export interface Observed extends Pick<BootcNodeStatus, 'bootId' | 'rebootId' | 'rebootRequired' | 'bootcVersion'> {
   host?: HostStatus;
-  target?: Target;
+  target?: TargetImage;
   nowMs: number;
 }
 
-export function statusFor(node: BootcNode, verdict: Verdict, facts: Facts): BootcNodeStatus {
-  const { host, target, nowMs, ...plainFacts } = facts;
-  const { activity, message, problem, download } = verdict;
+export function statusFor(node: BootcNode, result: PassResult, observed: Observed): BootcNodeStatus {
+  const { host, target, nowMs, ...fields } = observed;
+  const { activity, message, problem, download } = result;
   const condition = conditionMaker(node, nowMs);
   const { booted, staged, rollback, backend, bootcVersion } = node.status ?? {};
   const isStillRebooting = activity === 'Rebooting' && daemonIs('Rebooting', node);
   return {
     observedGeneration: node.metadata.generation,
-    ...plainFacts,
+    ...fields,
     // bootc is not asked during a shutdown, so the report that announced it stands.
     ...(isStillRebooting ? { booted, staged, rollback, backend, bootcVersion } : host && deployments(host, target)),
     download,
@@ -48,7 +48,7 @@ export function statusFor(node: BootcNode, verdict: Verdict, facts: Facts): Boot
   };
 }
 
-function deployments(host: HostStatus, target: Target | undefined): BootcNodeStatus {
+function deployments(host: HostStatus, target: TargetImage | undefined): BootcNodeStatus {
   const { backend, booted, staged, rollback, rollbackQueued } = host;
   const next =
     target && rollback && routeTo(target, host) === 'rollback'

@@ -2,13 +2,13 @@ import type { BootcNodeStatus } from '../model/api/bootc-node.js';
 import { backOffMs } from './back-off.js';
 import type { HostStatus } from './bootc-status.js';
 import { LOCK_COMMAND, type Bootc } from './bootc.js';
-import { describeFailure, type Host, type Log } from './host.js';
+import { describeFailure, type HostApi, type Log } from './host.js';
 import { Pull, stopPullUnit } from './pull.js';
 import { claimRebootRequest, dropOwnRebootRequest } from './reboot-request.js';
 import type { Records } from './records.js';
 import { stagingRefusalOf } from './refusals.js';
 import { isShuttingDown, MASK_UPDATE_TIMER, UPDATE_TIMER, updateTimerIsOn } from './systemd.js';
-import { isTarget, routeTo, type Route, type Target } from './target.js';
+import { isTarget, routeTo, type Route, type TargetImage } from './target.js';
 
 const LONGEST_PULL_RETRY_MS = 5 * 60_000;
 
@@ -16,26 +16,26 @@ export const TIMER_WARNING =
   `${UPDATE_TIMER} is on, and would reboot this node undrained once an image is staged. ` +
   `Run \`${MASK_UPDATE_TIMER.join(' ')}\` on the host, or start the daemon with --mask-update-timer.`;
 
-export interface Wish {
-  target: Target;
+export interface DesiredState {
+  target: TargetImage;
   /** Names one generation of one BootcNode. A failure counts only against the generation that met it. */
   specId: string;
   rebootWanted: boolean;
 }
 
-export type Standing =
+export type StagingState =
   | { route: 'pulling'; download: BootcNodeStatus['download'] }
   | { route: Route; status: HostStatus; timerIsOn: boolean };
 
-export interface Setback {
+export interface PullBackOff {
   specId: string;
   cause: string;
   failures: number;
   retryAtMs: number;
 }
 
-interface Parts {
-  host: Host;
+interface StagerDeps {
+  host: HostApi;
   bootc: Bootc;
   records: Records;
   log: Log;
@@ -45,41 +45,41 @@ interface Parts {
 
 /** Gets the wanted image onto the host, and keeps everything else from being applied by a stray reboot. */
 export class Stager {
-  private running?: { pull: Pull; wish: Wish };
-  private setback?: Setback;
+  private running?: { pull: Pull; desired: DesiredState };
+  private backOff?: PullBackOff;
   private strayPullStopped = false;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(private readonly deps: StagerDeps) {}
 
   /** Says how far the host is from the wish, having disarmed it. Never waits behind a pull of ours. */
-  async inspect(wish: Wish): Promise<Standing> {
-    const { pull, wish: pulling } = this.running ?? {};
-    if (pull?.state.kind === 'running' && JSON.stringify(pulling?.target) === JSON.stringify(wish.target)) {
+  async inspect(desired: DesiredState): Promise<StagingState> {
+    const { pull, desired: pulling } = this.running ?? {};
+    if (pull?.state.kind === 'running' && JSON.stringify(pulling?.target) === JSON.stringify(desired.target)) {
       return { route: 'pulling', download: pull.download };
     }
     await this.endPull();
-    const found = await this.parts.bootc.status();
+    const found = await this.deps.bootc.status();
     const timerIsOn = await this.checkTimer();
-    const status = await this.disarm(found, wish, timerIsOn);
-    const route = routeTo(wish.target, status);
-    if (route !== 'pull') this.setback = undefined;
+    const status = await this.disarm(found, desired, timerIsOn);
+    const route = routeTo(desired.target, status);
+    if (route !== 'pull') this.backOff = undefined;
     return { route, status, timerIsOn };
   }
 
   /** Nothing is wanted any more. */
   async withdraw(): Promise<void> {
     await this.endPull();
-    if (this.parts.records.current.pulled) await this.disarm(await this.parts.bootc.status(), undefined, false);
+    if (this.deps.records.current.pulled) await this.disarm(await this.deps.bootc.status(), undefined, false);
   }
 
-  setbackOf(wish: Wish): Setback | undefined {
-    return this.setback?.specId === wish.specId ? this.setback : undefined;
+  backOffFor(desired: DesiredState): PullBackOff | undefined {
+    return this.backOff?.specId === desired.specId ? this.backOff : undefined;
   }
 
-  async startPull(wish: Wish, status: HostStatus): Promise<void> {
-    const { host, bootc, records, log, onChange } = this.parts;
-    const { image, requireSignature } = wish.target;
-    const refusal = stagingRefusalOf(status, wish.target);
+  async startPull(desired: DesiredState, status: HostStatus): Promise<void> {
+    const { host, bootc, records, log, onChange } = this.deps;
+    const { image, requireSignature } = desired.target;
+    const refusal = stagingRefusalOf(status, desired.target);
     if (refusal) throw new Error(refusal);
     await records.update({ pulled: { image, complete: false } });
     await claimRebootRequest(host);
@@ -94,10 +94,10 @@ export class Stager {
       ],
       afterwards: !oneStep && status.backend === 'ostree' ? LOCK_COMMAND : undefined,
       // Retries go without, in case the experimental progress pipe was the cause.
-      withProgress: bootc.has('progress', status) && !this.setbackOf(wish),
+      withProgress: bootc.has('progress', status) && !this.backOffFor(desired),
     };
     log('info', `Pulling ${image}.`);
-    this.running = { pull: new Pull(host, plan, onChange), wish };
+    this.running = { pull: new Pull(host, plan, onChange), desired };
   }
 
   async cancelPull(): Promise<void> {
@@ -105,25 +105,25 @@ export class Stager {
   }
 
   private async endPull(): Promise<void> {
-    const { host, bootc, records } = this.parts;
+    const { host, bootc, records } = this.deps;
     if (!this.strayPullStopped && records.current.pulled?.complete === false) await stopPullUnit(host);
     this.strayPullStopped = true;
     if (!this.running) return;
-    const { pull, wish } = this.running;
+    const { pull, desired } = this.running;
     const { state } = pull;
     if (state.kind === 'running') await pull.cancel();
-    else if (state.kind === 'failed') this.noteSetback(wish, state.cause);
+    else if (state.kind === 'failed') this.noteFailure(desired, state.cause);
     // systemd also reports success for a unit that somebody stopped.
-    else if (routeTo(wish.target, await bootc.status()) === 'pull') {
-      this.noteSetback(wish, `\`bootc switch\` ended without staging ${wish.target.image}.`);
-    } else await records.update({ pulled: { image: wish.target.image, complete: true } });
+    else if (routeTo(desired.target, await bootc.status()) === 'pull') {
+      this.noteFailure(desired, `\`bootc switch\` ended without staging ${desired.target.image}.`);
+    } else await records.update({ pulled: { image: desired.target.image, complete: true } });
     this.running = undefined;
   }
 
-  private async disarm(status: HostStatus, wish: Wish | undefined, timerIsOn: boolean): Promise<HostStatus> {
-    const { host, bootc, records } = this.parts;
+  private async disarm(status: HostStatus, desired: DesiredState | undefined, timerIsOn: boolean): Promise<HostStatus> {
+    const { host, bootc, records } = this.deps;
     const { pulled } = records.current;
-    const atRest = !wish || (routeTo(wish.target, status) === 'booted' && !wish.rebootWanted);
+    const atRest = !desired || (routeTo(desired.target, status) === 'booted' && !desired.rebootWanted);
     // Between rollouts, a rollback that somebody queued by hand is their emergency exit.
     const unqueue = status.rollbackQueued && (!atRest || pulled !== undefined);
     const mayBeArmed = unqueue || (status.staged !== undefined && !status.staged.downloadOnly);
@@ -134,32 +134,32 @@ export class Stager {
       status = await bootc.queueRollback(status, false);
     }
     status = await bootc.lock(status);
-    if (this.shouldDiscard(status, wish, timerIsOn, atRest)) {
-      status = await this.discard(status, wish);
-    }
+    if (this.shouldDiscard(status, timerIsOn, atRest ? undefined : desired))
+      status = await this.discard(status, desired);
     await dropOwnRebootRequest(host);
     if (!status.staged) await records.update({ pulled: undefined });
     return status;
   }
 
-  private shouldDiscard(status: HostStatus, wish: Wish | undefined, timerIsOn: boolean, atRest: boolean): boolean {
+  private shouldDiscard(status: HostStatus, timerIsOn: boolean, desired: DesiredState | undefined): boolean {
     const { staged } = status;
     if (!staged) return false;
-    const { pulled } = this.parts.records.current;
+    const { pulled } = this.deps.records.current;
     const ours = pulled?.image === staged.image;
-    if (!wish || atRest) return ours;
+    if (!desired) return ours;
     // The timer unlocks. And a second `switch` to an image that is staged does nothing at all.
     if (timerIsOn || (ours && !pulled.complete)) return true;
-    if (routeTo(wish.target, status) === 'staged') return !staged.downloadOnly && this.parts.bootc.mustLock(status);
-    return ours || !staged.downloadOnly || isTarget(staged, wish.target);
+    if (routeTo(desired.target, status) === 'staged') return !staged.downloadOnly && this.deps.bootc.mustLock(status);
+    return ours || !staged.downloadOnly || isTarget(staged, desired.target);
   }
 
-  private async discard(status: HostStatus, wish: Wish | undefined): Promise<HostStatus> {
-    const { host, bootc, records, log } = this.parts;
+  private async discard(status: HostStatus, desired: DesiredState | undefined): Promise<HostStatus> {
+    const { host, bootc, records, log } = this.deps;
     const { pulled } = records.current;
     const lockFailed = bootc.mustLock(status) && !status.staged?.downloadOnly;
-    if (wish && lockFailed && pulled?.complete && pulled.image === wish.target.image) {
-      this.noteSetback(wish, `${pulled.image} could not be locked, so it was removed before a reboot could apply it.`);
+    if (desired && lockFailed && pulled?.complete && pulled.image === desired.target.image) {
+      const cause = `${pulled.image} could not be locked, so it was removed before a reboot could apply it.`;
+      this.noteFailure(desired, cause);
     }
     log('info', `Removing the staged image ${status.staged?.image}.`);
     await claimRebootRequest(host);
@@ -167,7 +167,7 @@ export class Stager {
   }
 
   private async checkTimer(): Promise<boolean> {
-    const { host, log, maskUpdateTimer } = this.parts;
+    const { host, log, maskUpdateTimer } = this.deps;
     const isOn = await updateTimerIsOn(host);
     if (!isOn || !maskUpdateTimer) return isOn;
     log('info', `Masking ${UPDATE_TIMER}.`);
@@ -177,10 +177,10 @@ export class Stager {
     return updateTimerIsOn(host);
   }
 
-  private noteSetback(wish: Wish, cause: string): void {
-    const failures = (this.setbackOf(wish)?.failures ?? 0) + 1;
+  private noteFailure(desired: DesiredState, cause: string): void {
+    const failures = (this.backOffFor(desired)?.failures ?? 0) + 1;
     const retryAtMs = Date.now() + backOffMs(failures, LONGEST_PULL_RETRY_MS);
-    this.setback = { specId: wish.specId, cause, failures, retryAtMs };
-    this.parts.log('warn', cause);
+    this.backOff = { specId: desired.specId, cause, failures, retryAtMs };
+    this.deps.log('warn', cause);
   }
 }

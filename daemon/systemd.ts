@@ -1,4 +1,4 @@
-import { errorIn, outputOf, type Host } from './host.js';
+import { errorIn, outputOf, type HostApi } from './host.js';
 
 export const UPDATE_TIMER = 'bootc-fetch-apply-updates.timer';
 export const MASK_UPDATE_TIMER = ['systemctl', 'mask', '--now', UPDATE_TIMER];
@@ -10,45 +10,45 @@ export interface Boot {
   softReboots?: string;
 }
 
-async function ask(host: Host, ...args: string[]): Promise<string> {
+async function systemctl(host: HostApi, ...args: string[]): Promise<string> {
   return (await host.run(['systemctl', ...args])).stdout.trim();
 }
 
-export async function readBootId(host: Host): Promise<string | undefined> {
+export async function readBootId(host: HostApi): Promise<string | undefined> {
   return (await host.readFile('/proc/sys/kernel/random/boot_id'))?.trim() || undefined;
 }
 
-export async function currentBoot(host: Host): Promise<Boot> {
+export async function currentBoot(host: HostApi): Promise<Boot> {
   const id = await readBootId(host);
   if (!id) throw new Error("The host's boot ID cannot be read. Is --host-root right?");
-  return { id, softReboots: (await ask(host, 'show', '-P', 'SoftRebootsCount')) || undefined };
+  return { id, softReboots: (await systemctl(host, 'show', '-P', 'SoftRebootsCount')) || undefined };
 }
 
-export async function hasBootedSince(host: Host, before: Boot): Promise<boolean> {
+export async function hasBootedSince(host: HostApi, before: Boot): Promise<boolean> {
   const now = await currentBoot(host);
   // systemctl may not answer during a shutdown, and silence is no sign of a boot.
   return now.id !== before.id || Number(now.softReboots) > Number(before.softReboots);
 }
 
-export async function isShuttingDown(host: Host): Promise<boolean> {
-  return (await ask(host, 'is-system-running')) === 'stopping';
+export async function isShuttingDown(host: HostApi): Promise<boolean> {
+  return (await systemctl(host, 'is-system-running')) === 'stopping';
 }
 
 /** A timer that an image links in under /usr is active without counting as enabled, so both are asked. */
-export async function updateTimerIsOn(host: Host): Promise<boolean> {
-  if ((await ask(host, 'is-active', UPDATE_TIMER)) === 'active') return true;
-  return (await ask(host, 'is-enabled', UPDATE_TIMER)).startsWith('enabled');
+export async function updateTimerIsOn(host: HostApi): Promise<boolean> {
+  if ((await systemctl(host, 'is-active', UPDATE_TIMER)) === 'active') return true;
+  return (await systemctl(host, 'is-enabled', UPDATE_TIMER)).startsWith('enabled');
 }
 
-export async function systemdVersion(host: Host): Promise<number> {
+export async function systemdVersion(host: HostApi): Promise<number> {
   return Number(/\d+/.exec(await outputOf(host, ['systemctl', '--version']))?.[0]);
 }
 
-export async function journalCursor(host: Host): Promise<string | undefined> {
+export async function journalCursor(host: HostApi): Promise<string | undefined> {
   return /cursor: (\S+)/.exec((await host.run(['journalctl', '--lines=0', '--show-cursor'])).stdout)?.[1];
 }
 
 /** The last error that a unit logged. `since` is a journalctl option that says where to look. */
-export async function journalError(host: Host, unit: string, since: string): Promise<string | undefined> {
+export async function journalError(host: HostApi, unit: string, since: string): Promise<string | undefined> {
   return errorIn((await host.run(['journalctl', '-o', 'cat', '-u', unit, since])).stdout);
 }

@@ -3,7 +3,7 @@ import { parseReference, type ImageReference } from '../model/image/reference.js
 import { messageOf } from '../model/text/text.js';
 import type { Deployment, HostStatus } from './bootc-status.js';
 
-export interface Target extends Pick<ImageReference, 'registry' | 'path' | 'repository'> {
+export interface TargetImage extends Pick<ImageReference, 'registry' | 'path' | 'repository'> {
   digest: string;
   /** `repository@digest`, the one spelling that every bootc accepts. */
   image: string;
@@ -14,7 +14,7 @@ export interface Target extends Pick<ImageReference, 'registry' | 'path' | 'repo
 export type Route = 'booted' | 'staged' | 'rollback' | 'pull';
 
 /** The grammar also keeps out what bootc would read as an option, and the `$` and `%` that systemd would expand. */
-export function targetOf({ desiredImage, requireSignature }: BootcNodeSpec): Target {
+export function targetOf({ desiredImage, requireSignature }: BootcNodeSpec): TargetImage {
   try {
     const { registry, path, repository, digest } = parseReference(desiredImage);
     if (!digest) throw new Error('it has no digest');
@@ -24,11 +24,11 @@ export function targetOf({ desiredImage, requireSignature }: BootcNodeSpec): Tar
   }
 }
 
-export function isTarget(deployment: Deployment | undefined, target: Target): boolean {
+export function isTarget(deployment: Deployment | undefined, target: TargetImage): boolean {
   return hasDigest(deployment, [target.digest]);
 }
 
-export function routeTo(target: Target, { backend, booted, staged, rollback }: HostStatus): Route {
+export function routeTo(target: TargetImage, { backend, booted, staged, rollback }: HostStatus): Route {
   if (isTarget(booted, target)) return 'booted';
   if (isTarget(staged, target) && (staged?.enforcesSignature || !target.requireSignature)) return 'staged';
   // composefs refuses to stage an image that it already has a deployment of.

@@ -1,5 +1,5 @@
 import { Daemon } from '../../daemon/daemon.js';
-import type { Host, Log } from '../../daemon/host.js';
+import type { HostApi, Log } from '../../daemon/host.js';
 import type { NodeApi } from '../../daemon/own-node.js';
 import type { BootcNode } from '../../model/api/bootc-node.js';
 import { MemoryFiles } from './files.js';
@@ -124,7 +124,7 @@ export class SimulatedHost {
   }
 
   /** The host as one run of the daemon sees it. Once that is killed, nothing that it still tries has any effect. */
-  private hostUntil(killed: AbortSignal): Host {
+  private hostUntil(killed: AbortSignal): HostApi {
     const { files, machine } = this;
     const ifAlive = async <T>(action: () => T | Promise<T>): Promise<T> => {
       killed.throwIfAborted();
