@@ -12,9 +12,9 @@ import type { Refusal } from '../model/status/status.js';
 import { hasCode } from '../starter/errors.js';
 import type { PoolResource } from '../starter/pool-resources.js';
 import type { Rollouts } from '../starter/rollouts.js';
-import type { Cleanup } from './cleanups.js';
+import type { NodeCleanup } from './cleanups.js';
 import type { Action } from './decide.js';
-import { clearAsks, removeFinalizer } from './pool-writes.js';
+import { clearRetryRequests, removeFinalizer } from './pool-writes.js';
 
 const BY = 'the controller';
 
@@ -34,7 +34,7 @@ export async function act(kube: KubeClient, rollouts: Rollouts, pool: PoolResour
     case 'abort':
       return rollouts.abort(name, { by: BY, reason: 'The BootcNodePool was deleted.' });
     case 'clearAsks':
-      return clearAsks(kube, pool);
+      return clearRetryRequests(kube, pool);
     case 'removeFinalizer':
       return removeFinalizer(kube, pool);
     default:
@@ -45,7 +45,7 @@ export async function act(kube: KubeClient, rollouts: Rollouts, pool: PoolResour
   }
 }
 
-function doCleanup(kube: KubeClient, cleanup: Cleanup): Promise<unknown> {
+function doCleanup(kube: KubeClient, cleanup: NodeCleanup): Promise<unknown> {
   switch (cleanup.kind) {
     case 'release':
       return unmanage(kube, cleanup.bootc);

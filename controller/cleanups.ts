@@ -4,38 +4,43 @@ import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest, isWellButTainte
 import type { Machine } from '../model/pool/planner/draft.js';
 import type { PoolMemory } from '../model/api/pool-status.js';
 import type { Pool } from '../model/api/pool.js';
-import { isMarked, runs, type Census, type Leaver } from './census.js';
+import { isMarked, runs, type Membership, type OwnedNode } from './membership.js';
 import { isSkipped } from './memory.js';
-import type { Lookup } from './situation.js';
+import type { Lookup } from './snapshot.js';
 
 /** Writes to a BootcNode or its Node that need no slot, and so no workflow. */
-export type Cleanup = { bootc: BootcNode } & (
+export type NodeCleanup = { bootc: BootcNode } & (
   { kind: 'release' | 'withdraw' | 'revoke' | 'untaint' } | { kind: 'refreshSecret'; ref?: SecretRef; hash?: string }
 );
 
-export function idleCleanups(pool: Pool, memory: PoolMemory, census: Census, lookup: Lookup | undefined): Cleanup[] {
+export function idleCleanups(
+  pool: Pool,
+  memory: PoolMemory,
+  membership: Membership,
+  lookup: Lookup | undefined,
+): NodeCleanup[] {
   // A slot of bootc-operator's takes a rollout to undo.
-  const leavers = census.leavers.filter(({ bootc, node }) => !node || !holdsOperatorSlot(bootc));
-  const forMembers = census.members.flatMap(
+  const departed = membership.departed.filter(({ bootc, node }) => !node || !holdsOperatorSlot(bootc));
+  const forMembers = membership.members.flatMap(
     (member) => disarm(member, memory) ?? untaint(member, memory) ?? refresh(member, pool, lookup) ?? [],
   );
-  return [...releases(leavers), ...forMembers];
+  return [...releases(departed), ...forMembers];
 }
 
 /** An open rollout sees to its own nodes. But a pull that fails on old credentials needs to hear of the new ones. */
-export function busyCleanups(pool: Pool, { members }: Census, lookup: Lookup | undefined): Cleanup[] {
+export function busyCleanups(pool: Pool, { members }: Membership, lookup: Lookup | undefined): NodeCleanup[] {
   const failing = members.filter(({ node, bootc }) => bootc && degradation(bootc) && !hasLeftovers(node, bootc));
   return failing.flatMap((member) => refresh(member, pool, lookup) ?? []);
 }
 
 /** A marked node keeps its BootcNode, by which the next rollout and `release` find it. */
-export function releases(leavers: readonly Leaver[]): Cleanup[] {
-  const isRebooting = ({ node, bootc }: Leaver): boolean => node?.ready === true && daemonIs('Rebooting', bootc);
-  const free = leavers.filter((leaver) => !isMarked(leaver) && !isRebooting(leaver));
+export function releases(departed: readonly OwnedNode[]): NodeCleanup[] {
+  const isRebooting = ({ node, bootc }: OwnedNode): boolean => node?.ready === true && daemonIs('Rebooting', bootc);
+  const free = departed.filter((owned) => !isMarked(owned) && !isRebooting(owned));
   return free.map(({ bootc }) => ({ kind: 'release', bootc }));
 }
 
-function disarm(member: Machine, memory: PoolMemory): Cleanup | undefined {
+function disarm(member: Machine, memory: PoolMemory): NodeCleanup | undefined {
   const { node, bootc } = member;
   if (!bootc || hasLeftovers(node, bootc)) return undefined;
   // bootc-operator leaves `Booted` standing, which would reboot the node if someone rolled it back by hand.
@@ -45,12 +50,12 @@ function disarm(member: Machine, memory: PoolMemory): Cleanup | undefined {
 }
 
 /** For a node that was not well yet when its rollout ended, or that bootc-operator had updated. */
-function untaint({ node, bootc }: Machine, { approvedImages }: PoolMemory): Cleanup | undefined {
+function untaint({ node, bootc }: Machine, { approvedImages }: PoolMemory): NodeCleanup | undefined {
   const image = approvedImages?.[0];
   return bootc && image && isWellButTainted(node, bootc) && runs(bootc, image) ? { kind: 'untaint', bootc } : undefined;
 }
 
-function refresh({ bootc }: Machine, { spec }: Pool, lookup: Lookup | undefined): Cleanup | undefined {
+function refresh({ bootc }: Machine, { spec }: Pool, lookup: Lookup | undefined): NodeCleanup | undefined {
   const ref = spec.pullSecretRef;
   const hash = lookup?.secretHash;
   if (!bootc || (ref && hash === undefined)) return undefined;

@@ -5,7 +5,7 @@ import { viewBootcNode, viewNode, type RawNode } from '../adapters/kube/views.js
 import type { BootcNode } from '../model/api/bootc-node.js';
 import type { NodeView } from '../model/kube/cluster.js';
 import type { PoolResource } from '../starter/pool-resources.js';
-import type { Situation } from './situation.js';
+import type { Snapshot } from './snapshot.js';
 
 /** The controller's copy of the cluster: pools, nodes and BootcNodes. */
 export class ClusterWatch {
@@ -32,12 +32,12 @@ export class ClusterWatch {
   }
 
   /** False while any part of the copy is missing or cut off from the server. */
-  async isSound(): Promise<boolean> {
+  async isSynced(): Promise<boolean> {
     const outcomes = await Promise.allSettled(this.informers.map((informer) => informer.ready()));
-    return outcomes.every(({ status }) => status === 'fulfilled') && !this.isCutOff;
+    return outcomes.every(({ status }) => status === 'fulfilled') && !this.isDisconnected;
   }
 
-  get isCutOff(): boolean {
+  get isDisconnected(): boolean {
     return this.informers.some(({ error }) => error !== undefined);
   }
 
@@ -46,7 +46,7 @@ export class ClusterWatch {
     await Promise.all(this.informers.map((informer) => informer.sync()));
   }
 
-  view(): Pick<Situation, 'pools' | 'cluster'> {
+  view(): Pick<Snapshot, 'pools' | 'cluster'> {
     const byName = <T extends PoolResource | BootcNode>(objects: T[]): Map<string, T> =>
       new Map(objects.map((object) => [object.metadata.name, object]));
     const bootcNodes = byName(this.bootcNodes.values());

@@ -14,7 +14,7 @@ import type { PoolResource } from '../starter/pool-resources.js';
 import { Rollouts } from '../starter/rollouts.js';
 import { ClusterWatch } from './cluster-watch.js';
 import { createMetrics } from './metrics.js';
-import { PoolLoop, type Services } from './pool-loop.js';
+import { PoolLoop, type LoopServices } from './pool-loop.js';
 
 const TAG_INTERVAL = 'BOOTC_ROLLOUT_TAG_INTERVAL';
 const DEFAULT_TAG_INTERVAL = '5m';
@@ -47,7 +47,7 @@ export function tagIntervalFromEnv(env: NodeJS.ProcessEnv): number {
   throw new Error(`${TAG_INTERVAL} must be a duration from 1s to 720h, such as 5m.`);
 }
 
-async function serve(base: Omit<Services, 'watch' | 'countError'>, health: HealthOptions): Promise<void> {
+async function serve(base: Omit<LoopServices, 'watch' | 'countError'>, health: HealthOptions): Promise<void> {
   const { kube, logger } = base;
   const stopAsked = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
   const loops = new Map<string, PoolLoop>();
@@ -68,7 +68,7 @@ async function serve(base: Omit<Services, 'watch' | 'countError'>, health: Healt
   const watch: ClusterWatch = new ClusterWatch(kube, poolChanged, (error) => logger.warn(messageOf(error)));
   try {
     await watch.sync();
-    await serveHealth(health, () => !watch.isCutOff, registry);
+    await serveHealth(health, () => !watch.isDisconnected, registry);
     logger.info({ namespace: base.rollouts.client.options.namespace, cluster: kube.server }, 'controller ready');
     await stopAsked;
   } finally {

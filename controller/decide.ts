@@ -3,17 +3,17 @@ import { findCondition } from '../model/kube/objects.js';
 import type { Machine } from '../model/pool/planner/draft.js';
 import type { PoolResourceStatus } from '../model/api/pool-status.js';
 import { listSome } from '../model/text/text.js';
-import { ownedBy, takeCensus } from './census.js';
-import { busyCleanups, idleCleanups, releases, type Cleanup } from './cleanups.js';
-import { place, type Placed } from './dependencies.js';
-import { asksOn, noteAsks, noteLookup, noteNodes, noteRollouts, rescuedWhileWaiting } from './memory.js';
-import { isUrgent, nextRollout, nextUpdate, type Facts, type Order } from './orders.js';
-import { awaitsApproval, isAborting, type OpenRollout, type Situation, type TemporalView } from './situation.js';
-import { statusOf, type Standing } from './status.js';
+import { ownedBy, membershipOf } from './membership.js';
+import { busyCleanups, idleCleanups, releases, type NodeCleanup } from './cleanups.js';
+import { validatePool, type ValidPool } from './dependencies.js';
+import { retriesOn, noteRetries, noteLookup, noteNodes, noteRollouts, manualRollbacks } from './memory.js';
+import { isUrgent, nextRollout, nextUpdate, type Facts, type DesiredRollout } from './desired-rollout.js';
+import { awaitsApproval, isAborting, type OpenRollout, type Snapshot, type TemporalView } from './snapshot.js';
+import { statusOf, type StatusInputs } from './status.js';
 
 export type Action =
-  | Cleanup
-  | ({ kind: 'start' | 'update' } & Order)
+  | NodeCleanup
+  | ({ kind: 'start' | 'update' } & DesiredRollout)
   | { kind: 'retryNode' | 'skipNode'; node: string }
   | { kind: 'pause' | 'abort' | 'clearAsks' | 'removeFinalizer' };
 
@@ -24,110 +24,126 @@ export interface Decision {
   events: KubeEvent[];
 }
 
-interface Plan {
+interface ActionPlan {
   actions: Action[];
   hasWork?: boolean;
-  rescued?: Machine[];
+  rolledBack?: Machine[];
 }
 
-type Known = Omit<Standing, 'hasWork'>;
+type PlanInputs = Omit<StatusInputs, 'hasWork'>;
 
 /** Every decision about one pool. Slots are the workflow's business, and none of this touches them. */
-export function decide(situation: Situation): Decision {
-  const { resource, pools, cluster, temporal } = situation;
-  const spec = place(resource, pools);
-  const [placed, invalid] = 'problem' in spec ? [undefined, spec.problem] : [spec, undefined];
+export function decide(snapshot: Snapshot): Decision {
+  const { resource, pools, cluster, temporal } = snapshot;
+  const spec = validatePool(resource, pools);
+  const [valid, invalid] = 'problem' in spec ? [undefined, spec.problem] : [spec, undefined];
   const memory = structuredClone(resource.status?.memory ?? {});
-  const census = takeCensus(resource.metadata.name, placed?.pool, cluster);
-  const known: Known = { situation, placed, invalid, memory, census };
-  if (placed) noteLookup(memory, situation, placed);
+  const membership = membershipOf(resource.metadata.name, valid?.pool, cluster);
+  const inputs: PlanInputs = { snapshot, valid, invalid, memory, membership };
+  if (valid) noteLookup(memory, snapshot, valid);
 
   // Unknown means wait.
-  const { actions, hasWork = false, rescued = [] } = 'problem' in temporal ? { actions: [] } : plan(known, temporal);
-  const status = statusOf({ ...known, open: 'open' in temporal ? temporal.open : undefined, hasWork });
-  return { status, actions, events: eventsFor(resource.status, status, rescued) };
+  const {
+    actions,
+    hasWork = false,
+    rolledBack = [],
+  } = 'problem' in temporal ? { actions: [] } : plan(inputs, temporal);
+  const status = statusOf({ ...inputs, open: 'open' in temporal ? temporal.open : undefined, hasWork });
+  return { status, actions, events: eventsFor(resource.status, status, rolledBack) };
 }
 
-function plan(known: Known, temporal: TemporalView): Plan {
-  const { situation, placed, memory, census } = known;
-  const { metadata } = situation.resource;
+function plan(inputs: PlanInputs, temporal: TemporalView): ActionPlan {
+  const { snapshot, valid, memory, membership } = inputs;
+  const { metadata } = snapshot.resource;
   const { open } = temporal;
-  noteRollouts(memory, situation, temporal, census);
-  if (metadata.deletionTimestamp) return { actions: planDeletion(known, open) };
+  noteRollouts(memory, snapshot, temporal, membership);
+  if (metadata.deletionTimestamp) return { actions: planDeletion(inputs, open) };
   // A rollout in these states takes no update, and what comes meanwhile is for the pass after.
   if (open && (isAborting(open) || open.status.summary || open.status.phase === 'Verifying')) return { actions: [] };
-  if (!placed) return { actions: open ? pauseBySignal(known, open) : [] };
+  if (!valid) return { actions: open ? pauseBySignal(inputs, open) : [] };
   memory.generation = metadata.generation;
-  const rescued = open ? rescuedDuring(open, known) : noteNodes(memory, placed, census);
-  const asks = asksOn(situation.resource);
-  if (asks) noteAsks(memory, asks);
+  const rolledBack = open ? rolledBackDuring(open, inputs) : noteNodes(memory, valid, membership);
+  const requests = retriesOn(snapshot.resource);
+  if (requests) noteRetries(memory, requests);
 
-  const facts = factsOf(known, placed, temporal);
-  const { actions, hasWork } = open ? planOpen(known, facts, open) : planIdle(known, facts);
-  const retries = open ? (asks?.nodes ?? []).map((node): Action => ({ kind: 'retryNode', node })) : [];
-  const skips = open ? rescued.map(({ name }): Action => ({ kind: 'skipNode', node: name })) : [];
+  const facts = factsOf(inputs, valid, temporal);
+  const { actions, hasWork } = open ? planOpen(inputs, facts, open) : planIdle(inputs, facts);
+  const retries = open ? (requests?.nodes ?? []).map((node): Action => ({ kind: 'retryNode', node })) : [];
+  const skips = open ? rolledBack.map(({ name }): Action => ({ kind: 'skipNode', node: name })) : [];
   const all = [...retries, ...skips, ...actions];
   // Clearing is a conditional write, so of two replicas only one goes on to act.
-  return { actions: asks ? [{ kind: 'clearAsks' }, ...all] : all, hasWork, rescued };
+  return { actions: requests ? [{ kind: 'clearAsks' }, ...all] : all, hasWork, rolledBack };
 }
 
-function rescuedDuring(open: OpenRollout, { memory, census }: Known): Machine[] {
-  return awaitsApproval(open) ? rescuedWhileWaiting(memory, census) : [];
+function rolledBackDuring(open: OpenRollout, { memory, membership }: PlanInputs): Machine[] {
+  return awaitsApproval(open) ? manualRollbacks(memory, membership) : [];
 }
 
-function factsOf({ situation, memory, census }: Known, placed: Placed, { lastEventAt }: TemporalView): Facts {
-  const mayRebootAtMs = lastEventAt === undefined ? 0 : Date.parse(lastEventAt) + situation.tagIntervalMs;
-  return { ...placed, memory, census, nowMs: situation.nowMs, mayRebootAtMs };
+function factsOf({ snapshot, memory, membership }: PlanInputs, valid: ValidPool, { lastEventAt }: TemporalView): Facts {
+  const mayRebootAtMs = lastEventAt === undefined ? 0 : Date.parse(lastEventAt) + snapshot.tagIntervalMs;
+  return { ...valid, memory, membership, nowMs: snapshot.nowMs, mayRebootAtMs };
 }
 
-function planIdle(known: Known, facts: Facts): Plan {
-  const { situation, memory, census } = known;
-  const order = nextRollout(facts);
+function planIdle(inputs: PlanInputs, facts: Facts): ActionPlan {
+  const { snapshot, memory, membership } = inputs;
+  const desired = nextRollout(facts);
   const isHeld = facts.heldBy.length > 0 && !isUrgent(facts);
-  const cleanups = idleCleanups(facts.pool, memory, census, situation.lookup);
-  return { actions: [...cleanups, ...hand(known, 'start', isHeld ? undefined : order)], hasWork: order !== undefined };
+  const cleanups = idleCleanups(facts.pool, memory, membership, snapshot.lookup);
+  return {
+    actions: [...cleanups, ...submit(inputs, 'start', isHeld ? undefined : desired)],
+    hasWork: desired !== undefined,
+  };
 }
 
-function planOpen(known: Known, facts: Facts, open: OpenRollout): Plan {
-  const { situation, memory, census } = known;
-  const order = nextUpdate(facts, open);
-  const pause = memory.refusal ? pauseBySignal(known, open) : [];
+function planOpen(inputs: PlanInputs, facts: Facts, open: OpenRollout): ActionPlan {
+  const { snapshot, memory, membership } = inputs;
+  const desired = nextUpdate(facts, open);
+  const pause = memory.refusal ? pauseBySignal(inputs, open) : [];
   return {
-    actions: [...pause, ...hand(known, 'update', order), ...busyCleanups(facts.pool, census, situation.lookup)],
+    actions: [...pause, ...submit(inputs, 'update', desired), ...busyCleanups(facts.pool, membership, snapshot.lookup)],
   };
 }
 
 /** A spec that the rollout cannot be given still stops it, if it says `paused`. */
-function pauseBySignal({ situation }: Known, { owner, pool, status }: OpenRollout): Action[] {
-  const isUnheard = situation.resource.spec?.rollout?.paused === true && !pool.spec.rollout.paused && !status.pause;
-  return isUnheard && owner === 'resource' ? [{ kind: 'pause' }] : [];
+function pauseBySignal({ snapshot }: PlanInputs, { owner, pool, status }: OpenRollout): Action[] {
+  const needsSignal = snapshot.resource.spec?.rollout?.paused === true && !pool.spec.rollout.paused && !status.pause;
+  return needsSignal && owner === 'resource' ? [{ kind: 'pause' }] : [];
 }
 
 /** An order that was refused is not sent again at every pass. */
-function hand({ situation, placed, memory }: Known, kind: 'start' | 'update', order: Order | undefined): Action[] {
-  if (!order) delete memory.refusal;
-  if (!order || (memory.refusal && situation.nowMs < Date.parse(memory.refusal.retryAt))) return [];
-  const id = order.pool.spec.reboot?.id;
-  if (id !== undefined && id === placed?.pool.spec.reboot?.id) memory.rebootIdUnderWay = id;
-  return [{ kind, ...order }];
+function submit(
+  { snapshot, valid, memory }: PlanInputs,
+  kind: 'start' | 'update',
+  desired: DesiredRollout | undefined,
+): Action[] {
+  if (!desired) delete memory.refusal;
+  if (!desired || (memory.refusal && snapshot.nowMs < Date.parse(memory.refusal.retryAt))) return [];
+  const id = desired.pool.spec.reboot?.id;
+  if (id !== undefined && id === valid?.pool.spec.reboot?.id) memory.rebootIdUnderWay = id;
+  return [{ kind, ...desired }];
 }
 
-function planDeletion({ census }: Known, open: OpenRollout | undefined): Action[] {
+function planDeletion({ membership }: PlanInputs, open: OpenRollout | undefined): Action[] {
   // A rollout from a file, which an invalid resource never took over, is not ours to end.
   if (open && open.owner !== 'resource') return [{ kind: 'removeFinalizer' }];
   if (open) return isAborting(open) ? [] : [{ kind: 'abort' }];
-  const owned = ownedBy(census);
+  const owned = ownedBy(membership);
   return owned.length > 0 ? releases(owned) : [{ kind: 'removeFinalizer' }];
 }
 
 /** The workflow tells of its own starts, halts and ends. */
-function eventsFor(before: PoolResourceStatus | undefined, now: PoolResourceStatus, rescued: Machine[]): KubeEvent[] {
+function eventsFor(
+  before: PoolResourceStatus | undefined,
+  now: PoolResourceStatus,
+  rolledBack: Machine[],
+): KubeEvent[] {
   const events: KubeEvent[] = [];
   const { reason = 'Healthy', message = '' } = findCondition(now.conditions, 'Degraded') ?? {};
-  const isNews = reason !== findCondition(before?.conditions, 'Degraded')?.reason;
-  if (isNews && reason !== 'Healthy' && reason !== 'RolloutHalted') events.push({ type: 'Warning', reason, message });
-  if (rescued.length > 0) {
-    const names = listSome(rescued.map(({ name }) => name));
+  const hasChanged = reason !== findCondition(before?.conditions, 'Degraded')?.reason;
+  if (hasChanged && reason !== 'Healthy' && reason !== 'RolloutHalted')
+    events.push({ type: 'Warning', reason, message });
+  if (rolledBack.length > 0) {
+    const names = listSome(rolledBack.map(({ name }) => name));
     events.push({ type: 'Warning', reason: 'RolledBackByHand', message: `Left alone until retried: ${names}.` });
   }
   return events;

@@ -7,16 +7,16 @@ import type { PoolResource } from '../starter/pool-resources.js';
 type Pools = ReadonlyMap<string, PoolResource>;
 
 /** A pool's valid spec, and where it stands among the others. */
-export interface Placed {
+export interface ValidPool {
   pool: Pool;
   /** The pools before it, directly or not, that are not Ready. */
   heldBy: string[];
   /** The nearest pool before it with the same tag. We take that pool's digest, so the tag cannot move between us. */
-  leader?: PoolResource;
+  digestSource?: PoolResource;
 }
 
 /** Validates a resource, its `dependsOn` included. */
-export function place(resource: PoolResource, pools: Pools): Placed | { problem: string } {
+export function validatePool(resource: PoolResource, pools: Pools): ValidPool | { problem: string } {
   const parsed = parsePool(resource);
   if (!parsed.ok) return { problem: describeProblems(parsed.problems) };
   const { pool } = parsed;
@@ -27,9 +27,9 @@ export function place(resource: PoolResource, pools: Pools): Placed | { problem:
   const cycle = ancestors.get(pool.metadata.name)?.path;
   if (cycle) return { problem: `spec.dependsOn: these pools wait for each other: ${cycle.join(', ')}.` };
   const { ref } = pool.spec.image;
-  const leader = isTag(ref) ? [...ancestors.values()].find((each) => each.ref === ref)?.resource : undefined;
+  const digestSource = isTag(ref) ? [...ancestors.values()].find((each) => each.ref === ref)?.resource : undefined;
   const heldBy = [...ancestors].flatMap(([name, each]) => (isReady(each.resource) ? [] : [name]));
-  return { pool, heldBy: heldBy.sort(), leader };
+  return { pool, heldBy: heldBy.sort(), digestSource };
 }
 
 export function isTag(ref: string): boolean {

@@ -3,13 +3,13 @@ import { hasStatus } from '../adapters/kube/errors.js';
 import { readPullSecret, SecretError } from '../adapters/kube/secrets.js';
 import { RegistryError, resolveImage, type ResolveOptions } from '../adapters/registry/index.js';
 import type { PoolMemory } from '../model/api/pool-status.js';
-import { isTag, type Placed } from './dependencies.js';
-import type { Lookup } from './situation.js';
+import { isTag, type ValidPool } from './dependencies.js';
+import type { Lookup } from './snapshot.js';
 
 /** Reads the pull secret, and asks the registry unless the answer is known or is another pool's to give. */
 export async function lookUp(
   kube: KubeClient,
-  { pool, leader }: Placed,
+  { pool, digestSource }: ValidPool,
   known: PoolMemory['resolved'],
   options: ResolveOptions,
 ): Promise<Lookup> {
@@ -19,7 +19,7 @@ export async function lookUp(
     const secret = pullSecretRef && (await readPullSecret(kube, pullSecretRef));
     lookup.secretHash = secret?.hash;
     const isKnown = !isTag(image.ref) && known?.ref === image.ref && known.image.architectures !== undefined;
-    if (leader || isKnown) return lookup;
+    if (digestSource || isKnown) return lookup;
     lookup.image = await resolveImage(image.ref, { ...options, dockerConfigJson: secret?.dockerConfigJson });
   } catch (error) {
     if (!(error instanceof RegistryError || error instanceof SecretError || hasStatus(error, 403))) throw error;

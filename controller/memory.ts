@@ -7,9 +7,9 @@ import type { PoolMemory } from '../model/api/pool-status.js';
 import type { RolloutBrief } from '../model/api/requests.js';
 import { timestamp, type Attribution } from '../model/status/status.js';
 import type { PoolResource } from '../starter/pool-resources.js';
-import { allRun, type Census } from './census.js';
-import type { Placed } from './dependencies.js';
-import type { Ending, OpenRollout, Situation, TemporalView } from './situation.js';
+import { allRun, type Membership } from './membership.js';
+import type { ValidPool } from './dependencies.js';
+import type { ClosedRollout, OpenRollout, Snapshot, TemporalView } from './snapshot.js';
 
 /** How the pool's memory changes. Each function edits the copy that it is given. */
 
@@ -25,15 +25,15 @@ export function isSkipped(memory: PoolMemory, { name, node }: Machine): boolean 
 }
 
 /** What `spec.image.ref` names, if that is known. */
-export function targetIn(memory: PoolMemory, placed: Placed | undefined): ResolvedImage | undefined {
-  return !placed || memory.resolved?.ref === placed.pool.spec.image.ref ? memory.resolved?.image : undefined;
+export function targetIn(memory: PoolMemory, valid: ValidPool | undefined): ResolvedImage | undefined {
+  return !valid || memory.resolved?.ref === valid.pool.spec.image.ref ? memory.resolved?.image : undefined;
 }
 
-export function noteLookup(memory: PoolMemory, { lookup }: Situation, { pool, leader }: Placed): void {
+export function noteLookup(memory: PoolMemory, { lookup }: Snapshot, { pool, digestSource }: ValidPool): void {
   const { ref } = pool.spec.image;
   if (lookup) memory.lookupProblem = lookup.problem;
-  const led = leader?.status?.memory?.resolved;
-  const image = leader ? (led?.ref === ref ? led.image : undefined) : lookup?.image;
+  const inherited = digestSource?.status?.memory?.resolved;
+  const image = digestSource ? (inherited?.ref === ref ? inherited.image : undefined) : lookup?.image;
   if (!image) return;
   const before = memory.resolved?.ref === ref ? memory.resolved : undefined;
   if (before?.image.digest === image.digest) return learnArchitectures(memory, image);
@@ -48,40 +48,45 @@ function learnArchitectures({ resolved }: PoolMemory, { digest, architectures }:
 }
 
 /** Takes in how rollouts have ended, whoever started them. */
-export function noteRollouts(memory: PoolMemory, situation: Situation, temporal: TemporalView, census: Census): void {
-  const { generation } = situation.resource.metadata;
+export function noteRollouts(
+  memory: PoolMemory,
+  snapshot: Snapshot,
+  temporal: TemporalView,
+  membership: Membership,
+): void {
+  const { generation } = snapshot.resource.metadata;
   // What happened under this name before the resource was made is not its past.
   memory.seenUntil ??= temporal.lastEventAt ?? timestamp(0);
-  for (const ending of temporal.endings) {
-    noteEnding(memory, ending, situation, census);
-    memory.seenUntil = ending.finishedAt;
+  for (const closed of temporal.closedRollouts) {
+    noteClosed(memory, closed, snapshot, membership);
+    memory.seenUntil = closed.finishedAt;
   }
-  if (situation.refusal) refuse(memory, situation.refusal, situation);
+  if (snapshot.refusal) refuse(memory, snapshot.refusal, snapshot);
   if (memory.generation !== generation) delete memory.refusal;
   if (memory.abortedGeneration !== generation) delete memory.abortedGeneration;
-  if (temporal.open) noteOpen(memory, temporal.open, census);
+  if (temporal.open) noteOpen(memory, temporal.open, membership);
 }
 
 /** Not left to the summary, which a rollout that is terminated, or lost with Temporal's database, never gives. */
-function noteOpen(memory: PoolMemory, open: OpenRollout, census: Census): void {
+function noteOpen(memory: PoolMemory, open: OpenRollout, membership: Membership): void {
   const { isRollback, status } = open;
   delete memory.nodesAtRest;
   notePause(memory, status.pause);
   if (isRollback && status.image.digest) reject(memory, status.image.digest);
-  noteBrief(memory, open, census);
+  noteBrief(memory, open, membership);
 }
 
-function noteBrief(memory: PoolMemory, brief: RolloutBrief, census: Census): void {
+function noteBrief(memory: PoolMemory, brief: RolloutBrief, membership: Membership): void {
   const { pool, owner, isRollback, skipped, next } = brief;
   if (next) memory.clearedDigest = next.isApproved && next.image.digest;
   else if (digestIn(pool.spec.image.ref) === memory.clearedDigest) delete memory.clearedDigest;
   // The CLI may start a rollback or a reboot without our list.
   const hadList = owner === 'resource' && !isRollback && !pool.spec.reboot?.keepImage;
-  noteSkipped(memory, skipped, hadList, census);
+  noteSkipped(memory, skipped, hadList, membership);
 }
 
 /** If the rollout was given our list, whoever is missing from its own was retried. */
-function noteSkipped(memory: PoolMemory, skipped: readonly string[], hadList: boolean, { members }: Census): void {
+function noteSkipped(memory: PoolMemory, skipped: readonly string[], hadList: boolean, { members }: Membership): void {
   const names = new Set(skipped);
   if (hadList) memory.skippedNodes = memory.skippedNodes?.filter(({ name }) => names.has(name));
   for (const member of members) if (names.has(member.name)) skip(memory, member);
@@ -91,25 +96,25 @@ function notePause(memory: PoolMemory, pause: Attribution | undefined): void {
   memory.pause = pause && { by: pause.by, reason: pause.reason };
 }
 
-function noteEnding(memory: PoolMemory, ending: Ending, situation: Situation, census: Census): void {
-  if (ending.kind === 'refused') return refuse(memory, ending.message, situation);
-  const wasCut = ending.kind === 'terminated' || ending.summary.phase === 'Aborted';
+function noteClosed(memory: PoolMemory, closed: ClosedRollout, snapshot: Snapshot, membership: Membership): void {
+  if (closed.kind === 'refused') return refuse(memory, closed.message, snapshot);
+  const wasAborted = closed.kind === 'terminated' || closed.summary.phase === 'Aborted';
   // Not the current generation: an edit that the rollout never saw is a change.
-  if (wasCut) memory.abortedGeneration = memory.generation;
-  memory.nodesAtRest = ending.kind === 'finished';
-  if (ending.brief) noteBrief(memory, ending.brief, census);
-  if (ending.kind === 'terminated') return;
+  if (wasAborted) memory.abortedGeneration = memory.generation;
+  memory.nodesAtRest = closed.kind === 'finished';
+  if (closed.brief) noteBrief(memory, closed.brief, membership);
+  if (closed.kind === 'terminated') return;
 
-  const { phase, image, rejectedDigest, rebootId, skipped } = ending.summary;
-  notePause(memory, wasCut ? undefined : ending.pause);
+  const { phase, image, rejectedDigest, rebootId, skipped } = closed.summary;
+  notePause(memory, wasAborted ? undefined : closed.pause);
   if (image) learnArchitectures(memory, image);
   if (rejectedDigest) reject(memory, rejectedDigest);
-  if (!wasCut && rebootId !== undefined && rebootId === memory.rebootIdUnderWay) noteRebootDone(memory, rebootId);
+  if (!wasAborted && rebootId !== undefined && rebootId === memory.rebootIdUnderWay) noteRebootDone(memory, rebootId);
   if (phase === 'Succeeded' && image) approve(memory, image);
-  noteSkipped(memory, skipped, false, census);
+  noteSkipped(memory, skipped, false, membership);
 }
 
-function refuse(memory: PoolMemory, message: string, { nowMs, tagIntervalMs }: Situation): void {
+function refuse(memory: PoolMemory, message: string, { nowMs, tagIntervalMs }: Snapshot): void {
   memory.refusal = { message, retryAt: timestamp(nowMs + tagIntervalMs) };
 }
 
@@ -134,57 +139,59 @@ function noteRebootDone(memory: PoolMemory, id: string): void {
 }
 
 /** Takes in what the nodes show while no rollout is open. Returns those that were newly rolled back by hand. */
-export function noteNodes(memory: PoolMemory, placed: Placed, { members }: Census): Machine[] {
+export function noteNodes(memory: PoolMemory, valid: ValidPool, { members }: Membership): Machine[] {
   const uids = new Set(members.map(({ node }) => node.uid));
   memory.skippedNodes = memory.skippedNodes?.filter(({ uid }) => uids.has(uid));
-  const strays = members.filter((member) => hasStrayed(member, memory));
-  const rescued = memory.nodesAtRest ? strays.filter((member) => wentBack(member) && !isSkipped(memory, member)) : [];
-  for (const member of rescued) skip(memory, member);
-  if (strays.length === 0) memory.nodesAtRest = true;
+  const drifted = members.filter((member) => hasDrifted(member, memory));
+  const rolledBack = memory.nodesAtRest
+    ? drifted.filter((member) => hasRolledBack(member) && !isSkipped(memory, member))
+    : [];
+  for (const member of rolledBack) skip(memory, member);
+  if (drifted.length === 0) memory.nodesAtRest = true;
 
-  const target = targetIn(memory, placed);
+  const target = targetIn(memory, valid);
   if (target && !isRejected(memory, target) && allRun(members, target)) approve(memory, target);
-  const { reboot } = placed.pool.spec;
+  const { reboot } = valid.pool.spec;
   if (reboot && members.length === 0) noteRebootDone(memory, reboot.id);
-  return rescued;
+  return rolledBack;
 }
 
 /** A rollout that waits for approval cannot tell these from the rest, as none runs its image yet. */
-export function rescuedWhileWaiting(memory: PoolMemory, { members }: Census): Machine[] {
+export function manualRollbacks(memory: PoolMemory, { members }: Membership): Machine[] {
   const approved = memory.approvedImages?.slice(0, 1).flatMap(digestsOf) ?? [];
   return members
     .filter(({ bootc }) => approved.includes(digestIn(bootc?.spec.desiredImage ?? '') ?? ''))
-    .filter((member) => wentBack(member) && hasStrayed(member, memory) && !isSkipped(memory, member));
+    .filter((member) => hasRolledBack(member) && hasDrifted(member, memory) && !isSkipped(memory, member));
 }
 
 /** It has run what it was asked to. One that never got there is only behind. */
-function wentBack({ bootc }: Machine): boolean {
+function hasRolledBack({ bootc }: Machine): boolean {
   return hasDigest(bootc?.status?.rollback, [digestIn(bootc?.spec.desiredImage ?? '') ?? '']);
 }
 
 /** It runs something other than what it was asked to, and no failed rollout or rollback explains that. */
-function hasStrayed({ node, bootc }: Machine, { rejectedDigests = [] }: PoolMemory): boolean {
+function hasDrifted({ node, bootc }: Machine, { rejectedDigests = [] }: PoolMemory): boolean {
   const booted = bootc?.status?.booted;
   if (!bootc || !booted || hasLeftovers(node, bootc)) return false;
   return !hasDigest(booted, [digestIn(bootc.spec.desiredImage) ?? '', ...rejectedDigests]);
 }
 
-export interface Asks {
+export interface RetryRequests {
   rollout: boolean;
   nodes: string[];
 }
 
-export function asksOn({ metadata: { annotations = {} } }: PoolResource): Asks | undefined {
+export function retriesOn({ metadata: { annotations = {} } }: PoolResource): RetryRequests | undefined {
   const { [RETRY_ROLLOUT_ANNOTATION]: rollout, [RETRY_NODES_ANNOTATION]: nodes } = annotations;
   if (rollout === undefined && nodes === undefined) return undefined;
   return { rollout: rollout !== undefined, nodes: nodes?.split(/[\s,]+/).filter(Boolean) ?? [] };
 }
 
-export function noteAsks(memory: PoolMemory, asks: Asks): void {
-  memory.skippedNodes = memory.skippedNodes?.filter(({ name }) => !asks.nodes.includes(name));
-  if (!asks.rollout) return;
+export function noteRetries(memory: PoolMemory, requests: RetryRequests): void {
+  memory.skippedNodes = memory.skippedNodes?.filter(({ name }) => !requests.nodes.includes(name));
+  if (!requests.rollout) return;
   delete memory.abortedGeneration;
   delete memory.refusal;
-  const forgiven = memory.resolved ? digestsOf(memory.resolved.image) : [];
-  memory.rejectedDigests = memory.rejectedDigests?.filter((digest) => !forgiven.includes(digest));
+  const retried = memory.resolved ? digestsOf(memory.resolved.image) : [];
+  memory.rejectedDigests = memory.rejectedDigests?.filter((digest) => !retried.includes(digest));
 }

@@ -12,18 +12,18 @@ import type { Rollouts } from '../starter/rollouts.js';
 import { act, isLostRace } from './act.js';
 import type { ClusterWatch } from './cluster-watch.js';
 import { decide, type Decision } from './decide.js';
-import { place } from './dependencies.js';
+import { validatePool } from './dependencies.js';
 import { lookUp } from './lookup.js';
 import { addFinalizer, hasFinalizer, isCurrent, writeStatus } from './pool-writes.js';
 import { RolloutReader } from './rollout-reader.js';
-import { nextLookupMs, type Lookup, type Situation } from './situation.js';
+import { nextLookupMs, type Lookup, type Snapshot } from './snapshot.js';
 
 /** Temporal has no watch, so a pool is looked at this often, and at once when someone edits it. */
 const POLL_MS = 1_000;
 const ERROR_PAUSE_MS = 5_000;
 const FAILED_LOOKUP_RETRY_MS = 30_000;
 
-export interface Services {
+export interface LoopServices {
   kube: KubeClient;
   watch: ClusterWatch;
   rollouts: Rollouts;
@@ -39,13 +39,13 @@ export class PoolLoop {
   private readonly reader: RolloutReader;
   private readonly logger: Logger;
   private readonly stopping = new AbortController();
-  private nap = new AbortController();
-  private lookedUp?: { subject: string; nextAtMs: number };
+  private wakeUp = new AbortController();
+  private lookedUp?: { key: string; nextAtMs: number };
   private refusal?: string;
 
   constructor(
     private readonly name: string,
-    private readonly services: Services,
+    private readonly services: LoopServices,
   ) {
     this.reader = new RolloutReader(new Gateway(services.rollouts.client), name);
     this.logger = services.logger.child({ pool: name });
@@ -53,7 +53,7 @@ export class PoolLoop {
   }
 
   wake(): void {
-    this.nap.abort();
+    this.wakeUp.abort();
   }
 
   stop(): void {
@@ -63,10 +63,10 @@ export class PoolLoop {
 
   private async run(): Promise<void> {
     while (!this.stopping.signal.aborted) {
-      const { signal } = (this.nap = new AbortController());
+      const { signal } = (this.wakeUp = new AbortController());
       let pauseMs = POLL_MS;
       try {
-        if (await this.services.watch.isSound()) await this.pass();
+        if (await this.services.watch.isSynced()) await this.pass();
       } catch (error) {
         if (!isLostRace(error) && !this.stopping.signal.aborted) {
           this.logger.error(messageOf(error));
@@ -93,13 +93,13 @@ export class PoolLoop {
         return { problem: messageOf(error) };
       });
     const given = { resource, temporal, lookup, refusal: this.refusal, tagIntervalMs };
-    const situation = (): Situation => ({ ...given, ...watch.view(), nowMs: Date.now() });
-    let decision = decide(situation());
+    const snapshot = (): Snapshot => ({ ...given, ...watch.view(), nowMs: Date.now() });
+    let decision = decide(snapshot());
 
     if (decision.actions.length > 0 || !isDeepStrictEqual(decision.status.memory, resource.status?.memory)) {
       // This has consequences, so decide again on what the pool, the nodes and Temporal all showed at one moment.
       await watch.sync();
-      decision = decide(situation());
+      decision = decide(snapshot());
       if (watch.pools.get(this.name)?.metadata.resourceVersion !== resource.metadata.resourceVersion) return;
       if (!('problem' in temporal) && !(await this.reader.isUnchanged())) return;
     }
@@ -107,24 +107,24 @@ export class PoolLoop {
       resource = await writeStatus(kube, resource, decision.status);
     }
     [this.lookedUp, this.refusal] = [lookedUp, undefined];
-    await this.carryOut(resource, decision);
+    await this.execute(resource, decision);
   }
 
   /** Returns the lookup, and when the next is due once this one has been recorded. */
   private async lookUpIfDue(resource: PoolResource): Promise<[Lookup | undefined, PoolLoop['lookedUp']]> {
     const { kube, watch, registry, tagIntervalMs } = this.services;
-    const placed = place(resource, watch.view().pools);
-    if ('problem' in placed || resource.metadata.deletionTimestamp) return [undefined, undefined];
-    const subject = [resource.metadata.uid, resource.metadata.generation, placed.leader?.metadata.name].join();
-    if (subject === this.lookedUp?.subject && Date.now() < this.lookedUp.nextAtMs) return [undefined, this.lookedUp];
+    const valid = validatePool(resource, watch.view().pools);
+    if ('problem' in valid || resource.metadata.deletionTimestamp) return [undefined, undefined];
+    const key = [resource.metadata.uid, resource.metadata.generation, valid.digestSource?.metadata.name].join();
+    if (key === this.lookedUp?.key && Date.now() < this.lookedUp.nextAtMs) return [undefined, this.lookedUp];
 
     const options = { settings: registry, signal: this.stopping.signal };
-    const lookup = await lookUp(kube, placed, resource.status?.memory?.resolved, options);
+    const lookup = await lookUp(kube, valid, resource.status?.memory?.resolved, options);
     const retryAtMs = lookup.problem === undefined ? Infinity : Date.now() + FAILED_LOOKUP_RETRY_MS;
-    return [lookup, { subject, nextAtMs: Math.min(retryAtMs, nextLookupMs(Date.now(), tagIntervalMs)) }];
+    return [lookup, { key, nextAtMs: Math.min(retryAtMs, nextLookupMs(Date.now(), tagIntervalMs)) }];
   }
 
-  private async carryOut(resource: PoolResource, { actions, events }: Decision): Promise<void> {
+  private async execute(resource: PoolResource, { actions, events }: Decision): Promise<void> {
     const { kube, rollouts } = this.services;
     for (const event of events) {
       this.logger.warn({ reason: event.reason }, event.message);

@@ -24,7 +24,7 @@ export function removeFinalizer(kube: KubeClient, pool: PoolResource): Promise<P
   return patchMetadata(kube, pool, { finalizers: pool.metadata.finalizers?.filter((name) => name !== POOL_FINALIZER) });
 }
 
-export function clearAsks(kube: KubeClient, pool: PoolResource): Promise<PoolResource> {
+export function clearRetryRequests(kube: KubeClient, pool: PoolResource): Promise<PoolResource> {
   const annotations = { [RETRY_ROLLOUT_ANNOTATION]: null, [RETRY_NODES_ANNOTATION]: null };
   return patchMetadata(kube, pool, { annotations });
 }

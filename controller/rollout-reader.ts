@@ -4,10 +4,10 @@ import { hasCode, isOutage } from '../starter/errors.js';
 import type { Gateway } from '../starter/gateway.js';
 import { executionOf, findRollout, rolloutsOf, type RolloutRecord } from '../starter/runs.js';
 import { readStatus } from '../starter/watch.js';
-import type { Ending, OpenRollout, TemporalView } from './situation.js';
+import type { ClosedRollout, OpenRollout, TemporalView } from './snapshot.js';
 
 /** How long after a rollout was terminated its pool waits for a worker to replay it. */
-const REPLAY_PATIENCE_MS = 600_000;
+const REPLAY_TIMEOUT_MS = 600_000;
 
 /** Reads one pool's rollouts from Temporal. While nothing happens, that is one call, and needs no worker. */
 export class RolloutReader {
@@ -21,16 +21,16 @@ export class RolloutReader {
 
   async read(seenUntil: string | undefined, { isDeleted = false } = {}): Promise<TemporalView> {
     const latest = await findRollout(this.gateway, this.pool);
-    this.lastSeen = markOf(latest);
-    if (!latest) return { endings: [] };
+    this.lastSeen = fingerprintOf(latest);
+    if (!latest) return { closedRollouts: [] };
     const open = latest.state === 'Running' ? await this.readOpen(latest) : undefined;
-    const endings = seenUntil === undefined ? [] : await this.endingsAfter(seenUntil, isDeleted);
-    return { open, endings, lastEventAt: latest.finishedAt ?? latest.startedAt };
+    const closedRollouts = seenUntil === undefined ? [] : await this.closedAfter(seenUntil, isDeleted);
+    return { open, closedRollouts, lastEventAt: latest.finishedAt ?? latest.startedAt };
   }
 
   /** Whether no rollout has begun or ended since `read`. */
   async isUnchanged(): Promise<boolean> {
-    return markOf(await findRollout(this.gateway, this.pool)) === this.lastSeen;
+    return fingerprintOf(await findRollout(this.gateway, this.pool)) === this.lastSeen;
   }
 
   private async readOpen(record: RolloutRecord): Promise<OpenRollout> {
@@ -40,34 +40,34 @@ export class RolloutReader {
   }
 
   /** Several rollouts may have come and gone while no controller ran. */
-  private async endingsAfter(seenUntil: string, isDeleted: boolean): Promise<Ending[]> {
+  private async closedAfter(seenUntil: string, isDeleted: boolean): Promise<ClosedRollout[]> {
     const position = `${this.lastSeen} ${seenUntil}`;
     if (position === this.nothingNewAt) return [];
-    const endings: Ending[] = [];
+    const closedRollouts: ClosedRollout[] = [];
     for (const { runId, finishedAt } of (await rolloutsOf(this.gateway, this.pool)).reverse()) {
       if (!finishedAt || Date.parse(finishedAt) <= Date.parse(seenUntil)) continue;
-      const ending = await this.end(runId, finishedAt);
+      const closed = await this.readClosed(runId, finishedAt);
       // A brief serves only later rollouts, and a deleted pool has none.
-      const needsBrief = ending.kind !== 'refused' && !isDeleted;
-      endings.push(needsBrief ? { ...ending, brief: await this.lastBrief(runId, ending) } : ending);
+      const needsBrief = closed.kind !== 'refused' && !isDeleted;
+      closedRollouts.push(needsBrief ? { ...closed, brief: await this.lastBrief(runId, closed) } : closed);
     }
-    if (endings.length === 0) this.nothingNewAt = position;
-    return endings;
+    if (closedRollouts.length === 0) this.nothingNewAt = position;
+    return closedRollouts;
   }
 
   /** A workflow may have been terminated because it could not run, and that must not block its pool for good. */
-  private async lastBrief(runId: string, { kind, finishedAt }: Ending): Promise<RolloutBrief | undefined> {
+  private async lastBrief(runId: string, { kind, finishedAt }: ClosedRollout): Promise<RolloutBrief | undefined> {
     try {
       return await this.gateway.query(executionOf({ pool: this.pool, runId }), specQuery);
     } catch (error) {
       // A replay that hangs looks like a missing worker.
-      const isOverdue = kind === 'terminated' && Date.now() - Date.parse(finishedAt) > REPLAY_PATIENCE_MS;
+      const isOverdue = kind === 'terminated' && Date.now() - Date.parse(finishedAt) > REPLAY_TIMEOUT_MS;
       if (isOutage(error) && !(isOverdue && hasCode(error, 'NoWorker'))) throw error;
       return undefined;
     }
   }
 
-  private async end(runId: string, finishedAt: string): Promise<Ending> {
+  private async readClosed(runId: string, finishedAt: string): Promise<ClosedRollout> {
     try {
       const { summary, pause } = (await readStatus(this.gateway, this.pool, runId)).status;
       return summary ? { kind: 'finished', finishedAt, summary, pause } : { kind: 'terminated', finishedAt };
@@ -79,6 +79,6 @@ export class RolloutReader {
   }
 }
 
-function markOf(record: RolloutRecord | undefined): string {
+function fingerprintOf(record: RolloutRecord | undefined): string {
   return `${record?.runId} ${record?.state}`;
 }

@@ -3,150 +3,165 @@ import { conditionMaker } from '../model/kube/objects.js';
 import type { PoolMemory, PoolResourceStatus } from '../model/api/pool-status.js';
 import { describeNextImage, timestamp } from '../model/status/status.js';
 import { listSome, plural } from '../model/text/text.js';
-import { allRun, isMarked, NODE_STATES, ownedBy, stateOf, type Census, type Leaver, type NodeState } from './census.js';
-import { isTag, type Placed } from './dependencies.js';
+import {
+  allRun,
+  isMarked,
+  NODE_STATES,
+  ownedBy,
+  stateOf,
+  type Membership,
+  type OwnedNode,
+  type NodeState,
+} from './membership.js';
+import { isTag, type ValidPool } from './dependencies.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
-import { asJson } from './orders.js';
-import { nextLookupMs, type OpenRollout, type Situation } from './situation.js';
+import { asJson } from './desired-rollout.js';
+import { nextLookupMs, type OpenRollout, type Snapshot } from './snapshot.js';
 
 /** What a status is worked out from. */
-export interface Standing {
-  situation: Situation;
+export interface StatusInputs {
+  snapshot: Snapshot;
   /** Unset while the spec is invalid. */
-  placed?: Placed;
+  valid?: ValidPool;
   invalid?: string;
   memory: PoolMemory;
-  census: Census;
+  membership: Membership;
   open?: OpenRollout;
   /** A rollout is due, whether or not it may start. */
   hasWork: boolean;
 }
 
-interface Why {
+interface ConditionText {
   reason: string;
   message: string;
 }
 
 /** `stalled` takes a person to end. `waiting` and `moving` end by themselves, or as planned. */
-type Verdict = Why & { kind: 'ready' | 'moving' | 'waiting' | 'stalled' };
-type Tally = Record<NodeState, string[]>;
+type Readiness = ConditionText & { kind: 'ready' | 'moving' | 'waiting' | 'stalled' };
+type NodesByState = Record<NodeState, string[]>;
 
-export function statusOf(standing: Standing): PoolResourceStatus {
-  const { situation, placed, memory, census } = standing;
-  const { metadata, status: before = {} } = situation.resource;
-  const target = targetIn(memory, placed);
-  const tally = tallyOf(census, target);
-  const deployed = [target, ...(memory.approvedImages ?? [])].find((image) => image && allRun(census.members, image));
+export function statusOf(inputs: StatusInputs): PoolResourceStatus {
+  const { snapshot, valid, memory, membership } = inputs;
+  const { metadata, status: before = {} } = snapshot.resource;
+  const target = targetIn(memory, valid);
+  const byState = groupByState(membership, target);
+  const deployed = [target, ...(memory.approvedImages ?? [])].find(
+    (image) => image && allRun(membership.members, image),
+  );
   const deployedDigest = deployed?.digest ?? before.deployedDigest;
   return asJson({
     observedGeneration: metadata.generation,
     targetDigest: target?.digest,
     deployedDigest,
     updateAvailable: target !== undefined && target.digest !== deployedDigest,
-    nextTagResolutionTime: nextLookupTime(standing),
-    nodeCount: census.members.length,
-    updatedCount: tally.UpToDate.length,
-    updatingCount: tally.Staging.length + tally.Staged.length + tally.Rebooting.length,
-    degradedCount: tally.Degraded.length,
-    conditions: conditionsOf(standing, tally),
+    nextTagResolutionTime: nextLookupTime(inputs),
+    nodeCount: membership.members.length,
+    updatedCount: byState.UpToDate.length,
+    updatingCount: byState.Staging.length + byState.Staged.length + byState.Rebooting.length,
+    degradedCount: byState.Degraded.length,
+    conditions: conditionsOf(inputs, byState),
     memory,
   });
 }
 
 /** Keeping it true takes a write at every lookup. An idle pool writes nothing, so it has none rather than a stale one. */
-function nextLookupTime({ situation, placed, memory, open }: Standing): string | undefined {
-  const { resource, nowMs, tagIntervalMs } = situation;
-  const isOnSchedule = placed && isTag(placed.pool.spec.image.ref) && !placed.leader && !memory.lookupProblem;
+function nextLookupTime({ snapshot, valid, memory, open }: StatusInputs): string | undefined {
+  const { resource, nowMs, tagIntervalMs } = snapshot;
+  const isOnSchedule = valid && isTag(valid.pool.spec.image.ref) && !valid.digestSource && !memory.lookupProblem;
   if (!open || !isOnSchedule) return undefined;
   // Or replicas whose clocks differ would take turns to write it.
   const promised = resource.status?.nextTagResolutionTime;
   return promised && Date.parse(promised) > nowMs ? promised : timestamp(nextLookupMs(nowMs, tagIntervalMs));
 }
 
-function tallyOf({ members }: Census, target: ResolvedImage | undefined): Tally {
-  const tally: Tally = { UpToDate: [], Pending: [], Staging: [], Staged: [], Rebooting: [], Degraded: [] };
-  for (const member of members) tally[stateOf(member, target)].push(member.name);
-  return tally;
+function groupByState({ members }: Membership, target: ResolvedImage | undefined): NodesByState {
+  const byState: NodesByState = { UpToDate: [], Pending: [], Staging: [], Staged: [], Rebooting: [], Degraded: [] };
+  for (const member of members) byState[stateOf(member, target)].push(member.name);
+  return byState;
 }
 
-function conditionsOf(standing: Standing, tally: Tally): PoolResourceStatus['conditions'] {
-  const condition = conditionMaker(standing.situation.resource, standing.situation.nowMs);
-  const fault = faultOf(standing, tally);
-  const verdict = verdictOf(standing, tally, fault);
-  const progress = progressOf(standing, tally, verdict);
+function conditionsOf(inputs: StatusInputs, byState: NodesByState): PoolResourceStatus['conditions'] {
+  const condition = conditionMaker(inputs.snapshot.resource, inputs.snapshot.nowMs);
+  const problem = problemOf(inputs, byState);
+  const readiness = readinessOf(inputs, byState, problem);
+  const progress = progressOf(inputs, byState, readiness);
   return [
     condition('UpToDate', progress.reason === 'AllUpdated', progress),
-    condition('Degraded', fault !== undefined, fault ?? { reason: 'Healthy', message: 'Nothing is wrong.' }),
-    condition('Ready', verdict.kind === 'ready', verdict),
-    condition('Reconciling', verdict.kind === 'moving' || verdict.kind === 'waiting', verdict),
-    condition('Stalled', verdict.kind === 'stalled', verdict),
+    condition('Degraded', problem !== undefined, problem ?? { reason: 'Healthy', message: 'Nothing is wrong.' }),
+    condition('Ready', readiness.kind === 'ready', readiness),
+    condition('Reconciling', readiness.kind === 'moving' || readiness.kind === 'waiting', readiness),
+    condition('Stalled', readiness.kind === 'stalled', readiness),
   ];
 }
 
 /** `Paused` stands for every state in which nothing will move until someone acts. */
-function progressOf(standing: Standing, tally: Tally, verdict: Verdict): Why {
-  const { placed, memory, census, open, hasWork } = standing;
-  const counts = NODE_STATES.filter((state) => state !== 'UpToDate' && tally[state].length > 0).map(
-    (state) => `, ${tally[state].length} ${state.toLowerCase()}`,
+function progressOf(inputs: StatusInputs, byState: NodesByState, readiness: Readiness): ConditionText {
+  const { valid, memory, membership, open, hasWork } = inputs;
+  const counts = NODE_STATES.filter((state) => state !== 'UpToDate' && byState[state].length > 0).map(
+    (state) => `, ${byState[state].length} ${state.toLowerCase()}`,
   );
-  const message = `${tally.UpToDate.length} of ${plural(census.members.length, 'node')} updated${counts.join('')}.`;
-  const isKnown = placed !== undefined && targetIn(memory, placed) !== undefined;
+  const message = `${byState.UpToDate.length} of ${plural(membership.members.length, 'node')} updated${counts.join('')}.`;
+  const isKnown = valid !== undefined && targetIn(memory, valid) !== undefined;
   if (isKnown && counts.length === 0 && !open && !hasWork) return { reason: 'AllUpdated', message };
-  const isPaused = open ? open.status.phase === 'Paused' : verdict.kind === 'stalled' || verdict.kind === 'ready';
+  const isPaused = open ? open.status.phase === 'Paused' : readiness.kind === 'stalled' || readiness.kind === 'ready';
   return { reason: isPaused ? 'Paused' : 'RolloutInProgress', message };
 }
 
-function sentences({ status }: OpenRollout): string {
+function describeWaits({ status }: OpenRollout): string {
   return [...status.waits.map(({ message }) => message), describeNextImage(status)].filter(Boolean).join(' ');
 }
 
 /** The gravest first. */
-function faultOf(standing: Standing, tally: Tally): Why | undefined {
-  const { placed, invalid, memory, census, open } = standing;
+function problemOf(inputs: StatusInputs, byState: NodesByState): ConditionText | undefined {
+  const { valid, invalid, memory, membership, open } = inputs;
   const refused = invalid ?? memory.refusal?.message;
   if (refused !== undefined) return { reason: 'InvalidSpec', message: refused };
-  if (open?.status.phase === 'Halted') return { reason: 'RolloutHalted', message: sentences(open) };
-  if (placed && memory.lookupProblem !== undefined) {
-    const reason = isTag(placed.pool.spec.image.ref) ? 'TagResolutionError' : 'InvalidSpec';
+  if (open?.status.phase === 'Halted') return { reason: 'RolloutHalted', message: describeWaits(open) };
+  if (valid && memory.lookupProblem !== undefined) {
+    const reason = isTag(valid.pool.spec.image.ref) ? 'TagResolutionError' : 'InvalidSpec';
     return { reason, message: memory.lookupProblem };
   }
-  if (census.conflicts.length > 0) {
-    const nodes = listSome(census.conflicts.map(({ node, pool }) => `${node} (${pool})`));
+  if (membership.conflicts.length > 0) {
+    const nodes = listSome(membership.conflicts.map(({ node, pool }) => `${node} (${pool})`));
     return { reason: 'NodeConflict', message: `Another pool owns ${nodes}.` };
   }
-  const degraded = tally.Degraded.length > 0 ? `Degraded: ${listSome(tally.Degraded)}.` : undefined;
-  const message = [degraded, leftMarked(standing, census.leavers)].filter(Boolean).join(' ');
+  const degraded = byState.Degraded.length > 0 ? `Degraded: ${listSome(byState.Degraded)}.` : undefined;
+  const message = [degraded, describeMarked(inputs, membership.departed)].filter(Boolean).join(' ');
   return message ? { reason: 'NodeDegraded', message } : undefined;
 }
 
 /** Names the nodes that cannot be released, once no rollout is seeing to them. */
-function leftMarked({ situation, open }: Standing, leavers: readonly Leaver[]): string | undefined {
-  const names = leavers.filter(isMarked).map(({ bootc }) => bootc.metadata.name);
-  if (open || 'problem' in situation.temporal || names.length === 0) return undefined;
-  const release = `bootc-rollout release ${situation.resource.metadata.name} --node ${names.length === 1 ? names[0] : 'NODE'}`;
+function describeMarked({ snapshot, open }: StatusInputs, departed: readonly OwnedNode[]): string | undefined {
+  const names = departed.filter(isMarked).map(({ bootc }) => bootc.metadata.name);
+  if (open || 'problem' in snapshot.temporal || names.length === 0) return undefined;
+  const release = `bootc-rollout release ${snapshot.resource.metadata.name} --node ${names.length === 1 ? names[0] : 'NODE'}`;
   return `Left cordoned or marked by a rollout: ${listSome(names.sort(), 10)}. Delete each, or repair it and run: ${release}`;
 }
 
-function verdictOf(standing: Standing, tally: Tally, fault: Why | undefined): Verdict {
-  const { resource, temporal } = standing.situation;
+function readinessOf(inputs: StatusInputs, byState: NodesByState, problem: ConditionText | undefined): Readiness {
+  const { resource, temporal } = inputs.snapshot;
   if (resource.metadata.deletionTimestamp) {
-    const obstacle = 'problem' in temporal ? temporal.problem : leftMarked(standing, ownedBy(standing.census));
+    const obstacle = 'problem' in temporal ? temporal.problem : describeMarked(inputs, ownedBy(inputs.membership));
     const message = obstacle ?? 'Aborting any rollout, then releasing the nodes.';
     return { kind: 'moving', reason: 'Deleting', message };
   }
-  if (fault?.reason === 'InvalidSpec' || fault?.reason === 'RolloutHalted') return { kind: 'stalled', ...fault };
+  if (problem?.reason === 'InvalidSpec' || problem?.reason === 'RolloutHalted') return { kind: 'stalled', ...problem };
   if ('problem' in temporal) return { kind: 'waiting', reason: 'TemporalUnavailable', message: temporal.problem };
-  if (!standing.open) return idleVerdict(standing, tally, fault);
-  const { phase, waits } = standing.open.status;
-  const message = sentences(standing.open) || 'The rollout is under way.';
+  if (!inputs.open) return idleReadiness(inputs, byState, problem);
+  const { phase, waits } = inputs.open.status;
+  const message = describeWaits(inputs.open) || 'The rollout is under way.';
   if (phase === 'Paused') return { kind: 'waiting', reason: phase, message };
   if (phase === 'Waiting' && waits[0]) return { kind: 'waiting', reason: waits[0].reason, message };
-  return { kind: 'moving', reason: standing.open.isRollback ? 'RollingBack' : 'RolloutInProgress', message };
+  return { kind: 'moving', reason: inputs.open.isRollback ? 'RollingBack' : 'RolloutInProgress', message };
 }
 
-function idleVerdict({ situation, placed, memory, census, hasWork }: Standing, tally: Tally, fault?: Why): Verdict {
-  const retry = `bootc-rollout retry ${situation.resource.metadata.name}`;
-  const target = targetIn(memory, placed);
+function idleReadiness(
+  { snapshot, valid, memory, membership, hasWork }: StatusInputs,
+  byState: NodesByState,
+  problem?: ConditionText,
+): Readiness {
+  const retry = `bootc-rollout retry ${snapshot.resource.metadata.name}`;
+  const target = targetIn(memory, valid);
   if (memory.abortedGeneration !== undefined) {
     return { kind: 'stalled', reason: 'Aborted', message: `The rollout was aborted. Edit the spec, or run: ${retry}` };
   }
@@ -154,20 +169,20 @@ function idleVerdict({ situation, placed, memory, census, hasWork }: Standing, t
     const message = `${target.digest} was rolled back. Roll out another image, or run: ${retry}`;
     return { kind: 'stalled', reason: 'RolledBack', message };
   }
-  if (!target && fault?.reason === 'TagResolutionError') return { kind: 'stalled', ...fault };
-  if (placed?.heldBy.length && (hasWork || !target)) {
-    return { kind: 'waiting', reason: 'Dependency', message: `Pool ${listSome(placed.heldBy)} has to finish first.` };
+  if (!target && problem?.reason === 'TagResolutionError') return { kind: 'stalled', ...problem };
+  if (valid?.heldBy.length && (hasWork || !target)) {
+    return { kind: 'waiting', reason: 'Dependency', message: `Pool ${listSome(valid.heldBy)} has to finish first.` };
   }
   if (hasWork || !target) return { kind: 'moving', reason: 'RolloutInProgress', message: 'The rollout is starting.' };
 
-  const skipped = new Set(census.members.filter((member) => isSkipped(memory, member)).map(({ name }) => name));
-  const degraded = tally.Degraded.filter((name) => !skipped.has(name));
+  const skipped = new Set(membership.members.filter((member) => isSkipped(memory, member)).map(({ name }) => name));
+  const degraded = byState.Degraded.filter((name) => !skipped.has(name));
   if (degraded.length > 0)
     return { kind: 'stalled', reason: 'NodeDegraded', message: `Degraded: ${listSome(degraded)}.` };
   if (skipped.size > 0) {
     const message = `Left alone: ${listSome([...skipped], 10)}. To take one up again, run: ${retry} NODE`;
     return { kind: 'ready', reason: 'NodesSkipped', message };
   }
-  if (census.members.length === 0) return { kind: 'ready', reason: 'NoNodes', message: 'The pool has no nodes.' };
+  if (membership.members.length === 0) return { kind: 'ready', reason: 'NoNodes', message: 'The pool has no nodes.' };
   return { kind: 'ready', reason: 'AllUpdated', message: `Every node runs ${target.digest}.` };
 }

@@ -219,8 +219,10 @@ test.concurrent('a skip outlasts a terminated rollout', async () => {
   await testbed.rollouts.client.workflow.getHandle(`pool/${fixture.pool}`).terminate();
   await fixture.reaches('Stalled', 'Aborted');
   // As a controller that was down all along would find it.
-  const { endings } = await new RolloutReader(new Gateway(testbed.rollouts.client), fixture.pool).read('1970-01-01');
-  expect(endings).toMatchObject([{ kind: 'terminated', brief: { skipped: [fixture.names[0]] } }]);
+  const { closedRollouts } = await new RolloutReader(new Gateway(testbed.rollouts.client), fixture.pool).read(
+    '1970-01-01',
+  );
+  expect(closedRollouts).toMatchObject([{ kind: 'terminated', brief: { skipped: [fixture.names[0]] } }]);
 
   await fixture.apply({ gates: [] });
   await fixture.reaches('Ready', 'NodesSkipped', { updatedCount: 1 });

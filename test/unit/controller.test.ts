@@ -23,7 +23,7 @@ function resourceWith(name, spec = {}, status = {}, metadata = {}) {
 }
 
 /** By default a pool at rest on image b, with one node. */
-function situation({ spec, memory, metadata, node: changes = {}, others = [], open, ending, ...rest } = {}) {
+function snapshot({ spec, memory, metadata, node: changes = {}, others = [], open, closed, ...rest } = {}) {
   const { booted = 'b', desired = booted, state = 'Staged', role = 'worker', owner = 'workers', ...more } = changes;
   const labels = { role, 'bootc.dev/managed': '' };
   const node = viewNode({ metadata: { name: 'n', uid: 'u', labels, annotations: more.annotations }, spec: more.spec });
@@ -45,7 +45,7 @@ function situation({ spec, memory, metadata, node: changes = {}, others = [], op
     resource,
     pools: new Map([resource, ...others].map((pool) => [pool.metadata.name, pool])),
     cluster: { nodes: [node], bootcNodes: new Map(more.isNew ? [] : [['n', bootc]]) },
-    temporal: { open, endings: ending ? [{ finishedAt: ago(30), ...ending }] : [] },
+    temporal: { open, closedRollouts: closed ? [{ finishedAt: ago(30), ...closed }] : [] },
     nowMs: NOW_MS,
     tagIntervalMs: 300_000,
     ...rest,
@@ -75,10 +75,10 @@ const base = (ready, spec = {}, observedGeneration = 2) =>
 const AFTER_BASE = { spec: { dependsOn: ['base'] } };
 const BEHIND = { node: { booted: 'a' } };
 const JOINER = { node: { isNew: true } };
-const ABORTED = { ...BEHIND, ending: finished({ phase: 'Aborted' }) };
+const ABORTED = { ...BEHIND, closed: finished({ phase: 'Aborted' }) };
 const REJECTED = {
   ...BEHIND,
-  ending: finished({ phase: 'RolledBack', rejectedDigest: digest('b') }),
+  closed: finished({ phase: 'RolledBack', rejectedDigest: digest('b') }),
   memory: { approvedImages: [resolved('b'), resolved('a')] },
 };
 const SKIPPED = { ...BEHIND, memory: { skippedNodes: [{ name: 'n', uid: 'u' }] } };
@@ -131,17 +131,17 @@ describe.each([
     STARTING,
     [{ kind: 'clearAsks' }, order('start', 'b')],
   ],
-  ['a terminated rollout', { node: { booted: 'a', desired: 'b' }, ending: { kind: 'terminated' } }, 'Aborted', []],
+  ['a terminated rollout', { node: { booted: 'a', desired: 'b' }, closed: { kind: 'terminated' } }, 'Aborted', []],
   [
     'a request after a terminated rollout that skipped the node',
-    { ...BEHIND, ...ask('rollout'), ending: { kind: 'terminated', brief: running({ skipped: ['n'] }) } },
+    { ...BEHIND, ...ask('rollout'), closed: { kind: 'terminated', brief: running({ skipped: ['n'] }) } },
     'NodesSkipped',
     [{ kind: 'clearAsks' }],
   ],
-  ['a refused rollout', { ...JOINER, ending: { kind: 'refused', message: 'No.' } }, 'InvalidSpec', []],
+  ['a refused rollout', { ...JOINER, closed: { kind: 'refused', message: 'No.' } }, 'InvalidSpec', []],
   [
     'a pause that outlived its rollout',
-    { ...JOINER, ending: finished({}, { by: 'sre' }) },
+    { ...JOINER, closed: finished({}, { by: 'sre' }) },
     STARTING,
     [order('start', 'b', { paused: { by: 'sre' } })],
   ],
@@ -197,7 +197,7 @@ describe.each([
       ...JOINER,
       spec: { reboot: { id: 'x' } },
       memory: { rebootIdUnderWay: 'x' },
-      ending: finished({ rebootId: 'x' }),
+      closed: finished({ rebootId: 'x' }),
     },
     STARTING,
     [order('start', 'b', {}, { reboot: undefined })],
@@ -283,7 +283,7 @@ describe.each([
   ['deletion with no node left', { ...DELETED, ...JOINER }, 'Deleting', [{ kind: 'removeFinalizer' }]],
 ])('%s', (_, given, reason, actions) => {
   test(`is ${reason}`, () => {
-    const decision = decide(situation(given));
+    const decision = decide(snapshot(given));
     expect(decision.actions).toMatchObject(actions);
     expect(decision.status.conditions.find(({ type }) => type === 'Ready').reason).toBe(reason);
   });
@@ -295,13 +295,13 @@ test.each([
   ['NodeConflict', { node: { owner: 'other' } }],
   ['InvalidSpec', { open: running(), spec: { rollout: { paused: true } }, refusal: 'No.' }],
 ])('Degraded has the reason %s', (reason, given) => {
-  expect(decide(situation(given)).status.conditions).toContainEqual(
+  expect(decide(snapshot(given)).status.conditions).toContainEqual(
     expect.objectContaining({ type: 'Degraded', reason }),
   );
 });
 
 test('time and lookups that find nothing new leave the status as it is', () => {
-  const first = situation();
+  const first = snapshot();
   const { status } = decide(first);
   expect(status).toMatchObject({ deployedDigest: digest('b'), updateAvailable: false });
   const later = {
@@ -313,17 +313,17 @@ test('time and lookups that find nothing new leave the status as it is', () => {
 });
 
 test('nextTagResolutionTime is kept ahead of the clock during a rollout, and goes with it', () => {
-  const first = situation({ open: running() });
+  const first = snapshot({ open: running() });
   const { status } = decide(first);
   const later = (changes) => decide({ ...first, resource: { ...first.resource, status }, ...changes }).status;
   expect(status.nextTagResolutionTime).toBe(ago(-300));
   expect(later({ nowMs: NOW_MS - 1_000 })).toEqual(status);
   expect(later({ nowMs: NOW_MS + 300_000 }).nextTagResolutionTime).toBe(ago(-600));
-  expect(later({ temporal: { endings: [] } })).not.toHaveProperty('nextTagResolutionTime');
+  expect(later({ temporal: { closedRollouts: [] } })).not.toHaveProperty('nextTagResolutionTime');
 });
 
 describe("when Temporal's database is lost", () => {
-  const after = (open) => decide(situation({ ...BEHIND, memory: decide(situation({ open })).status.memory }));
+  const after = (open) => decide(snapshot({ ...BEHIND, memory: decide(snapshot({ open })).status.memory }));
 
   test('an image that was being rolled back is not rolled out again', () => {
     const { actions, status } = after(running({ isRollback: true }));
@@ -372,7 +372,7 @@ function rolloutOf({ pool, options }) {
   };
 }
 
-const firstAction = (given) => decide(situation(given)).actions[0];
+const firstAction = (given) => decide(snapshot(given)).actions[0];
 
 describe('a new image that reaches a rollout just after a rollback', () => {
   const after = (change) => {
@@ -393,7 +393,7 @@ test.each([
   ['has left its pool', { node: { role: 'other', ours: { cordon: true } } }, 'Degraded'],
   ['is in a deleted pool', { ...DELETED, node: { ours: { cordon: true } } }, 'Reconciling'],
 ])('a node with our cordon that %s keeps its BootcNode, and is named', (_, given, type) => {
-  const { actions, status } = decide(situation(given));
+  const { actions, status } = decide(snapshot(given));
   expect(actions).toEqual([]);
   expect(status.conditions.find((each) => each.type === type)).toMatchObject({
     status: 'True',
@@ -406,7 +406,7 @@ test.each([
   ['a rollout in which it was retried', {}, 0],
   ['a rollback that was never told of it', { isRollback: true }, 1],
 ])('a skipped node and %s', (_, { skipped = [], isRollback = false }, remembered) => {
-  const { status } = decide(situation({ ...SKIPPED, open: running({ skipped, isRollback }) }));
+  const { status } = decide(snapshot({ ...SKIPPED, open: running({ skipped, isRollback }) }));
   expect(status.memory.skippedNodes).toHaveLength(remembered);
 });
 
@@ -419,7 +419,7 @@ function awaitingApproval() {
   const look = (given) => {
     const waits = ledger.consent.image ? [] : [wait('ImageApproval', '')];
     const open = { ...briefOf(ledger), status: statusWith({ image: ledger.image, waits }) };
-    return decide(situation({ ...AWAITING, open, ...given })).actions;
+    return decide(snapshot({ ...AWAITING, open, ...given })).actions;
   };
   const pass = (given) => look(given).forEach(rollout.update);
   return { ...rollout, look, pass, state: () => [ledger.image.digest.at(-1), ledger.consent.image] };
@@ -556,7 +556,7 @@ describe('while a moved tag waits for approval', () => {
     const { ledger, pass, request } = awaitingApproval();
     pass(JOINER);
     requests.forEach(request);
-    const ending = { ...finished({}), brief: briefOf(ledger) };
-    expect(firstAction({ ...AWAITING, ending })).toMatchObject(order('start', 'c', { needsApproval, catchUp: false }));
+    const closed = { ...finished({}), brief: briefOf(ledger) };
+    expect(firstAction({ ...AWAITING, closed })).toMatchObject(order('start', 'c', { needsApproval, catchUp: false }));
   });
 });

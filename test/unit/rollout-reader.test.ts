@@ -29,6 +29,6 @@ test.each([
   ['after ten minutes', 11, {}],
   ['at once if its pool is deleted', 0, { isDeleted: true }],
 ])('a terminated rollout that no worker replays is given up on %s', async (_, minutesAgo, options) => {
-  const { endings } = await read(minutesAgo, 'NoWorker', options);
-  expect(endings).toEqual([{ kind: 'terminated', finishedAt: expect.any(String) }]);
+  const { closedRollouts } = await read(minutesAgo, 'NoWorker', options);
+  expect(closedRollouts).toEqual([{ kind: 'terminated', finishedAt: expect.any(String) }]);
 });

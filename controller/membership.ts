@@ -6,29 +6,29 @@ import { hasLeftovers, hasStartupTaint, isAtRest } from '../model/node/predicate
 import { survey, type Machine, type Survey } from '../model/pool/planner/draft.js';
 import type { Pool } from '../model/api/pool.js';
 
-export interface Census {
+export interface Membership {
   members: Machine[];
   /** The pool's BootcNodes whose Nodes it no longer selects, or that have no Node. */
-  leavers: Leaver[];
+  departed: OwnedNode[];
   conflicts: Survey['conflicts'];
 }
 
-export interface Leaver {
+export interface OwnedNode {
   bootc: BootcNode;
   node?: Machine['node'];
 }
 
 /** With no valid spec to go by, the members are the nodes that the pool has taken. */
-export function takeCensus(name: string, pool: Pool | undefined, cluster: ClusterView): Census {
+export function membershipOf(name: string, pool: Pool | undefined, cluster: ClusterView): Membership {
   const { machines, selected, conflicts } = survey(name, pool?.spec.nodeSelector ?? {}, cluster);
   const members = [...selected.values()].filter(({ bootc }) => pool ?? (bootc && poolOf(bootc) === name));
-  const leavers = [...cluster.bootcNodes]
+  const departed = [...cluster.bootcNodes]
     .filter(([node, bootc]) => poolOf(bootc) === name && !selected.has(node))
     .map(([node, bootc]) => ({ bootc, node: machines.get(node)?.node }));
   // Replicas must word a status alike, whatever order their caches are in.
   members.sort((a, b) => (a.name < b.name ? -1 : 1));
   conflicts.sort((a, b) => (a.node < b.node ? -1 : 1));
-  return { members, leavers, conflicts: pool ? conflicts : [] };
+  return { members, departed, conflicts: pool ? conflicts : [] };
 }
 
 export const NODE_STATES = ['UpToDate', 'Pending', 'Staging', 'Staged', 'Rebooting', 'Degraded'] as const;
@@ -65,11 +65,11 @@ export function isBehind(member: Machine, pool: Pool, image: ResolvedImage): boo
 }
 
 /** Every BootcNode of the pool. They all leave when it is deleted. */
-export function ownedBy({ members, leavers }: Census): Leaver[] {
-  return [...leavers, ...members.flatMap(({ node, bootc }) => (bootc ? [{ node, bootc }] : []))];
+export function ownedBy({ members, departed }: Membership): OwnedNode[] {
+  return [...departed, ...members.flatMap(({ node, bootc }) => (bootc ? [{ node, bootc }] : []))];
 }
 
 /** It has a cordon or a label of ours: it failed, or its workflow has yet to restore it. */
-export function isMarked({ node }: Leaver): boolean {
+export function isMarked({ node }: OwnedNode): boolean {
   return node !== undefined && (node.ours.cordon || node.ours.slot || node.ours.checks);
 }

@@ -7,22 +7,22 @@ import type { Pool, RebootSpec } from '../model/api/pool.js';
 import { formatReference, parseReference } from '../model/image/reference.js';
 import type { RolloutOptions } from '../model/api/requests.js';
 import { timestamp } from '../model/status/status.js';
-import { awaitsStartup, isBehind, type Census } from './census.js';
-import type { Placed } from './dependencies.js';
+import { awaitsStartup, isBehind, type Membership } from './membership.js';
+import type { ValidPool } from './dependencies.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
-import { awaitsApproval, isHalted, type OpenRollout } from './situation.js';
+import { awaitsApproval, isHalted, type OpenRollout } from './snapshot.js';
 
 const REQUESTED_REBOOT = 'requested-';
 
 /** What to hand to the workflow, at its start or as an update. */
-export interface Order {
+export interface DesiredRollout {
   pool: Pool;
   options: RolloutOptions;
 }
 
-export interface Facts extends Placed {
+export interface Facts extends ValidPool {
   memory: PoolMemory;
-  census: Census;
+  membership: Membership;
   nowMs: number;
   /** Spaces out the reboots that nodes ask for. */
   mayRebootAtMs: number;
@@ -40,10 +40,12 @@ function workOf(facts: Facts): Work | undefined {
   if (!target || memory.abortedGeneration !== undefined) return undefined;
   const image = isRejected(memory, target) ? memory.approvedImages?.[0] : target;
   if (!image) return undefined;
-  const behind = facts.census.members.filter((member) => isBehind(member, pool, image) && !isSkipped(memory, member));
+  const behind = facts.membership.members.filter(
+    (member) => isBehind(member, pool, image) && !isSkipped(memory, member),
+  );
   // After a rollback, only a node that joins is a reason to disturb the pool.
-  const joiners = behind.filter((member) => !member.bootc || awaitsStartup(member, pool));
-  return { image, behind: image === target ? behind : joiners };
+  const newMembers = behind.filter((member) => !member.bootc || awaitsStartup(member, pool));
+  return { image, behind: image === target ? behind : newMembers };
 }
 
 function dueReboot({ pool, memory }: Facts): RebootSpec | undefined {
@@ -51,88 +53,88 @@ function dueReboot({ pool, memory }: Facts): RebootSpec | undefined {
 }
 
 /** The reboot that nodes ask for, if it is time. */
-function requestedReboot({ pool, memory, census, nowMs, mayRebootAtMs }: Facts): RebootSpec | undefined {
+function requestedReboot({ pool, memory, membership, nowMs, mayRebootAtMs }: Facts): RebootSpec | undefined {
   const { rollout } = pool.spec;
   const asks = (member: Machine): boolean =>
     asksForReboot(member.node, member.bootc, rollout) && !isPaused(member.node, rollout) && !isSkipped(memory, member);
-  if (!rollout.rebootOnRequest || nowMs < mayRebootAtMs || !census.members.some(asks)) return undefined;
+  if (!rollout.rebootOnRequest || nowMs < mayRebootAtMs || !membership.members.some(asks)) return undefined;
   return { id: REQUESTED_REBOOT + timestamp(nowMs), onlyRequested: true, keepImage: true };
 }
 
 /** The rollout that the pool needs while it has none. */
-export function nextRollout(facts: Facts): Order | undefined {
-  const { census } = facts;
+export function nextRollout(facts: Facts): DesiredRollout | undefined {
+  const { membership } = facts;
   const work = workOf(facts);
-  if (!work || census.members.length === 0) return undefined;
+  if (!work || membership.members.length === 0) return undefined;
   const due = dueReboot(facts);
-  if (work.behind.length > 0 || census.leavers.some(({ node, bootc }) => node && holdsOperatorSlot(bootc))) {
-    return interimOrder(facts, work) ?? orderFor(facts, work.image, due?.keepImage ? undefined : due);
+  if (work.behind.length > 0 || membership.departed.some(({ node, bootc }) => node && holdsOperatorSlot(bootc))) {
+    return interimRollout(facts, work) ?? rolloutFor(facts, work.image, due?.keepImage ? undefined : due);
   }
   const reboot = due ?? requestedReboot(facts);
-  return reboot && orderFor(facts, work.image, reboot);
+  return reboot && rolloutFor(facts, work.image, reboot);
 }
 
 /** While the target waits for approval, the last approved image serves nodes that join or ask for a reboot. */
-function interimOrder(facts: Facts, work: Work, open?: OpenRollout): Order | undefined {
-  const { pool, memory, census, heldBy } = facts;
+function interimRollout(facts: Facts, work: Work, open?: OpenRollout): DesiredRollout | undefined {
+  const { pool, memory, membership, heldBy } = facts;
   const approved = memory.approvedImages?.[0];
   if (!approved || !needsApproval(facts, work.image) || open?.isRollback) return undefined;
-  const orderWith = (reboot: RebootSpec | undefined): Order =>
-    withOptions(orderFor(facts, approved, reboot), { nextImage: work.image });
-  if (open?.next) return orderWith(open.pool.spec.reboot);
+  const rolloutWith = (reboot: RebootSpec | undefined): DesiredRollout =>
+    withOptions(rolloutFor(facts, approved, reboot), { nextImage: work.image });
+  if (open?.next) return rolloutWith(open.pool.spec.reboot);
   if (heldBy.length > 0 || (open && (!awaitsApproval(open) || isHalted(open)))) return undefined;
 
   // The waiting rollout sees to nodes with the startup taint by itself.
-  const members = census.members.filter((member) => !awaitsStartup(member, pool) && !isSkipped(memory, member));
+  const members = membership.members.filter((member) => !awaitsStartup(member, pool) && !isSkipped(memory, member));
   const behind = members.filter((member) => isBehind(member, pool, approved));
   // Such a node may be part of the way to a later image, and must not be taken back.
   if (behind.some(({ bootc }) => bootc)) return undefined;
   const reboot = requestedReboot(facts);
-  return reboot || behind.length > 0 ? orderWith(reboot && { ...reboot, keepImage: false }) : undefined;
+  return reboot || behind.length > 0 ? rolloutWith(reboot && { ...reboot, keepImage: false }) : undefined;
 }
 
 /** Nodes that are out of service do not wait for a dependency. The rest of the pool does, inside the workflow. */
-export function isUrgent({ pool, memory, census }: Facts): boolean {
+export function isUrgent({ pool, memory, membership }: Facts): boolean {
   const isOut = (member: Machine): boolean => awaitsStartup(member, pool) || hasLeftovers(member.node, member.bootc);
-  return census.members.some((member) => isOut(member) && !isSkipped(memory, member));
+  return membership.members.some((member) => isOut(member) && !isSkipped(memory, member));
 }
 
 /** The update that an open rollout needs, if any. Every edit goes through, even while a new image has to wait. */
-export function nextUpdate(facts: Facts, open: OpenRollout): Order | undefined {
+export function nextUpdate(facts: Facts, open: OpenRollout): DesiredRollout | undefined {
   const work = workOf(facts);
-  const order = (work && interimOrder(facts, work, open)) ?? updateFor(facts, work, open);
-  const wanted = [order.pool, facts.heldBy, order.options.nextImage?.digest];
+  const desired = (work && interimRollout(facts, work, open)) ?? updateFor(facts, work, open);
+  const wanted = [desired.pool, facts.heldBy, desired.options.nextImage?.digest];
   const isSame = isDeepStrictEqual(asJson(wanted), asJson([open.pool, open.heldBy ?? [], open.next?.image.digest]));
-  const isReleased = awaitsApproval(open) && order.options.needsApproval === false;
-  return isSame && !isReleased && open.owner === 'resource' ? undefined : order;
+  const isReleased = awaitsApproval(open) && desired.options.needsApproval === false;
+  return isSame && !isReleased && open.owner === 'resource' ? undefined : desired;
 }
 
-function updateFor(facts: Facts, work: Work | undefined, open: OpenRollout): Order {
+function updateFor(facts: Facts, work: Work | undefined, open: OpenRollout): DesiredRollout {
   const { memory } = facts;
   const { spec } = open.pool;
   const isFromSpec = spec.reboot !== undefined && spec.reboot.id === memory.rebootIdUnderWay;
   const due = work && !open.isRollback ? dueReboot(facts) : undefined;
   let reboot = isFromSpec && work && !open.isRollback ? due : (due ?? spec.reboot);
 
-  const image = work && mayTake(facts, open, work) ? work.image : undefined;
+  const image = work && mayRetarget(facts, open, work) ? work.image : undefined;
   // A reboot that keeps each node's image cannot serve a node that needs one. And a rollout does not turn into one.
   const keepsImage = spec.reboot?.keepImage === true && !(image && work?.behind.length);
   if (reboot?.keepImage && !keepsImage) reboot = spec.reboot ? { ...reboot, keepImage: false } : undefined;
   // Without an image that it may take, a reboot has to stay one.
   if (spec.reboot?.keepImage && !image && !reboot?.keepImage) reboot = spec.reboot;
 
-  if (!image) return withOptions(manifestOrder(facts, spec.image.ref, reboot), { nextImage: open.next?.image });
-  const order = orderFor(facts, image, reboot);
+  if (!image) return withOptions(baseRollout(facts, spec.image.ref, reboot), { nextImage: open.next?.image });
+  const desired = rolloutFor(facts, image, reboot);
   // The rollout has this approval itself, and knows if it has been withdrawn since we looked.
-  return open.next && memory.clearedDigest === image.digest ? withOptions(order, { needsApproval: true }) : order;
+  return open.next && memory.clearedDigest === image.digest ? withOptions(desired, { needsApproval: true }) : desired;
 }
 
-function withOptions({ pool, options }: Order, more: RolloutOptions): Order {
+function withOptions({ pool, options }: DesiredRollout, more: RolloutOptions): DesiredRollout {
   return { pool, options: { ...options, ...more } };
 }
 
 /** Whether an open rollout may be pointed at this image now. */
-function mayTake(facts: Facts, open: OpenRollout, { image }: Work): boolean {
+function mayRetarget(facts: Facts, open: OpenRollout, { image }: Work): boolean {
   const { isRollback, status } = open;
   if (isRollback) return false;
   if (status.image.digest === image.digest) return true;
@@ -150,16 +152,16 @@ function needsApproval({ pool, memory }: Facts, image: ResolvedImage): boolean {
   return pool.spec.image.updatePolicy === 'Manual' && memory.resolved?.moved === true;
 }
 
-function orderFor(facts: Facts, image: ResolvedImage, reboot: RebootSpec | undefined): Order {
+function rolloutFor(facts: Facts, image: ResolvedImage, reboot: RebootSpec | undefined): DesiredRollout {
   const { repository, digest } = image;
   const reference = parseReference(facts.pool.spec.image.ref);
   const tag = image === targetIn(facts.memory, facts) ? reference.tag : undefined;
-  const { pool, options } = manifestOrder(facts, formatReference({ ...reference, repository, tag, digest }), reboot);
+  const { pool, options } = baseRollout(facts, formatReference({ ...reference, repository, tag, digest }), reboot);
   const catchUp = isApproved(facts.memory, image) && (!reboot || reboot.id.startsWith(REQUESTED_REBOOT));
   return { pool, options: { ...options, catchUp, needsApproval: needsApproval(facts, image) } };
 }
 
-function manifestOrder({ pool, memory, heldBy }: Facts, ref: string, reboot: RebootSpec | undefined): Order {
+function baseRollout({ pool, memory, heldBy }: Facts, ref: string, reboot: RebootSpec | undefined): DesiredRollout {
   return {
     pool: { ...pool, spec: { ...pool.spec, image: { ...pool.spec.image, ref }, reboot } },
     options: {

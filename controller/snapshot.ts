@@ -5,7 +5,7 @@ import { HALT_REASONS, type Attribution, type RolloutStatus, type RolloutSummary
 import type { PoolResource } from '../starter/pool-resources.js';
 
 /** Everything that the controller knows when it decides about one pool. */
-export interface Situation {
+export interface Snapshot {
   resource: PoolResource;
   /** Every BootcNodePool of the cluster, by name. */
   pools: ReadonlyMap<string, PoolResource>;
@@ -22,7 +22,7 @@ export interface Situation {
 export interface TemporalView {
   open?: OpenRollout;
   /** The rollouts that have ended since `memory.seenUntil`, oldest first. */
-  endings: Ending[];
+  closedRollouts: ClosedRollout[];
   /** When the latest rollout ended or, if it is open, began. */
   lastEventAt?: string;
 }
@@ -32,7 +32,7 @@ export interface OpenRollout extends RolloutBrief {
 }
 
 /** A terminated rollout has no `brief` if its history cannot be replayed. */
-export type Ending = { finishedAt: string; brief?: RolloutBrief } & (
+export type ClosedRollout = { finishedAt: string; brief?: RolloutBrief } & (
   | { kind: 'finished'; summary: RolloutSummary; pause?: Attribution }
   | { kind: 'refused'; message: string }
   | { kind: 'terminated' }
