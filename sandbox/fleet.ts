@@ -86,7 +86,7 @@ export class Fleet {
 
   /** Turns the machine off and deletes its Node. Kubernetes collects its pods in about a minute. */
   async remove(name: string): Promise<void> {
-    await this.dismiss(this.node(name));
+    await this.discard(this.node(name));
     await this.kube.delete(paths.nodes(name));
   }
 
@@ -108,12 +108,12 @@ export class Fleet {
     try {
       await node.kubelet.register(node.host.bootId);
     } catch (error) {
-      await this.dismiss(node);
+      await this.discard(node);
       throw error;
     }
   }
 
-  private async dismiss(node: SimulatedNode): Promise<void> {
+  private async discard(node: SimulatedNode): Promise<void> {
     this.members.delete(node.name);
     await node.stop();
   }

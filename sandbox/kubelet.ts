@@ -4,7 +4,7 @@ import type { KubeClient } from '../adapters/kube/client.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
 import type { Condition, KubeObject, Labels, Taint } from '../model/kube/objects.js';
-import { inBackground, persist } from './persist.js';
+import { inBackground, retryWrite } from './retry.js';
 import { PodRuntime, type PodTimings } from './pod-runtime.js';
 
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
@@ -36,7 +36,7 @@ export class Kubelet {
   private bootId?: string;
   private condition?: Condition;
   /** What goes on until the host next comes up or goes down. */
-  private activity = new AbortController();
+  private background = new AbortController();
 
   constructor(
     private readonly kube: KubeClient,
@@ -49,7 +49,7 @@ export class Kubelet {
   async register(bootId: string): Promise<void> {
     const { name, architecture, labels, taints } = this.registration;
     const wellKnown = { [HOSTNAME_LABEL]: name, 'kubernetes.io/arch': architecture, 'kubernetes.io/os': 'linux' };
-    const { signal: interrupted } = this.activity;
+    const { signal: interrupted } = this.background;
     interrupted.throwIfAborted();
     this.bootId = bootId;
     const node = await this.kube.create<KubeObject>(paths.nodes(), {
@@ -72,7 +72,7 @@ export class Kubelet {
   /** Graceful node shutdown. Resolves when the pods have ended or the time is up, and the host may go down. */
   async shutDown(gracePeriodMs: number): Promise<void> {
     this.isShuttingDown = true;
-    const signal = AbortSignal.any([this.activity.signal, AbortSignal.timeout(gracePeriodMs)]);
+    const signal = AbortSignal.any([this.background.signal, AbortSignal.timeout(gracePeriodMs)]);
     await Promise.all([this.postStatus(signal), this.pods.shutDown(signal)]).catch((error: unknown) => {
       if (!signal.aborted) throw error;
     });
@@ -82,7 +82,7 @@ export class Kubelet {
     this.stop();
     this.begin(async (signal) => {
       await sleep(this.timings.unknownAfterMs, undefined, { signal });
-      await persist(signal, () => this.patchStatus({ conditions: [this.nextCondition('Unknown')] }));
+      await retryWrite(signal, () => this.patchStatus({ conditions: [this.nextCondition('Unknown')] }));
       await this.pods.markUnready(signal);
     });
   }
@@ -101,7 +101,7 @@ export class Kubelet {
   async setReady(ready: boolean): Promise<void> {
     this.isHealthy = ready;
     if (this.bootId === undefined) return;
-    const { signal } = this.activity;
+    const { signal } = this.background;
     await this.postStatus(signal).catch((error: unknown) => {
       if (!signal.aborted) throw error;
     });
@@ -110,12 +110,12 @@ export class Kubelet {
   stop(): void {
     this.bootId = undefined;
     this.isShuttingDown = false;
-    this.activity.abort();
+    this.background.abort();
     this.pods.halt();
   }
 
   private begin(work: (signal: AbortSignal) => Promise<void>): void {
-    this.activity = inBackground(work);
+    this.background = inBackground(work);
   }
 
   private async serve(firstRenewalMs: number, signal: AbortSignal): Promise<void> {
@@ -125,7 +125,7 @@ export class Kubelet {
     if (leasePeriodMs === 0) return;
     for (let waitMs = firstRenewalMs; ; waitMs = leasePeriodMs) {
       await sleep(waitMs, undefined, { signal });
-      await persist(signal, () => this.renewLease());
+      await retryWrite(signal, () => this.renewLease());
     }
   }
 
@@ -143,7 +143,7 @@ export class Kubelet {
   }
 
   private postStatus(signal: AbortSignal): Promise<void> {
-    return persist(signal, () => {
+    return retryWrite(signal, () => {
       const conditions = [this.nextCondition(this.isHealthy && !this.isShuttingDown ? 'True' : 'False')];
       return this.patchStatus({ conditions, nodeInfo: { bootID: this.bootId } });
     });

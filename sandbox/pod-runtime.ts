@@ -4,7 +4,7 @@ import type { KubeClient } from '../adapters/kube/client.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
 import { findCondition, type Condition, type KubeObject } from '../model/kube/objects.js';
-import { inBackground, persist } from './persist.js';
+import { inBackground, retryWrite } from './retry.js';
 
 /** What a pod can ask of its simulated kubelet. */
 export const POD_ANNOTATIONS = {
@@ -30,13 +30,13 @@ export interface Pod extends KubeObject {
   status: { phase?: string; conditions?: Condition[]; containerStatuses?: { restartCount: number }[] };
 }
 
-type Goal = 'ready' | 'unready' | 'deleted' | 'finished' | 'rejected';
+type DesiredPodState = 'ready' | 'unready' | 'deleted' | 'finished' | 'rejected';
 
 interface Entry {
   pod: Pod;
   /** Unset until the pod has been started on this boot. */
   container?: { id: string; restartCount: number; startedAt: string };
-  task?: { goal: Goal; controller: AbortController };
+  task?: { desired: DesiredPodState; controller: AbortController };
 }
 
 /** Only what a kubelet reads, so that large fleets stay small. */
@@ -62,7 +62,7 @@ export class PodRuntime {
   private readonly entries = new Map<string, Entry>();
   private isRunning = false;
   /** The pods that were there when a graceful shutdown began. Unset at other times. */
-  private ending?: ReadonlySet<Entry>;
+  private terminating?: ReadonlySet<Entry>;
 
   constructor(
     private readonly kube: KubeClient,
@@ -73,7 +73,7 @@ export class PodRuntime {
     const entry = this.entries.get(pod.metadata.uid) ?? { pod };
     entry.pod = pod;
     this.entries.set(pod.metadata.uid, entry);
-    if (this.isRunning) this.pursue(entry);
+    if (this.isRunning) this.reconcile(entry);
   }
 
   forget(pod: Pod): void {
@@ -83,12 +83,12 @@ export class PodRuntime {
 
   run(): void {
     this.isRunning = true;
-    for (const entry of this.entries.values()) this.pursue(entry);
+    for (const entry of this.entries.values()) this.reconcile(entry);
   }
 
   halt(): void {
     this.isRunning = false;
-    this.ending = undefined;
+    this.terminating = undefined;
     for (const entry of this.entries.values()) {
       entry.task?.controller.abort();
       entry.task = entry.container = undefined;
@@ -97,8 +97,8 @@ export class PodRuntime {
 
   /** Ends every pod for good, DaemonSet pods too and critical ones last, and admits no new pod. */
   async shutDown(signal: AbortSignal): Promise<void> {
-    const active = [...this.entries.values()].filter(({ pod }) => ['ready', 'unready'].includes(goalOf(pod)));
-    this.ending = new Set(active);
+    const active = [...this.entries.values()].filter(({ pod }) => ['ready', 'unready'].includes(desiredStateOf(pod)));
+    this.terminating = new Set(active);
     for (const { task } of active) task?.controller.abort();
     for (const critical of [false, true]) {
       const group = active.filter(({ pod }) => (pod.spec.priority ?? 0) >= CRITICAL_PRIORITY === critical);
@@ -113,20 +113,20 @@ export class PodRuntime {
     }
   }
 
-  private pursue(entry: Entry): void {
-    let goal = goalOf(entry.pod);
-    if (this.ending && (goal === 'ready' || goal === 'unready')) {
-      if (this.ending.has(entry)) return;
-      goal = 'rejected';
+  private reconcile(entry: Entry): void {
+    let desired = desiredStateOf(entry.pod);
+    if (this.terminating && (desired === 'ready' || desired === 'unready')) {
+      if (this.terminating.has(entry)) return;
+      desired = 'rejected';
     }
-    if (entry.task?.goal === goal) return;
+    if (entry.task?.desired === desired) return;
     entry.task?.controller.abort();
     const controller = inBackground(async (signal) => {
-      if (goal === 'deleted') await this.terminate(entry.pod, signal);
-      else if (goal === 'rejected') await this.fail(entry, REJECTED, signal);
-      else if (goal !== 'finished') await this.start(entry, goal === 'ready', signal);
+      if (desired === 'deleted') await this.terminate(entry.pod, signal);
+      else if (desired === 'rejected') await this.fail(entry, REJECTED, signal);
+      else if (desired !== 'finished') await this.start(entry, desired === 'ready', signal);
     });
-    entry.task = { goal, controller };
+    entry.task = { desired, controller };
   }
 
   private async start(entry: Entry, ready: boolean, signal: AbortSignal): Promise<void> {
@@ -158,7 +158,7 @@ export class PodRuntime {
   private async terminate(pod: Pod, signal: AbortSignal): Promise<void> {
     const { namespace, name, uid } = pod.metadata;
     await sleep(delayMs(pod, POD_ANNOTATIONS.stopMs, this.timings.podStopMs), undefined, { signal });
-    await persist(signal, async () => {
+    await retryWrite(signal, async () => {
       try {
         await this.kube.delete(paths.pods(namespace, name), { gracePeriodSeconds: 0, preconditions: { uid } });
       } catch (error) {
@@ -170,7 +170,7 @@ export class PodRuntime {
 
   /** A merge patch replaces the whole list of conditions, so it is made against the version that we have seen. */
   private patchStatus(entry: Entry, signal: AbortSignal, statusOf: (pod: Pod) => object): Promise<void> {
-    return persist(signal, async () => {
+    return retryWrite(signal, async () => {
       const { namespace, name, uid, resourceVersion } = entry.pod.metadata;
       if (!this.entries.has(uid)) return;
       const patch = { metadata: { resourceVersion }, status: statusOf(entry.pod) };
@@ -179,7 +179,7 @@ export class PodRuntime {
   }
 }
 
-function goalOf({ metadata, status }: Pod): Goal {
+function desiredStateOf({ metadata, status }: Pod): DesiredPodState {
   if (metadata.deletionTimestamp) return 'deleted';
   if (status.phase === 'Succeeded' || status.phase === 'Failed') return 'finished';
   return metadata.annotations?.[POD_ANNOTATIONS.neverReady] === 'true' ? 'unready' : 'ready';

@@ -43,8 +43,8 @@ export class Server {
     const running = (this.running ??= this.spawn());
     const deadlineMs = Date.now() + START_TIMEOUT_MS;
     while (!(await this.spec.isReady().catch(() => false))) {
-      const ending = await Promise.race([running.ended, sleep(PROBE_INTERVAL_MS)]);
-      if (ending) throw this.failure(`${ending} while starting`);
+      const exit = await Promise.race([running.ended, sleep(PROBE_INTERVAL_MS)]);
+      if (exit) throw this.failure(`${exit} while starting`);
       if (Date.now() > deadlineMs) throw this.failure(`was not ready after ${START_TIMEOUT_MS / 1000} s`);
     }
   }

@@ -142,11 +142,11 @@ export class ChaosPool {
 
   /** What the referee saw of the nodes, for reading beside the faults. */
   timeline(): { atMs: number; text: string }[] {
-    return this.arena.parts.recording.sightings.flatMap((sighting) => {
-      const { kind, facts, gone, atMs } = sighting;
+    return this.arena.parts.recording.changes.flatMap((change) => {
+      const { kind, facts, gone, atMs } = change;
       if (kind === 'pod' || !this.names.includes(facts.name)) return [];
       const flags = Object.entries(facts).flatMap(([key, value]) => (value === true ? key : []));
-      const more = kind === 'node' ? `ours: ${facts.ours.join()}` : `wish: ${facts.wish.slice(-4)}`;
+      const more = kind === 'node' ? `ours: ${facts.ours.join()}` : `wish: ${facts.desired.slice(-4)}`;
       const state = gone ? 'gone' : `${flags.join(' ')} ${more} boot: ${facts.bootId?.slice(0, 4)}`;
       return { atMs, text: `  ${kind} ${facts.name}: ${state}` };
     });

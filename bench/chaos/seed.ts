@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RolloutSummary } from '../../model/status/status.js';
-import type { Ending } from '../../sandbox/referee/referee.js';
+import type { EndState } from '../../sandbox/referee/referee.js';
 import { innermostMessage } from '../../starter/errors.js';
 import { audit } from './audit.js';
 import { Operator } from './operator.js';
@@ -104,7 +104,7 @@ export class SeedRun {
     if (!failure.includes('Kubernetes API')) this.problems.add(failure);
   }
 
-  private async judge(ending: Ending): Promise<void> {
+  private async judge(ending: EndState): Promise<void> {
     for (const { rule, node, message } of await this.pool.referee.violations(ending)) {
       this.problems.add(`Rule ${rule}, ${node}: ${message}`);
     }

@@ -1,6 +1,6 @@
-import { Exit, parse, type Invocation, type Parsed } from './command.js';
+import { Exit, parse, type Invocation, type ParsedArgs } from './command.js';
 import { pullImage } from './image-pull.js';
-import type { Deployment, Machine } from './machine.js';
+import type { BootEntry, SimulatedMachine } from './machine.js';
 import { statusJson, verityOf } from './status-json.js';
 
 const CONFLICTS = [
@@ -28,7 +28,7 @@ export function bootc(invocation: Invocation): string | Promise<string> {
   });
 }
 
-function optionsOf(verb: string, machine: Machine): (string | false)[] {
+function optionsOf(verb: string, machine: SimulatedMachine): (string | false)[] {
   const soft = machine.since('1.7.0') && 'soft-reboot=';
   const staging = ['quiet', 'apply', soft, machine.since('1.1.4') && 'progress-fd='];
   const locking = (available: boolean): string[] => (available ? ['download-only', 'from-downloaded'] : []);
@@ -50,12 +50,12 @@ function optionsOf(verb: string, machine: Machine): (string | false)[] {
   }
 }
 
-function status(machine: Machine, { flags }: Parsed): string {
+function status(machine: SimulatedMachine, { flags }: ParsedArgs): string {
   if (!['0', '1'].includes(String(flags['format-version'] ?? '1'))) throw new Error('Unsupported format version');
   return flags.json || flags.format === 'json' ? statusJson(machine) : 'apiVersion: org.containers.bootc/v1\n';
 }
 
-async function switchImage(invocation: Invocation, parsed: Parsed): Promise<string> {
+async function switchImage(invocation: Invocation, parsed: ParsedArgs): Promise<string> {
   const { machine, descriptor3 } = invocation;
   const { flags, words } = parsed;
   const [reference] = words;
@@ -88,7 +88,7 @@ async function switchImage(invocation: Invocation, parsed: Parsed): Promise<stri
   return finish(machine, parsed, staged, `Queued for next boot: ${reference}\n`);
 }
 
-async function upgrade(invocation: Invocation, parsed: Parsed): Promise<string> {
+async function upgrade(invocation: Invocation, parsed: ParsedArgs): Promise<string> {
   const { machine } = invocation;
   const { staged, booted } = machine;
   if ((staged ?? booted).incompatible) throw new Error('Deployment contains local rpm-ostree modifications');
@@ -100,7 +100,7 @@ async function upgrade(invocation: Invocation, parsed: Parsed): Promise<string> 
   return finish(machine, parsed, staged, 'Staged update present, not changed.\n');
 }
 
-function unlock(machine: Machine, parsed: Parsed): string {
+function unlock(machine: SimulatedMachine, parsed: ParsedArgs): string {
   const { staged } = machine;
   if (parsed.words.length > 0) throw new Exit(2, 'error: --from-downloaded cannot be used with <TARGET>\n');
   if (!staged) throw new Error('No staged deployment found');
@@ -109,7 +109,7 @@ function unlock(machine: Machine, parsed: Parsed): string {
   return finish(machine, parsed, staged, 'Staged deployment will now be applied on reboot.\n');
 }
 
-function rollback(machine: Machine, parsed: Parsed): string {
+function rollback(machine: SimulatedMachine, parsed: ParsedArgs): string {
   if (!machine.rollback) throw new Error('No rollback available');
   const { bootloader, bootType } = machine.settings;
   const keepsStaged =
@@ -122,14 +122,14 @@ function rollback(machine: Machine, parsed: Parsed): string {
 }
 
 /** Only the staged deployment is modelled. */
-function deleteDeployment(machine: Machine, { words: [id] }: Parsed): string {
+function deleteDeployment(machine: SimulatedMachine, { words: [id] }: ParsedArgs): string {
   if (!machine.isComposefs) throw new Error('DeleteDeployment is only supported for composefs backend');
   if (!machine.staged || verityOf(machine.staged) !== id) throw new Error(`Deployment ${id} not found`);
   machine.staged = undefined;
   return '';
 }
 
-function resetSoftReboot(machine: Machine, { flags, words }: Parsed): string {
+function resetSoftReboot(machine: SimulatedMachine, { flags, words }: ParsedArgs): string {
   if (words.join(' ') !== 'prep-soft-reboot' || !flags.reset) throw new Exit(2, 'error: unrecognized subcommand\n');
   if (!machine.isComposefs) throw new Error('soft-reboot only implemented for composefs');
   machine.nextRoot = undefined;
@@ -137,7 +137,7 @@ function resetSoftReboot(machine: Machine, { flags, words }: Parsed): string {
 }
 
 /** `--soft-reboot` and `--apply`, which act only once the change is made. */
-function finish(machine: Machine, { flags }: Parsed, next: Deployment, output: string): string {
+function finish(machine: SimulatedMachine, { flags }: ParsedArgs, next: BootEntry, output: string): string {
   const mode = flags['soft-reboot'];
   if (mode && machine.canSoftRebootInto(next)) machine.nextRoot = next;
   else if (mode === 'required' || (mode && machine.isComposefs && machine.settings.systemdVersion < 254)) {
@@ -147,12 +147,12 @@ function finish(machine: Machine, { flags }: Parsed, next: Deployment, output: s
   return output;
 }
 
-function rebootAndDie(machine: Machine): never {
+function rebootAndDie(machine: SimulatedMachine): never {
   machine.reboot();
   throw new Exit(null);
 }
 
-function announceChange(machine: Machine): void {
+function announceChange(machine: SimulatedMachine): void {
   if (machine.isComposefs) return;
   if (machine.since('1.9.0')) machine.files.write('/run/reboot-required', '');
   machine.files.touch('/ostree/bootc');

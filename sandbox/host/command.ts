@@ -1,10 +1,10 @@
 import { parseArgs, type ParseArgsConfig } from 'node:util';
 import { messageOf } from '../../model/text/text.js';
-import type { Machine } from './machine.js';
+import type { SimulatedMachine } from './machine.js';
 
 /** How a simulated program was started. */
 export interface Invocation {
-  machine: Machine;
+  machine: SimulatedMachine;
   args: string[];
   /** Aborted when the process is killed. */
   signal?: AbortSignal;
@@ -13,7 +13,7 @@ export interface Invocation {
 }
 
 /** Returns what it prints, and throws to fail. */
-export type Program = (invocation: Invocation) => string | Promise<string>;
+export type HostProgram = (invocation: Invocation) => string | Promise<string>;
 
 /** A failure that is not the usual `error: …` with exit status 1. A null code is death by signal. */
 export class Exit extends Error {
@@ -26,13 +26,13 @@ export class Exit extends Error {
   }
 }
 
-export interface Parsed {
+export interface ParsedArgs {
   flags: Record<string, string | boolean | (string | boolean)[] | undefined>;
   words: string[];
 }
 
 /** Refuses unknown options with exit status 2, as the real parsers do. A name that ends in `=` takes a value. */
-export function parse(args: string[], known: (string | false)[]): Parsed {
+export function parse(args: string[], known: (string | false)[]): ParsedArgs {
   const options: NonNullable<ParseArgsConfig['options']> = {};
   for (const name of known.filter((name) => name !== false)) {
     const [, short, long = '', takesValue] = /^(?:(\w),)?([\w-]+)(=)?$/.exec(name) ?? [];

@@ -1,6 +1,6 @@
 import type { Invocation } from './command.js';
 import { traitsOf } from './images.js';
-import type { Deployment, Machine } from './machine.js';
+import type { BootEntry, SimulatedMachine } from './machine.js';
 
 const AUTH_FILES = ['/run/ostree/auth.json', '/etc/ostree/auth.json', '/usr/lib/ostree/auth.json'];
 const IMAGE_BYTES = 800_000_000;
@@ -9,7 +9,7 @@ const PROGRESS_PERIOD_MS = 1_000;
 /** Fetches an image as bootc would, and returns the digest of its manifest for this host. */
 export async function pullImage(
   { machine, signal }: Invocation,
-  { reference, enforcesSignature }: Omit<Deployment, 'digest'>,
+  { reference, enforcesSignature }: Omit<BootEntry, 'digest'>,
   progressPipe?: string,
 ): Promise<string> {
   const [name = '', given = ''] = reference.split('@');
@@ -53,14 +53,14 @@ function sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
   });
 }
 
-function acceptsAnything({ files }: Machine): boolean {
+function acceptsAnything({ files }: SimulatedMachine): boolean {
   const policy = files.read('/etc/containers/policy.json');
   const rules = policy ? (JSON.parse(policy) as { default: { type: string }[] }).default : [];
   return rules.every((rule) => rule.type === 'insecureAcceptAnything');
 }
 
 /** Only the first file that exists, only `auth`, and only exact keys from the longest path down. */
-function loginFor({ files }: Machine, repository: string): string | undefined {
+function loginFor({ files }: SimulatedMachine, repository: string): string | undefined {
   const text = AUTH_FILES.map((path) => files.read(path)).find((content) => content !== undefined);
   const { auths = {} } = JSON.parse(text ?? '{}') as { auths?: Record<string, { auth?: string }> };
   const parts = repository.split('/');

@@ -7,7 +7,7 @@ import { Slices } from './slices.js';
 const BOOT_ID_FILE = '/proc/sys/kernel/random/boot_id';
 const JOURNAL_LINES = 50;
 
-export interface Deployment {
+export interface BootEntry {
   /** The string given to `bootc switch`, unchanged. */
   reference: string;
   /** Of the manifest for the host's architecture. */
@@ -60,19 +60,19 @@ export interface Faults {
 }
 
 /** The state of one bootc host, and what a shutdown and a boot do to it. Its programs are in `programs.ts`. */
-export class Machine {
+export class SimulatedMachine {
   readonly settings: Required<Omit<MachineOptions, 'beforeShutdown' | 'onShutdown' | 'onBoot'>>;
   readonly faults: Faults = {};
   readonly updateTimer = { active: false, unitFileState: 'disabled' };
   readonly units = new Map<string, { slice: string; stop: AbortController; ended: Promise<unknown> }>();
   readonly slices = new Slices();
   readonly journal: { cursor: number; boot: number; unit: string; text: string }[] = [];
-  booted: Deployment;
-  staged?: Deployment;
-  rollback?: Deployment;
+  booted: BootEntry;
+  staged?: BootEntry;
+  rollback?: BootEntry;
   rollbackQueued = false;
   /** What is mounted at /run/nextroot, for a soft reboot. */
-  nextRoot?: Deployment;
+  nextRoot?: BootEntry;
   power: 'running' | 'stopping' | 'off' = 'running';
   bootId: string = randomUUID();
   /** Soft or full, counted as the host goes down. */
@@ -117,7 +117,7 @@ export class Machine {
   }
 
   /** The deployment that a clean reboot would start now. */
-  get nextBoot(): Deployment {
+  get nextBoot(): BootEntry {
     if (this.isComposefs && this.nextRoot) return this.nextRoot;
     if (this.staged && !this.staged.locked) return this.staged;
     return this.rollbackQueued && this.rollback ? this.rollback : this.booted;
@@ -135,7 +135,7 @@ export class Machine {
     return architectures ? architectures[this.settings.architecture] : digest;
   }
 
-  canSoftRebootInto({ digest }: Deployment): boolean {
+  canSoftRebootInto({ digest }: BootEntry): boolean {
     return this.settings.systemdVersion >= 254 && traitsOf(this.settings.images, digest).softRebootCapable === true;
   }
 

@@ -1,18 +1,18 @@
 import type { CommandResult } from '../../daemon/host.js';
 import { messageOf } from '../../model/text/text.js';
 import { bootc } from './bootc-program.js';
-import { Exit, parse, type Invocation, type Program } from './command.js';
-import type { Machine } from './machine.js';
+import { Exit, parse, type Invocation, type HostProgram } from './command.js';
+import type { SimulatedMachine } from './machine.js';
 
 const UPDATE_TIMER = 'bootc-fetch-apply-updates.timer';
 
-const PROGRAMS: Record<string, Program> = { bootc, ostree, systemctl, 'systemd-run': systemdRun, journalctl };
+const PROGRAMS: Record<string, HostProgram> = { bootc, ostree, systemctl, 'systemd-run': systemdRun, journalctl };
 
 export const PROGRAM_NAMES = Object.keys(PROGRAMS);
 
 /** Runs one command on a simulated host. */
 export async function runOn(
-  machine: Machine,
+  machine: SimulatedMachine,
   [name = '', ...args]: readonly string[],
   process: Pick<Invocation, 'signal' | 'descriptor3'> = {},
 ): Promise<CommandResult> {
@@ -88,7 +88,7 @@ async function systemctl({ machine, args }: Invocation): Promise<string> {
   }
 }
 
-async function stopUnit(machine: Machine, name: string): Promise<string> {
+async function stopUnit(machine: SimulatedMachine, name: string): Promise<string> {
   const unit = machine.units.get(name);
   if (!unit) throw new Exit(5, `Failed to stop ${name}: Unit ${name} not loaded.\n`);
   unit.stop.abort();

@@ -3,7 +3,7 @@ import type { HostApi, Log } from '../../daemon/host.js';
 import type { NodeApi } from '../../daemon/own-node.js';
 import type { BootcNode } from '../../model/api/bootc-node.js';
 import { MemoryFiles } from './files.js';
-import { Machine, type Faults, type MachineOptions } from './machine.js';
+import { SimulatedMachine, type Faults, type MachineOptions } from './machine.js';
 import { runOn } from './programs.js';
 
 export interface SimulatedHostOptions extends MachineOptions {
@@ -18,7 +18,7 @@ export interface SimulatedHostOptions extends MachineOptions {
 /** The real daemon on a simulated bootc host, in this process. At rest it holds no timer, file or connection. */
 export class SimulatedHost {
   readonly name: string;
-  readonly machine: Machine;
+  readonly machine: SimulatedMachine;
   private readonly files = new MemoryFiles();
   private delivered?: { node: BootcNode | undefined };
   private withheld?: (BootcNode | undefined)[];
@@ -35,7 +35,7 @@ export class SimulatedHost {
       options.onBoot?.(boot);
       this.launchDaemon();
     };
-    this.machine = new Machine({ ...options, onShutdown, onBoot }, this.files);
+    this.machine = new SimulatedMachine({ ...options, onShutdown, onBoot }, this.files);
   }
 
   get bootId(): string {

@@ -10,7 +10,7 @@ import { onOwnerDeath, temporaryFolder, type TemporaryFolder } from '../leftover
 import { inPackage } from '../package.js';
 import { Exit, parse } from './command.js';
 import { FolderFiles } from './folder-files.js';
-import { Machine, type MachineOptions } from './machine.js';
+import { SimulatedMachine, type MachineOptions } from './machine.js';
 import { PROGRAM_NAMES, runOn } from './programs.js';
 
 /** Every stand-in executable is this: it hands its arguments and environment to the model, and acts out the answer. */
@@ -35,7 +35,7 @@ const NSENTER_OPTIONS = [
 
 const PROGRAMS = { daemon: 'dist/daemon-bundle/main.cjs', full: 'dist/cli/main.js' };
 
-interface Request {
+interface StandInCall {
   argv: string[];
   env: Record<string, string>;
 }
@@ -61,7 +61,7 @@ export interface StandInOptions extends MachineOptions {
  * is a temporary folder, so it cannot reach this machine's own nsenter, systemctl or files.
  */
 export class StandInHost {
-  readonly machine: Machine;
+  readonly machine: SimulatedMachine;
   readonly files: FolderFiles;
   /** Every stand-in that was run, with its arguments. */
   readonly commands: string[][] = [];
@@ -93,7 +93,7 @@ export class StandInHost {
       options.onBoot?.(boot);
       if (options.startsDaemonAtBoot ?? true) this.startDaemon();
     };
-    this.machine = new Machine({ ...options, onShutdown, onBoot }, this.files);
+    this.machine = new SimulatedMachine({ ...options, onShutdown, onBoot }, this.files);
     this.bin = join(folder.path, 'bin');
     mkdirSync(this.bin);
     this.server = createServer((client) => this.serve(client)).listen(join(this.bin, 'model.sock'));
@@ -132,7 +132,7 @@ export class StandInHost {
     const killed = new AbortController();
     client.on('close', () => killed.abort()).on('error', () => client.destroy());
     client.once('data', (request) => {
-      const { argv, env } = JSON.parse(String(request)) as Request;
+      const { argv, env } = JSON.parse(String(request)) as StandInCall;
       for (const variable of Object.entries(env)) this.variables.add(variable.join('='));
       this.commands.push(argv);
       void this.run(argv, killed.signal).then((result) => client.end(JSON.stringify(result)));

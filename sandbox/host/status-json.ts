@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { traitsOf } from './images.js';
-import type { Deployment, Machine } from './machine.js';
+import type { BootEntry, SimulatedMachine } from './machine.js';
 
 const hash = (text: string): string => createHash('sha256').update(text).digest('hex');
 
-export const verityOf = ({ digest }: Deployment): string => hash(digest);
+export const verityOf = ({ digest }: BootEntry): string => hash(digest);
 
 /** What `bootc status --format=json` prints, with only the fields that this release has. */
-export function statusJson(machine: Machine): string {
+export function statusJson(machine: SimulatedMachine): string {
   const { booted, staged, rollback } = machine;
   const rollbackQueued = machine.rollbackQueued !== invertsBootOrder(machine);
   const followed = staged ?? booted;
@@ -32,19 +32,19 @@ export function statusJson(machine: Machine): string {
 }
 
 /** On composefs, bootc negates its test of a UKI's entry, and reads GRUB's BLS entries from the wrong end. */
-function invertsBootOrder(machine: Machine): boolean {
+function invertsBootOrder(machine: SimulatedMachine): boolean {
   const { bootloader, bootType } = machine.settings;
   if (!machine.isComposefs) return false;
   if (bootloader === 'grub') return bootType === 'Bls' && machine.rollback !== undefined;
   return bootType === 'Uki' && !machine.since('1.17.0');
 }
 
-function reference({ reference: image, enforcesSignature, ostreeRemote }: Deployment): object {
+function reference({ reference: image, enforcesSignature, ostreeRemote }: BootEntry): object {
   const signature = ostreeRemote ? { ostreeRemote } : enforcesSignature ? 'containerPolicy' : undefined;
   return { image, transport: 'registry', signature };
 }
 
-function entry(machine: Machine, deployment: Deployment): object {
+function entry(machine: SimulatedMachine, deployment: BootEntry): object {
   const { digest, incompatible = false, locked = false } = deployment;
   const { isComposefs, settings } = machine;
   const image = {

@@ -6,7 +6,7 @@ export interface Platform {
   arch: string;
 }
 
-export interface Release {
+export interface Download {
   url: string;
   checksumsUrl: string;
   /** The program's path inside the download, when that is a `.tar.gz`. */
@@ -18,7 +18,7 @@ export interface Program {
   conda?: string;
   version: string;
   /** Undefined where the makers publish no build. */
-  release(platform: Platform): Release | undefined;
+  release(platform: Platform): Download | undefined;
 }
 
 const VERSIONS = {
@@ -31,7 +31,7 @@ const VERSIONS = {
   compose: '5.5.1',
 };
 
-function onGitHub(repository: string, version: string, file: string, checksums: string, member?: string): Release {
+function onGitHub(repository: string, version: string, file: string, checksums: string, member?: string): Download {
   const folder = `https://github.com/${repository}/releases/download/v${version}`;
   return { url: `${folder}/${file}`, checksumsUrl: `${folder}/${checksums}`, member };
 }

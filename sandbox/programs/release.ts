@@ -7,7 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { Agent, EnvHttpProxyAgent, interceptors, request, type Dispatcher } from 'undici';
 import { messageOf } from '../../model/text/text.js';
-import type { Release } from './catalog.js';
+import type { Download } from './catalog.js';
 
 const SILENCE_MS = 60_000;
 const MAX_REDIRECTS = 5;
@@ -16,7 +16,7 @@ const MAX_REDIRECTS = 5;
  * Downloads a release under `scratch`, checks it against its published SHA-256 and returns the program's path.
  * A mirror serves `https://HOST/PATH` as `MIRROR/HOST/PATH`, and is reached without a proxy.
  */
-export async function fetchRelease(release: Release, using: { scratch: string; mirror?: string }): Promise<string> {
+export async function fetchRelease(release: Download, using: { scratch: string; mirror?: string }): Promise<string> {
   const folder = await mkdtemp(join(using.scratch, 'release-'));
   const file = join(folder, basename(release.url));
   const agent = using.mirror ? new Agent() : new EnvHttpProxyAgent();

@@ -27,12 +27,12 @@ export interface HostFacts {
   nodeUid?: string;
   annotations: string[];
   /** The image and the reboot ID that the spec asks for. */
-  wish: string;
+  desired: string;
   permitted: boolean;
   allowsSoftReboot: boolean;
   reportIsCurrent: boolean;
-  hasStagedWish: boolean;
-  runsWish: boolean;
+  hasStagedDesired: boolean;
+  runsDesired: boolean;
   hasReported: boolean;
   rebooting: boolean;
   degraded: boolean;
@@ -54,17 +54,17 @@ export interface PodFacts {
 }
 
 /** A place in the cluster's history. Order comes from `version`; the clock only measures how long things lasted. */
-export interface Moment {
+export interface Revision {
   version: number;
   atMs: number;
 }
 
-export type Change<Facts> = Moment & { facts: Facts; gone?: boolean };
+export type ObjectChange<Facts> = Revision & { facts: Facts; gone?: boolean };
 
-export type Sighting =
-  | ({ kind: 'node' } & Change<NodeFacts>)
-  | ({ kind: 'host' } & Change<HostFacts>)
-  | ({ kind: 'pod' } & Change<PodFacts>);
+export type RecordedChange =
+  | ({ kind: 'node' } & ObjectChange<NodeFacts>)
+  | ({ kind: 'host' } & ObjectChange<HostFacts>)
+  | ({ kind: 'pod' } & ObjectChange<PodFacts>);
 
 const OUR_MANAGER = 'bootc-rollout/';
 
@@ -108,12 +108,12 @@ export function hostFacts(bootcNode: BootcNode): HostFacts {
     uid: metadata.uid,
     nodeUid: metadata.ownerReferences?.find(({ kind }) => kind === 'Node')?.uid,
     annotations: annotationsOf(bootcNode),
-    wish: spec.rebootId === undefined ? spec.desiredImage : `${spec.desiredImage} (reboot ${spec.rebootId})`,
+    desired: spec.rebootId === undefined ? spec.desiredImage : `${spec.desiredImage} (reboot ${spec.rebootId})`,
     permitted: spec.desiredImageState === 'Booted',
     allowsSoftReboot: spec.rebootPolicy === 'AllowSoftReboot',
     reportIsCurrent: status.observedGeneration === metadata.generation,
-    hasStagedWish: isStaged || (isBooted && owesReboot),
-    runsWish: isBooted && !owesReboot,
+    hasStagedDesired: isStaged || (isBooted && owesReboot),
+    runsDesired: isBooted && !owesReboot,
     hasReported: status.booted !== undefined,
     rebooting: condition(status.conditions, 'Idle')?.reason === 'Rebooting',
     degraded: condition(status.conditions, 'Degraded')?.status === 'True',

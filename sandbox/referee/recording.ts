@@ -5,13 +5,13 @@ import { paths } from '../../adapters/kube/paths.js';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { messageOf } from '../../model/text/text.js';
 import { waitFor } from '../wait.js';
-import { hostFacts, nodeFacts, podFacts, type Change, type Moment, type Sighting } from './facts.js';
+import { hostFacts, nodeFacts, podFacts, type ObjectChange, type Revision, type RecordedChange } from './facts.js';
 
 const RECONNECT_MS = 100;
-const PATIENCE = { timeoutMs: 120_000, what: 'the referee to catch up with the API server' };
+const CATCH_UP = { timeoutMs: 120_000, what: 'the referee to catch up with the API server' };
 
 /** Every change to one collection that alters its facts. */
-class Track<Raw extends KubeObject, Facts> {
+class Watcher<Raw extends KubeObject, Facts> {
   private readonly known = new Map<string, { facts: Facts; json: string; version: number }>();
   private version = 0;
 
@@ -19,7 +19,7 @@ class Track<Raw extends KubeObject, Facts> {
     private readonly kube: KubeClient,
     private readonly path: string,
     private readonly factsOf: (object: Raw) => Facts,
-    private readonly record: (change: Change<Facts>) => void,
+    private readonly record: (change: ObjectChange<Facts>) => void,
   ) {}
 
   /** Records how the collection, now or at `exactVersion`, differs from what is known. */
@@ -49,23 +49,23 @@ class Track<Raw extends KubeObject, Facts> {
         }
       } catch (error) {
         if (!hasStatus(error, 410)) await sleep(RECONNECT_MS);
-        else await this.bridge(error).catch(() => sleep(RECONNECT_MS));
+        else await this.relist(error).catch(() => sleep(RECONNECT_MS));
       }
     }
   }
 
   /** Resolves once all that the server holds now has been recorded. */
   async catchUp(): Promise<void> {
-    const list = await waitFor(() => this.kube.list(this.path, {}, ({ metadata }: Raw) => metadata), PATIENCE);
+    const list = await waitFor(() => this.kube.list(this.path, {}, ({ metadata }: Raw) => metadata), CATCH_UP);
     const present = new Set(list.items.map(({ uid }) => uid));
     const newest = list.items.reduce((most, { resourceVersion }) => Math.max(most, Number(resourceVersion)), 0);
     const awaitsDeletion = (): boolean =>
       [...this.known].some(([uid, { version }]) => !present.has(uid) && version <= Number(list.resourceVersion));
-    await waitFor(() => this.version >= newest && !awaitsDeletion(), PATIENCE);
+    await waitFor(() => this.version >= newest && !awaitsDeletion(), CATCH_UP);
   }
 
   /** A restarted server names the oldest version that it can replay. Going on from there loses nothing since its start. */
-  private bridge(tooOld: unknown): Promise<void> {
+  private relist(tooOld: unknown): Promise<void> {
     return this.list(/\((\d+)\)/.exec(messageOf(tooOld))?.[1]).catch(() => this.list());
   }
 
@@ -83,38 +83,38 @@ class Track<Raw extends KubeObject, Facts> {
 
 /** The history of a cluster's Nodes, BootcNodes and pods. Many referees can share one. */
 export class Recording {
-  readonly sightings: Sighting[] = [];
+  readonly changes: RecordedChange[] = [];
   /** What is no newer than this was there already, and nobody saw how it came about. */
   startVersion = 0;
   private readonly stopping = new AbortController();
-  private readonly tracks: Pick<Track<KubeObject, unknown>, 'list' | 'follow' | 'catchUp'>[];
+  private readonly watchers: Pick<Watcher<KubeObject, unknown>, 'list' | 'follow' | 'catchUp'>[];
 
   private constructor(readonly kube: KubeClient) {
-    this.tracks = [
-      new Track(kube, paths.nodes(), nodeFacts, (change) => this.sightings.push({ kind: 'node', ...change })),
-      new Track(kube, paths.bootcNodes(), hostFacts, (change) => this.sightings.push({ kind: 'host', ...change })),
-      new Track(kube, paths.pods(), podFacts, (change) => this.sightings.push({ kind: 'pod', ...change })),
+    this.watchers = [
+      new Watcher(kube, paths.nodes(), nodeFacts, (change) => this.changes.push({ kind: 'node', ...change })),
+      new Watcher(kube, paths.bootcNodes(), hostFacts, (change) => this.changes.push({ kind: 'host', ...change })),
+      new Watcher(kube, paths.pods(), podFacts, (change) => this.changes.push({ kind: 'pod', ...change })),
     ];
   }
 
   static async start(kube: KubeClient): Promise<Recording> {
     const recording = new Recording(kube);
-    await Promise.all(recording.tracks.map((track) => track.list()));
+    await Promise.all(recording.watchers.map((watcher) => watcher.list()));
     recording.startVersion = (await recording.now()).version;
-    for (const track of recording.tracks) void track.follow(recording.stopping.signal);
+    for (const watcher of recording.watchers) void watcher.follow(recording.stopping.signal);
     return recording;
   }
 
   /** All three collections are in one etcd, so one counter orders them, and any list tells where it stands. */
-  async now(): Promise<Moment> {
-    const { metadata } = await waitFor(() => this.kube.get<KubeObject>('/api/v1/namespaces', { limit: '1' }), PATIENCE);
+  async now(): Promise<Revision> {
+    const { metadata } = await waitFor(() => this.kube.get<KubeObject>('/api/v1/namespaces', { limit: '1' }), CATCH_UP);
     return { version: Number(metadata.resourceVersion), atMs: Date.now() };
   }
 
   /** The recording is whole up to the moment that this returns. */
-  async catchUp(): Promise<Moment> {
+  async catchUp(): Promise<Revision> {
     const now = await this.now();
-    await Promise.all(this.tracks.map((track) => track.catchUp()));
+    await Promise.all(this.watchers.map((watcher) => watcher.catchUp()));
     return now;
   }
 

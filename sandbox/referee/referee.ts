@@ -1,12 +1,12 @@
 import type { KubeClient } from '../../adapters/kube/client.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { waitFor } from '../wait.js';
-import { judge, type Verdict } from './judge.js';
+import { checkHistory, type SafetyReport } from './check-history.js';
 import { Recording } from './recording.js';
-import type { Ending, Note, Terms, TimedNote, Violation } from './terms.js';
+import type { EndState, Note, RefereeOptions, TimedNote, Violation } from './options.js';
 
 export { Recording };
-export type { Ending, Note, Terms, Violation };
+export type { EndState, Note, RefereeOptions, Violation };
 
 /** Checks the safety rules from outside: it watches the API server, and never asks a workflow. */
 export class Referee {
@@ -15,26 +15,26 @@ export class Referee {
   /** On a recording that others share. `start` makes one of its own. */
   constructor(
     private readonly recording: Recording,
-    private readonly terms: Terms,
+    private readonly options: RefereeOptions,
   ) {}
 
-  static async start(kube: KubeClient, terms: Terms): Promise<Referee> {
-    return new Referee(await Recording.start(kube), terms);
+  static async start(kube: KubeClient, options: RefereeOptions): Promise<Referee> {
+    return new Referee(await Recording.start(kube), options);
   }
 
   async note(note: Note): Promise<void> {
-    const moment = note.kind === 'text' ? { version: 0, atMs: Date.now() } : await this.recording.now();
-    this.notes.push({ ...note, ...moment });
+    const revision = note.kind === 'text' ? { version: 0, atMs: Date.now() } : await this.recording.now();
+    this.notes.push({ ...note, ...revision });
   }
 
   /** Every rule broken so far. It catches up with the API server first. */
-  async violations(ending?: Ending): Promise<Violation[]> {
-    const published = this.terms.secrets?.length ? await this.published() : [];
+  async violations(endState?: EndState): Promise<Violation[]> {
+    const published = this.options.secrets?.length ? await this.published() : [];
     const { version } = await this.recording.catchUp();
-    const { sightings, startVersion } = this.recording;
+    const { changes, startVersion } = this.recording;
     const notes = [...this.notes, ...published];
-    const whole = sightings.filter((sighting) => sighting.version <= version);
-    return judge({ sightings: whole, notes, startVersion }, this.terms, ending).violations;
+    const whole = changes.filter((change) => change.version <= version);
+    return checkHistory({ changes: whole, notes, startVersion }, this.options, endState).violations;
   }
 
   /** Like `permissions` and `peakOut`, it tells what has been recorded: call `violations` first to catch up. */
@@ -56,9 +56,9 @@ export class Referee {
     this.recording.stop();
   }
 
-  private soFar(): Verdict {
-    const { sightings, startVersion } = this.recording;
-    return judge({ sightings, notes: this.notes, startVersion }, this.terms);
+  private soFar(): SafetyReport {
+    const { changes, startVersion } = this.recording;
+    return checkHistory({ changes, notes: this.notes, startVersion }, this.options);
   }
 
   /** What anyone who can read the cluster sees of a rollout. */

@@ -1,6 +1,6 @@
 import { afterAll, describe } from 'vitest';
 import { MemoryFiles } from '../../sandbox/host/files.js';
-import { Machine } from '../../sandbox/host/machine.js';
+import { SimulatedMachine } from '../../sandbox/host/machine.js';
 import { runOn } from '../../sandbox/host/programs.js';
 import { hostConformance } from '../conformance/host.js';
 
@@ -19,7 +19,10 @@ describe.each([
   ['composefs', '1.16.10'],
 ] as const)('the model of %s with bootc %s', (backend, bootcVersion) => {
   const files = new MemoryFiles();
-  const machine = new Machine({ image: images.old, images: catalog, backend, bootcVersion, pullMs: 20 }, files);
+  const machine = new SimulatedMachine(
+    { image: images.old, images: catalog, backend, bootcVersion, pullMs: 20 },
+    files,
+  );
   afterAll(() => machine.powerOff());
 
   hostConformance(backend, () => ({

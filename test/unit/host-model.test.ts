@@ -1,13 +1,13 @@
 /** The daemon's tests mean something only if the simulated host has bootc's traps. */
 import { expect, it, onTestFinished } from 'vitest';
 import { MemoryFiles } from '../../sandbox/host/files.js';
-import { Machine } from '../../sandbox/host/machine.js';
+import { SimulatedMachine } from '../../sandbox/host/machine.js';
 import { runOn } from '../../sandbox/host/programs.js';
 
 const [OLD, NEW] = ['a', 'b'].map((character) => `registry.example/os@sha256:${character.repeat(64)}`);
 
 function host(options = {}) {
-  const machine = new Machine({ image: OLD, shutdownMs: 60_000, ...options }, new MemoryFiles());
+  const machine = new SimulatedMachine({ image: OLD, shutdownMs: 60_000, ...options }, new MemoryFiles());
   onTestFinished(() => machine.powerOff());
   const run = (command, signal = undefined) => runOn(machine, command.split(' '), { signal });
   const reboot = () => {

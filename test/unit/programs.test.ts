@@ -7,7 +7,7 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { programNamed, thisPlatform, type Release } from '../../sandbox/programs/catalog.js';
+import { programNamed, thisPlatform, type Download } from '../../sandbox/programs/catalog.js';
 import { findPrograms, type ProgramName } from '../../sandbox/programs/index.js';
 
 /** What the stand-in for the makers' hosts does for each path. */
@@ -43,7 +43,7 @@ afterEach(() => rmSync(root, { recursive: true }));
 const script = (body: string) => `#!/bin/sh\n${body}\n`;
 const sha256 = (content: string | Buffer) => createHash('sha256').update(content).digest('hex');
 const outputOf = (program: string) => execFileSync(program, { encoding: 'utf8' }).trim();
-const releaseOf = (name: ProgramName) => programNamed(name).release(thisPlatform()) as Release;
+const releaseOf = (name: ProgramName) => programNamed(name).release(thisPlatform()) as Download;
 const onMirror = (url: string) => url.replace('https:/', '');
 const cached = () => readdirSync(join(root, 'cache'));
 

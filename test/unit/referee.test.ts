@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { hostFacts, nodeFacts, podFacts } from '../../sandbox/referee/facts.js';
-import { judge } from '../../sandbox/referee/judge.js';
+import { checkHistory } from '../../sandbox/referee/check-history.js';
 
 const OLD = 'registry.test/os@sha256:old';
 const NEW = 'registry.test/os@sha256:new';
@@ -8,7 +8,7 @@ const deployment = (image) => image && { image, imageDigest: image.split('@')[1]
 
 /** Writes the history of nodes a, b and c, as the API server would tell it. Each write is a second after the last. */
 class Story {
-  sightings = [];
+  changes = [];
   notes = [];
   version = 0;
   states = new Map();
@@ -21,7 +21,7 @@ class Story {
     const state = { ...defaults, ...this.states.get(`${kind}/${name}`), ...change };
     this.states.set(`${kind}/${name}`, state);
     this.version++;
-    this.sightings.push({ kind, ...this.now(), facts: toFacts(state), gone: change.gone });
+    this.changes.push({ kind, ...this.now(), facts: toFacts(state), gone: change.gone });
     return this;
   }
 
@@ -102,8 +102,8 @@ class Story {
   verdict(ending?) {
     const terms = { nodeSelector: { pool: 'p' }, maxUnavailable: 1, ...this.terms };
     // Three watches deliver in no common order.
-    const sightings = this.sightings.toSorted((a, b) => a.kind.localeCompare(b.kind));
-    return judge({ sightings, notes: this.notes, startVersion: 0 }, terms, ending);
+    const changes = this.changes.toSorted((a, b) => a.kind.localeCompare(b.kind));
+    return checkHistory({ changes, notes: this.notes, startVersion: 0 }, terms, ending);
   }
 }
 

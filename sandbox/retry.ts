@@ -5,7 +5,7 @@ const CONFLICT_RETRY_MS = 25;
 const OUTAGE_RETRY_MS = 500;
 
 /** Repeats a write as a kubelet does, through conflicts and outages, until it lands or its object is gone. */
-export async function persist(signal: AbortSignal, write: () => Promise<unknown>): Promise<void> {
+export async function retryWrite(signal: AbortSignal, write: () => Promise<unknown>): Promise<void> {
   for (;;) {
     signal.throwIfAborted();
     try {

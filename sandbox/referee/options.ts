@@ -1,9 +1,9 @@
 import type { Labels } from '../../model/kube/objects.js';
 import type { LabelSelector } from '../../model/kube/selector.js';
-import type { Moment } from './facts.js';
+import type { Revision } from './facts.js';
 
 /** What the pool was promised. */
-export interface Terms {
+export interface RefereeOptions {
   /** Nodes that ever had these labels are the referee's business. */
   nodeSelector: Labels;
   maxUnavailable: number;
@@ -36,7 +36,7 @@ export type Note =
   | { kind: 'retarget'; rollback?: boolean; newImage?: boolean }
   | { kind: 'text'; source: string; text: string };
 
-export type TimedNote = Note & Moment;
+export type TimedNote = Note & Revision;
 
 export interface Violation {
   /** The number of the safety rule. */
@@ -45,7 +45,7 @@ export interface Violation {
   message: string;
 }
 
-export interface Ending {
+export interface EndState {
   /** The rollout is over, so nothing of ours may be left. */
   ended?: boolean;
   /** The nodes that its summary says it left cordoned. */

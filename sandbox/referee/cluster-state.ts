@@ -1,13 +1,13 @@
 import type { Labels } from '../../model/kube/objects.js';
 import type { LabelSelector } from '../../model/kube/selector.js';
-import type { HostFacts, Moment, NodeFacts, PodFacts } from './facts.js';
-import type { Terms } from './terms.js';
+import type { HostFacts, Revision, NodeFacts, PodFacts } from './facts.js';
+import type { RefereeOptions } from './options.js';
 
 /** What the referee knows at one moment of the history, and the questions that the rules ask of it. */
 
 /** From a permission until the node is back in service. */
-export interface Trip {
-  wish: string;
+export interface Reboot {
+  desired: string;
   bootIdBefore?: string;
   daemonSets: string[];
   /** Those of them whose pod has ended, as in a graceful shutdown. Having no pod does not excuse these. */
@@ -15,63 +15,63 @@ export interface Trip {
   /** The boot in which the daemon said that it was rebooting. */
   announcedIn?: string;
   /** The daemon has answered the revocation, and did not reboot. */
-  isCalledOff?: boolean;
+  isCancelled?: boolean;
   /** The target has changed since, so the node may be well on any image. */
   isSuperseded?: boolean;
-  wellSinceMs?: number;
-  longestWellMs?: number;
+  healthySinceMs?: number;
+  longestHealthyMs?: number;
 }
 
 /** One Node object. A replacement under the same name is another machine. */
-export interface Machine {
+export interface TrackedNode {
   node: NodeFacts;
-  trip?: Trip;
+  reboot?: Reboot;
   /** A permission for this led to a reboot, and nobody has asked for another. */
-  spentWish?: string;
+  rebootedFor?: string;
   /** It was in its slot when the target changed, so a permission for this may have been on its way. */
-  abandoned?: Moment & { wish?: string };
-  stagedAt?: Moment;
-  cordonedAt?: Moment;
-  uncordonedAt?: Moment;
+  abandoned?: Revision & { desired?: string };
+  stagedAt?: Revision;
+  cordonedAt?: Revision;
+  uncordonedAt?: Revision;
   hasForeignCordon?: boolean;
   adminUncordons?: boolean;
   /** Its labels, annotations and taints from before it was taken out. */
-  belongings?: string[];
+  originalKeys?: string[];
 }
 
-export interface Resident extends PodFacts {
-  arrivedAt: Moment;
+export interface TrackedPod extends PodFacts {
+  arrivedAt: Revision;
   /** It named its node, so no cordon could keep it away. */
-  passedScheduler: boolean;
+  bypassedScheduler: boolean;
 }
 
-export class World {
-  readonly machines = new Map<string, Machine>();
+export class ClusterState {
+  readonly nodes = new Map<string, TrackedNode>();
   readonly hosts = new Map<string, HostFacts>();
-  readonly pods = new Map<string, Map<string, Resident>>();
+  readonly pods = new Map<string, Map<string, TrackedPod>>();
   readonly unscheduledPods = new Set<string>();
   readonly out = new Set<string>();
-  readonly unavailableSince = new Map<string, Moment>();
+  readonly unavailableSince = new Map<string, Revision>();
   readonly skipped = new Set<string>();
   /** By Node UID, oldest first. */
-  readonly failures = new Map<string, Moment & { node: string }>();
+  readonly failures = new Map<string, Revision & { node: string }>();
   budget: number;
   isRollback = false;
   closed?: { unknown?: boolean };
   /** No slot that is taken from now on can have been granted before this version. */
   grantsSince = 0;
 
-  constructor(readonly terms: Terms) {
-    this.budget = terms.maxUnavailable;
+  constructor(readonly options: RefereeOptions) {
+    this.budget = options.maxUnavailable;
   }
 
   /** A BootcNode outlives its Node for a moment, and says nothing about a replacement. */
-  hostOf({ node }: Machine): HostFacts | undefined {
+  hostOf({ node }: TrackedNode): HostFacts | undefined {
     const host = this.hosts.get(node.name);
     return (host?.nodeUid ?? node.uid) === node.uid ? host : undefined;
   }
 
-  podsOn({ node }: Machine): Resident[] {
+  podsOn({ node }: TrackedNode): TrackedPod[] {
     return [...(this.pods.get(node.name)?.values() ?? [])];
   }
 
@@ -92,54 +92,54 @@ function selects({ matchLabels, matchExpressions = [] }: LabelSelector, labels: 
   return hasLabels(labels, matchLabels) && holds.every(Boolean);
 }
 
-export function isOut(world: World, machine: Machine): boolean {
-  const host = world.hostOf(machine);
-  const { ours } = machine.node;
-  return ours.includes('cordon') || ours.includes('slot') || (host?.permitted === true && !host.runsWish);
+export function isOut(state: ClusterState, tracked: TrackedNode): boolean {
+  const host = state.hostOf(tracked);
+  const { ours } = tracked.node;
+  return ours.includes('cordon') || ours.includes('slot') || (host?.permitted === true && !host.runsDesired);
 }
 
-export function isUnavailable({ terms }: World, { node }: Machine): boolean {
-  const { countAsUnavailable: counted = ['NotReady'] } = terms;
-  if (!hasLabels(node.labels, terms.nodeSelector)) return false;
+export function isUnavailable({ options }: ClusterState, { node }: TrackedNode): boolean {
+  const { countAsUnavailable: counted = ['NotReady'] } = options;
+  if (!hasLabels(node.labels, options.nodeSelector)) return false;
   return (counted.includes('NotReady') && !node.ready) || (counted.includes('Cordoned') && node.cordoned);
 }
 
-export function isEvictable({ terms }: World, { node, cordonedAt }: Machine, pod: Resident): boolean {
+export function isEvictable({ options }: ClusterState, { node, cordonedAt }: TrackedNode, pod: TrackedPod): boolean {
   if (pod.mirror || pod.daemonSet || pod.finished || (pod.terminating && !node.ready)) return false;
-  if (terms.skipPods?.some((selector) => selects(selector, pod.labels))) return false;
+  if (options.skipPods?.some((selector) => selects(selector, pod.labels))) return false;
   const cameAfterCordon = pod.arrivedAt.version > (cordonedAt?.version ?? Infinity);
-  return !(cameAfterCordon && (pod.toleratesCordon || pod.passedScheduler));
+  return !(cameAfterCordon && (pod.toleratesCordon || pod.bypassedScheduler));
 }
 
-export function readyDaemonSets(world: World, machine: Machine): string[] {
-  return world.podsOn(machine).flatMap((pod) => (pod.daemonSet && pod.ready && !pod.terminating ? pod.daemonSet : []));
+export function readyDaemonSets(state: ClusterState, tracked: TrackedNode): string[] {
+  return state.podsOn(tracked).flatMap((pod) => (pod.daemonSet && pod.ready && !pod.terminating ? pod.daemonSet : []));
 }
 
-export function hasBooted({ node }: Machine, trip: Trip): boolean {
-  return node.bootId !== trip.bootIdBefore;
+export function hasBooted({ node }: TrackedNode, reboot: Reboot): boolean {
+  return node.bootId !== reboot.bootIdBefore;
 }
 
-export function cameBackOnOldImage(world: World, machine: Machine, trip: Trip): boolean {
-  const host = world.hostOf(machine);
-  if (!host || trip.isSuperseded || !hasBooted(machine, trip) || host.bootId !== machine.node.bootId) return false;
-  return host.wish === trip.wish && !host.runsWish && !host.rebooting;
+export function cameBackOnOldImage(state: ClusterState, tracked: TrackedNode, reboot: Reboot): boolean {
+  const host = state.hostOf(tracked);
+  if (!host || reboot.isSuperseded || !hasBooted(tracked, reboot) || host.bootId !== tracked.node.bootId) return false;
+  return host.desired === reboot.desired && !host.runsDesired && !host.rebooting;
 }
 
 /** Why a node that was permitted to reboot is not well, if it is not. */
-export function ailment(world: World, machine: Machine, trip: Trip): string | undefined {
-  const { node } = machine;
-  const host = world.hostOf(machine);
+export function healthProblem(state: ClusterState, tracked: TrackedNode, reboot: Reboot): string | undefined {
+  const { node } = tracked;
+  const host = state.hostOf(tracked);
   if (!host?.hasReported || host.rebooting) return 'its daemon has not reported back';
-  if (!host.runsWish && !trip.isSuperseded) return 'it does not run the target';
+  if (!host.runsDesired && !reboot.isSuperseded) return 'it does not run the target';
   if (host.degraded) return 'it is Degraded';
   if (!node.ready) return 'it is not Ready';
-  const isFresh = (host.bootId ?? node.bootId) === node.bootId && (hasBooted(machine, trip) || host.allowsSoftReboot);
+  const isFresh = (host.bootId ?? node.bootId) === node.bootId && (hasBooted(tracked, reboot) || host.allowsSoftReboot);
   if (!isFresh) return 'its Ready dates from before the reboot';
-  const ready = readyDaemonSets(world, machine);
-  const lagging = world
-    .podsOn(machine)
-    .find(({ daemonSet }) => daemonSet && trip.daemonSets.includes(daemonSet) && !ready.includes(daemonSet));
+  const ready = readyDaemonSets(state, tracked);
+  const lagging = state
+    .podsOn(tracked)
+    .find(({ daemonSet }) => daemonSet && reboot.daemonSets.includes(daemonSet) && !ready.includes(daemonSet));
   if (lagging) return `pod ${lagging.name} is not Ready again`;
-  const missing = [...trip.endedDaemonSets].find((daemonSet) => !ready.includes(daemonSet));
+  const missing = [...reboot.endedDaemonSets].find((daemonSet) => !ready.includes(daemonSet));
   return missing && `the pod of ${missing} has not been replaced`;
 }

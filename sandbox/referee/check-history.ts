@@ -1,0 +1,250 @@
+import type { ObjectChange, HostFacts, Revision, NodeFacts, PodFacts, RecordedChange } from './facts.js';
+import * as rules from './rules.js';
+import type { EndState, RefereeOptions, TimedNote, Violation } from './options.js';
+import {
+  healthProblem,
+  cameBackOnOldImage,
+  hasBooted,
+  hasLabels,
+  isOut,
+  isUnavailable,
+  readyDaemonSets,
+  ClusterState,
+  type TrackedNode,
+  type TrackedPod,
+  type Reboot,
+} from './cluster-state.js';
+
+export interface History {
+  changes: readonly RecordedChange[];
+  notes: readonly TimedNote[];
+  /** Sightings up to this version set the fixture, and are not judged. */
+  startVersion: number;
+}
+
+export interface SafetyReport {
+  violations: Violation[];
+  /** A node appears once for each time that we cordoned it. */
+  cordonOrder: string[];
+  permissions: Map<string, number>;
+  peakOut: number;
+}
+
+/** Replays a history in the API server's order. A note comes after the write that has its version. */
+export function checkHistory(
+  { changes, notes, startVersion }: History,
+  options: RefereeOptions,
+  endState: EndState = {},
+): SafetyReport {
+  const members = new Set<string | undefined>();
+  for (const { kind, facts } of changes) {
+    if (kind === 'node' && hasLabels(facts.labels, options.nodeSelector)) members.add(facts.name);
+  }
+  const ours = changes.filter(({ kind, facts }) =>
+    kind === 'pod' ? !facts.node || members.has(facts.node) : members.has(facts.name),
+  );
+  const replay = new Replay(new ClusterState(options), startVersion);
+  for (const entry of [...ours, ...notes].sort((a, b) => a.version - b.version)) replay.apply(entry);
+  if (endState.ended) replay.end(endState);
+  return replay.result;
+}
+
+class Replay {
+  readonly result: SafetyReport = { violations: [], cordonOrder: [], permissions: new Map(), peakOut: 0 };
+  private isChecking = false;
+
+  constructor(
+    private readonly state: ClusterState,
+    private readonly startVersion: number,
+  ) {}
+
+  apply(entry: RecordedChange | TimedNote): void {
+    this.isChecking = entry.version > this.startVersion || !('facts' in entry);
+    if (entry.kind === 'node') this.applyNode(entry);
+    else if (entry.kind === 'host') this.applyHost(entry);
+    else if (entry.kind === 'pod') this.applyPod(entry);
+    else this.applyNote(entry);
+  }
+
+  end(endState: EndState): void {
+    this.isChecking = true;
+    for (const [name, tracked] of this.state.nodes)
+      this.report(name, rules.checkEndState(this.state, tracked, endState));
+  }
+
+  private report(node: string, breaches: Iterable<[number, string]>): void {
+    for (const [rule, message] of breaches) if (this.isChecking) this.result.violations.push({ rule, node, message });
+  }
+
+  private applyNote(note: TimedNote): void {
+    const { state } = this;
+    if (note.kind === 'text') return this.report('', rules.checkSecrets(state, note.source, note.text));
+    if (note.kind === 'budget') state.budget = note.maxUnavailable;
+    if (note.kind === 'closed') state.closed = note;
+    if (note.kind === 'open') {
+      if (state.closed) state.grantsSince = note.version;
+      state.closed = undefined;
+    }
+    if (note.kind === 'retarget') {
+      const isChange = note.newImage ?? (note.rollback && !state.isRollback);
+      state.isRollback = note.rollback ?? false;
+      state.failures.clear();
+      for (const tracked of state.nodes.values()) {
+        this.supersedeReboot(tracked);
+        if (isChange && state.out.has(tracked.node.name) && !tracked.reboot)
+          tracked.abandoned = { version: note.version, atMs: note.atMs, desired: state.hostOf(tracked)?.desired };
+      }
+    }
+    if (!('node' in note)) return;
+    const tracked = state.nodes.get(note.node);
+    if (note.kind === 'uncordon') {
+      if (tracked) tracked.adminUncordons = true;
+      return;
+    }
+    for (const [uid, { node }] of state.failures) if (node === note.node) state.failures.delete(uid);
+    if (note.kind === 'skip') return void state.skipped.add(note.node);
+    state.skipped.delete(note.node);
+    if (tracked) this.supersedeReboot(tracked);
+  }
+
+  private supersedeReboot(tracked: TrackedNode): void {
+    tracked.rebootedFor = undefined;
+    if (tracked.reboot) tracked.reboot.isSuperseded = true;
+  }
+
+  private applyNode({ facts: node, gone, ...now }: ObjectChange<NodeFacts>): void {
+    const { state } = this;
+    const known = state.nodes.get(node.name);
+    if (known && (gone || known.node.uid !== node.uid)) this.removeNode(known, now);
+    if (gone) return;
+    const tracked = state.nodes.get(node.name) ?? { node };
+    const before = tracked.node;
+    tracked.node = node;
+    state.nodes.set(node.name, tracked);
+    this.report(node.name, rules.checkNodeChange(tracked, before));
+
+    if (node.ours.includes('cordon') && !before.ours.includes('cordon')) {
+      if (this.isChecking) this.result.cordonOrder.push(node.name);
+      tracked.cordonedAt = now;
+    }
+    if (before.cordoned && !node.cordoned) tracked.uncordonedAt = now;
+    if (!node.ours.includes('cordon')) tracked.hasForeignCordon = node.cordoned;
+    // bootc-operator's cordon becomes ours with its slot.
+    else if (state.hostOf(tracked)?.annotations.includes(rules.OPERATOR_SLOT)) tracked.hasForeignCordon = false;
+    if (!isOut(state, tracked)) tracked.originalKeys = rules.metadataKeysOf(node);
+    this.review(tracked, now);
+  }
+
+  private removeNode({ node, reboot }: TrackedNode, now: Revision): void {
+    const { state } = this;
+    const wasHealthy = reboot?.healthySinceMs !== undefined || reboot?.longestHealthyMs !== undefined;
+    if (reboot && !wasHealthy && !reboot.isCancelled && !reboot.isSuperseded) this.fail(node, now);
+    this.releaseSlot(node.name, now);
+    state.nodes.delete(node.name);
+    state.unavailableSince.delete(node.name);
+  }
+
+  private fail({ name, uid }: NodeFacts, now: Revision): void {
+    const { failures, skipped } = this.state;
+    if (!failures.has(uid) && !skipped.has(name)) failures.set(uid, { ...now, node: name });
+  }
+
+  private releaseSlot(name: string, now: Revision): void {
+    const { state } = this;
+    const holders = state.slotHolders();
+    if (holders.length >= state.budget && holders.includes(name)) state.grantsSince = now.version;
+    state.out.delete(name);
+  }
+
+  private applyHost({ facts: host, gone, ...now }: ObjectChange<HostFacts>): void {
+    const { state, result } = this;
+    const known = state.hosts.get(host.name);
+    const before = known?.uid === host.uid ? known : undefined;
+    if (!gone) state.hosts.set(host.name, host);
+    else if (before) state.hosts.delete(host.name);
+    const tracked = state.nodes.get(host.name);
+    if (!tracked) return;
+    if (gone) return this.review(tracked, now);
+
+    const isNewSpec = before?.desired !== host.desired || before.permitted !== host.permitted;
+    if (isNewSpec) this.report(host.name, rules.checkSpecChange(before, host));
+    if (isNewSpec && host.permitted && !host.runsDesired && this.isChecking) {
+      result.permissions.set(host.name, (result.permissions.get(host.name) ?? 0) + 1);
+      if (!state.hostOf(tracked)) this.report(host.name, [[2, 'Permitted to reboot as the Node that it replaced.']]);
+      this.report(host.name, rules.checkPermission(state, tracked, { before, host }, now));
+      tracked.reboot = {
+        desired: host.desired,
+        bootIdBefore: tracked.node.bootId,
+        daemonSets: readyDaemonSets(state, tracked),
+        endedDaemonSets: new Set(),
+        isSuperseded:
+          tracked.abandoned?.desired === host.desired && !rules.hasTakenEffect(state, tracked.abandoned, now),
+      };
+      tracked.abandoned = undefined;
+    }
+    if (host.rebooting && host.permitted && tracked.reboot) {
+      if (!before?.rebooting || before.bootId !== host.bootId) {
+        this.report(host.name, rules.checkRebootReport(tracked, host));
+      }
+      tracked.reboot.announcedIn = host.bootId;
+    }
+    if (host.hasStagedDesired) tracked.stagedAt ??= now;
+    this.review(tracked, now);
+  }
+
+  private applyPod({ facts: pod, gone, ...now }: ObjectChange<PodFacts>): void {
+    const { state } = this;
+    if (!pod.node) return void state.unscheduledPods.add(pod.uid);
+    const pods = state.pods.get(pod.node) ?? new Map<string, TrackedPod>();
+    state.pods.set(pod.node, pods);
+    const before = pods.get(pod.uid);
+    const { arrivedAt = now, bypassedScheduler = !state.unscheduledPods.delete(pod.uid) } = before ?? {};
+    if (gone) pods.delete(pod.uid);
+    else pods.set(pod.uid, { ...pod, arrivedAt, bypassedScheduler });
+    const tracked = state.nodes.get(pod.node);
+    if (!tracked) return;
+    if (pod.finished && pod.daemonSet && tracked.reboot?.daemonSets.includes(pod.daemonSet)) {
+      tracked.reboot.endedDaemonSets.add(pod.daemonSet);
+    }
+    const after = { ...pod, terminating: pod.terminating || gone === true };
+    if (before) this.report(pod.node, rules.checkPodChange(state, tracked, before, after, now));
+    this.review(tracked, now);
+  }
+
+  /** Draws the consequences of any change to a node, its BootcNode or its pods. */
+  private review(tracked: TrackedNode, now: Revision): void {
+    const { state, result } = this;
+    const { name } = tracked.node;
+    if (tracked.reboot) this.trackReboot(tracked, tracked.reboot, now);
+    if (isOut(state, tracked) && !state.out.has(name)) {
+      this.report(name, rules.checkTakeOut(state, tracked, now));
+      state.out.add(name);
+      result.peakOut = Math.max(result.peakOut, state.out.size);
+    } else if (!isOut(state, tracked) && state.out.has(name)) {
+      this.report(name, rules.checkReturn(state, tracked, now));
+      this.releaseSlot(name, now);
+      tracked.reboot = tracked.adminUncordons = tracked.abandoned = undefined;
+    }
+    if (!isUnavailable(state, tracked)) state.unavailableSince.delete(name);
+    else if (!state.unavailableSince.has(name)) state.unavailableSince.set(name, now);
+  }
+
+  private trackReboot(tracked: TrackedNode, reboot: Reboot, now: Revision): void {
+    const { state } = this;
+    const host = state.hostOf(tracked);
+    const isSameBoot = !hasBooted(tracked, reboot) && (host?.bootId ?? reboot.bootIdBefore) === reboot.bootIdBefore;
+    if (host?.reportIsCurrent && !host.permitted && !host.rebooting && isSameBoot) {
+      reboot.isCancelled ||= !(host.desired === reboot.desired && host.runsDesired);
+    }
+    if (reboot.isCancelled) return;
+    if (hasBooted(tracked, reboot) && !reboot.isSuperseded) tracked.rebootedFor = reboot.desired;
+    if (cameBackOnOldImage(state, tracked, reboot)) this.fail(tracked.node, now);
+    if (healthProblem(state, tracked, reboot) === undefined) {
+      reboot.healthySinceMs ??= now.atMs;
+      state.failures.delete(tracked.node.uid);
+    } else if (reboot.healthySinceMs !== undefined) {
+      reboot.longestHealthyMs = Math.max(reboot.longestHealthyMs ?? 0, now.atMs - reboot.healthySinceMs);
+      reboot.healthySinceMs = undefined;
+    }
+  }
+}
