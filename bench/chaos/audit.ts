@@ -11,7 +11,7 @@ import { LOAD_BALANCER_LABEL, type ChaosPool } from './pool.js';
 export async function audit(pool: ChaosPool, operator: Operator, summary: RolloutSummary): Promise<string[]> {
   const problems: string[] = [];
   for (const name of pool.names) {
-    const found = [...accountFor(pool, name, summary, operator.starts), ...(await leftoversOn(pool, name))];
+    const found = [...checkHost(pool, name, summary, operator.starts), ...(await leftoversOn(pool, name))];
     // A child that only waits for a slot takes ten minutes to notice that its parent was terminated.
     if (!operator.hasTerminated && !(await workflowEnds(pool, name))) found.push('Its workflow is still running.');
     problems.push(...found.map((problem) => `${name}: ${problem}`));
@@ -19,7 +19,7 @@ export async function audit(pool: ChaosPool, operator: Operator, summary: Rollou
   return problems;
 }
 
-function* accountFor(pool: ChaosPool, name: string, summary: RolloutSummary, starts: number): Generator<string> {
+function* checkHost(pool: ChaosPool, name: string, summary: RolloutSummary, starts: number): Generator<string> {
   const reboots = pool.machines.reduce((sum, machine) => sum + (machine.name === name ? machine.reboots : 0), 0);
   const explained = pool.referee.permissions(name) + pool.ownReboots.filter((each) => each === name).length;
   if (reboots > explained) yield `It rebooted ${reboots} times, and only ${explained} are explained.`;
@@ -28,33 +28,33 @@ function* accountFor(pool: ChaosPool, name: string, summary: RolloutSummary, sta
   if (!pool.members.has(name) || [...summary.skipped, ...summary.unreached].includes(name)) return;
   const previous = summary.changed.find(({ nodes }) => nodes.includes(name))?.previousImage.split('@')[1];
   // A rollback undoes its own rollout only, and forgets a node that leaves the pool.
-  const original = starts === 1 && pool.changedAtMs === 0 ? pool.arena.parts.images.old.digest : booted;
+  const original = starts === 1 && pool.changedAtMs === 0 ? pool.env.services.images.old.digest : booted;
   const wanted = summary.phase === 'Succeeded' ? summary.image?.digest : (previous ?? original);
   if (booted !== wanted) yield `It runs ${booted}, not ${wanted}, and the summary does not say so.`;
 }
 
-async function leftoversOn({ arena, members, reserved, touched }: ChaosPool, name: string): Promise<string[]> {
-  const node = await arena.insist(() => arena.kube.find<RawNode>(paths.nodes(name)));
+async function leftoversOn({ env, members, reserved, touched }: ChaosPool, name: string): Promise<string[]> {
+  const node = await env.retry(() => env.kube.find<RawNode>(paths.nodes(name)));
   if (!node) return [];
   const { labels = {}, annotations = {} } = node.metadata;
   const isReserved = name === reserved && !touched.has(name);
   const isCordoned = node.spec?.unschedulable === true;
-  const isStranger = !members.has(name);
+  const hasLeftPool = !members.has(name);
   const findings = {
     'It is still cordoned.': isCordoned && !isReserved,
     'It is still kept from load balancers.': LOAD_BALANCER_LABEL in labels && name !== reserved,
     "Its admin's cordon or label is gone.": isReserved && !(isCordoned && LOAD_BALANCER_LABEL in labels),
     'It has annotations.': Object.keys(annotations).length > 0,
-    'It left the pool, and is still labelled as managed.': isStranger && MANAGED_LABEL in labels,
+    'It left the pool, and is still labelled as managed.': hasLeftPool && MANAGED_LABEL in labels,
     'It left the pool, and still has a BootcNode.':
-      isStranger && (await arena.insist(() => arena.kube.find(paths.bootcNodes(name)))) !== undefined,
+      hasLeftPool && (await env.retry(() => env.kube.find(paths.bootcNodes(name)))) !== undefined,
   };
   return Object.entries(findings).flatMap(([finding, isSo]) => (isSo ? finding : []));
 }
 
-function workflowEnds({ arena }: ChaosPool, name: string): Promise<boolean> {
+function workflowEnds({ env }: ChaosPool, name: string): Promise<boolean> {
   const query = async (): Promise<boolean> => {
-    const description = await describeIfAny(arena.parts.temporal, nodeWorkflowId(name));
+    const description = await describeIfAny(env.services.temporal, nodeWorkflowId(name));
     return description?.status.name !== 'RUNNING';
   };
   return waitFor(query).catch(() => false);

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { wholeNumber } from '../../cli/arguments.js';
-import { Arena } from './arena.js';
+import { ChaosEnvironment } from './environment.js';
 import { describeRun, describeSeed, hasPassed } from './report.js';
 import { runChaos } from './run.js';
 import { FIRST_TAKEOVER_POOL } from './takeover.js';
@@ -21,12 +21,12 @@ const { seeds, from, seed, takeovers, verbose } = new Command('npm run chaos --'
   .parse()
   .opts<{ seeds: number; from: number; seed?: number[]; takeovers?: number; verbose?: true }>();
 
-const arena = await Arena.start();
-const report = await runChaos(arena, {
+const env = await ChaosEnvironment.start();
+const report = await runChaos(env, {
   seeds: seed ? [...new Set(seed)] : Array.from({ length: seeds }, (_, index) => from + index),
   takeoverRounds: takeovers ?? (seed ? 0 : 2),
   onResult: (result) => console.log(describeSeed(result, verbose)),
-}).finally(() => arena.stop());
+}).finally(() => env.stop());
 console.log(`\n${describeRun(report)}`);
 // A failed seed can leave a fault waiting for a moment that never comes.
 process.exit(hasPassed(report) ? 0 : 1);

@@ -10,39 +10,39 @@ import { POOL_WORKFLOW, poolWorkflowId, TASK_QUEUE } from '../../model/api/names
 import { timestamp, type NodeStatus, type RolloutStatus } from '../../model/status/status.js';
 import { innermostMessage } from '../../starter/errors.js';
 import { statusQuery, updateSpecUpdate } from '../../workflows/messages.js';
-import { Dice } from './dice.js';
+import { SeededRandom } from './random.js';
 import type { ChaosPool } from './pool.js';
 
 const CALL_TIMEOUT_MS = 15_000;
 const EVENTS_SHOWN = 15;
-const PAUSE_PATIENCE_MS = 8_000;
+const PAUSE_TIMEOUT_MS = 8_000;
 const PAUSE_POLL_MS = 400;
 
 /** The person at the keyboard. They do one thing at a time, and tell the referee what they do. */
 export class Operator {
-  readonly inTurn = pLimit(1);
-  readonly diary: { atMs: number; text: string }[] = [];
+  readonly serially = pLimit(1);
+  readonly actionLog: { atMs: number; text: string }[] = [];
   starts = 0;
   hasTerminated = false;
   lastStatus?: RolloutStatus;
   private image: string;
   private readonly handle: WorkflowHandle;
-  private readonly dice: Dice;
+  private readonly random: SeededRandom;
   private readonly handled = new Set<string>();
 
   constructor(private readonly pool: ChaosPool) {
-    const { temporal, images } = pool.arena.parts;
+    const { temporal, images } = pool.env.services;
     this.image = images.new.ref;
     this.handle = temporal.workflow.getHandle(poolWorkflowId(pool.name));
-    this.dice = new Dice(`operator ${pool.seed}`);
+    this.random = new SeededRandom(`operator ${pool.seed}`);
   }
 
   /** Tries until Temporal answers. Undefined if the workflow is not open. */
   call<T>(work: () => Promise<T>): Promise<{ result: T } | undefined> {
-    const { arena } = this.pool;
-    return arena.insist(async () => {
+    const { env } = this.pool;
+    return env.retry(async () => {
       try {
-        return { result: await arena.parts.temporal.withDeadline(Date.now() + CALL_TIMEOUT_MS, work) };
+        return { result: await env.services.temporal.withDeadline(Date.now() + CALL_TIMEOUT_MS, work) };
       } catch (error) {
         const refusals = [WorkflowNotFoundError, WorkflowExecutionAlreadyStartedError, WorkflowUpdateFailedError];
         if (refusals.some((refusal) => error instanceof refusal)) return undefined;
@@ -57,7 +57,7 @@ export class Operator {
     await pool.referee.note({ kind: 'retarget' });
     const args = [pool.manifest(this.image), { continueAsNewAfterEvents: pool.continueAsNewAfterEvents }];
     const options = { workflowId: handle.workflowId, taskQueue: TASK_QUEUE, args };
-    await this.call(() => pool.arena.parts.temporal.workflow.start(POOL_WORKFLOW, options));
+    await this.call(() => pool.env.services.temporal.workflow.start(POOL_WORKFLOW, options));
   }
 
   async state(): Promise<string | undefined> {
@@ -90,9 +90,9 @@ export class Operator {
   /** From when the status says Paused until the resume, the referee allows no permission. */
   async pauseFor(ms: number, times = 1): Promise<boolean> {
     const { referee } = this.pool;
-    const by = `operator ${this.diary.length} at ${Date.now()}`;
+    const by = `operator ${this.actionLog.length} at ${Date.now()}`;
     for (let sent = 0; sent < times; sent++) if (!(await this.signal('pause', { by }))) return sent > 0;
-    for (const untilMs = Date.now() + PAUSE_PATIENCE_MS; ms > 0 && Date.now() < untilMs; await sleep(PAUSE_POLL_MS)) {
+    for (const untilMs = Date.now() + PAUSE_TIMEOUT_MS; ms > 0 && Date.now() < untilMs; await sleep(PAUSE_POLL_MS)) {
       const status = await this.status();
       if (status?.summary) break;
       if (status?.phase !== 'Paused' || status.pause?.by !== by) continue;
@@ -107,7 +107,7 @@ export class Operator {
 
   async changeImage(): Promise<boolean> {
     const { pool } = this;
-    const { images } = pool.arena.parts;
+    const { images } = pool.env.services;
     const ref = this.image === images.new.ref ? images.next.ref : images.new.ref;
     const options = { args: [pool.manifest(ref)] as [unknown], updateId: crypto.randomUUID() };
     await pool.referee.note({ kind: 'retarget', newImage: true });
@@ -125,19 +125,19 @@ export class Operator {
 
   /** False if it was not running. */
   async end(how: 'cancel' | 'terminate', workflowId = this.handle.workflowId): Promise<boolean> {
-    const handle = this.pool.arena.parts.temporal.workflow.getHandle(workflowId);
+    const handle = this.pool.env.services.temporal.workflow.getHandle(workflowId);
     if ((await this.call(() => handle.describe()))?.result.status.name !== 'RUNNING') return false;
     if (how === 'terminate' && workflowId === this.handle.workflowId) this.hasTerminated = true;
     return (await this.call<unknown>(() => handle[how]())) !== undefined;
   }
 
   /** Acts on what the status names, and on nothing else. A node that only waits is left alone. */
-  async attendTo(status: RolloutStatus): Promise<void> {
+  async retryOrSkipNodes(status: RolloutStatus): Promise<void> {
     for (const node of status.nodes) {
-      const occasion = `${status.rolloutId} ${node.name} ${node.wait?.reason} ${node.wait?.since} ${this.pool.members.has(node.name)}`;
-      const remedy = this.handled.has(occasion) ? undefined : this.remedyFor(node, status);
+      const key = `${status.rolloutId} ${node.name} ${node.wait?.reason} ${node.wait?.since} ${this.pool.members.has(node.name)}`;
+      const remedy = this.handled.has(key) ? undefined : this.remedyFor(node, status);
       if (!remedy) continue;
-      this.handled.add(occasion);
+      this.handled.add(key);
       this.write(`${remedy} ${node.name}: ${node.wait?.reason}. ${node.wait?.message}`);
       await this.pool.referee.note({ kind: remedy, node: node.name });
       await this.signal(`${remedy}Node`, { node: node.name });
@@ -151,7 +151,7 @@ export class Operator {
     // It has been deleted or has left the pool, and its failure still counts.
     if (phase === 'Failed' && !holdsSlot && reason !== 'Relapsed')
       return status.phase === 'Halted' ? 'skip' : undefined;
-    if (phase === 'Failed' && holdsSlot) return this.dice.oneIn(4) || !this.pool.members.has(name) ? 'skip' : 'retry';
+    if (phase === 'Failed' && holdsSlot) return this.random.oneIn(4) || !this.pool.members.has(name) ? 'skip' : 'retry';
     if (phase !== 'PutOff' || reason === 'NotReady' || status.slots.used > 0) return undefined;
     const { members, reserved } = this.pool;
     const hasNowhereToDrainTo = [...members].filter((member) => member !== reserved).length < 2;
@@ -159,6 +159,6 @@ export class Operator {
   }
 
   private write(text: string): void {
-    this.diary.push({ atMs: Date.now(), text });
+    this.actionLog.push({ atMs: Date.now(), text });
   }
 }

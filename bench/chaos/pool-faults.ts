@@ -5,59 +5,60 @@ import type { KubeObject } from '../../model/kube/objects.js';
 import { nodeWorkflowId } from '../../model/api/names.js';
 import type { SimulatedNode } from '../../sandbox/fleet.js';
 import { waitFor } from '../../sandbox/wait.js';
-import type { Dice } from './dice.js';
+import type { SeededRandom } from './random.js';
 import type { Operator } from './operator.js';
 import type { ChaosPool } from './pool.js';
 
 /** The faults that hit one pool. */
 
-export interface Blow {
+export interface FaultContext {
   pool: ChaosPool;
   operator: Operator;
-  dice: Dice;
+  random: SeededRandom;
   /** The node whose moment it is. */
   node: string;
   /** Aborted when the rollout is over. */
-  over: AbortSignal;
+  done: AbortSignal;
   /** Call once the fault has really happened, and not if it found nothing to hit. */
-  happened: (detail?: string) => void;
+  record: (detail?: string) => void;
 }
 
-export type Fault = (blow: Blow) => Promise<void>;
+export type PoolFault = (context: FaultContext) => Promise<void>;
 
 const MIN_MEMBERS = 3;
 /** For a host that no status ever names, because its rollout was ended or it was skipped. */
 const LONGEST_ABSENCE_MS = 25_000;
 
-const aWhile = (dice: Dice): Promise<void> => sleep(dice.between(500, 4_000));
+const randomDelay = (random: SeededRandom): Promise<void> => sleep(random.between(500, 4_000));
 
-function onMachine(fault: (machine: SimulatedNode, blow: Blow) => Promise<void>): Fault {
-  return async (blow) => {
-    const machine = blow.pool.machine(blow.node);
-    if (machine) await fault(machine, blow);
+function onMachine(fault: (machine: SimulatedNode, context: FaultContext) => Promise<void>): PoolFault {
+  return async (context) => {
+    const machine = context.pool.machine(context.node);
+    if (machine) await fault(machine, context);
   };
 }
 
 /** Half of the time, hits another node than the one whose moment it is. */
-function anywhere(fault: Fault): Fault {
-  return (blow) => fault({ ...blow, node: blow.dice.oneIn(2) ? blow.node : blow.dice.pick(blow.pool.names) });
+function anywhere(fault: PoolFault): PoolFault {
+  return (context) =>
+    fault({ ...context, node: context.random.oneIn(2) ? context.node : context.random.pick(context.pool.names) });
 }
 
-function byOperator(act: (blow: Blow) => Promise<boolean>): Fault {
-  return async (blow) => {
+function byOperator(act: (context: FaultContext) => Promise<boolean>): PoolFault {
+  return async (context) => {
     const atMs = Date.now();
-    if (await blow.operator.inTurn(() => act(blow))) blow.happened(`begun ${Date.now() - atMs} ms earlier`);
+    if (await context.operator.serially(() => act(context))) context.record(`begun ${Date.now() - atMs} ms earlier`);
   };
 }
 
 /** Arms a host, and resolves with whether it then went down before the rollout was over. */
-async function nextShutdown(machine: SimulatedNode, { pool, over }: Blow): Promise<boolean> {
+async function nextShutdown(machine: SimulatedNode, { pool, done }: FaultContext): Promise<boolean> {
   const { reboots } = machine;
-  while (machine.reboots === reboots && !over.aborted && pool.machine(machine.name) === machine) await sleep(50);
+  while (machine.reboots === reboots && !done.aborted && pool.machine(machine.name) === machine) await sleep(50);
   return machine.reboots > reboots;
 }
 
-async function replace({ pool, node }: Blow): Promise<void> {
+async function replace({ pool, node }: FaultContext): Promise<void> {
   pool.touched.add(node);
   await pool.removeNode(node);
   await pool.addNode(node);
@@ -65,117 +66,116 @@ async function replace({ pool, node }: Blow): Promise<void> {
   pool.changedAtMs = Date.now();
 }
 
-async function isCordoned({ pool: { arena }, node }: Blow): Promise<boolean> {
-  return (await arena.insist(() => arena.kube.find<RawNode>(paths.nodes(node))))?.spec?.unschedulable === true;
+async function isCordoned({ pool: { env }, node }: FaultContext): Promise<boolean> {
+  return (await env.retry(() => env.kube.find<RawNode>(paths.nodes(node))))?.spec?.unschedulable === true;
 }
 
-async function uncordon({ pool, node }: Blow): Promise<boolean> {
+async function uncordon({ pool, node }: FaultContext): Promise<boolean> {
   pool.touched.add(node);
   await pool.referee.note({ kind: 'uncordon', node });
   return pool.patchNode(node, { spec: { unschedulable: null } });
 }
 
-const NODE_FAULTS: Record<string, Fault> = {
-  'node deleted': onMachine(async (_, { pool, node, happened }) => {
+const NODE_FAULTS: Record<string, PoolFault> = {
+  'node deleted': onMachine(async (_, { pool, node, record }) => {
     if (pool.members.size < MIN_MEMBERS) return;
     pool.members.delete(node);
-    happened(node);
+    record(node);
     await pool.removeNode(node);
   }),
-  'node replaced': onMachine(async (_, blow) => {
-    blow.happened(blow.node);
-    await replace(blow);
+  'node replaced': onMachine(async (_, context) => {
+    context.record(context.node);
+    await replace(context);
   }),
-  'node relabelled': onMachine(async (machine, { pool, node, dice, happened }) => {
+  'node relabelled': onMachine(async (machine, { pool, node, random, record }) => {
     if (pool.members.size < MIN_MEMBERS || !pool.members.delete(node)) return;
-    if (await pool.patchNode(node, { metadata: { labels: { pool: null } } })) happened(node);
+    if (await pool.patchNode(node, { metadata: { labels: { pool: null } } })) record(node);
     pool.changedAtMs = Date.now();
-    if (dice.oneIn(2)) return;
-    await aWhile(dice);
+    if (random.oneIn(2)) return;
+    await randomDelay(random);
     if (pool.machine(node) !== machine) return;
     if (await pool.patchNode(node, { metadata: { labels: { pool: pool.name } } })) pool.members.add(node);
     pool.changedAtMs = Date.now();
   }),
-  'cordoned by an admin': anywhere(async (blow) => {
-    const { pool, node } = blow;
-    if ((await isCordoned(blow)) || !(await pool.patchNode(node, { spec: { unschedulable: true } }))) return;
-    blow.happened(node);
-    await aWhile(blow.dice);
-    await uncordon(blow);
+  'cordoned by an admin': anywhere(async (context) => {
+    const { pool, node } = context;
+    if ((await isCordoned(context)) || !(await pool.patchNode(node, { spec: { unschedulable: true } }))) return;
+    context.record(node);
+    await randomDelay(context.random);
+    await uncordon(context);
   }),
-  'uncordoned by an admin': async (blow) => {
-    if ((await isCordoned(blow)) && (await uncordon(blow))) blow.happened(blow.node);
+  'uncordoned by an admin': async (context) => {
+    if ((await isCordoned(context)) && (await uncordon(context))) context.record(context.node);
   },
   'node NotReady': anywhere(
-    onMachine(async (machine, { dice, happened }) => {
+    onMachine(async (machine, { random, record }) => {
       await machine.setReady(false);
-      happened(machine.name);
-      await aWhile(dice);
+      record(machine.name);
+      await randomDelay(random);
       await machine.setReady(true);
     }),
   ),
-  'annotations wiped': async ({ pool, node, happened }) => {
-    const { arena } = pool;
-    const found = await arena.insist(() => arena.kube.find<KubeObject>(paths.nodes(node)));
-    if (found?.metadata.annotations && (await pool.patchNode(node, { metadata: { annotations: null } })))
-      happened(node);
+  'annotations wiped': async ({ pool, node, record }) => {
+    const { env } = pool;
+    const found = await env.retry(() => env.kube.find<KubeObject>(paths.nodes(node)));
+    if (found?.metadata.annotations && (await pool.patchNode(node, { metadata: { annotations: null } }))) record(node);
   },
-  'BootcNode deleted': async ({ pool, node, happened }) => {
-    const { arena } = pool;
-    if (!(await arena.insist(() => arena.kube.find(paths.bootcNodes(node))))) return;
-    await arena.insist(() => arena.kube.delete(paths.bootcNodes(node)));
+  'BootcNode deleted': async ({ pool, node, record }) => {
+    const { env } = pool;
+    if (!(await env.retry(() => env.kube.find(paths.bootcNodes(node))))) return;
+    await env.retry(() => env.kube.delete(paths.bootcNodes(node)));
     pool.changedAtMs = Date.now();
-    happened(node);
+    record(node);
   },
 };
 
-const HOST_FAULTS: Record<string, Fault> = {
-  'daemon silent': onMachine(async (machine, { dice, happened }) => {
+const HOST_FAULTS: Record<string, PoolFault> = {
+  'daemon silent': onMachine(async (machine, { random, record }) => {
     machine.pauseDaemon();
-    happened(machine.name);
-    await aWhile(dice);
+    record(machine.name);
+    await randomDelay(random);
     machine.resumeDaemon();
   }),
-  'daemon slow': async ({ pool, node, dice, happened }) => {
+  'daemon slow': async ({ pool, node, random, record }) => {
     let slowed = 0;
     pool.commandDelays.set(node, () => sleep(600, slowed++));
-    await aWhile(dice);
+    await randomDelay(random);
     pool.commandDelays.delete(node);
-    if (slowed > 0) happened(node);
+    if (slowed > 0) record(node);
   },
-  'daemon stale': onMachine(async (machine, { dice, happened }) => {
+  'daemon stale': onMachine(async (machine, { random, record }) => {
     const catchUp = machine.host.stallWatch();
-    await aWhile(dice);
-    if (catchUp()) happened(machine.name);
+    await randomDelay(random);
+    if (catchUp()) record(machine.name);
   }),
-  'host never returns': onMachine(async (machine, blow) => {
+  'host never returns': onMachine(async (machine, context) => {
     machine.neverReturn();
-    if (await nextShutdown(machine, blow)) blow.happened(machine.name);
+    if (await nextShutdown(machine, context)) context.record(machine.name);
     const untilMs = Date.now() + LONGEST_ABSENCE_MS;
-    await waitFor(() => !machine.host.faults.neverReturn || blow.over.aborted || Date.now() > untilMs);
-    if (blow.pool.machine(machine.name) === machine) machine.bringBack();
+    await waitFor(() => !machine.host.faults.neverReturn || context.done.aborted || Date.now() > untilMs);
+    if (context.pool.machine(machine.name) === machine) machine.bringBack();
   }),
-  'host returns on the old image': onMachine(async (machine, blow) => {
+  'host returns on the old image': onMachine(async (machine, context) => {
     const before = machine.bootedDigest;
     machine.comeBackOnOldImage();
-    if ((await nextShutdown(machine, blow)) && machine.bootedDigest === before) blow.happened(machine.name);
+    if ((await nextShutdown(machine, context)) && machine.bootedDigest === before) context.record(machine.name);
     machine.comeBackOnOldImage(false);
   }),
   'host reboots by itself': anywhere(
-    onMachine(async (machine, blow) => {
+    onMachine(async (machine, context) => {
       if (machine.host.machine.power !== 'running') return;
-      blow.pool.ownReboots.push(machine.name);
+      context.pool.ownReboots.push(machine.name);
       machine.reboot();
-      if (await nextShutdown(machine, blow)) blow.happened(machine.name);
+      if (await nextShutdown(machine, context)) context.record(machine.name);
     }),
   ),
-  'bad boot, then auto-repair': onMachine(async (machine, blow) => {
+  'bad boot, then auto-repair': onMachine(async (machine, context) => {
     machine.neverReturn();
-    if (!(await nextShutdown(machine, blow))) return machine.bringBack();
-    await aWhile(blow.dice);
-    if (blow.pool.machine(machine.name) !== machine) return;
-    blow.happened(machine.name);
-    await replace(blow);
+    if (!(await nextShutdown(machine, context))) return machine.bringBack();
+    await randomDelay(context.random);
+    if (context.pool.machine(machine.name) !== machine) return;
+    context.record(machine.name);
+    await replace(context);
   }),
 };
 
@@ -191,26 +191,26 @@ const WRONG_SIGNALS: [name: string, payload: unknown][] = [
   ['explode', [1, 2]],
 ];
 
-const OPERATOR_FAULTS: Record<string, Fault> = {
-  'pause and resume': byOperator(({ operator, dice }) => operator.pauseFor(dice.between(500, 2_000))),
+const OPERATOR_FAULTS: Record<string, PoolFault> = {
+  'pause and resume': byOperator(({ operator, random }) => operator.pauseFor(random.between(500, 2_000))),
   'new image': byOperator(({ operator }) => operator.changeImage()),
   rollback: byOperator(({ operator }) => operator.rollBack()),
-  'requests in quick succession': byOperator(async ({ operator, dice }) => {
+  'requests in quick succession': byOperator(async ({ operator, random }) => {
     const requests = [() => operator.pauseFor(0), () => operator.changeImage(), () => operator.rollBack()];
-    for (let left = dice.between(2, 4); left > 0; left--) if (!(await dice.pick(requests)())) return false;
-    return dice.oneIn(2) || operator.end('cancel');
+    for (let left = random.between(2, 4); left > 0; left--) if (!(await random.pick(requests)())) return false;
+    return random.oneIn(2) || operator.end('cancel');
   }),
-  'signal sent twice': byOperator(({ operator, dice }) =>
-    dice.oneIn(4) ? operator.rollBack(2) : operator.pauseFor(500, 2),
+  'signal sent twice': byOperator(({ operator, random }) =>
+    random.oneIn(4) ? operator.rollBack(2) : operator.pauseFor(500, 2),
   ),
-  'signal with a wrong payload': byOperator(({ operator, dice }) => operator.signal(...dice.pick(WRONG_SIGNALS))),
+  'signal with a wrong payload': byOperator(({ operator, random }) => operator.signal(...random.pick(WRONG_SIGNALS))),
   'parent cancelled': byOperator(({ operator }) => operator.end('cancel')),
   'parent terminated': byOperator(({ operator }) => operator.end('terminate')),
-  'child cancelled': async ({ operator, node, happened }) => {
-    if (await operator.end('cancel', nodeWorkflowId(node))) happened(node);
+  'child cancelled': async ({ operator, node, record }) => {
+    if (await operator.end('cancel', nodeWorkflowId(node))) record(node);
   },
-  'child terminated': async ({ operator, node, happened }) => {
-    if (await operator.end('terminate', nodeWorkflowId(node))) happened(node);
+  'child terminated': async ({ operator, node, record }) => {
+    if (await operator.end('terminate', nodeWorkflowId(node))) record(node);
   },
 };
 

@@ -4,9 +4,9 @@ import { nodeNames, type SimulatedNode } from '../../sandbox/fleet.js';
 import { poolManifest } from '../../sandbox/manifest.js';
 import { Referee } from '../../sandbox/referee/referee.js';
 import { createDaemonSet, createDeployment } from '../../sandbox/workloads.js';
-import { NAMESPACE, PULL_SECRET, type Arena } from './arena.js';
-import { Dice } from './dice.js';
-import { poolName } from './moments.js';
+import { NAMESPACE, PULL_SECRET, type ChaosEnvironment } from './environment.js';
+import { SeededRandom } from './random.js';
+import { poolName } from './fault-points.js';
 
 export const LOAD_BALANCER_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const ZONE_LABEL = 'topology.kubernetes.io/zone';
@@ -38,34 +38,34 @@ export class ChaosPool {
   private readonly spec: object;
 
   constructor(
-    readonly arena: Arena,
+    readonly env: ChaosEnvironment,
     readonly seed: number,
   ) {
-    const dice = new Dice(`pool ${seed}`);
+    const random = new SeededRandom(`pool ${seed}`);
     this.name = poolName(seed);
-    this.names = nodeNames(this.name, dice.pick([3, 3, 3, 3, 4]));
+    this.names = nodeNames(this.name, random.pick([3, 3, 3, 3, 4]));
     this.members = new Set(this.names);
-    this.continueAsNewAfterEvents = dice.oneIn(3) ? dice.between(40, 150) : undefined;
-    this.reserved = this.names.length > 3 && dice.oneIn(2) ? dice.pick(this.names) : undefined;
-    const promises = {
-      maxUnavailable: this.names.length > 3 ? dice.between(1, 2) : 1,
-      haltAfterFailures: dice.between(1, 2),
-      minReadySeconds: dice.pick([0, 0, 1]),
+    this.continueAsNewAfterEvents = random.oneIn(3) ? random.between(40, 150) : undefined;
+    this.reserved = this.names.length > 3 && random.oneIn(2) ? random.pick(this.names) : undefined;
+    const limits = {
+      maxUnavailable: this.names.length > 3 ? random.between(1, 2) : 1,
+      haltAfterFailures: random.between(1, 2),
+      minReadySeconds: random.pick([0, 0, 1]),
     };
-    const batches = dice.oneIn(4) ? [{ size: 1 }, {}] : [];
-    const order = dice.pick(['Fastest', 'Name']);
-    const pullSecretRef = dice.oneIn(3) ? PULL_SECRET : undefined;
+    const batches = random.oneIn(4) ? [{ size: 1 }, {}] : [];
+    const order = random.pick(['Fastest', 'Name']);
+    const pullSecretRef = random.oneIn(3) ? PULL_SECRET : undefined;
     // Zones matter most where two nodes may be out at once.
-    this.hasZones = dice.oneIn(promises.maxUnavailable > 1 ? 2 : 5);
-    this.allowsSoftReboot = dice.oneIn(5);
+    this.hasZones = random.oneIn(limits.maxUnavailable > 1 ? 2 : 5);
+    this.allowsSoftReboot = random.oneIn(5);
     this.spec = {
       nodeSelector: { matchLabels: { pool: this.name } },
       pullSecretRef,
       disruption: { rebootPolicy: this.allowsSoftReboot ? 'AllowSoftReboot' : 'RebootOnly' },
-      rollout: { ...promises, batches, order, rebootTimeoutSeconds: 12, drainTimeoutSeconds: 40 },
+      rollout: { ...limits, batches, order, rebootTimeoutSeconds: 12, drainTimeoutSeconds: 40 },
     };
-    this.referee = new Referee(arena.parts.recording, {
-      ...promises,
+    this.referee = new Referee(env.services.recording, {
+      ...limits,
       nodeSelector: { pool: this.name },
       topologyKey: this.hasZones ? ZONE_LABEL : undefined,
       podsLeaveOnlyByEviction: true,
@@ -78,11 +78,11 @@ export class ChaosPool {
   }
 
   machine(name: string): SimulatedNode | undefined {
-    return this.arena.fleet.nodes.find((node) => node.name === name);
+    return this.env.fleet.nodes.find((node) => node.name === name);
   }
 
   async setUp(): Promise<void> {
-    const { kube } = this.arena;
+    const { kube } = this.env;
     await Promise.all(this.names.map((name) => this.addNode(name)));
     if (this.reserved) {
       const metadata = { labels: { [LOAD_BALANCER_LABEL]: 'true' } };
@@ -96,7 +96,7 @@ export class ChaosPool {
   }
 
   async addNode(name: string): Promise<void> {
-    const { arena } = this;
+    const { env } = this;
     let reboots = 0;
     const onCommand = async (): Promise<void> => {
       const before = reboots;
@@ -104,7 +104,7 @@ export class ChaosPool {
       if (reboots > before) this.onBoot?.(name);
       await this.commandDelays.get(name)?.();
     };
-    const { images } = arena.parts;
+    const { images } = env.services;
     const zone = this.hasZones && { [ZONE_LABEL]: `zone-${this.names.indexOf(name) % 2}` };
     const options = {
       ...{ pullMs: 100, shutdownMs: 150, rebootMs: 500, unknownAfterMs: 3_000 },
@@ -114,26 +114,26 @@ export class ChaosPool {
       images: { [images.new.digest]: { softRebootCapable: true } },
       labels: { pool: this.name, site: this.name, ...zone },
     };
-    const added = await arena.insist(async () => {
+    const added = await env.retry(async () => {
       // The last try may have registered it, and lost the answer.
-      await arena.kube.delete(paths.nodes(name));
-      return arena.fleet.addNodes({ ...options, onCommand, names: [name] });
+      await env.kube.delete(paths.nodes(name));
+      return env.fleet.addNodes({ ...options, onCommand, names: [name] });
     });
     this.machines.push(...added);
   }
 
   async removeNode(name: string): Promise<void> {
-    const { arena } = this;
-    await arena.insist(() => (this.machine(name) ? arena.fleet.remove(name) : arena.kube.delete(paths.nodes(name))));
+    const { env } = this;
+    await env.retry(() => (this.machine(name) ? env.fleet.remove(name) : env.kube.delete(paths.nodes(name))));
     // Kubernetes would collect them in a minute.
     const pods = `${paths.pods(NAMESPACE)}?fieldSelector=spec.nodeName=${name}`;
-    await arena.insist(() => arena.kube.delete(pods, { gracePeriodSeconds: 0 }));
+    await env.retry(() => env.kube.delete(pods, { gracePeriodSeconds: 0 }));
   }
 
   /** As an admin. False if the Node is gone. */
   patchNode(name: string, patch: object): Promise<boolean> {
-    const { kube } = this.arena;
-    return this.arena.insist(async () => {
+    const { kube } = this.env;
+    return this.env.retry(async () => {
       if (!(await kube.find<KubeObject>(paths.nodes(name)))) return false;
       await kube.patch(paths.nodes(name), patch, { fieldManager: 'admin' });
       return true;
@@ -142,7 +142,7 @@ export class ChaosPool {
 
   /** What the referee saw of the nodes, for reading beside the faults. */
   timeline(): { atMs: number; text: string }[] {
-    return this.arena.parts.recording.changes.flatMap((change) => {
+    return this.env.services.recording.changes.flatMap((change) => {
       const { kind, facts, gone, atMs } = change;
       if (kind === 'pod' || !this.names.includes(facts.name)) return [];
       const flags = Object.entries(facts).flatMap(([key, value]) => (value === true ? key : []));
@@ -153,11 +153,11 @@ export class ChaosPool {
   }
 
   async tearDown(): Promise<void> {
-    const { arena, name } = this;
+    const { env, name } = this;
     const apps = `/apis/apps/v1/namespaces/${NAMESPACE}`;
     const objects = [`${apps}/deployments/${name}-web`, `${apps}/daemonsets/${name}-agent`];
     for (const path of [...objects, paths.budgets(NAMESPACE, `${name}-web`)]) {
-      await arena.insist(() => arena.kube.delete(path));
+      await env.retry(() => env.kube.delete(path));
     }
     for (const node of this.names) await this.removeNode(node);
   }

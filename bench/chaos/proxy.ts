@@ -6,10 +6,10 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { findConnection } from '../../adapters/kube/connection.js';
 import { LOOPBACK } from '../../sandbox/server.js';
-import { aimOf, type Aim } from './moments.js';
+import { classifyCall, type ApiCall } from './fault-points.js';
 
 /** What to do to one call. With nothing set, it passes. */
-export interface Treatment {
+export interface CallFault {
   /** Answer with this status, and pass nothing on. */
   refuse?: number;
   /** Runs before the API server gets the call. */
@@ -38,13 +38,13 @@ export class ApiProxy {
 
   private constructor(
     private readonly upstream: { server: string; credentials: RequestOptions },
-    private readonly treat: (aim: Aim | undefined) => Treatment,
+    private readonly intercept: (call: ApiCall | undefined) => CallFault,
   ) {}
 
   /** Writes a kubeconfig that leads through the proxy to `ownKubeconfig`. */
-  static async start(kubeconfig: string, ownKubeconfig: string, treat: ApiProxy['treat']): Promise<ApiProxy> {
+  static async start(kubeconfig: string, ownKubeconfig: string, intercept: ApiProxy['intercept']): Promise<ApiProxy> {
     const connection = await findConnection({ kubeconfig });
-    const proxy = new ApiProxy({ server: connection.server, credentials: await connection.credentials() }, treat);
+    const proxy = new ApiProxy({ server: connection.server, credentials: await connection.credentials() }, intercept);
     await once(proxy.server.listen(0, LOOPBACK), 'listening');
     const server = `http://${LOOPBACK}:${(proxy.server.address() as AddressInfo).port}`;
     const name = 'chaos';
@@ -69,7 +69,7 @@ export class ApiProxy {
     const { server, credentials } = this.upstream;
     const url = new URL(server + (call.url?.startsWith('/') ? call.url : '/'));
     const body = await text(call);
-    const { refuse, before, after, loseReply, onAnswer } = this.treat(aimOf(method, url, body));
+    const { refuse, before, after, loseReply, onAnswer } = this.intercept(classifyCall(method, url, body));
     if (refuse) return void reply.writeHead(refuse, { 'Retry-After': '1' }).end('Refused by the chaos proxy.');
     await before?.();
 

@@ -1,6 +1,6 @@
-import { MOMENTS } from './moments.js';
+import { POINTS } from './fault-points.js';
 import type { ChaosReport } from './run.js';
-import { POOL_FAULT_NAMES } from './script.js';
+import { POOL_FAULT_NAMES } from './fault-injector.js';
 import type { SeedResult } from './seed.js';
 import { SHARED_FAULT_NAMES } from './shared-faults.js';
 
@@ -21,11 +21,11 @@ export function describeSeed({ seed, problems, phase, durationMs, log }: SeedRes
 }
 
 export function describeRun(report: ChaosReport): string {
-  const { results, happenings, problems, continuations, durationMs } = report;
+  const { results, faultEvents, problems, continuations, durationMs } = report;
   const failed = results.filter((result) => result.problems.length > 0).map(({ seed }) => seed);
   const total = (key: 'nodes' | 'permissions'): number => results.reduce((sum, result) => sum + result[key], 0);
-  const tally = (key: 'fault' | 'moment', names: readonly string[]): string[] =>
-    names.map((name) => `${`${happenings.filter((each) => each[key] === name).length}`.padStart(6)}  ${name}`);
+  const tally = (key: 'fault' | 'point', names: readonly string[]): string[] =>
+    names.map((name) => `${`${faultEvents.filter((each) => each[key] === name).length}`.padStart(6)}  ${name}`);
   const takeoversMs = report.takeoversMs.toSorted((a, b) => a - b);
   const [median, longest] = [takeoversMs[Math.floor(takeoversMs.length / 2)], takeoversMs.at(-1)];
   return [
@@ -34,9 +34,9 @@ export function describeRun(report: ChaosReport): string {
     'Faults that hit a whole wave, each counted once',
     ...tally('fault', SHARED_FAULT_NAMES),
     'Faults by the moment at which they were aimed',
-    ...tally('moment', MOMENTS),
+    ...tally('point', POINTS),
     '',
-    `${results.length} seeds, ${happenings.length} faults, ${total('nodes')} nodes, ` +
+    `${results.length} seeds, ${faultEvents.length} faults, ${total('nodes')} nodes, ` +
       `${total('permissions')} reboots permitted, ${continuations} times continued as new, ` +
       `${report.replayed} histories replayed, in ${seconds(durationMs)}.`,
     ...(median === undefined || longest === undefined

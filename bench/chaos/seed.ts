@@ -5,11 +5,11 @@ import { innermostMessage } from '../../starter/errors.js';
 import { audit } from './audit.js';
 import { Operator } from './operator.js';
 import type { ChaosPool } from './pool.js';
-import { Script, type Cue } from './script.js';
+import { FaultInjector, type ScheduledFault } from './fault-injector.js';
 
-const LOOK_MS = 3_000;
+const POLL_MS = 3_000;
 /** A rollout is stuck if it has not ended this long after its own last fault. Later waves' faults go on meanwhile. */
-const PATIENCE_MS = 240_000;
+const DEADLINE_MS = 240_000;
 
 export interface SeedResult {
   seed: number;
@@ -26,7 +26,7 @@ export interface SeedResult {
 /** One pool's rollout under faults, with an operator who sees it to its end. */
 export class SeedRun {
   private readonly operator: Operator;
-  private readonly script: Script;
+  private readonly injector: FaultInjector;
   private readonly problems = new Set<string>();
   private readonly startedAtMs = Date.now();
   /** The rollout was still at work after this, so it must know of any change before. */
@@ -34,24 +34,24 @@ export class SeedRun {
 
   constructor(
     private readonly pool: ChaosPool,
-    cues: readonly Cue[],
+    schedule: readonly ScheduledFault[],
   ) {
     this.operator = new Operator(pool);
-    this.script = new Script(pool, this.operator, cues);
+    this.injector = new FaultInjector(pool, this.operator, schedule);
   }
 
-  async play(): Promise<SeedResult> {
-    const { pool, operator, script, problems } = this;
+  async run(): Promise<SeedResult> {
+    const { pool, operator, injector, problems } = this;
     let summary: RolloutSummary | undefined;
     try {
-      summary = await this.seeThrough();
-      await this.judge({ ended: true });
+      summary = await this.runToEnd();
+      await this.checkRules({ ended: true });
       for (const problem of await audit(pool, operator, summary)) problems.add(problem);
     } catch (error) {
       problems.add(`${innermostMessage(error as Error)} The last status: ${JSON.stringify(operator.lastStatus)}`);
       problems.add(`Its history ends:\n    ${await operator.lastEvents()}`);
-      await script.finish();
-      await this.judge({});
+      await injector.finish();
+      await this.checkRules({});
       await operator.end('terminate');
     }
     const durationMs = Date.now() - this.startedAtMs;
@@ -59,20 +59,20 @@ export class SeedRun {
     const log = this.log();
     await pool.tearDown();
     const { seed, names } = pool;
-    const all = [...problems, ...script.mishaps];
+    const all = [...problems, ...injector.errors];
     return { seed, problems: all, phase: summary?.phase, nodes: names.length, permissions, durationMs, log };
   }
 
-  private async seeThrough(): Promise<RolloutSummary> {
+  private async runToEnd(): Promise<RolloutSummary> {
     const { pool, operator } = this;
     await operator.start();
     for (;;) {
-      await sleep(LOOK_MS);
-      const lastFaultMs = this.happenings().findLast((each) => each.pool)?.atMs ?? this.startedAtMs;
-      if (Date.now() - lastFaultMs > PATIENCE_MS) throw new Error('The rollout did not end after the faults stopped.');
-      const summary = await operator.inTurn(() => this.look());
+      await sleep(POLL_MS);
+      const lastFaultMs = this.faultEvents().findLast((each) => each.pool)?.atMs ?? this.startedAtMs;
+      if (Date.now() - lastFaultMs > DEADLINE_MS) throw new Error('The rollout did not end after the faults stopped.');
+      const summary = await operator.serially(() => this.poll());
       if (!summary) continue;
-      await this.script.finish();
+      await this.injector.finish();
       if (summary.leftCordoned.length === 0 && pool.changedAtMs < this.busyAtMs) return summary;
       this.busyAtMs = Date.now();
       await operator.start();
@@ -80,7 +80,7 @@ export class SeedRun {
   }
 
   /** The summary, once the rollout has run to its end. One that was cut short is started again. */
-  private async look(): Promise<RolloutSummary | undefined> {
+  private async poll(): Promise<RolloutSummary | undefined> {
     const { operator } = this;
     const askedAtMs = Date.now();
     const state = await operator.state();
@@ -89,39 +89,39 @@ export class SeedRun {
     if (state === 'RUNNING' || state === 'CONTINUED_AS_NEW') {
       if (!status || status.summary) return undefined;
       if (status.counts.active + status.counts.failed > 0) this.busyAtMs = askedAtMs;
-      await operator.attendTo(status);
+      await operator.retryOrSkipNodes(status);
       return undefined;
     }
-    if (state === 'FAILED') this.weigh(`The rollout failed: ${await operator.failure()}`);
+    if (state === 'FAILED') this.recordFailure(`The rollout failed: ${await operator.failure()}`);
     // A later rollout can be cancelled before it has looked at what an earlier one left.
-    if (status?.summary && operator.starts === 1) await this.judge({ ended: true, ...status.summary });
+    if (status?.summary && operator.starts === 1) await this.checkRules({ ended: true, ...status.summary });
     await operator.start();
     return undefined;
   }
 
   /** A start may be refused while the cluster cannot be reached. It has then touched nothing. */
-  private weigh(failure: string): void {
+  private recordFailure(failure: string): void {
     if (!failure.includes('Kubernetes API')) this.problems.add(failure);
   }
 
-  private async judge(ending: EndState): Promise<void> {
-    for (const { rule, node, message } of await this.pool.referee.violations(ending)) {
+  private async checkRules(endState: EndState): Promise<void> {
+    for (const { rule, node, message } of await this.pool.referee.violations(endState)) {
       this.problems.add(`Rule ${rule}, ${node}: ${message}`);
     }
   }
 
-  private happenings(): ChaosPool['arena']['happenings'] {
-    const { arena, name } = this.pool;
-    return arena.happenings.filter(({ pool = name, atMs }) => pool === name && atMs >= this.startedAtMs);
+  private faultEvents(): ChaosPool['env']['faultEvents'] {
+    const { env, name } = this.pool;
+    return env.faultEvents.filter(({ pool = name, atMs }) => pool === name && atMs >= this.startedAtMs);
   }
 
   private log(): string[] {
-    const faults = this.happenings().map(({ atMs, fault, moment, pool, detail }) => ({
+    const faults = this.faultEvents().map(({ atMs, fault, point, pool, detail }) => ({
       atMs,
-      text: [pool ? 'fault:' : 'shared fault:', fault, moment && `at ${moment}`, detail && `(${detail})`].join(' '),
+      text: [pool ? 'fault:' : 'shared fault:', fault, point && `at ${point}`, detail && `(${detail})`].join(' '),
     }));
-    const deeds = this.operator.diary.map(({ atMs, text }) => ({ atMs, text: `operator: ${text}` }));
-    return [...faults, ...deeds, ...this.pool.timeline()]
+    const actions = this.operator.actionLog.map(({ atMs, text }) => ({ atMs, text: `operator: ${text}` }));
+    return [...faults, ...actions, ...this.pool.timeline()]
       .sort((a, b) => a.atMs - b.atMs)
       .map(({ atMs, text }) => `${((atMs - this.startedAtMs) / 1000).toFixed(2).padStart(7)} s  ${text}`);
   }

@@ -1,7 +1,7 @@
 import { paths } from '../../adapters/kube/paths.js';
 import { nodeWorkflowId } from '../../model/api/names.js';
 import { waitFor } from '../../sandbox/wait.js';
-import { NAMESPACE, type Ambush, type Arena } from './arena.js';
+import { NAMESPACE, type Interceptor, type ChaosEnvironment } from './environment.js';
 import { Operator } from './operator.js';
 import { ChaosPool } from './pool.js';
 
@@ -13,36 +13,36 @@ export const FIRST_TAKEOVER_POOL = 1_000_000;
  * Holds some drains up with their budgets, kills the worker that has the most of them, and frees the budgets at once.
  * Returns, for each drain that was on that worker, the time from the kill to its next eviction.
  */
-export async function measureTakeover(arena: Arena, round: number): Promise<number[]> {
+export async function measureTakeover(env: ChaosEnvironment, round: number): Promise<number[]> {
   const pools = Array.from(
     { length: POOLS },
-    (_, index) => new ChaosPool(arena, FIRST_TAKEOVER_POOL + round * POOLS + index),
+    (_, index) => new ChaosPool(env, FIRST_TAKEOVER_POOL + round * POOLS + index),
   );
   const drains = await Promise.all(pools.map(blockDrain));
-  const [victim] = arena.seats
-    .map((seat) => ({ seat, own: drains.filter(({ pid }) => pid === seat.worker.pid) }))
+  const [victim] = env.proxiedWorkers
+    .map((proxied) => ({ proxied, own: drains.filter(({ pid }) => pid === proxied.worker.pid) }))
     .sort((a, b) => b.own.length - a.own.length);
   if (!victim?.own.length) throw new Error('No drain is on any worker.');
 
   const resumedAtMs = new Map<string, number>();
-  const listen: Ambush = (aim) => {
-    if (aim?.moment !== 'evict') return undefined;
-    return { after: () => Promise.resolve(resumedAtMs.set(aim.pool, resumedAtMs.get(aim.pool) ?? Date.now())) };
+  const listen: Interceptor = (call) => {
+    if (call?.point !== 'evict') return undefined;
+    return { after: () => Promise.resolve(resumedAtMs.set(call.pool, resumedAtMs.get(call.pool) ?? Date.now())) };
   };
   const killedAtMs = Date.now();
-  await victim.seat.worker.kill();
-  arena.ambushes.add(listen);
+  await victim.proxied.worker.kill();
+  env.interceptors.add(listen);
   await Promise.all(victim.own.map(({ pool }) => allow(pool, 1)));
   await waitFor(() => victim.own.every(({ pool }) => resumedAtMs.has(pool.name)), { what: 'the drains to resume' });
-  arena.ambushes.delete(listen);
+  env.interceptors.delete(listen);
 
-  await Promise.all([victim.seat.restart(), ...drains.map(({ operator }) => operator.end('terminate'))]);
+  await Promise.all([victim.proxied.restart(), ...drains.map(({ operator }) => operator.end('terminate'))]);
   await Promise.all(pools.map((pool) => pool.tearDown()));
   return victim.own.map(({ pool }) => (resumedAtMs.get(pool.name) ?? Infinity) - killedAtMs);
 }
 
-async function allow({ arena, name }: ChaosPool, maxUnavailable: number): Promise<void> {
-  await arena.kube.patch(paths.budgets(NAMESPACE, `${name}-web`), { spec: { maxUnavailable } });
+async function allow({ env, name }: ChaosPool, maxUnavailable: number): Promise<void> {
+  await env.kube.patch(paths.budgets(NAMESPACE, `${name}-web`), { spec: { maxUnavailable } });
 }
 
 /** Resolves once the status says so, after which the drain stays in one activity. */
@@ -53,7 +53,8 @@ async function blockDrain(pool: ChaosPool): Promise<{ pool: ChaosPool; operator:
   await operator.start();
   const pid = await waitFor(async () => {
     const node = (await operator.status())?.nodes.find(({ wait }) => wait?.reason === 'DisruptionBudget');
-    const workflow = node && (await pool.arena.parts.temporal.workflow.getHandle(nodeWorkflowId(node.name)).describe());
+    const workflow =
+      node && (await pool.env.services.temporal.workflow.getHandle(nodeWorkflowId(node.name)).describe());
     // A worker's identity begins with its process ID.
     return Number.parseInt(workflow?.raw.pendingActivities?.[0]?.lastWorkerIdentity ?? '') || undefined;
   });

@@ -8,14 +8,14 @@ import { paths } from '../../adapters/kube/paths.js';
 import { daemonIs, hasDigest, type BootcNode } from '../../model/api/bootc-node.js';
 import { API_VERSION, MANAGED_LABEL } from '../../model/api/names.js';
 import { findPrograms } from '../../sandbox/programs/index.js';
-import { time, type Timing } from './stopwatch.js';
-import type { Track } from './track.js';
+import { time, type Timing } from './timing.js';
+import type { BenchCluster } from './cluster.js';
 
 const DRAIN_FLAGS = ['--ignore-daemonsets', '--delete-emptydir-data', '--force'];
 
 /** bootc-operator's algorithm at its best: stage everywhere, slots in name order, kubectl's drain, and no other delay. */
-export async function rollBaseline(track: Track, slots: number): Promise<Timing> {
-  const { sandbox, names, image } = track;
+export async function rollBaseline(cluster: BenchCluster, slots: number): Promise<Timing> {
+  const { sandbox, names, image } = cluster;
   const { kube } = sandbox;
   const { kubectl } = await findPrograms(['kubectl']);
   const connection = [`--kubeconfig=${sandbox.kubeconfig}`, `--cache-dir=${join(sandbox.dir, 'kubectl')}`];
@@ -42,7 +42,7 @@ export async function rollBaseline(track: Track, slots: number): Promise<Timing>
     await kube.patch(paths.nodes(name), { spec: { unschedulable: null } });
   };
   try {
-    return await time(track, slots, async () => {
+    return await time(cluster, slots, async () => {
       await Promise.all(names.map(stage));
       const slot = pLimit(slots);
       await Promise.all(names.map((name) => slot(update, name)));

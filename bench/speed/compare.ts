@@ -1,10 +1,10 @@
 import { Command } from 'commander';
 import { rollBaseline } from './baseline.js';
-import { judge, median } from './figures.js';
+import { printFigure, median } from './figures.js';
 import { MAX_EVENTS_A_NODE, rollOurs, type Measured } from './ours.js';
 import { NODES, SHAPES, SLOTS, TIMINGS, type Shape } from './shapes.js';
-import type { Timing } from './stopwatch.js';
-import { onFreshTrack, type Track } from './track.js';
+import type { Timing } from './timing.js';
+import { withFreshCluster, type BenchCluster } from './cluster.js';
 
 const {
   runs,
@@ -23,14 +23,14 @@ const {
 /** Only the first pulls have to be waited for. */
 const floorOf = (shape: Shape): number => shape.floorSeconds + pull;
 
-async function race<Result extends Timing>(
+async function measure<Result extends Timing>(
   shape: Shape,
   who: string,
-  roll: (track: Track, slots: number) => Promise<Result>,
+  roll: (cluster: BenchCluster, slots: number) => Promise<Result>,
 ): Promise<Result> {
-  const result = await onFreshTrack(NODES, { ...TIMINGS, pullMs: pull * 1000 }, async (track) => {
-    await shape.create(track);
-    return roll(track, SLOTS);
+  const result = await withFreshCluster(NODES, { ...TIMINGS, pullMs: pull * 1000 }, async (cluster) => {
+    await shape.create(cluster);
+    return roll(cluster, SLOTS);
   });
   console.error(`${shape.name}, ${who}: ${result.seconds.toFixed(1)} s`);
   return result;
@@ -53,13 +53,13 @@ for (const shape of SHAPES.filter((_, index) => chosen?.includes(`${index + 1}`)
   const ours: Measured[] = [];
   const baseline: Timing[] = [];
   for (let run = 0; run < Math.max(runs, baselineRuns); run++) {
-    if (run < runs) ours.push(await race(shape, 'ours', rollOurs));
-    if (run < baselineRuns) baseline.push(await race(shape, 'baseline', rollBaseline));
+    if (run < runs) ours.push(await measure(shape, 'ours', rollOurs));
+    if (run < baselineRuns) baseline.push(await measure(shape, 'baseline', rollBaseline));
   }
   const secondsOf = (timings: readonly Timing[]): number => median(timings.map(({ seconds }) => seconds));
   console.log(`\n${shape.name}; the floor is ${floorOf(shape)} s. Medians:`);
   console.table({ ours: row(shape, ours), baseline: row(shape, baseline) });
-  judge('Times the baseline', secondsOf(ours) / secondsOf(baseline), shape.target.baseline);
-  judge('Times the floor', secondsOf(ours) / floorOf(shape), shape.target.floor);
-  judge('History events a node', median(ours.map(({ events }) => events / NODES)), MAX_EVENTS_A_NODE);
+  printFigure('Times the baseline', secondsOf(ours) / secondsOf(baseline), shape.target.baseline);
+  printFigure('Times the floor', secondsOf(ours) / floorOf(shape), shape.target.floor);
+  printFigure('History events a node', median(ours.map(({ events }) => events / NODES)), MAX_EVENTS_A_NODE);
 }

@@ -6,8 +6,8 @@ export function median(values: readonly number[]): number {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
 }
 
-export function judge(what: string, figure: number, most: number | undefined): void {
+export function printFigure(what: string, figure: number, most: number | undefined): void {
   if (Number.isNaN(figure)) return;
-  const verdict = most === undefined ? '' : ` (target ${most}: ${figure <= most ? 'met' : 'MISSED'})`;
-  console.log(`${what}: ${Number(figure.toFixed(3))}${verdict}`);
+  const comparison = most === undefined ? '' : ` (target ${most}: ${figure <= most ? 'met' : 'MISSED'})`;
+  console.log(`${what}: ${Number(figure.toFixed(3))}${comparison}`);
 }

@@ -8,8 +8,8 @@ import { waitFor } from '../../sandbox/wait.js';
 import { startWorkerProcess } from '../../sandbox/worker-process.js';
 import { Rollouts } from '../../starter/index.js';
 import { sum } from './figures.js';
-import { time, type Timing } from './stopwatch.js';
-import { LABELS, manifestFor, POOL, type Track } from './track.js';
+import { time, type Timing } from './timing.js';
+import { LABELS, manifestFor, POOL, type BenchCluster } from './cluster.js';
 
 const STATUS_INTERVAL_MS = 1_000;
 export const MAX_EVENTS_A_NODE = 70;
@@ -20,25 +20,25 @@ export interface Usage {
   peakMegabytes: number;
 }
 
-export interface Crew {
+export interface WorkerGroup {
   rollouts: Rollouts;
   /** One for each worker, since it started. */
   usage(): Promise<Usage[]>;
 }
 
 export async function withWorkers<Result>(
-  track: Track,
+  cluster: BenchCluster,
   count: number,
-  work: (crew: Crew) => Promise<Result>,
+  work: (group: WorkerGroup) => Promise<Result>,
 ): Promise<Result> {
-  const { env } = track.sandbox;
+  const { env } = cluster.sandbox;
   const workers = await Promise.all(
     Array.from({ length: count }, async () => {
       const port = await freePort();
       return { port, worker: await startWorkerProcess({ ...env, LOG_LEVEL: 'info' }, ['--health-port', `${port}`]) };
     }),
   );
-  const rollouts = await Rollouts.connect({ env, kubeconfig: track.sandbox.kubeconfig });
+  const rollouts = await Rollouts.connect({ env, kubeconfig: cluster.sandbox.kubeconfig });
   try {
     return await work({
       rollouts,
@@ -67,47 +67,47 @@ export interface Measured extends Timing {
   events: number;
   longestHistory: number;
   largestPayloadBytes: number;
-  statuses: Answer[];
+  statuses: StatusSample[];
 }
 
-interface Answer {
+interface StatusSample {
   /** Infinite if the query failed. */
   ms: number;
   bytes: number;
 }
 
 /** One bare query at a time, with no second try. */
-async function keepAsking(handle: WorkflowHandle, signal: AbortSignal): Promise<Answer[]> {
-  const answers: Answer[] = [];
+async function pollStatus(handle: WorkflowHandle, signal: AbortSignal): Promise<StatusSample[]> {
+  const samples: StatusSample[] = [];
   while (await sleep(STATUS_INTERVAL_MS, true, { signal }).catch(() => false)) {
     const askedAtMs = Date.now();
     const status = await handle.query('status').catch(() => undefined);
-    answers.push({ ms: status ? Date.now() - askedAtMs : Infinity, bytes: JSON.stringify(status ?? '').length });
+    samples.push({ ms: status ? Date.now() - askedAtMs : Infinity, bytes: JSON.stringify(status ?? '').length });
   }
-  return answers;
+  return samples;
 }
 
 /** Rolls the pool with the default settings, under the referee. */
-export function rollOurs(track: Track, slots: number, workers = 1): Promise<Measured> {
-  return withWorkers(track, workers, async (crew) => {
-    const { rollouts } = crew;
-    const referee = await Referee.start(track.sandbox.kube, { nodeSelector: LABELS, maxUnavailable: slots });
+export function rollOurs(cluster: BenchCluster, slots: number, workers = 1): Promise<Measured> {
+  return withWorkers(cluster, workers, async (group) => {
+    const { rollouts } = group;
+    const referee = await Referee.start(cluster.sandbox.kube, { nodeSelector: LABELS, maxUnavailable: slots });
     const handle = rollouts.client.workflow.getHandle(poolWorkflowId(POOL));
-    const asking = new AbortController();
+    const polling = new AbortController();
     try {
-      let answers = Promise.resolve<Answer[]>([]);
-      const timing = await time(track, slots, async () => {
-        await rollouts.start(manifestFor(track, { maxUnavailable: slots }));
-        answers = keepAsking(handle, asking.signal);
+      let samples = Promise.resolve<StatusSample[]>([]);
+      const timing = await time(cluster, slots, async () => {
+        await rollouts.start(manifestFor(cluster, { maxUnavailable: slots }));
+        samples = pollStatus(handle, polling.signal);
         await handle.result();
       });
-      asking.abort();
-      const usage = await crew.usage();
+      polling.abort();
+      const usage = await group.usage();
       const [violation] = await referee.violations({ ended: true });
       if (violation) throw new Error(`Rule ${violation.rule} was broken on ${violation.node}: ${violation.message}`);
-      return { ...timing, usage, statuses: await answers, ...(await measureHistories(rollouts.client)) };
+      return { ...timing, usage, statuses: await samples, ...(await measureHistories(rollouts.client)) };
     } finally {
-      asking.abort();
+      polling.abort();
       referee.stop();
     }
   });

@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, Command } from 'commander';
 import { poolWorkflowId } from '../../model/api/names.js';
 import { waitFor } from '../../sandbox/wait.js';
-import { judge, median, sum } from './figures.js';
+import { printFigure, median, sum } from './figures.js';
 import { MAX_EVENTS_A_NODE, rollOurs, withWorkers } from './ours.js';
 import { createDeployments } from './shapes.js';
-import { manifestFor, onFreshTrack, POOL } from './track.js';
+import { manifestFor, withFreshCluster, POOL } from './cluster.js';
 
 /** Leases are off: 5,000 simulated kubelets renewing theirs would take the machine from the rollout. */
 const NODE = { rebootMs: 1_000, shutdownMs: 0, pullMs: 0, leasePeriodMs: 0 };
@@ -18,10 +18,10 @@ type Figures = Record<string, number | string>;
 const round = (value: number, digits = 0): number => Number(value.toFixed(digits));
 
 function roll(nodes: number, { workers = 1, podsEach = 0 } = {}): Promise<Figures> {
-  return onFreshTrack(nodes, NODE, async (track) => {
+  return withFreshCluster(nodes, NODE, async (cluster) => {
     const replicas = 200;
-    await createDeployments(track, (nodes * podsEach) / replicas, replicas, { maxUnavailable: replicas / 10 });
-    const measured = await rollOurs(track, nodes / 10, workers);
+    await createDeployments(cluster, (nodes * podsEach) / replicas, replicas, { maxUnavailable: replicas / 10 });
+    const measured = await rollOurs(cluster, nodes / 10, workers);
     const { seconds, usage, statuses } = measured;
     const statusMs = statuses.map(({ ms }) => ms);
     const largestBytes = Math.max(measured.largestPayloadBytes, ...statuses.map(({ bytes }) => bytes));
@@ -42,14 +42,14 @@ function roll(nodes: number, { workers = 1, podsEach = 0 } = {}): Promise<Figure
 }
 
 function waitForWindow(nodes: number): Promise<Figures> {
-  return onFreshTrack(nodes, NODE, (track) =>
-    withWorkers(track, 1, async (crew) => {
+  return withFreshCluster(nodes, NODE, (cluster) =>
+    withWorkers(cluster, 1, async (group) => {
       const start = new Date(Date.now() + 12 * HOUR_MS).toISOString().slice(11, 16);
-      await crew.rollouts.start(manifestFor(track, { windows: [{ start, length: '1h' }] }));
-      await waitFor(async () => (await crew.rollouts.status(POOL)).counts.staged === nodes, { timeoutMs: 600_000 });
-      const handle = crew.rollouts.client.workflow.getHandle(poolWorkflowId(POOL));
+      await group.rollouts.start(manifestFor(cluster, { windows: [{ start, length: '1h' }] }));
+      await waitFor(async () => (await group.rollouts.status(POOL)).counts.staged === nodes, { timeoutMs: 600_000 });
+      const handle = group.rollouts.client.workflow.getHandle(poolWorkflowId(POOL));
       const read = async (): Promise<number[]> => {
-        const [usage] = await crew.usage();
+        const [usage] = await group.usage();
         return [usage?.cpuSeconds ?? NaN, usage?.requests ?? NaN, (await handle.describe()).historyLength];
       };
       const before = await read();
@@ -92,8 +92,8 @@ for (const [name, run] of Object.entries(CASES).filter(([name]) => args.length =
   const figures = (results[name] = await run());
   console.log(`\n${name}:`);
   console.table(figures);
-  for (const [figure, most] of Object.entries(TARGETS)) judge(figure, Number(figures[figure]), most);
+  for (const [figure, most] of Object.entries(TARGETS)) printFigure(figure, Number(figures[figure]), most);
 }
 const growthOf = (figure: string): number => Number(results['5000']?.[figure]) / Number(results['500']?.[figure]);
-judge('Time a node at 5,000, as a multiple of that at 500', growthOf('ms a node'), 1.3);
-judge('API requests a node, likewise', growthOf('API requests a node'), 1.1);
+printFigure('Time a node at 5,000, as a multiple of that at 500', growthOf('ms a node'), 1.3);
+printFigure('API requests a node, likewise', growthOf('API requests a node'), 1.1);

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { POD_ANNOTATIONS } from '../../sandbox/fleet.js';
 import { createDeployment, createNamespace, createPinnedStatefulSet } from '../../sandbox/workloads.js';
-import { LABELS, POOL, type Track } from './track.js';
+import { LABELS, POOL, type BenchCluster } from './cluster.js';
 
 export const NODES = 30;
 export const SLOTS = 6;
@@ -21,11 +21,11 @@ export interface Shape {
   floorSeconds: number;
   /** The most that ours may take, as a multiple of each. */
   target: { floor: number; baseline?: number };
-  create(track: Track): Promise<unknown>;
+  create(cluster: BenchCluster): Promise<unknown>;
 }
 
 export async function createDeployments(
-  { sandbox: { kube } }: Track,
+  { sandbox: { kube } }: BenchCluster,
   count: number,
   replicas: number,
   budget = placed.budget,
@@ -47,7 +47,7 @@ function deployments(count: number, replicas: number, target: Shape['target']): 
     pods: count * replicas,
     floorSeconds: ((NODES / SLOTS) * SLOT_MS) / 1000,
     target,
-    create: (track) => createDeployments(track, count, replicas),
+    create: (cluster) => createDeployments(cluster, count, replicas),
   };
 }
 

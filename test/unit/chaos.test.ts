@@ -1,28 +1,28 @@
 import { expect, test } from 'vitest';
 import { CALL_FAULTS } from '../../bench/chaos/pool-faults.js';
-import { cuesOf, POOL_FAULT_NAMES } from '../../bench/chaos/script.js';
+import { scheduleOf, POOL_FAULT_NAMES } from '../../bench/chaos/fault-injector.js';
 import { SHARED_FAULT_NAMES } from '../../bench/chaos/shared-faults.js';
-import { weatherOf } from '../../bench/chaos/weather.js';
+import { sharedFaultsOf } from '../../bench/chaos/shared-schedule.js';
 
-const scripts = Array.from({ length: 200 }, (_, index) => cuesOf(index + 1));
+const schedules = Array.from({ length: 200 }, (_, index) => scheduleOf(index + 1));
 
 test('in 200 seeds every fault of a pool is due alone', () => {
-  const alone = scripts.flatMap((cues) => (cues.length === 1 ? cues[0].fault : []));
+  const alone = schedules.flatMap((schedule) => (schedule.length === 1 ? schedule[0].fault : []));
   expect(new Set(alone)).toEqual(new Set(POOL_FAULT_NAMES));
 });
 
 test('no fault of a call is aimed at the boot, which is no call', () => {
-  expect(scripts.flat().filter(({ fault, moment }) => fault in CALL_FAULTS && moment === 'boot')).toEqual([]);
+  expect(schedules.flat().filter(({ fault, point }) => fault in CALL_FAULTS && point === 'boot')).toEqual([]);
 });
 
-test('five waves begin with every shared fault between them, and a calm ends each track', async () => {
+test('five waves begin with every shared fault between them, and a stop ends each sequence', async () => {
   const faults = [];
   for (const wave of [1, 2, 3, 4, 5]) {
-    for (const index of weatherOf(wave, AbortSignal.abort()).keys()) {
-      const calm = new AbortController();
-      for await (const fault of weatherOf(wave, calm.signal)[index]) {
+    for (const index of sharedFaultsOf(wave, AbortSignal.abort()).keys()) {
+      const stop = new AbortController();
+      for await (const fault of sharedFaultsOf(wave, stop.signal)[index]) {
         faults.push(fault);
-        calm.abort();
+        stop.abort();
       }
     }
   }

@@ -7,17 +7,17 @@ export const POOL = 'bench';
 export const LABELS = { pool: POOL };
 
 /** A fresh sandbox with a pool on an old image, and a new image to take it to. */
-export interface Track {
+export interface BenchCluster {
   sandbox: Sandbox;
   fleet: Fleet;
   names: string[];
   image: PushedImage;
 }
 
-export async function onFreshTrack<Result>(
+export async function withFreshCluster<Result>(
   nodes: number,
   options: Partial<NodeOptions>,
-  race: (track: Track) => Promise<Result>,
+  work: (cluster: BenchCluster) => Promise<Result>,
 ): Promise<Result> {
   const [sandbox, registry] = await Promise.all([startSandbox(), startRegistry()]);
   const fleet = new Fleet(sandbox.kube, options);
@@ -25,13 +25,13 @@ export async function onFreshTrack<Result>(
     const [old, image] = [await registry.push('acme/os:old'), await registry.push('acme/os:new')];
     const names = nodeNames('node', nodes);
     await fleet.addNodes({ names, image: old.pinned, labels: LABELS });
-    return await race({ sandbox, fleet, names, image });
+    return await work({ sandbox, fleet, names, image });
   } finally {
     await fleet.stop();
     await Promise.all([sandbox.stop(), registry.stop()]);
   }
 }
 
-export function manifestFor({ image }: Track, rollout: object): object {
+export function manifestFor({ image }: BenchCluster, rollout: object): object {
   return poolManifest(POOL, { nodeSelector: { matchLabels: LABELS }, image: { ref: image.ref }, rollout });
 }

@@ -11,33 +11,33 @@ import { startSandbox, type Sandbox } from '../../sandbox/sandbox.js';
 import { waitFor } from '../../sandbox/wait.js';
 import { startWorkerProcess, type WorkerProcess } from '../../sandbox/worker-process.js';
 import { createNamespace } from '../../sandbox/workloads.js';
-import type { Aim, Moment } from './moments.js';
-import { ApiProxy, type Treatment } from './proxy.js';
+import type { ApiCall, FaultPoint } from './fault-points.js';
+import { ApiProxy, type CallFault } from './proxy.js';
 
 export const NAMESPACE = 'chaos';
 export const PULL_SECRET = { namespace: NAMESPACE, name: 'pull' };
 const WORKERS = 2;
 
 /** A fault that really happened. One with no `pool` was shared by all the pools of the time. */
-export interface Happening {
+export interface FaultEvent {
   atMs: number;
   fault: string;
-  moment?: Moment;
+  point?: FaultPoint;
   pool?: string;
   detail?: string;
 }
 
 /** A place for a worker, with its own way to the API server. */
-export interface Seat {
+export interface ProxiedWorker {
   proxy: ApiProxy;
   worker: WorkerProcess;
   restart(): Promise<void>;
 }
 
 /** Sees each call of a worker. The first to return a treatment has its way. */
-export type Ambush = (aim: Aim | undefined, seat: number) => Treatment | undefined;
+export type Interceptor = (call: ApiCall | undefined, proxied: number) => CallFault | undefined;
 
-interface Parts {
+interface ChaosServices {
   sandbox: Sandbox;
   temporal: Client;
   recording: Recording;
@@ -45,26 +45,26 @@ interface Parts {
 }
 
 /** One sandbox, two workers and a recording, for all the seeds of a run. */
-export class Arena {
+export class ChaosEnvironment {
   readonly kube: KubeClient;
   readonly fleet: Fleet;
-  readonly seats: Seat[] = [];
-  readonly ambushes = new Set<Ambush>();
-  readonly happenings: Happening[] = [];
+  readonly proxiedWorkers: ProxiedWorker[] = [];
+  readonly interceptors = new Set<Interceptor>();
+  readonly faultEvents: FaultEvent[] = [];
   /** Every worker that has run, for its log. */
   readonly workers: WorkerProcess[] = [];
   private readonly password = randomBytes(12).toString('hex');
 
   private constructor(
-    readonly parts: Parts,
+    readonly services: ChaosServices,
     private readonly cleanUps: (() => unknown)[],
   ) {
-    this.kube = parts.sandbox.kube;
+    this.kube = services.sandbox.kube;
     this.fleet = new Fleet(this.kube);
     cleanUps.push(() => this.fleet.stop());
   }
 
-  static async start(): Promise<Arena> {
+  static async start(): Promise<ChaosEnvironment> {
     const cleanUps: (() => unknown)[] = [];
     try {
       const sandbox = await startSandbox();
@@ -77,10 +77,10 @@ export class Arena {
       cleanUps.push(() => recording.stop());
       const push = (tag: string): Promise<PushedImage> => registry.push(`acme/os:${tag}`);
       const images = { old: await push('old'), new: await push('new'), next: await push('next') };
-      const arena = new Arena({ sandbox, temporal, recording, images }, cleanUps);
-      await arena.plantSecret(registry.address);
-      await Promise.all(Array.from({ length: WORKERS }, (_, index) => arena.addSeat(index)));
-      return arena;
+      const env = new ChaosEnvironment({ sandbox, temporal, recording, images }, cleanUps);
+      await env.createPullSecret(registry.address);
+      await Promise.all(Array.from({ length: WORKERS }, (_, index) => env.addWorker(index)));
+      return env;
     } catch (error) {
       await undo(cleanUps);
       throw error;
@@ -91,26 +91,27 @@ export class Arena {
     return undo(this.cleanUps);
   }
 
-  record(happening: Omit<Happening, 'atMs'>): void {
-    this.happenings.push({ ...happening, atMs: Date.now() });
+  record(event: Omit<FaultEvent, 'atMs'>): void {
+    this.faultEvents.push({ ...event, atMs: Date.now() });
   }
 
   /** Tries until it works, since a server may be down. */
-  async insist<T>(work: () => Promise<T>): Promise<T> {
+  async retry<T>(work: () => Promise<T>): Promise<T> {
     return (await waitFor(async () => ({ result: await work() }), { what: work.toString() })).result;
   }
 
   /** Searches the workers' logs, the events and the BootcNodes for the pull secret. */
   async leaks(): Promise<Violation[]> {
     const secrets = [this.password, `chaos:${this.password}`];
-    const referee = new Referee(this.parts.recording, { nodeSelector: { pool: 'none' }, maxUnavailable: 0, secrets });
+    const options = { nodeSelector: { pool: 'none' }, maxUnavailable: 0, secrets };
+    const referee = new Referee(this.services.recording, options);
     for (const { pid, log } of this.workers) {
       await referee.note({ kind: 'text', source: `the log of worker ${pid}`, text: log.join('\n') });
     }
     return referee.violations();
   }
 
-  private async plantSecret(registry: string): Promise<void> {
+  private async createPullSecret(registry: string): Promise<void> {
     await createNamespace(this.kube, NAMESPACE);
     const auths = { [registry]: { username: 'chaos', password: this.password } };
     await this.kube.create(paths.secrets(NAMESPACE), {
@@ -120,29 +121,29 @@ export class Arena {
     });
   }
 
-  private async addSeat(index: number): Promise<void> {
-    const { sandbox } = this.parts;
+  private async addWorker(index: number): Promise<void> {
+    const { sandbox } = this.services;
     const kubeconfig = join(sandbox.dir, `kubeconfig-${index}`);
-    const proxy = await ApiProxy.start(sandbox.kubeconfig, kubeconfig, (aim) => {
-      for (const ambush of this.ambushes) {
-        const treatment = ambush(aim, index);
-        if (treatment) return treatment;
+    const proxy = await ApiProxy.start(sandbox.kubeconfig, kubeconfig, (call) => {
+      for (const interceptor of this.interceptors) {
+        const callFault = interceptor(call, index);
+        if (callFault) return callFault;
       }
       return {};
     });
     this.cleanUps.push(() => proxy.stop());
     const startWorker = async (): Promise<WorkerProcess> => {
-      const worker = await this.insist(() => startWorkerProcess({ ...sandbox.env, KUBECONFIG: kubeconfig }));
+      const worker = await this.retry(() => startWorkerProcess({ ...sandbox.env, KUBECONFIG: kubeconfig }));
       this.workers.push(worker);
       this.cleanUps.push(() => worker.kill());
       return worker;
     };
-    const seat: Seat = {
+    const proxied: ProxiedWorker = {
       proxy,
       worker: await startWorker(),
-      restart: async () => void (seat.worker = await startWorker()),
+      restart: async () => void (proxied.worker = await startWorker()),
     };
-    this.seats[index] = seat;
+    this.proxiedWorkers[index] = proxied;
   }
 }
 

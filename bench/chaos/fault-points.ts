@@ -1,10 +1,10 @@
 /** The points in a node's update at which faults are aimed. All but `boot` are calls that a worker makes. */
-export const MOMENTS = ['stage', 'slot', 'cordon', 'evict', 'check', 'permit', 'revoke', 'boot', 'uncordon'] as const;
-export type Moment = (typeof MOMENTS)[number];
-export const CALL_MOMENTS = MOMENTS.filter((moment) => moment !== 'boot');
+export const POINTS = ['stage', 'slot', 'cordon', 'evict', 'check', 'permit', 'revoke', 'boot', 'uncordon'] as const;
+export type FaultPoint = (typeof POINTS)[number];
+export const CALL_POINTS = POINTS.filter((point) => point !== 'boot');
 
-export interface Aim {
-  moment: Moment;
+export interface ApiCall {
+  point: FaultPoint;
   pool: string;
   /** An eviction does not name its node. */
   node?: string;
@@ -13,13 +13,13 @@ export interface Aim {
 export const poolName = (seed: number): string => `s${seed}`;
 
 /** Nodes and pods are named after their pool. */
-export function aimOf(method: string, url: URL, body: string): Aim | undefined {
-  const moment = momentOf(method, url, body);
+export function classifyCall(method: string, url: URL, body: string): ApiCall | undefined {
+  const point = pointOf(method, url, body);
   const [, pool, number] = /\b(s\d+)-(\d+\b)?/.exec(decodeURIComponent(url.href) + body) ?? [];
-  return moment && pool ? { moment, pool, node: number && `${pool}-${number}` } : undefined;
+  return point && pool ? { point, pool, node: number && `${pool}-${number}` } : undefined;
 }
 
-function momentOf(method: string, { pathname, searchParams }: URL, body: string): Moment | undefined {
+function pointOf(method: string, { pathname, searchParams }: URL, body: string): FaultPoint | undefined {
   if (method === 'GET') {
     const isLiveRead = pathname.endsWith('/pods') && !searchParams.has('resourceVersion');
     return isLiveRead && searchParams.has('fieldSelector') ? 'check' : undefined;

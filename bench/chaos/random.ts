@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto';
 
 /** The same name always gives the same throws. */
-export class Dice {
-  private throws = 0;
+export class SeededRandom {
+  private draws = 0;
 
   constructor(private readonly name: string) {}
 
   /** Both ends included. */
   between(lowest: number, highest: number): number {
-    const hash = createHash('sha256').update(`${this.name}/${this.throws++}`).digest();
+    const hash = createHash('sha256').update(`${this.name}/${this.draws++}`).digest();
     return lowest + (hash.readUInt32BE() % (highest - lowest + 1));
   }
 

@@ -4,7 +4,7 @@ import { viewNode } from '../../adapters/kube/views.js';
 import { hasDigest, type BootcNode } from '../../model/api/bootc-node.js';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { median, sum } from './figures.js';
-import type { Track } from './track.js';
+import type { BenchCluster } from './cluster.js';
 
 export interface Timing {
   seconds: number;
@@ -16,26 +16,26 @@ export interface Timing {
 }
 
 /** Times a rollout from outside, and fails unless every node rebooted once into the new image. */
-export async function time(track: Track, slots: number, roll: () => Promise<unknown>): Promise<Timing> {
-  const { kube } = track.sandbox;
+export async function time(cluster: BenchCluster, slots: number, roll: () => Promise<unknown>): Promise<Timing> {
+  const { kube } = cluster.sandbox;
   const cordonsMs: number[] = [];
   const uncordonsMs: number[] = [];
   let evictions = 0;
   /** A node is well once both its kubelet and its daemon have reported the new boot. */
-  const wellAtMs = new Map<string, number>();
+  const healthyAtMs = new Map<string, number>();
   const nodes = new Informer(kube, {
     path: paths.nodes(),
     keep: viewNode,
     onChange: (now, before) => {
       if (!now || !before) return;
       if (now.cordoned !== before.cordoned) (now.cordoned ? cordonsMs : uncordonsMs).push(Date.now());
-      if (now.bootId !== before.bootId) wellAtMs.set(now.name, Date.now());
+      if (now.bootId !== before.bootId) healthyAtMs.set(now.name, Date.now());
     },
   });
   const hosts = new Informer<BootcNode, string | undefined>(kube, {
     path: paths.bootcNodes(),
-    keep: ({ metadata, status }) => (hasDigest(status?.booted, [track.image.digest]) ? metadata.name : undefined),
-    onChange: (updated, before) => updated && !before && wellAtMs.set(updated, Date.now()),
+    keep: ({ metadata, status }) => (hasDigest(status?.booted, [cluster.image.digest]) ? metadata.name : undefined),
+    onChange: (updated, before) => updated && !before && healthyAtMs.set(updated, Date.now()),
   });
   const pods = new Informer<KubeObject, string>(kube, {
     path: paths.pods(),
@@ -48,10 +48,10 @@ export async function time(track: Track, slots: number, roll: () => Promise<unkn
     await roll();
     const seconds = (Date.now() - startedAtMs) / 1000;
     await nodes.sync();
-    const wrong = track.fleet.nodes.find((node) => node.reboots !== 1 || node.bootedDigest !== track.image.digest);
+    const wrong = cluster.fleet.nodes.find((node) => node.reboots !== 1 || node.bootedDigest !== cluster.image.digest);
     if (wrong) throw new Error(`${wrong.name} rebooted ${wrong.reboots} times and runs ${wrong.bootedDigest}.`);
-    const wellsMs = [...wellAtMs.values()].sort((a, b) => a - b);
-    const handOvers = cordonsMs.slice(slots).map((atMs, index) => atMs - (wellsMs[index] ?? atMs));
+    const healthyTimesMs = [...healthyAtMs.values()].sort((a, b) => a - b);
+    const handOvers = cordonsMs.slice(slots).map((atMs, index) => atMs - (healthyTimesMs[index] ?? atMs));
     const slotSeconds = (sum(uncordonsMs) - sum(cordonsMs)) / cordonsMs.length / 1000;
     return { seconds, slotSeconds, handOverMs: median(handOvers), evictions };
   } finally {
