@@ -44,9 +44,9 @@ export class Gateway {
 
   /** For calls that a worker must answer. The action may run twice. */
   async ask<T>(action: () => Promise<T>, timeoutMs = QUERY_TIMEOUT_MS): Promise<T> {
-    for (const patienceMs of [WORKER_GRACE_MS, timeoutMs - WORKER_GRACE_MS]) {
+    for (const waitMs of [WORKER_GRACE_MS, timeoutMs - WORKER_GRACE_MS]) {
       try {
-        return await this.client.withDeadline(Date.now() + patienceMs, action);
+        return await this.client.withDeadline(Date.now() + waitMs, action);
       } catch (error) {
         if (!wentUnanswered(error)) throw error;
       }

@@ -8,7 +8,7 @@ import type { PoolResourceStatus } from '../model/api/pool-status.js';
 import type { Attribution } from '../model/status/status.js';
 
 /** The cluster is optional here, so it is not worth a long wait. */
-const PATIENCE_MS = 4_000;
+const TIMEOUT_MS = 4_000;
 
 export interface PoolResource {
   apiVersion: string;
@@ -24,7 +24,7 @@ export async function readPoolResources(choice: ClusterChoice): Promise<PoolReso
   let timer: NodeJS.Timeout | undefined;
   try {
     kube = new KubeClient(await findConnection(choice));
-    const tooSlow = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), PATIENCE_MS)));
+    const tooSlow = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), TIMEOUT_MS)));
     return (await Promise.race([kube.list<PoolResource>(paths.pools()), tooSlow]))?.items;
   } catch (error) {
     if (hasStatus(error, 404)) return [];

@@ -6,10 +6,10 @@ import { parseOptions, parseRequest, REQUEST_NAMES } from '../model/api/schema/r
 import { timestamp } from '../model/status/status.js';
 import { reportSignal, updateSpecUpdate } from '../workflows/messages.js';
 import type { Gateway } from './gateway.js';
-import type { Happening, RequestEntry, RolloutEvents } from './report.js';
+import type { RolloutEvent, RequestEntry, RolloutEvents } from './report.js';
 import { workflowIdOf, type RolloutRecord } from './runs.js';
 
-type Event = temporal.api.history.v1.IHistoryEvent;
+type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 type Payloads = temporal.api.common.v1.IPayloads | null | undefined;
 
 // Anyone may send a workflow anything, and the history keeps it. So each payload is checked for what is read of it.
@@ -39,7 +39,7 @@ const hookResult = z.object({ kind: z.string(), cause: z.object({ message: z.str
 
 /** Reads a rollout's runs, from the last back to the first that Temporal still has. */
 export async function readEvents(gateway: Gateway, { pool, runId: lastRunId }: RolloutRecord): Promise<RolloutEvents> {
-  const read: RolloutEvents = { rolloutId: lastRunId, runIds: [], isComplete: true, happenings: [] };
+  const read: RolloutEvents = { rolloutId: lastRunId, runIds: [], isComplete: true, events: [] };
   for (let runId = lastRunId; runId;) {
     const handle = gateway.client.workflow.getHandle(workflowIdOf(pool), runId);
     const events = (await gateway.find(() => handle.fetchHistory()))?.events;
@@ -47,14 +47,14 @@ export async function readEvents(gateway: Gateway, { pool, runId: lastRunId }: R
     const started = events[0]?.workflowExecutionStartedEventAttributes;
     read.rolloutId = started?.firstExecutionRunId ?? runId;
     read.runIds.unshift(runId);
-    read.happenings = [...happeningsIn(events), ...read.happenings];
+    read.events = [...rolloutEventsIn(events), ...read.events];
     runId = started?.continuedExecutionRunId ?? '';
   }
   return read;
 }
 
 /** The events of one run, whole. */
-export function happeningsIn(events: readonly Event[]): Happening[] {
+export function rolloutEventsIn(events: readonly HistoryEvent[]): RolloutEvent[] {
   return events.flatMap((event) => {
     const at = timeOf(event);
     const signal = event.workflowExecutionSignaledEventAttributes;
@@ -62,12 +62,12 @@ export function happeningsIn(events: readonly Event[]): Happening[] {
       const report = argument(signal.input);
       return nodeReport.safeParse(report).success ? { kind: 'node', at, report: report as Report } : [];
     }
-    const requests = requestsIn(event).map((entry): Happening => ({ kind: 'request', entry: { at, ...entry } }));
+    const requests = requestsIn(event).map((entry): RolloutEvent => ({ kind: 'request', entry: { at, ...entry } }));
     return [...requests, ...resultsIn(event, events, at)];
   });
 }
 
-function requestsIn(event: Event): Omit<RequestEntry, 'at'>[] {
+function requestsIn(event: HistoryEvent): Omit<RequestEntry, 'at'>[] {
   const started = event.workflowExecutionStartedEventAttributes;
   if (started && !started.continuedExecutionRunId) {
     const start = { name: 'start', by: started.identity || undefined, subject: imageIn(started.input) };
@@ -99,7 +99,7 @@ function requestsIn(event: Event): Omit<RequestEntry, 'at'>[] {
   return [{ name, by, reason, subject: named.map((pair) => pair.join(' ')).join(', ') || undefined }];
 }
 
-function resultsIn(event: Event, events: readonly Event[], at: string): Happening[] {
+function resultsIn(event: HistoryEvent, events: readonly HistoryEvent[], at: string): RolloutEvent[] {
   const { activityTaskCompletedEventAttributes: completed, activityTaskCanceledEventAttributes: cancelled } = event;
   // Event IDs count from 1, with no gaps.
   const origin = events[Number((completed ?? cancelled)?.scheduledEventId) - 1];
@@ -123,7 +123,7 @@ function resultsIn(event: Event, events: readonly Event[], at: string): Happenin
   }
 }
 
-function timeOf({ eventTime }: Event): string {
+function timeOf({ eventTime }: HistoryEvent): string {
   return timestamp(Number(eventTime?.seconds ?? 0) * 1000 + Math.floor(Number(eventTime?.nanos ?? 0) / 1e6));
 }
 

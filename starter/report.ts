@@ -58,7 +58,7 @@ export interface NodeEntry {
   spans: Span[];
 }
 
-export type Happening =
+export type RolloutEvent =
   | { kind: 'request'; entry: RequestEntry }
   | { kind: 'reading'; entry: ReadingEntry }
   | { kind: 'hook'; entry: HookEntry }
@@ -66,27 +66,23 @@ export type Happening =
 
 export interface RolloutEvents extends Pick<RolloutReport, 'rolloutId' | 'runIds' | 'isComplete'> {
   /** Oldest first. */
-  happenings: Happening[];
+  events: RolloutEvent[];
 }
 
 /** One of a node's workflows. A node that was put off or retried has several. */
-interface Attempt {
+interface NodeAttempt {
   phases: NodeStory['phases'];
   previousImage?: string;
   end?: NonNullable<Report['end']> & { at: string };
 }
 
-export function buildReport(
-  record: RolloutRecord,
-  { happenings, ...runs }: RolloutEvents,
-  nowMs: number,
-): RolloutReport {
+export function buildReport(record: RolloutRecord, { events, ...runs }: RolloutEvents, nowMs: number): RolloutReport {
   const { pool, state, startedAt, finishedAt, outcome } = record;
   const until = finishedAt ?? new Date(nowMs).toISOString();
-  const nodes = [...attemptsByNode(happenings, runs.rolloutId)]
+  const nodes = [...attemptsByNode(events, runs.rolloutId)]
     .map(([name, attempts]) => nodeEntry(name, [...attempts.values()], until))
     .sort((a, b) => takenOutAt(a, until).localeCompare(takenOutAt(b, until)) || a.name.localeCompare(b.name));
-  const requests = happenings.flatMap((each) => (each.kind === 'request' ? each.entry : []));
+  const requests = events.flatMap((each) => (each.kind === 'request' ? each.entry : []));
   return {
     pool,
     state,
@@ -97,22 +93,22 @@ export function buildReport(
     ...runs,
     requests,
     // A soak's readings can come in after those of the check that follows it.
-    readings: happenings
+    readings: events
       .flatMap((each) => (each.kind === 'reading' ? each.entry : []))
       .sort((a, b) => a.from.localeCompare(b.from)),
-    hooks: happenings.flatMap((each) => (each.kind === 'hook' ? each.entry : [])),
+    hooks: events.flatMap((each) => (each.kind === 'hook' ? each.entry : [])),
     nodes,
     secondsByPhase: secondsByPhase(nodes),
   };
 }
 
 /** Reports are resent until answered, so the same one can come twice. */
-function attemptsByNode(happenings: readonly Happening[], rolloutId: string): Map<string, Map<number, Attempt>> {
-  const nodes = new Map<string, Map<number, Attempt>>();
-  for (const happening of happenings) {
-    if (happening.kind !== 'node' || happening.report.rolloutId !== rolloutId) continue;
-    const { at, report } = happening;
-    const attempts = nodes.get(report.node) ?? new Map<number, Attempt>();
+function attemptsByNode(events: readonly RolloutEvent[], rolloutId: string): Map<string, Map<number, NodeAttempt>> {
+  const nodes = new Map<string, Map<number, NodeAttempt>>();
+  for (const event of events) {
+    if (event.kind !== 'node' || event.report.rolloutId !== rolloutId) continue;
+    const { at, report } = event;
+    const attempts = nodes.get(report.node) ?? new Map<number, NodeAttempt>();
     const attempt = attempts.get(report.ticket) ?? { phases: [] };
     nodes.set(report.node, attempts.set(report.ticket, attempt));
     if (attempt.end) continue;
@@ -123,7 +119,7 @@ function attemptsByNode(happenings: readonly Happening[], rolloutId: string): Ma
   return nodes;
 }
 
-function nodeEntry(name: string, attempts: readonly Attempt[], until: string): NodeEntry {
+function nodeEntry(name: string, attempts: readonly NodeAttempt[], until: string): NodeEntry {
   const spans = attempts.flatMap(({ phases, end }, index) => {
     const endedAt = end?.at ?? attempts[index + 1]?.phases[0]?.at ?? until;
     return phases.map(({ phase, at }, step) => ({ phase, from: at, to: phases[step + 1]?.at ?? endedAt }));

@@ -43,8 +43,8 @@ export async function findRollout(gateway: Gateway, pool: string, runId?: string
   const handle = gateway.client.workflow.getHandle(workflowIdOf(pool), runId);
   const info = await gateway.find(() => handle.describe());
   if (info?.status.name !== 'CONTINUED_AS_NEW') return info && recordOf(info);
-  const ending = await endingOf(gateway, { pool, runId: info.runId });
-  if (ending instanceof WorkflowContinuedAsNewError) return findRollout(gateway, pool, ending.newExecutionRunId);
+  const failure = await closeErrorOf(gateway, { pool, runId: info.runId });
+  if (failure instanceof WorkflowContinuedAsNewError) return findRollout(gateway, pool, failure.newExecutionRunId);
   throw new Error(`Temporal does not say which run follows ${info.runId}.`);
 }
 
@@ -96,9 +96,9 @@ export async function rejectIfAbrupt(gateway: Gateway, record: RolloutRecord): P
   if (state === 'Terminated') {
     throw new RolloutError('Terminated', `The rollout of ${pool} was terminated. Start it again to carry on.`);
   }
-  const ending = await endingOf(gateway, record);
-  throw new RolloutError('Refused', `The rollout of ${pool} was refused: ${innermostMessage(ending)}`, {
-    cause: ending,
+  const failure = await closeErrorOf(gateway, record);
+  throw new RolloutError('Refused', `The rollout of ${pool} was refused: ${innermostMessage(failure)}`, {
+    cause: failure,
   });
 }
 
@@ -107,7 +107,7 @@ function endedAbruptly(state: RolloutRecord['state']): boolean {
 }
 
 /** The SDK tells how a run that did not complete ended by throwing. */
-async function endingOf(gateway: Gateway, run: Pick<RolloutRecord, 'pool' | 'runId'>): Promise<Error> {
+async function closeErrorOf(gateway: Gateway, run: Pick<RolloutRecord, 'pool' | 'runId'>): Promise<Error> {
   const handle = gateway.client.workflow.getHandle(workflowIdOf(run.pool), run.runId, { followRuns: false });
   try {
     await gateway.call(() => handle.result());

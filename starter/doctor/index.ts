@@ -3,7 +3,7 @@ import { findConnection, type ClusterChoice } from '../../adapters/kube/connecti
 import { connectToTemporal } from '../../adapters/temporal.js';
 import { messageOf } from '../../model/text/text.js';
 import { Gateway } from '../gateway.js';
-import { attempt, failed, ok, skipped, type Finding } from './finding.js';
+import { runCheck, failed, ok, skipped, type Finding } from './finding.js';
 import { checkCrds, checkPermissions } from './installation.js';
 import { checkDaemons, checkLeftovers } from './nodes.js';
 import { checkWorker } from './worker.js';
@@ -29,7 +29,7 @@ export async function diagnose(cluster: ClusterChoice): Promise<Finding[]> {
 async function examineTemporal(gateway: Gateway): Promise<Finding[]> {
   const { options } = gateway.client;
   const reached: Finding = { check: 'Temporal', ...ok(`It answers, and has the namespace "${options.namespace}".`) };
-  return [reached, ...(await attempt('Worker', () => checkWorker(gateway)))];
+  return [reached, ...(await runCheck('Worker', () => checkWorker(gateway)))];
 }
 
 async function examineCluster(choice: ClusterChoice, gateway?: Gateway): Promise<Finding[]> {
@@ -38,7 +38,7 @@ async function examineCluster(choice: ClusterChoice, gateway?: Gateway): Promise
     kube = new KubeClient(await findConnection(choice));
     const { gitVersion } = await kube.get<{ gitVersion: string }>('/version');
     const reached: Finding = { check: 'Cluster', ...ok(`Kubernetes ${gitVersion} answers at ${kube.server}.`) };
-    return [reached, ...(await lookInside(kube, gateway))];
+    return [reached, ...(await examineResources(kube, gateway))];
   } catch (error) {
     const fix = 'Check KUBECONFIG, --kubeconfig and --context, as for kubectl.';
     const findings = skipped(['CRDs', 'RBAC', 'Daemons', 'Leftovers'], 'the cluster');
@@ -48,12 +48,12 @@ async function examineCluster(choice: ClusterChoice, gateway?: Gateway): Promise
   }
 }
 
-async function lookInside(kube: KubeClient, gateway: Gateway | undefined): Promise<Finding[]> {
+async function examineResources(kube: KubeClient, gateway: Gateway | undefined): Promise<Finding[]> {
   const findings = await Promise.all([
-    attempt('CRDs', () => checkCrds(kube)),
-    attempt('RBAC', () => checkPermissions(kube)),
-    attempt('Daemons', () => checkDaemons(kube)),
-    attempt('Leftovers', () => checkLeftovers(kube, gateway)),
+    runCheck('CRDs', () => checkCrds(kube)),
+    runCheck('RBAC', () => checkPermissions(kube)),
+    runCheck('Daemons', () => checkDaemons(kube)),
+    runCheck('Leftovers', () => checkLeftovers(kube, gateway)),
   ]);
   return findings.flat();
 }

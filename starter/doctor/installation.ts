@@ -6,7 +6,7 @@ import type { RawPod } from '../../adapters/kube/views.js';
 import { nameOf } from '../../model/kube/cluster.js';
 import { API_VERSION } from '../../model/api/names.js';
 import { CONTROLLER_RULES } from '../../adapters/kube/controller-access.js';
-import { failed, ok, warning, type Verdict } from './finding.js';
+import { failed, ok, warning, type CheckResult } from './finding.js';
 
 const NEEDS = { worker: WORKER_NEEDS, controller: CONTROLLER_RULES, daemon: DAEMON_NEEDS };
 type Component = keyof typeof NEEDS;
@@ -19,7 +19,7 @@ export function podsOf(component: Component): { labelSelector: string } {
 }
 
 /** By discovery, which any account may read. */
-export async function checkCrds(kube: KubeClient): Promise<Verdict[]> {
+export async function checkCrds(kube: KubeClient): Promise<CheckResult[]> {
   const group = await kube.find<{ resources: { name: string }[] }>(`/apis/${API_VERSION}`);
   const has = (resource: string): boolean => group?.resources.some(({ name }) => name === resource) ?? false;
   if (!has('bootcnodes')) return [failed('The BootcNode CRD is not installed.', APPLY_CRDS)];
@@ -34,8 +34,8 @@ export async function checkCrds(kube: KubeClient): Promise<Verdict[]> {
 }
 
 /** Of the accounts that our pods run as. Failing that, of the caller, as for a worker outside the cluster. */
-export async function checkPermissions(kube: KubeClient): Promise<Verdict[]> {
-  const verdictsOf = async (component: Component): Promise<Verdict[]> => {
+export async function checkPermissions(kube: KubeClient): Promise<CheckResult[]> {
+  const resultsOf = async (component: Component): Promise<CheckResult[]> => {
     try {
       const accounts = await accountsOf(kube, component);
       return await Promise.all(accounts.map((account) => checkAccount(kube, component, account)));
@@ -44,11 +44,7 @@ export async function checkPermissions(kube: KubeClient): Promise<Verdict[]> {
       throw error;
     }
   };
-  const [workers, ...others] = await Promise.all([
-    verdictsOf('worker'),
-    verdictsOf('controller'),
-    verdictsOf('daemon'),
-  ]);
+  const [workers, ...others] = await Promise.all([resultsOf('worker'), resultsOf('controller'), resultsOf('daemon')]);
   return [...(workers.length > 0 ? workers : [await checkAccount(kube, 'worker')]), ...others.flat()];
 }
 
@@ -61,7 +57,7 @@ async function accountsOf(kube: KubeClient, component: Component): Promise<Servi
   return [...new Map(items.map((account) => [nameOf(account), account])).values()];
 }
 
-async function checkAccount(kube: KubeClient, component: Component, account?: ServiceAccount): Promise<Verdict> {
+async function checkAccount(kube: KubeClient, component: Component, account?: ServiceAccount): Promise<CheckResult> {
   const who = account ? `The service account ${nameOf(account)}` : 'The account that runs this check';
   const missing = await missingPermissions(kube, NEEDS[component], account);
   if (missing.length === 0) return ok(`${who} may do all that a ${component} must.`);

@@ -8,33 +8,33 @@ import { hasLeftovers } from '../../model/node/predicates.js';
 import { listSome, plural } from '../../model/text/text.js';
 import type { Gateway } from '../gateway.js';
 import { findRollout } from '../runs.js';
-import { failed, ok, warning, type Verdict } from './finding.js';
+import { failed, ok, warning, type CheckResult } from './finding.js';
 import { podsOf } from './installation.js';
 
 /** A daemon that works answers a new spec within this time. */
-const SECOND_LOOK_MS = 2_000;
+const RECHECK_MS = 2_000;
 
 const namesOf = (machines: readonly Machine[]): string[] => machines.map(({ node }) => node.name);
 const some = (nodes: readonly string[]): string => `${plural(nodes.length, 'node')} (${listSome(nodes)})`;
 
-export async function checkDaemons(kube: KubeClient): Promise<Verdict[]> {
+export async function checkDaemons(kube: KubeClient): Promise<CheckResult[]> {
   const { managed, silent: suspects } = await lookAtDaemons(kube);
   if (managed.length === 0) return [ok('No node is managed yet. Daemons start with the first rollout.')];
-  const verdicts: Verdict[] = [];
+  const results: CheckResult[] = [];
 
-  const later = suspects.length > 0 ? await sleep(SECOND_LOOK_MS).then(() => lookAtDaemons(kube)) : undefined;
+  const later = suspects.length > 0 ? await sleep(RECHECK_MS).then(() => lookAtDaemons(kube)) : undefined;
   const silent = suspects.filter((name) => later?.silent.includes(name));
   if (silent.length > 0) {
     const fix = `Look at its pod: kubectl get pods -A -o wide -l ${podsOf('daemon').labelSelector}`;
-    verdicts.push({ ...failed(`No daemon is reporting on ${some(silent)}.`, fix), nodes: silent });
+    results.push({ ...failed(`No daemon is reporting on ${some(silent)}.`, fix), nodes: silent });
   }
 
   const degraded = namesOf(managed.filter(({ bootc }) => bootc && degradation(bootc) !== undefined));
   if (degraded.length > 0) {
     const fix = `Read it with: kubectl describe bootcnode ${degraded[0]}`;
-    verdicts.push({ ...warning(`The daemon reports an error on ${some(degraded)}.`, fix), nodes: degraded });
+    results.push({ ...warning(`The daemon reports an error on ${some(degraded)}.`, fix), nodes: degraded });
   }
-  return verdicts.length > 0 ? verdicts : [ok(`The daemon has reported on ${plural(managed.length, 'node')}.`)];
+  return results.length > 0 ? results : [ok(`The daemon has reported on ${plural(managed.length, 'node')}.`)];
 }
 
 async function lookAtDaemons(kube: KubeClient): Promise<{ managed: Machine[]; silent: string[] }> {
@@ -53,10 +53,10 @@ function isOutdated(bootc: BootcNode, bootId: string): boolean {
 }
 
 /** Nodes that are out although no rollout is open to bring them back. With no Temporal, that is all that are out. */
-export async function checkLeftovers(kube: KubeClient, gateway: Gateway | undefined): Promise<Verdict[]> {
+export async function checkLeftovers(kube: KubeClient, gateway: Gateway | undefined): Promise<CheckResult[]> {
   const out = (await listMachines(kube)).filter(({ node, bootc }) => hasLeftovers(node, bootc));
   const poolOfMachine = ({ bootc }: Machine): string | undefined => bootc && poolOf(bootc);
-  const verdicts: Verdict[] = [];
+  const results: CheckResult[] = [];
   for (const pool of new Set(out.map(poolOfMachine))) {
     if (pool && gateway && (await findRollout(gateway, pool))?.state === 'Running') continue;
     const nodes = namesOf(out.filter((machine) => poolOfMachine(machine) === pool));
@@ -65,7 +65,7 @@ export async function checkLeftovers(kube: KubeClient, gateway: Gateway | undefi
     const fix = pool
       ? `Start the rollout again, which adopts what it finds, or run: bootc-rollout release ${pool}`
       : 'See what would be undone with: bootc-rollout release --dry-run';
-    verdicts.push({ ...failed(message, fix), nodes });
+    results.push({ ...failed(message, fix), nodes });
   }
-  return verdicts.length > 0 ? verdicts : [ok('No node is cordoned by us or permitted to reboot outside a rollout.')];
+  return results.length > 0 ? results : [ok('No node is cordoned by us or permitted to reboot outside a rollout.')];
 }

@@ -4,13 +4,13 @@ import { statusQuery } from '../../workflows/messages.js';
 import { hasCode } from '../errors.js';
 import type { Gateway } from '../gateway.js';
 import { executionOf, latestRollouts } from '../runs.js';
-import { failed, ok, type Verdict } from './finding.js';
+import { failed, ok, type CheckResult } from './finding.js';
 
 /** A poll lasts a minute at most, but Temporal lists a dead worker for five. */
 const POLL_MAX_AGE_MS = 120_000;
 const FIX = 'Start one with `bootc-rollout worker`, or read the log of its pod. Check its TEMPORAL_NAMESPACE.';
 
-export async function checkWorker(gateway: Gateway): Promise<Verdict[]> {
+export async function checkWorker(gateway: Gateway): Promise<CheckResult[]> {
   const pollers = (await gateway.pollTimesMs()).filter((atMs) => atMs > Date.now() - POLL_MAX_AGE_MS);
   if (pollers.length === 0) return [failed(`No worker is polling the task queue ${TASK_QUEUE}.`, FIX)];
   const polling = `${plural(pollers.length, 'worker')} polled in the last two minutes`;

@@ -1,7 +1,7 @@
 import { defaultPayloadConverter } from '@temporalio/common';
 import { expect, test } from 'vitest';
 import { renderReportPage } from '../../../cli/render/report-page.js';
-import { happeningsIn } from '../../../starter/report-events.js';
+import { rolloutEventsIn } from '../../../starter/report-events.js';
 import { buildReport } from '../../../starter/report.js';
 import { CHROMIUM, launchBrowser } from '../../support/browser.js';
 import { manifestWith } from '../../support/manifests.js';
@@ -62,11 +62,11 @@ const events = [
 
 const runs = { rolloutId: 'run-1', runIds: ['run-1'], isComplete: true };
 const record = { pool: 'workers', runId: 'run-1', state: 'Running' as const, startedAt: at(0) };
-const report = buildReport(record, { ...runs, happenings: happeningsIn(events as never) }, NOW_MS);
+const report = buildReport(record, { ...runs, events: rolloutEventsIn(events as never) }, NOW_MS);
 
 test('it has who paused a rollout that began paused', () => {
   const input = payloads(manifestWith({}), { paused: { by: 'oncall', reason: 'incident' } });
-  const [, pause] = happeningsIn([event(0, 'workflowExecutionStarted', { input })] as never);
+  const [, pause] = rolloutEventsIn([event(0, 'workflowExecutionStarted', { input })] as never);
   expect(pause.entry).toEqual({ at: at(0), name: 'pause', by: 'oncall', reason: 'incident' });
 });
 
