@@ -63,7 +63,7 @@ function doCleanup(kube: KubeClient, cleanup: NodeCleanup): Promise<unknown> {
   }
 }
 
-/** Another replica, a person or the workflow got there first. Looking again is the cure. */
+/** Another replica, a person or the workflow acted first. The next pass reads the new state and decides again. */
 export function isLostRace(error: unknown): boolean {
   return hasStatus(error, 404, 409) || hasCode(error, 'AlreadyRunning', 'NotRunning') || refusalIn(error) === 'Closing';
 }

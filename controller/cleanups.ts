@@ -19,7 +19,7 @@ export function idleCleanups(
   membership: Membership,
   lookup: Lookup | undefined,
 ): NodeCleanup[] {
-  // A slot of bootc-operator's takes a rollout to undo.
+  // Only a rollout can restore a node that holds a reboot slot of bootc-operator's, so such a node is not released.
   const departed = membership.departed.filter(({ bootc, node }) => !node || !holdsOperatorSlot(bootc));
   const forMembers = membership.members.flatMap(
     (member) => disarm(member, memory) ?? untaint(member, memory) ?? refresh(member, pool, lookup) ?? [],
@@ -27,7 +27,7 @@ export function idleCleanups(
   return [...releases(departed), ...forMembers];
 }
 
-/** An open rollout sees to its own nodes. But a pull that fails on old credentials needs to hear of the new ones. */
+/** An open rollout manages its nodes. Only a failing node's pull Secret is refreshed, as it may be the cause. */
 export function busyCleanups(pool: Pool, { members }: Membership, lookup: Lookup | undefined): NodeCleanup[] {
   const failing = members.filter(({ node, bootc }) => bootc && degradation(bootc) && !hasLeftovers(node, bootc));
   return failing.flatMap((member) => refresh(member, pool, lookup) ?? []);
@@ -49,7 +49,7 @@ function disarm(member: Machine, memory: PoolMemory): NodeCleanup | undefined {
   return isArmed && isSkipped(memory, member) ? { kind: 'withdraw', bootc } : undefined;
 }
 
-/** For a node that was not well yet when its rollout ended, or that bootc-operator had updated. */
+/** Lifts the startup taint from a node that became healthy after its rollout, or that bootc-operator updated. */
 function untaint({ node, bootc }: Machine, { approvedImages }: PoolMemory): NodeCleanup | undefined {
   const image = approvedImages?.[0];
   return bootc && image && isWellButTainted(node, bootc) && runs(bootc, image) ? { kind: 'untaint', bootc } : undefined;

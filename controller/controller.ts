@@ -79,7 +79,7 @@ async function serve(base: Omit<LoopServices, 'watch' | 'countError'>, health: H
   }
 }
 
-/** A change of status wakes nobody, or two replicas that disagree would chase each other. */
+/** Status changes are ignored, because two replicas that disagree would otherwise wake each other without end. */
 function wasEdited(now: PoolResource, before: PoolResource | undefined): boolean {
   const { generation, annotations } = now.metadata;
   return generation !== before?.metadata.generation || !isDeepStrictEqual(annotations, before?.metadata.annotations);

@@ -32,7 +32,7 @@ interface ActionPlan {
 
 type PlanInputs = Omit<StatusInputs, 'hasWork'>;
 
-/** Every decision about one pool. Slots are the workflow's business, and none of this touches them. */
+/** Makes every decision about one pool, except those about slots, which only the workflow grants. */
 export function decide(snapshot: Snapshot): Decision {
   const { resource, pools, cluster, temporal } = snapshot;
   const spec = validatePool(resource, pools);
@@ -42,7 +42,7 @@ export function decide(snapshot: Snapshot): Decision {
   const inputs: PlanInputs = { snapshot, valid, invalid, memory, membership };
   if (valid) noteLookup(memory, snapshot, valid);
 
-  // Unknown means wait.
+  // While Temporal cannot be read, a rollout may be open, so no action is taken.
   const {
     actions,
     hasWork = false,
@@ -58,7 +58,7 @@ function plan(inputs: PlanInputs, temporal: TemporalView): ActionPlan {
   const { open } = temporal;
   noteRollouts(memory, snapshot, temporal, membership);
   if (metadata.deletionTimestamp) return { actions: planDeletion(inputs, open) };
-  // A rollout in these states takes no update, and what comes meanwhile is for the pass after.
+  // A rollout in these states accepts no update, so a later pass handles any edits.
   if (open && (isAborting(open) || open.status.summary || open.status.phase === 'Verifying')) return { actions: [] };
   if (!valid) return { actions: open ? pauseBySignal(inputs, open) : [] };
   memory.generation = metadata.generation;
@@ -104,13 +104,13 @@ function planOpen(inputs: PlanInputs, facts: Facts, open: OpenRollout): ActionPl
   };
 }
 
-/** A spec that the rollout cannot be given still stops it, if it says `paused`. */
+/** A spec that is invalid or refused cannot be sent as an update, so its `paused` is sent as a signal. */
 function pauseBySignal({ snapshot }: PlanInputs, { owner, pool, status }: OpenRollout): Action[] {
   const needsSignal = snapshot.resource.spec?.rollout?.paused === true && !pool.spec.rollout.paused && !status.pause;
   return needsSignal && owner === 'resource' ? [{ kind: 'pause' }] : [];
 }
 
-/** An order that was refused is not sent again at every pass. */
+/** After the workflow has refused a spec, it is not sent again before `refusal.retryAt`. */
 function submit(
   { snapshot, valid, memory }: PlanInputs,
   kind: 'start' | 'update',
@@ -124,14 +124,14 @@ function submit(
 }
 
 function planDeletion({ membership }: PlanInputs, open: OpenRollout | undefined): Action[] {
-  // A rollout from a file, which an invalid resource never took over, is not ours to end.
+  // The resource was invalid and never took over this rollout from a file, so its deletion does not abort it.
   if (open && open.owner !== 'resource') return [{ kind: 'removeFinalizer' }];
   if (open) return isAborting(open) ? [] : [{ kind: 'abort' }];
   const owned = ownedBy(membership);
   return owned.length > 0 ? releases(owned) : [{ kind: 'removeFinalizer' }];
 }
 
-/** The workflow tells of its own starts, halts and ends. */
+/** Starts, halts and ends are left out, because the workflow records those events itself. */
 function eventsFor(
   before: PoolResourceStatus | undefined,
   now: PoolResourceStatus,

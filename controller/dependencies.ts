@@ -6,12 +6,12 @@ import type { PoolResource } from '../starter/pool-resources.js';
 
 type Pools = ReadonlyMap<string, PoolResource>;
 
-/** A pool's valid spec, and where it stands among the others. */
+/** A pool's valid spec, and the state of the pools that it depends on. */
 export interface ValidPool {
   pool: Pool;
   /** The pools before it, directly or not, that are not Ready. */
   heldBy: string[];
-  /** The nearest pool before it with the same tag. We take that pool's digest, so the tag cannot move between us. */
+  /** The nearest dependency with the same tag. Its digest is used, so both pools get one image if the tag moves. */
   digestSource?: PoolResource;
 }
 
@@ -43,7 +43,7 @@ interface Ancestor {
   path: string[];
 }
 
-/** Nearest first. A pool in a cycle is among its own. */
+/** Nearest first. A pool in a cycle is its own ancestor. */
 function ancestorsOf({ metadata, spec }: Pool, pools: Pools): Map<string, Ancestor> {
   const found = new Map<string, Ancestor>();
   const queue = spec.dependsOn.map((name) => ({ name, path: [metadata.name] }));
@@ -58,7 +58,7 @@ function ancestorsOf({ metadata, spec }: Pool, pools: Pools): Map<string, Ancest
   return found;
 }
 
-/** A status about an earlier spec says nothing. */
+/** A Ready condition from an earlier generation does not count. */
 function isReady(resource: PoolResource | undefined): boolean {
   const ready = findCondition(resource?.status?.conditions, 'Ready');
   return ready?.status === 'True' && ready.observedGeneration === resource?.metadata.generation;

@@ -14,7 +14,7 @@ import { awaitsApproval, isHalted, type OpenRollout } from './snapshot.js';
 
 const REQUESTED_REBOOT = 'requested-';
 
-/** What to hand to the workflow, at its start or as an update. */
+/** The workflow's arguments, for a start or an update. */
 export interface DesiredRollout {
   pool: Pool;
   options: RolloutOptions;
@@ -28,7 +28,7 @@ export interface Facts extends ValidPool {
   mayRebootAtMs: number;
 }
 
-/** The image that the pool may roll out now, and the nodes that call for it. */
+/** The image that the pool may roll out now, and the nodes that need it. */
 interface Work {
   image: ResolvedImage;
   behind: Machine[];
@@ -84,16 +84,16 @@ function interimRollout(facts: Facts, work: Work, open?: OpenRollout): DesiredRo
   if (open?.next) return rolloutWith(open.pool.spec.reboot);
   if (heldBy.length > 0 || (open && (!awaitsApproval(open) || isHalted(open)))) return undefined;
 
-  // The waiting rollout sees to nodes with the startup taint by itself.
+  // The rollout that waits for approval updates nodes with the startup taint itself.
   const members = membership.members.filter((member) => !awaitsStartup(member, pool) && !isSkipped(memory, member));
   const behind = members.filter((member) => isBehind(member, pool, approved));
-  // Such a node may be part of the way to a later image, and must not be taken back.
+  // A managed node that is behind may be partway to a later image, which the approved one would undo.
   if (behind.some(({ bootc }) => bootc)) return undefined;
   const reboot = requestedReboot(facts);
   return reboot || behind.length > 0 ? rolloutWith(reboot && { ...reboot, keepImage: false }) : undefined;
 }
 
-/** Nodes that are out of service do not wait for a dependency. The rest of the pool does, inside the workflow. */
+/** Whether a node is out of service. A rollout then starts despite `dependsOn`, and holds back only the other nodes. */
 export function isUrgent({ pool, memory, membership }: Facts): boolean {
   const isOut = (member: Machine): boolean => awaitsStartup(member, pool) || hasLeftovers(member.node, member.bootc);
   return membership.members.some((member) => isOut(member) && !isSkipped(memory, member));
@@ -117,15 +117,15 @@ function updateFor(facts: Facts, work: Work | undefined, open: OpenRollout): Des
   let reboot = isFromSpec && work && !open.isRollback ? due : (due ?? spec.reboot);
 
   const image = work && mayRetarget(facts, open, work) ? work.image : undefined;
-  // A reboot that keeps each node's image cannot serve a node that needs one. And a rollout does not turn into one.
+  // `keepImage` is dropped if a node needs the image, and is never added to a rollout that began without it.
   const keepsImage = spec.reboot?.keepImage === true && !(image && work?.behind.length);
   if (reboot?.keepImage && !keepsImage) reboot = spec.reboot ? { ...reboot, keepImage: false } : undefined;
-  // Without an image that it may take, a reboot has to stay one.
+  // With no image that it may roll out, a `keepImage` reboot stays as it is.
   if (spec.reboot?.keepImage && !image && !reboot?.keepImage) reboot = spec.reboot;
 
   if (!image) return withOptions(baseRollout(facts, spec.image.ref, reboot), { nextImage: open.next?.image });
   const desired = rolloutFor(facts, image, reboot);
-  // The rollout has this approval itself, and knows if it has been withdrawn since we looked.
+  // The approval may have been withdrawn since we read it, so the workflow is left to check its own copy.
   return open.next && memory.clearedDigest === image.digest ? withOptions(desired, { needsApproval: true }) : desired;
 }
 

@@ -6,7 +6,7 @@ import type { PoolMemory } from '../model/api/pool-status.js';
 import { isTag, type ValidPool } from './dependencies.js';
 import type { Lookup } from './snapshot.js';
 
-/** Reads the pull secret, and asks the registry unless the answer is known or is another pool's to give. */
+/** Reads the pull secret, and asks the registry unless the digest is already known or comes from `digestSource`. */
 export async function lookUp(
   kube: KubeClient,
   { pool, digestSource }: ValidPool,

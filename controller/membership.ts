@@ -25,7 +25,7 @@ export function membershipOf(name: string, pool: Pool | undefined, cluster: Clus
   const departed = [...cluster.bootcNodes]
     .filter(([node, bootc]) => poolOf(bootc) === name && !selected.has(node))
     .map(([node, bootc]) => ({ bootc, node: machines.get(node)?.node }));
-  // Replicas must word a status alike, whatever order their caches are in.
+  // Sorted so that all replicas write the same status text, whatever order their caches are in.
   members.sort((a, b) => (a.name < b.name ? -1 : 1));
   conflicts.sort((a, b) => (a.node < b.node ? -1 : 1));
   return { members, departed, conflicts: pool ? conflicts : [] };
@@ -64,7 +64,7 @@ export function isBehind(member: Machine, pool: Pool, image: ResolvedImage): boo
   return !runs(bootc, image) || !isAtRest(bootc) || hasLeftovers(node, bootc);
 }
 
-/** Every BootcNode of the pool. They all leave when it is deleted. */
+/** Every BootcNode of the pool. All are released when the pool is deleted. */
 export function ownedBy({ members, departed }: Membership): OwnedNode[] {
   return [...departed, ...members.flatMap(({ node, bootc }) => (bootc ? [{ node, bootc }] : []))];
 }

@@ -47,7 +47,7 @@ function learnArchitectures({ resolved }: PoolMemory, { digest, architectures }:
   if (resolved?.image.digest === digest) resolved.image.architectures ??= architectures;
 }
 
-/** Takes in how rollouts have ended, whoever started them. */
+/** Updates the memory from the closed rollouts and the open one, whoever started them. */
 export function noteRollouts(
   memory: PoolMemory,
   snapshot: Snapshot,
@@ -55,7 +55,7 @@ export function noteRollouts(
   membership: Membership,
 ): void {
   const { generation } = snapshot.resource.metadata;
-  // What happened under this name before the resource was made is not its past.
+  // A new resource ignores the rollouts that ran under its name before it was created.
   memory.seenUntil ??= temporal.lastEventAt ?? timestamp(0);
   for (const closed of temporal.closedRollouts) {
     noteClosed(memory, closed, snapshot, membership);
@@ -67,7 +67,7 @@ export function noteRollouts(
   if (temporal.open) noteOpen(memory, temporal.open, membership);
 }
 
-/** Not left to the summary, which a rollout that is terminated, or lost with Temporal's database, never gives. */
+/** Recorded while the rollout is open, because one that is terminated or lost with Temporal leaves no summary. */
 function noteOpen(memory: PoolMemory, open: OpenRollout, membership: Membership): void {
   const { isRollback, status } = open;
   delete memory.nodesAtRest;
@@ -80,12 +80,12 @@ function noteBrief(memory: PoolMemory, brief: RolloutBrief, membership: Membersh
   const { pool, owner, isRollback, skipped, next } = brief;
   if (next) memory.clearedDigest = next.isApproved && next.image.digest;
   else if (digestIn(pool.spec.image.ref) === memory.clearedDigest) delete memory.clearedDigest;
-  // The CLI may start a rollback or a reboot without our list.
+  // The CLI may start a rollback or a reboot without our list of skipped nodes.
   const hadList = owner === 'resource' && !isRollback && !pool.spec.reboot?.keepImage;
   noteSkipped(memory, skipped, hadList, membership);
 }
 
-/** If the rollout was given our list, whoever is missing from its own was retried. */
+/** If the rollout started with our list of skipped nodes, a node that it no longer skips was retried. */
 function noteSkipped(memory: PoolMemory, skipped: readonly string[], hadList: boolean, { members }: Membership): void {
   const names = new Set(skipped);
   if (hadList) memory.skippedNodes = memory.skippedNodes?.filter(({ name }) => names.has(name));
@@ -99,7 +99,7 @@ function notePause(memory: PoolMemory, pause: Attribution | undefined): void {
 function noteClosed(memory: PoolMemory, closed: ClosedRollout, snapshot: Snapshot, membership: Membership): void {
   if (closed.kind === 'refused') return refuse(memory, closed.message, snapshot);
   const wasAborted = closed.kind === 'terminated' || closed.summary.phase === 'Aborted';
-  // Not the current generation: an edit that the rollout never saw is a change.
+  // The generation that the rollout last saw is stored, so that any later edit starts a new rollout.
   if (wasAborted) memory.abortedGeneration = memory.generation;
   memory.nodesAtRest = closed.kind === 'finished';
   if (closed.brief) noteBrief(memory, closed.brief, membership);
@@ -138,7 +138,7 @@ function noteRebootDone(memory: PoolMemory, id: string): void {
   delete memory.rebootIdUnderWay;
 }
 
-/** Takes in what the nodes show while no rollout is open. Returns those that were newly rolled back by hand. */
+/** Updates the memory from the nodes while no rollout is open. Returns those newly rolled back by hand. */
 export function noteNodes(memory: PoolMemory, valid: ValidPool, { members }: Membership): Machine[] {
   const uids = new Set(members.map(({ node }) => node.uid));
   memory.skippedNodes = memory.skippedNodes?.filter(({ uid }) => uids.has(uid));
@@ -156,7 +156,7 @@ export function noteNodes(memory: PoolMemory, valid: ValidPool, { members }: Mem
   return rolledBack;
 }
 
-/** A rollout that waits for approval cannot tell these from the rest, as none runs its image yet. */
+/** The nodes rolled back by hand while a rollout awaits approval. To that rollout they only look out of date. */
 export function manualRollbacks(memory: PoolMemory, { members }: Membership): Machine[] {
   const approved = memory.approvedImages?.slice(0, 1).flatMap(digestsOf) ?? [];
   return members
@@ -164,7 +164,7 @@ export function manualRollbacks(memory: PoolMemory, { members }: Membership): Ma
     .filter((member) => hasRolledBack(member) && hasDrifted(member, memory) && !isSkipped(memory, member));
 }
 
-/** It has run what it was asked to. One that never got there is only behind. */
+/** The desired image is the node's rollback entry, so the node once ran it and is not merely out of date. */
 function hasRolledBack({ bootc }: Machine): boolean {
   return hasDigest(bootc?.status?.rollback, [digestIn(bootc?.spec.desiredImage ?? '') ?? '']);
 }

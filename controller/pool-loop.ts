@@ -97,7 +97,7 @@ export class PoolLoop {
     let decision = decide(snapshot());
 
     if (decision.actions.length > 0 || !isDeepStrictEqual(decision.status.memory, resource.status?.memory)) {
-      // This has consequences, so decide again on what the pool, the nodes and Temporal all showed at one moment.
+      // Before acting or changing the memory, sync the caches and decide again, so that no stale read causes either.
       await watch.sync();
       decision = decide(snapshot());
       if (watch.pools.get(this.name)?.metadata.resourceVersion !== resource.metadata.resourceVersion) return;

@@ -41,7 +41,7 @@ export async function writeStatus(
   throw new Error('The BootcNodePool CRD drops status.memory, so nothing is rolled out. Apply deploy/crds/.');
 }
 
-/** Whether the pool still has the spec and the memory that the caller saw. A write to Temporal cannot tell. */
+/** Whether the pool's spec and memory are unchanged. A write to Temporal cannot be made conditional on that. */
 export async function isCurrent(kube: KubeClient, seen: PoolResource): Promise<boolean> {
   const basis = ({ metadata, status }: PoolResource): unknown => [metadata.uid, metadata.generation, status?.memory];
   const live = await kube.find<PoolResource>(paths.pools(seen.metadata.name));

@@ -47,7 +47,7 @@ export class RolloutReader {
     for (const { runId, finishedAt } of (await rolloutsOf(this.gateway, this.pool)).reverse()) {
       if (!finishedAt || Date.parse(finishedAt) <= Date.parse(seenUntil)) continue;
       const closed = await this.readClosed(runId, finishedAt);
-      // A brief serves only later rollouts, and a deleted pool has none.
+      // Only later rollouts use the brief, and a deleted pool has no later rollouts.
       const needsBrief = closed.kind !== 'refused' && !isDeleted;
       closedRollouts.push(needsBrief ? { ...closed, brief: await this.lastBrief(runId, closed) } : closed);
     }

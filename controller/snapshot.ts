@@ -11,9 +11,9 @@ export interface Snapshot {
   pools: ReadonlyMap<string, PoolResource>;
   cluster: ClusterView;
   temporal: TemporalView | { problem: string };
-  /** Only in the pass that made it. An older one could undo what another replica has learnt since. */
+  /** Set only in the pass that did the lookup, because an old result could overwrite another replica's newer one. */
   lookup?: Lookup;
-  /** The workflow's words, if it turned down the last update. */
+  /** The workflow's message, if it refused the last update. */
   refusal?: string;
   nowMs: number;
   tagIntervalMs: number;
@@ -54,7 +54,7 @@ export function isAborting({ status }: OpenRollout): boolean {
   return status.waits.some(({ reason }) => reason === 'Aborting');
 }
 
-/** The phase alone does not tell, as a pause hides a halt. */
+/** The waits are checked too, because a rollout that is both paused and halted has the phase Paused. */
 export function isHalted({ status }: OpenRollout): boolean {
   return status.phase === 'Halted' || status.waits.some(({ reason }) => HALT_REASONS.some((halt) => halt === reason));
 }

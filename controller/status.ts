@@ -18,7 +18,6 @@ import { isRejected, isSkipped, targetIn } from './memory.js';
 import { asJson } from './desired-rollout.js';
 import { nextLookupMs, type OpenRollout, type Snapshot } from './snapshot.js';
 
-/** What a status is worked out from. */
 export interface StatusInputs {
   snapshot: Snapshot;
   /** Unset while the spec is invalid. */
@@ -36,7 +35,7 @@ interface ConditionText {
   message: string;
 }
 
-/** `stalled` takes a person to end. `waiting` and `moving` end by themselves, or as planned. */
+/** `stalled` needs a person to act. `waiting` and `moving` end by themselves, or as planned. */
 type Readiness = ConditionText & { kind: 'ready' | 'moving' | 'waiting' | 'stalled' };
 type NodesByState = Record<NodeState, string[]>;
 
@@ -64,12 +63,12 @@ export function statusOf(inputs: StatusInputs): PoolResourceStatus {
   });
 }
 
-/** Keeping it true takes a write at every lookup. An idle pool writes nothing, so it has none rather than a stale one. */
+/** Unset while the pool is idle: keeping it current takes a write at every lookup, and an idle pool writes nothing. */
 function nextLookupTime({ snapshot, valid, memory, open }: StatusInputs): string | undefined {
   const { resource, nowMs, tagIntervalMs } = snapshot;
   const isOnSchedule = valid && isTag(valid.pool.spec.image.ref) && !valid.digestSource && !memory.lookupProblem;
   if (!open || !isOnSchedule) return undefined;
-  // Or replicas whose clocks differ would take turns to write it.
+  // A stored time that is still ahead is kept, or replicas whose clocks differ would keep overwriting each other.
   const promised = resource.status?.nextTagResolutionTime;
   return promised && Date.parse(promised) > nowMs ? promised : timestamp(nextLookupMs(nowMs, tagIntervalMs));
 }
@@ -111,7 +110,7 @@ function describeWaits({ status }: OpenRollout): string {
   return [...status.waits.map(({ message }) => message), describeNextImage(status)].filter(Boolean).join(' ');
 }
 
-/** The gravest first. */
+/** The reason for the Degraded condition. The most serious problem wins. */
 function problemOf(inputs: StatusInputs, byState: NodesByState): ConditionText | undefined {
   const { valid, invalid, memory, membership, open } = inputs;
   const refused = invalid ?? memory.refusal?.message;
@@ -130,7 +129,7 @@ function problemOf(inputs: StatusInputs, byState: NodesByState): ConditionText |
   return message ? { reason: 'NodeDegraded', message } : undefined;
 }
 
-/** Names the nodes that cannot be released, once no rollout is seeing to them. */
+/** Names the nodes that cannot be released, unless an open rollout may still restore them. */
 function describeMarked({ snapshot, open }: StatusInputs, departed: readonly OwnedNode[]): string | undefined {
   const names = departed.filter(isMarked).map(({ bootc }) => bootc.metadata.name);
   if (open || 'problem' in snapshot.temporal || names.length === 0) return undefined;

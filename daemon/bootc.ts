@@ -50,7 +50,7 @@ export class Bootc {
     // ostree goes first because it never needs the registry.
     if (status.backend === 'ostree' && (await this.host.run(LOCK_COMMAND)).code === 0) {
       if (!this.has('downloadOnly', status)) {
-        // This bootc cannot show the lock, so ostree's word has to do.
+        // This bootc's status cannot show the lock, so ostree's success is taken as proof of it.
         return (this.lastStatus = { ...status, staged: { ...status.staged, downloadOnly: true } });
       }
       status = await this.status();

@@ -61,13 +61,13 @@ export class Daemon {
     });
   }
 
-  /** Hands over the BootcNode, or its absence. The daemon does nothing until it has heard one or the other. */
+  /** Takes the BootcNode from the watch, or `undefined` if there is none. The daemon is idle until the first call. */
   deliver(node: BootcNode | undefined): void {
     if (this.stopped) return;
     const isFirst = !this.stopWatching;
     this.stopWatching ??= this.options.host.watch(() => this.wake());
     this.own.deliver(node);
-    // A pass that is under way may be the writer, and checks for itself when it ends.
+    // The change may be the running pass's own status write, so that pass compares the status when it ends.
     if (!this.passes && (isFirst || this.own.statusIsForeign)) this.wake();
   }
 
@@ -129,8 +129,8 @@ export class Daemon {
     const target = await this.adoptTarget(node);
     const rebootWanted = rebootId !== undefined && rebootId !== this.lastRebootId(node);
     const desired = { target, specId: specIdOf(node), rebootWanted };
-    // A rollback by hand leaves a request too, and the reboot that we would answer it with undoes the rollback.
-    // The request is read first, so that the status which follows shows its cause.
+    // A manual rollback also writes /run/reboot-required, and our reboot would undo that rollback. The file is read
+    // before the status, so that the status shows any rollback that wrote it.
     const hasAsked = await hostAsksForReboot(this.options.host);
     const observed = await this.stager.inspect(desired);
     this.mayAskForReboot = hasAsked && (observed.route === 'pulling' || !observed.status.rollbackQueued);
@@ -186,7 +186,7 @@ export class Daemon {
     return outcome?.recovered ? { history: outcome.failure } : { problem: outcome?.failure };
   }
 
-  /** The verdict of a pass that failed. It must not withdraw `Rebooting` while a reboot may still come. */
+  /** The result of a pass that failed. It must not withdraw `Rebooting` while a reboot may still come. */
   private blocked(node: BootcNode, problem: string): PassResult {
     const { attempt } = this.records.current;
     const announced = daemonIs('Rebooting', this.own.latest ?? node);
@@ -207,7 +207,7 @@ export class Daemon {
       target: this.target,
       bootcVersion: this.bootc.version,
       rebootId: this.lastRebootId(node),
-      // A host root that cannot be read must not keep the news of that from getting out.
+      // If the host root cannot be read, the status that reports this error must still be written.
       bootId: await readBootId(host).catch(() => undefined),
       rebootRequired: this.mayAskForReboot && (await hostAsksForReboot(host).catch(() => undefined)),
       nowMs: Date.now(),

@@ -17,7 +17,7 @@ export function specIdOf(node: BootcNode | undefined): string {
 export class OwnNode {
   latest: BootcNode | undefined;
   private watchedVersion = 0n;
-  /** The two differ where the CRD prunes our fields. Comparing only with what is stored would write for ever. */
+  /** `stored` lacks the fields that the CRD prunes, so comparing only with it would cause a write at every pass. */
   private lastWrite?: { sent: BootcNodeStatus; stored: BootcNodeStatus | undefined };
 
   constructor(
@@ -25,7 +25,6 @@ export class OwnNode {
     private readonly onSpecChange: (node: BootcNode | undefined) => void,
   ) {}
 
-  /** Takes in what the watch saw. */
   deliver(node: BootcNode | undefined): void {
     if (node) {
       const version = BigInt(node.metadata.resourceVersion);
@@ -42,7 +41,7 @@ export class OwnNode {
     return !isDeepStrictEqual(this.latest?.status, this.lastWrite?.stored);
   }
 
-  /** Writes the status if it is news and the server still has the spec that it was made for. Says whether it did. */
+  /** Writes the status if it has changed and the server still has the spec that it describes. True if it wrote. */
   async publish(node: BootcNode, status: BootcNodeStatus): Promise<boolean> {
     const sent = JSON.parse(JSON.stringify(status)) as BootcNodeStatus;
     for (let conflicts = 0; this.latest && specIdOf(this.latest) === specIdOf(node); conflicts++) {
@@ -76,7 +75,7 @@ export class OwnNode {
     }
   }
 
-  /** The watch may have overtaken the reply. */
+  /** Ignores a reply if the watch has already delivered a newer version, or the deletion. */
   private acceptReply(node: BootcNode | undefined): void {
     if (node && (!this.latest || BigInt(node.metadata.resourceVersion) < this.watchedVersion)) return;
     this.accept(node);

@@ -79,7 +79,7 @@ export class Pull {
     throw new Error(describeFailure(['bootc', 'switch', image], { ...result, stderr: logged ?? result.stderr }));
   }
 
-  /** Progress is a nicety. A host that cannot give it pulls all the same. */
+  /** Progress is optional, so an error here does not fail the pull. */
   private async openProgressPipe(): Promise<(() => void) | undefined> {
     try {
       if (!this.plan.withProgress || !((await systemdVersion(this.host)) >= OPEN_FILE_SINCE_SYSTEMD)) return undefined;

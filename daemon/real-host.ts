@@ -141,7 +141,6 @@ export class RealHost implements HostApi {
     };
   }
 
-  /** Ends the commands that still run. */
   close(): void {
     for (const child of this.children) killGroup(child);
   }

@@ -18,7 +18,6 @@ interface RebooterDeps {
   bootc: Bootc;
   records: Records;
   log: Log;
-  /** The newest BootcNode that we know of. */
   latest: () => BootcNode | undefined;
   /** Reports `Rebooting`, unless the spec has changed on the server. True if this very call wrote it. */
   announce: (node: BootcNode) => Promise<boolean>;
@@ -38,7 +37,7 @@ function appliesTo(permission: Permission, { metadata, spec }: BootcNode): boole
 
 /** Turns each permission into at most one reboot. */
 export class Rebooter {
-  /** The newest generation seen without a permission. The watch can show one that no pass ever works on. */
+  /** The newest generation without a permission. It is taken from the watch, because passes can skip generations. */
   private withdrawal?: { uid: string; generation: number };
 
   constructor(private readonly deps: RebooterDeps) {}
@@ -64,7 +63,7 @@ export class Rebooter {
       node.spec.rebootPolicy === 'AllowSoftReboot' &&
       routeTo(target, status) === 'staged' &&
       status.staged?.softRebootCapable === true &&
-      // Whoever asks for a reboot as such wants a new kernel started.
+      // A new `rebootId` asks for the kernel to be restarted, which a soft reboot does not do.
       (permission.rebootId === undefined || permission.rebootId === this.deps.records.current.rebootId) &&
       // Without the count, a soft reboot into the old image could not be told from none.
       boot.softReboots !== undefined;
@@ -173,7 +172,7 @@ export class Rebooter {
     const { bootc, records, log } = this.deps;
     const failure = `The reboot did not happen: ${cause}`;
     log('warn', failure);
-    // A full disk must not keep the host armed.
+    // The host is disarmed even if the record cannot be written, as on a full disk.
     await records
       .update({ attempt: { ...attempt, step: { kind: 'disarming', cause } } })
       .finally(() => bootc.disarm(attempt.soft));

@@ -27,7 +27,7 @@ export interface RebootAttempt {
 export interface RebootOutcome {
   permission: Permission;
   failure?: string;
-  /** The permission is withdrawn and the host is ready for another, so the failure is history. */
+  /** The permission is withdrawn and the host is ready for another, so the failure no longer makes it Degraded. */
   recovered?: boolean;
 }
 

@@ -35,7 +35,7 @@ export function statusFor(node: BootcNode, result: PassResult, observed: Observe
   return {
     observedGeneration: node.metadata.generation,
     ...fields,
-    // bootc is not asked during a shutdown, so the report that announced it stands.
+    // bootc is not asked during a shutdown, so the deployments from the first `Rebooting` status are kept.
     ...(isStillRebooting ? { booted, staged, rollback, backend, bootcVersion } : host && deployments(host, target)),
     download,
     conditions: [

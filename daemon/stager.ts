@@ -51,7 +51,7 @@ export class Stager {
 
   constructor(private readonly deps: StagerDeps) {}
 
-  /** Says how far the host is from the wish, having disarmed it. Never waits behind a pull of ours. */
+  /** Makes the host safe against a stray reboot, and says what it still needs. It never waits for our own pull. */
   async inspect(desired: DesiredState): Promise<StagingState> {
     const { pull, desired: pulling } = this.running ?? {};
     if (pull?.state.kind === 'running' && JSON.stringify(pulling?.target) === JSON.stringify(desired.target)) {
@@ -66,7 +66,7 @@ export class Stager {
     return { route, status, timerIsOn };
   }
 
-  /** Nothing is wanted any more. */
+  /** Ends the pull and removes the image that we staged, once there is no desired image. */
   async withdraw(): Promise<void> {
     await this.endPull();
     if (this.deps.records.current.pulled) await this.disarm(await this.deps.bootc.status(), undefined, false);
@@ -124,10 +124,10 @@ export class Stager {
     const { host, bootc, records } = this.deps;
     const { pulled } = records.current;
     const atRest = !desired || (routeTo(desired.target, status) === 'booted' && !desired.rebootWanted);
-    // Between rollouts, a rollback that somebody queued by hand is their emergency exit.
+    // Between rollouts, a rollback that an admin queued by hand stays queued.
     const unqueue = status.rollbackQueued && (!atRest || pulled !== undefined);
     const mayBeArmed = unqueue || (status.staged !== undefined && !status.staged.downloadOnly);
-    // So is `bootc switch --apply`.
+    // An admin's `bootc switch --apply` or rollback may be rebooting the host, and must not be undone.
     if (mayBeArmed && (await isShuttingDown(host))) throw new Error('The host is shutting down.');
     if (unqueue) {
       await claimRebootRequest(host);
@@ -147,7 +147,7 @@ export class Stager {
     const { pulled } = this.deps.records.current;
     const ours = pulled?.image === staged.image;
     if (!desired) return ours;
-    // The timer unlocks. And a second `switch` to an image that is staged does nothing at all.
+    // The update timer would unlock the image. An incomplete pull goes too, as `switch` skips an image that is staged.
     if (timerIsOn || (ours && !pulled.complete)) return true;
     if (routeTo(desired.target, status) === 'staged') return !staged.downloadOnly && this.deps.bootc.mustLock(status);
     return ours || !staged.downloadOnly || isTarget(staged, desired.target);

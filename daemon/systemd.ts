@@ -26,7 +26,7 @@ export async function currentBoot(host: HostApi): Promise<Boot> {
 
 export async function hasBootedSince(host: HostApi, before: Boot): Promise<boolean> {
   const now = await currentBoot(host);
-  // systemctl may not answer during a shutdown, and silence is no sign of a boot.
+  // systemctl may not answer during a shutdown, so a missing count is not taken for a boot.
   return now.id !== before.id || Number(now.softReboots) > Number(before.softReboots);
 }
 

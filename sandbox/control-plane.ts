@@ -106,7 +106,7 @@ export async function prepareControlPlane(
       { ...client, controllers, 'root-ca-file': certificate, 'flex-volume-plugin-dir': dir },
       exists(serviceAccountPath('default', 'default')),
     ),
-    // It has no port to ask, and pods simply wait for it.
+    // The scheduler has no port to probe. Pods stay Pending until it is up, so nothing has to wait for it.
     scheduler: server('kube-scheduler', client, () => Promise.resolve(true)),
   };
 }

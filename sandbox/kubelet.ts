@@ -35,7 +35,7 @@ export class Kubelet {
   /** Unset while the host is down. */
   private bootId?: string;
   private condition?: Condition;
-  /** What goes on until the host next comes up or goes down. */
+  /** Aborts the background work when the host next boots or goes down. */
   private background = new AbortController();
 
   constructor(
@@ -87,7 +87,7 @@ export class Kubelet {
     });
   }
 
-  /** The node is Ready on its new boot before its pods admit that they have restarted. */
+  /** As on a real node, the Node turns Ready on the new boot while its pods' status still dates from the old one. */
   hostBooted(bootId: string): void {
     this.stop();
     this.bootId = bootId;

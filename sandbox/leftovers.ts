@@ -19,7 +19,7 @@ export function onOwnerDeath(script: string, argument: string): () => void {
   });
   watchdog.unref();
   (watchdog.stdin as Socket).unref();
-  // A watchdog that is already gone has nothing left to be told.
+  // The write fails if the watchdog has already exited, which is harmless.
   watchdog.stdin.on('error', () => undefined);
   return () => void watchdog.stdin.end('dismissed\n');
 }

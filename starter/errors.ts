@@ -30,12 +30,12 @@ export function hasCode(error: unknown, ...codes: RolloutErrorCode[]): error is 
   return error instanceof RolloutError && codes.includes(error.code);
 }
 
-/** It may pass by itself, and the rollout loses nothing meanwhile. */
+/** The worker or Temporal is away. That may end by itself, and the rollout loses nothing meanwhile. */
 export function isOutage(error: unknown): error is RolloutError {
   return hasCode(error, 'NoWorker', 'TemporalUnavailable');
 }
 
-/** Temporal wraps a workflow's own words in several layers of "failed". */
+/** Temporal wraps a workflow's error in several generic ones. */
 export function innermostMessage(error: Error): string {
   return error.cause instanceof Error ? innermostMessage(error.cause) : error.message;
 }

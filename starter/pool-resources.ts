@@ -28,7 +28,7 @@ export async function readPoolResources(choice: ClusterChoice): Promise<PoolReso
     return (await Promise.race([kube.list<PoolResource>(paths.pools()), tooSlow]))?.items;
   } catch (error) {
     if (hasStatus(error, 404)) return [];
-    // Whoever names a cluster wants to hear that the name is wrong.
+    // A kubeconfig or context that the user named must load, so that error is not hidden.
     if (!kube && (choice.kubeconfig ?? choice.context)) throw error;
     return undefined;
   } finally {
@@ -51,7 +51,7 @@ export function skippedNodesOf(resource: PoolResource | undefined): string[] | u
   return resource?.status?.memory?.skippedNodes?.map(({ name }) => name);
 }
 
-/** A rollout that started without it would make the controller forget it. */
+/** A new rollout must be given the remembered pause, or the controller would take the pool for resumed. */
 export function pauseOf(resource: PoolResource | undefined): Attribution | undefined {
   return resource?.status?.memory?.pause;
 }

@@ -10,7 +10,7 @@ import { requireRollout, workflowIdOf } from './runs.js';
 
 /** A pause must not wait long for a worker that may be dead. */
 const LOOK_BEFORE_MS = 2_000;
-/** Notices are dated by Temporal's clock. */
+/** Notices are dated by Temporal's clock, which may differ from ours. */
 const CLOCK_SKEW_MS = 2_000;
 const ANSWER_TIMEOUT_MS = 15_000;
 const ANSWER_POLL_MS = 100;

@@ -271,11 +271,11 @@ export class Rollouts {
     }
   }
 
-  /** The controller would undo the change, or fight over it. */
+  /** Refuses a pool that a BootcNodePool owns, because the controller would undo the change. */
   private async refuseIfOwned(pool: string): Promise<void> {
     const [resources, latest] = await Promise.all([this.resources(), findRollout(this.gateway, pool)]);
     let isOwned = resources?.some(({ metadata }) => metadata.name === pool);
-    // The cluster knows better than a closed rollout whether the resource is still there.
+    // A closed rollout's owner counts only if the cluster cannot be asked, as the resource may have been deleted.
     if (!isOwned && latest && latest.state !== 'Refused' && (latest.state === 'Running' || !resources)) {
       isOwned = (await this.gateway.query(executionOf(latest), specQuery)).owner === 'resource';
     }

@@ -75,7 +75,7 @@ export async function latestRollouts(gateway: Gateway): Promise<RolloutRecord[]>
   return [...byPool.values()].sort((a, b) => a.pool.localeCompare(b.pool));
 }
 
-/** Until there is an outcome, a record has the start of its latest run. The first run knows better, while it is kept. */
+/** Without an outcome, `startedAt` is the latest run's. This takes the first run's, if Temporal still has it. */
 export async function withFirstStart(gateway: Gateway, record: RolloutRecord): Promise<RolloutRecord> {
   if (record.outcome) return record;
   const describe = (runId: string): Promise<WorkflowExecutionDescription | undefined> =>
@@ -106,7 +106,7 @@ function endedAbruptly(state: RolloutRecord['state']): boolean {
   return state === 'Refused' || state === 'Terminated';
 }
 
-/** The SDK tells how a run that did not complete ended by throwing. */
+/** How a run that did not complete ended. Temporal's client gives that only as the error that `result` throws. */
 async function closeErrorOf(gateway: Gateway, run: Pick<RolloutRecord, 'pool' | 'runId'>): Promise<Error> {
   const handle = gateway.client.workflow.getHandle(workflowIdOf(run.pool), run.runId, { followRuns: false });
   try {

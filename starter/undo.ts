@@ -35,8 +35,8 @@ export async function undoOf(
 }
 
 /**
- * Between a catch-up and the rollout that follows it, a rollback is most likely meant for the image that waits, and would
- * undo the approved one on every node. With no `resources` to tell that it waits no longer, it is taken to.
+ * Between a catch-up and the next rollout, a rollback is most likely meant for the image that waits, but would undo the
+ * approved one on every node. If `resources` could not be read, the image is assumed to be waiting still.
  */
 export function refuseWhileImageWaits(pool: string, { image }: NextImage, resources: PoolResource[] | undefined): void {
   const memory = resources?.find(({ metadata }) => metadata.name === pool)?.status?.memory;

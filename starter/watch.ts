@@ -28,7 +28,7 @@ export async function readStatus(
   try {
     return { record, status: await gateway.query(executionOf(record), statusQuery) };
   } catch (error) {
-    // It may have been refused while we asked, and then that is the news.
+    // The rollout may have been refused during the query, and the refusal is then the error to report.
     if (!isOutage(error)) await rejectIfAbrupt(gateway, await requireRollout(gateway, pool, record.runId));
     throw error;
   }

@@ -18,7 +18,7 @@ export const NAMESPACE = 'chaos';
 export const PULL_SECRET = { namespace: NAMESPACE, name: 'pull' };
 const WORKERS = 2;
 
-/** A fault that really happened. One with no `pool` was shared by all the pools of the time. */
+/** A fault that took effect. One with no `pool` hit every pool that was running. */
 export interface FaultEvent {
   atMs: number;
   fault: string;
@@ -27,14 +27,14 @@ export interface FaultEvent {
   detail?: string;
 }
 
-/** A place for a worker, with its own way to the API server. */
+/** A worker with its own proxy to the API server. The proxy outlives the worker's restarts. */
 export interface ProxiedWorker {
   proxy: ApiProxy;
   worker: WorkerProcess;
   restart(): Promise<void>;
 }
 
-/** Sees each call of a worker. The first to return a treatment has its way. */
+/** Sees each API call of a worker. The first interceptor that returns a fault decides what happens to the call. */
 export type Interceptor = (call: ApiCall | undefined, proxied: number) => CallFault | undefined;
 
 interface ChaosServices {

@@ -12,7 +12,7 @@ import type { CallFault } from './proxy.js';
 const HOLD_MS = 200;
 export const POOL_FAULT_NAMES = [...Object.keys(POOL_FAULTS), ...Object.keys(CALL_FAULTS)];
 
-/** A fault, due when the pool reaches this moment for the `nth` time. */
+/** A fault, due when the pool reaches this point for the `nth` time. */
 export interface ScheduledFault {
   fault: string;
   point: FaultPoint;
@@ -31,7 +31,7 @@ export function scheduleOf(seed: number): ScheduledFault[] {
   return Array.from({ length: random.between(7, 10) }, () => entry());
 }
 
-/** Plays one pool's cues as their moments come. */
+/** Injects one pool's scheduled faults as it reaches their points. */
 export class FaultInjector {
   /** Errors of the faults themselves. */
   readonly errors: string[] = [];

@@ -28,5 +28,5 @@ const report = await runChaos(env, {
   onResult: (result) => console.log(describeSeed(result, verbose)),
 }).finally(() => env.stop());
 console.log(`\n${describeRun(report)}`);
-// A failed seed can leave a fault waiting for a moment that never comes.
+// A failed seed can leave a fault waiting for a call that never comes, which would keep the process alive.
 process.exit(hasPassed(report) ? 0 : 1);

@@ -18,7 +18,7 @@ const EVENTS_SHOWN = 15;
 const PAUSE_TIMEOUT_MS = 8_000;
 const PAUSE_POLL_MS = 400;
 
-/** The person at the keyboard. They do one thing at a time, and tell the referee what they do. */
+/** A simulated human operator, who does one thing at a time and tells the referee about it. */
 export class Operator {
   readonly serially = pLimit(1);
   readonly actionLog: { atMs: number; text: string }[] = [];

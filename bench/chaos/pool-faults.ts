@@ -9,13 +9,11 @@ import type { SeededRandom } from './random.js';
 import type { Operator } from './operator.js';
 import type { ChaosPool } from './pool.js';
 
-/** The faults that hit one pool. */
-
 export interface FaultContext {
   pool: ChaosPool;
   operator: Operator;
   random: SeededRandom;
-  /** The node whose moment it is. */
+  /** The node that reached the fault point. */
   node: string;
   /** Aborted when the rollout is over. */
   done: AbortSignal;
@@ -26,7 +24,7 @@ export interface FaultContext {
 export type PoolFault = (context: FaultContext) => Promise<void>;
 
 const MIN_MEMBERS = 3;
-/** For a host that no status ever names, because its rollout was ended or it was skipped. */
+/** A host comes back after this long, as the operator repairs none that was skipped or whose rollout ended. */
 const LONGEST_ABSENCE_MS = 25_000;
 
 const randomDelay = (random: SeededRandom): Promise<void> => sleep(random.between(500, 4_000));
@@ -38,7 +36,7 @@ function onMachine(fault: (machine: SimulatedNode, context: FaultContext) => Pro
   };
 }
 
-/** Half of the time, hits another node than the one whose moment it is. */
+/** Half of the time, hits a random node instead of the one that reached the fault point. */
 function anywhere(fault: PoolFault): PoolFault {
   return (context) =>
     fault({ ...context, node: context.random.oneIn(2) ? context.node : context.random.pick(context.pool.names) });
@@ -51,7 +49,7 @@ function byOperator(act: (context: FaultContext) => Promise<boolean>): PoolFault
   };
 }
 
-/** Arms a host, and resolves with whether it then went down before the rollout was over. */
+/** Resolves with whether the host went down before the rollout was over. */
 async function nextShutdown(machine: SimulatedNode, { pool, done }: FaultContext): Promise<boolean> {
   const { reboots } = machine;
   while (machine.reboots === reboots && !done.aborted && pool.machine(machine.name) === machine) await sleep(50);
@@ -216,7 +214,7 @@ const OPERATOR_FAULTS: Record<string, PoolFault> = {
 
 export const POOL_FAULTS = { ...NODE_FAULTS, ...HOST_FAULTS, ...OPERATOR_FAULTS };
 
-/** These hit the very call that makes the moment. */
+/** These faults hit the API call itself. */
 export const CALL_FAULTS = {
   'API answers 429': { refuse: 429 },
   'API answers 500': { refuse: 500 },

@@ -27,7 +27,7 @@ export class ChaosPool {
   readonly reserved?: string;
   /** Nodes whose admin has since lifted a cordon, or that were replaced. */
   readonly touched = new Set<string>();
-  /** How long each command of a node's daemon takes. */
+  /** Delays each command of a node's daemon. */
   readonly commandDelays = new Map<string, () => Promise<unknown>>();
   readonly ownReboots: string[] = [];
   /** When a node last joined or left, or lost its BootcNode. */
@@ -130,7 +130,7 @@ export class ChaosPool {
     await env.retry(() => env.kube.delete(pods, { gracePeriodSeconds: 0 }));
   }
 
-  /** As an admin. False if the Node is gone. */
+  /** Patches as the field manager `admin`. False if the Node is gone. */
   patchNode(name: string, patch: object): Promise<boolean> {
     const { kube } = this.env;
     return this.env.retry(async () => {

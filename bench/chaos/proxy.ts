@@ -28,7 +28,7 @@ export interface OpenWatch {
   expire(): void;
 }
 
-/** Stands on loopback between one worker and the sandbox's API server. */
+/** A loopback proxy between one worker and the sandbox's API server. */
 export class ApiProxy {
   readonly watches = new Set<OpenWatch>();
   private readonly agent = new Agent({ keepAlive: true });

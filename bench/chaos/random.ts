@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-/** The same name always gives the same throws. */
+/** The same name always gives the same numbers, so changing a name changes what every seed does. */
 export class SeededRandom {
   private draws = 0;
 

@@ -11,7 +11,7 @@ export interface Replays {
   problems: string[];
 }
 
-/** A history that would not replay shows only if its worker happens to die, so each is tried. Those that fail are kept. */
+/** Replays every history, since a run replays one only if its worker dies. Those that fail are saved to files. */
 export async function replayAll({ workflow }: Client): Promise<Replays> {
   Runtime.install({ logger: new DefaultLogger('ERROR') });
   const replays: Replays = { count: 0, problems: [] };

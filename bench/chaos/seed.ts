@@ -29,7 +29,7 @@ export class SeedRun {
   private readonly injector: FaultInjector;
   private readonly problems = new Set<string>();
   private readonly startedAtMs = Date.now();
-  /** The rollout was still at work after this, so it must know of any change before. */
+  /** The rollout was still active after this time, so it must have seen every earlier change to the pool. */
   private busyAtMs = 0;
 
   constructor(

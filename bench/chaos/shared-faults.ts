@@ -15,9 +15,8 @@ const STORM_MS = 3_000;
 interface SharedContext {
   env: ChaosEnvironment;
   random: SeededRandom;
-  /** The worker whose call made the moment. */
+  /** The worker whose call is being held. */
   proxied: ProxiedWorker;
-  /** Lets that call go on. */
   release: () => void;
   record: (detail?: string) => void;
 }
@@ -81,7 +80,7 @@ const SHARED_FAULTS = {
   'watch ends with 410': onWatch((watch) => watch.expire()),
 };
 
-/** Shared faults that follow each other. The tracks of a wave overlap. */
+/** Shared faults that follow each other. A wave's sequences run concurrently. */
 export type FaultSequence = Iterable<SharedFault> | AsyncIterable<SharedFault>;
 export type SharedFault = keyof typeof SHARED_FAULTS;
 export const SHARED_FAULT_NAMES = Object.keys(SHARED_FAULTS) as SharedFault[];
@@ -103,7 +102,7 @@ export async function injectShared(env: ChaosEnvironment, wave: number, sequence
   await Promise.all(sequences.map(follow));
 }
 
-/** Holds the next call that makes this moment, before or after the API server has it. It does not wait long for one. */
+/** Holds the next call at this point, before or after the API server has it. Gives up after `CALL_WAIT_MS`. */
 async function holdNextCall(
   env: ChaosEnvironment,
   point: FaultPoint,
@@ -115,7 +114,7 @@ async function holdNextCall(
   const caught = new Promise<number>((resolve) => {
     interceptor = (call, proxied) => {
       if (call?.point !== point) return undefined;
-      // A call that the API server refuses never gets as far as `after`, so the ambush stays until one does.
+      // A call that the API server refuses never reaches `after`, so the interceptor stays until one does.
       const hold = async (): Promise<void> => {
         if (!env.interceptors.delete(interceptor)) return;
         resolve(proxied);

@@ -6,7 +6,7 @@ import { Operator } from './operator.js';
 import { ChaosPool } from './pool.js';
 
 const POOLS = 6;
-/** Clear of the seeds that anyone would run. */
+/** Above every seed that can be run, so that the pools' names do not collide. */
 export const FIRST_TAKEOVER_POOL = 1_000_000;
 
 /**
@@ -45,7 +45,7 @@ async function allow({ env, name }: ChaosPool, maxUnavailable: number): Promise<
   await env.kube.patch(paths.budgets(NAMESPACE, `${name}-web`), { spec: { maxUnavailable } });
 }
 
-/** Resolves once the status says so, after which the drain stays in one activity. */
+/** Resolves once the status shows the drain blocked by its budget. From then on it stays in one activity. */
 async function blockDrain(pool: ChaosPool): Promise<{ pool: ChaosPool; operator: Operator; pid: number }> {
   const operator = new Operator(pool);
   await pool.setUp();

@@ -10,7 +10,7 @@ export interface Timing {
   seconds: number;
   /** The mean time from a node's cordon to its uncordon. */
   slotSeconds: number;
-  /** The median time from one node being well to the cordon that takes its place. */
+  /** The median time from one node being healthy to the cordon that takes its place. */
   handOverMs: number;
   evictions: number;
 }
@@ -21,7 +21,7 @@ export async function time(cluster: BenchCluster, slots: number, roll: () => Pro
   const cordonsMs: number[] = [];
   const uncordonsMs: number[] = [];
   let evictions = 0;
-  /** A node is well once both its kubelet and its daemon have reported the new boot. */
+  /** A node is healthy once both its kubelet and its daemon have reported the new boot. */
   const healthyAtMs = new Map<string, number>();
   const nodes = new Informer(kube, {
     path: paths.nodes(),

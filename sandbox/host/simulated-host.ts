@@ -119,7 +119,7 @@ export class SimulatedHost {
     const { daemon, killed } = this.process ?? {};
     this.process = undefined;
     killed?.abort();
-    // It fails if it tries to tidy up, since it can no longer reach the host.
+    // `stop` rejects if it has to run a command, because a killed daemon can no longer reach the host.
     await daemon?.stop().catch(() => undefined);
   }
 

@@ -18,7 +18,7 @@ import {
 export interface History {
   changes: readonly RecordedChange[];
   notes: readonly TimedNote[];
-  /** Sightings up to this version set the fixture, and are not judged. */
+  /** Changes up to this version are the fixture, and are not checked. */
   startVersion: number;
 }
 
@@ -211,7 +211,7 @@ class Replay {
     this.review(tracked, now);
   }
 
-  /** Draws the consequences of any change to a node, its BootcNode or its pods. */
+  /** Updates a node's state and checks the rules after any change to it, its BootcNode or its pods. */
   private review(tracked: TrackedNode, now: Revision): void {
     const { state, result } = this;
     const { name } = tracked.node;

@@ -10,19 +10,19 @@ export interface Reboot {
   desired: string;
   bootIdBefore?: string;
   daemonSets: string[];
-  /** Those of them whose pod has ended, as in a graceful shutdown. Having no pod does not excuse these. */
+  /** Those whose pod has ended, as in a graceful shutdown. Each must have a Ready pod again. */
   endedDaemonSets: Set<string>;
   /** The boot in which the daemon said that it was rebooting. */
   announcedIn?: string;
   /** The daemon has answered the revocation, and did not reboot. */
   isCancelled?: boolean;
-  /** The target has changed since, so the node may be well on any image. */
+  /** The target has changed since, so the node may count as healthy on any image. */
   isSuperseded?: boolean;
   healthySinceMs?: number;
   longestHealthyMs?: number;
 }
 
-/** One Node object. A replacement under the same name is another machine. */
+/** One Node object. A replacement under the same name is tracked separately. */
 export interface TrackedNode {
   node: NodeFacts;
   reboot?: Reboot;
@@ -125,7 +125,7 @@ export function cameBackOnOldImage(state: ClusterState, tracked: TrackedNode, re
   return host.desired === reboot.desired && !host.runsDesired && !host.rebooting;
 }
 
-/** Why a node that was permitted to reboot is not well, if it is not. */
+/** Why a node that was permitted to reboot is not healthy, if it is not. */
 export function healthProblem(state: ClusterState, tracked: TrackedNode, reboot: Reboot): string | undefined {
   const { node } = tracked;
   const host = state.hostOf(tracked);

@@ -53,7 +53,7 @@ export interface PodFacts {
   toleratesCordon: boolean;
 }
 
-/** A place in the cluster's history. Order comes from `version`; the clock only measures how long things lasted. */
+/** A point in the cluster's history. The resource `version` gives the order, and `atMs` only measures durations. */
 export interface Revision {
   version: number;
   atMs: number;

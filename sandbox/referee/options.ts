@@ -2,9 +2,9 @@ import type { Labels } from '../../model/kube/objects.js';
 import type { LabelSelector } from '../../model/kube/selector.js';
 import type { Revision } from './facts.js';
 
-/** What the pool was promised. */
+/** The pool's settings that the rules are checked against. */
 export interface RefereeOptions {
-  /** Nodes that ever had these labels are the referee's business. */
+  /** The referee checks every node that ever had these labels. */
   nodeSelector: Labels;
   maxUnavailable: number;
   /** By default, NotReady. */
@@ -18,13 +18,13 @@ export interface RefereeOptions {
   secrets?: readonly string[];
   /** Nothing else deletes pods here, so one that leaves a draining node without an eviction is our doing. */
   podsLeaveOnlyByEviction?: boolean;
-  /** A grant cannot be seen from outside. This is the longest that its cordon may take to follow. */
+  /** The longest time from a slot's grant, which the cluster does not show, to the cordon. */
   grantLagMs?: number;
-  /** A write to one object cannot be conditional on another. This is the longest that it may take to follow its check. */
+  /** The longest time from checking one object to writing another, which Kubernetes cannot do atomically. */
   writeLagMs?: number;
 }
 
-/** What the cluster does not show. Note what allows more before doing it, and what allows less once it has taken hold. */
+/** What the cluster does not show. Note a relaxation before making it, and a restriction once it is in effect. */
 export type Note =
   | { kind: 'budget'; maxUnavailable: number }
   /** No permission may be written until `open`. `unknown`: because something cannot be reached. */

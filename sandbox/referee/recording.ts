@@ -64,7 +64,7 @@ class Watcher<Raw extends KubeObject, Facts> {
     await waitFor(() => this.version >= newest && !awaitsDeletion(), CATCH_UP);
   }
 
-  /** A restarted server names the oldest version that it can replay. Going on from there loses nothing since its start. */
+  /** After a 410, lists at the oldest version that the error names, so that no change since a restart is lost. */
   private relist(tooOld: unknown): Promise<void> {
     return this.list(/\((\d+)\)/.exec(messageOf(tooOld))?.[1]).catch(() => this.list());
   }
@@ -84,7 +84,7 @@ class Watcher<Raw extends KubeObject, Facts> {
 /** The history of a cluster's Nodes, BootcNodes and pods. Many referees can share one. */
 export class Recording {
   readonly changes: RecordedChange[] = [];
-  /** What is no newer than this was there already, and nobody saw how it came about. */
+  /** Objects up to this version existed before the recording began. */
   startVersion = 0;
   private readonly stopping = new AbortController();
   private readonly watchers: Pick<Watcher<KubeObject, unknown>, 'list' | 'follow' | 'catchUp'>[];
@@ -111,7 +111,7 @@ export class Recording {
     return { version: Number(metadata.resourceVersion), atMs: Date.now() };
   }
 
-  /** The recording is whole up to the moment that this returns. */
+  /** Returns a revision up to which every change has been recorded. */
   async catchUp(): Promise<Revision> {
     const now = await this.now();
     await Promise.all(this.watchers.map((watcher) => watcher.catchUp()));

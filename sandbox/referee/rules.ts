@@ -13,15 +13,15 @@ import {
 
 export type Breaches = Generator<[rule: number, message: string]>;
 
-/** For terms that name none: enough while the workers and servers stay up. */
+/** These are long enough while the workers and servers stay up. */
 const DEFAULT_LAGS = { grantLagMs: 5_000, writeLagMs: 250 };
 /** Events reach the referee a little late, and not all equally late. */
 const CLOCK_SLACK_MS = 500;
 
-/** Set before a node is taken out, and ours all the same. */
+/** We set this label before a node is taken out, so it must not be counted as someone else's. */
 const OUR_LABEL = 'bootc.dev/managed';
 export const OPERATOR_SLOT = 'bootc.dev/in-reboot-slot';
-/** Other programs' interfaces, which are not memory of ours. */
+/** Annotations that other programs read. They hold no state of ours, so rule 8 allows them. */
 const INTERFACE_ANNOTATIONS = [
   'cluster-autoscaler.kubernetes.io/scale-down-disabled',
   'karpenter.sh/do-not-disrupt',
@@ -38,7 +38,7 @@ export function hasTakenEffect({ options }: ClusterState, change: Revision, now:
   return now.atMs - change.atMs > (options.grantLagMs ?? DEFAULT_LAGS.grantLagMs);
 }
 
-/** Called before the node joins `world.out`. */
+/** Called before the node joins `state.out`. */
 export function* checkTakeOut(state: ClusterState, tracked: TrackedNode, now: Revision): Breaches {
   const { options, budget } = state;
   const { node } = tracked;

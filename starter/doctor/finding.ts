@@ -7,7 +7,7 @@ export interface CheckResult {
   state: 'ok' | 'warning' | 'failed' | 'skipped';
   message: string;
   fix?: string;
-  /** All that it is about. The message names only a few. */
+  /** Every affected node. The message names only a few. */
   nodes?: string[];
 }
 

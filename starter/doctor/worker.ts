@@ -15,7 +15,7 @@ export async function checkWorker(gateway: Gateway): Promise<CheckResult[]> {
   if (pollers.length === 0) return [failed(`No worker is polling the task queue ${TASK_QUEUE}.`, FIX)];
   const polling = `${plural(pollers.length, 'worker')} polled in the last two minutes`;
 
-  // An answer is the only proof that one of them is still alive.
+  // A listed worker may have died since, so an open rollout is queried to prove that one is alive.
   const open = (await latestRollouts(gateway)).find(({ state }) => state === 'Running');
   if (!open) return [ok(`${polling}.`)];
   try {
