@@ -13,12 +13,7 @@ export type NodeCleanup = { bootc: BootcNode } & (
   { kind: 'release' | 'withdraw' | 'revoke' | 'untaint' } | { kind: 'refreshSecret'; ref?: SecretRef; hash?: string }
 );
 
-export function idleCleanups(
-  pool: Pool,
-  memory: PoolMemory,
-  membership: Membership,
-  lookup: Lookup | undefined,
-): NodeCleanup[] {
+export function idleCleanups(pool: Pool, memory: PoolMemory, membership: Membership, lookup?: Lookup): NodeCleanup[] {
   // Only a rollout can restore a node that holds a reboot slot of bootc-operator's, so such a node is not released.
   const departed = membership.departed.filter(({ bootc, node }) => !node || !holdsOperatorSlot(bootc));
   const forMembers = membership.members.flatMap(
@@ -28,7 +23,7 @@ export function idleCleanups(
 }
 
 /** An open rollout manages its nodes. Only a failing node's pull Secret is refreshed, as it may be the cause. */
-export function busyCleanups(pool: Pool, { members }: Membership, lookup: Lookup | undefined): NodeCleanup[] {
+export function busyCleanups(pool: Pool, { members }: Membership, lookup?: Lookup): NodeCleanup[] {
   const failing = members.filter(({ node, bootc }) => bootc && degradation(bootc) && !hasLeftovers(node, bootc));
   return failing.flatMap((member) => refresh(member, pool, lookup) ?? []);
 }
@@ -55,7 +50,7 @@ function untaint({ node, bootc }: Machine, { approvedImages }: PoolMemory): Node
   return bootc && image && isWellButTainted(node, bootc) && runs(bootc, image) ? { kind: 'untaint', bootc } : undefined;
 }
 
-function refresh({ bootc }: Machine, { spec }: Pool, lookup: Lookup | undefined): NodeCleanup | undefined {
+function refresh({ bootc }: Machine, { spec }: Pool, lookup?: Lookup): NodeCleanup | undefined {
   const ref = spec.pullSecretRef;
   const hash = lookup?.secretHash;
   if (!bootc || (ref && hash === undefined)) return undefined;

@@ -43,11 +43,8 @@ export function decide(snapshot: Snapshot): Decision {
   if (valid) noteLookup(memory, snapshot, valid);
 
   // While Temporal cannot be read, a rollout may be open, so no action is taken.
-  const {
-    actions,
-    hasWork = false,
-    rolledBack = [],
-  } = 'problem' in temporal ? { actions: [] } : plan(inputs, temporal);
+  const planned: ActionPlan = 'problem' in temporal ? { actions: [] } : plan(inputs, temporal);
+  const { actions, hasWork = false, rolledBack = [] } = planned;
   const status = statusOf({ ...inputs, open: 'open' in temporal ? temporal.open : undefined, hasWork });
   return { status, actions, events: eventsFor(resource.status, status, rolledBack) };
 }
@@ -89,19 +86,16 @@ function planIdle(inputs: PlanInputs, facts: Facts): ActionPlan {
   const desired = nextRollout(facts);
   const isHeld = facts.heldBy.length > 0 && !isUrgent(facts);
   const cleanups = idleCleanups(facts.pool, memory, membership, snapshot.lookup);
-  return {
-    actions: [...cleanups, ...submit(inputs, 'start', isHeld ? undefined : desired)],
-    hasWork: desired !== undefined,
-  };
+  const start = submit(inputs, 'start', isHeld ? undefined : desired);
+  return { actions: [...cleanups, ...start], hasWork: desired !== undefined };
 }
 
 function planOpen(inputs: PlanInputs, facts: Facts, open: OpenRollout): ActionPlan {
   const { snapshot, memory, membership } = inputs;
   const desired = nextUpdate(facts, open);
   const pause = memory.refusal ? pauseBySignal(inputs, open) : [];
-  return {
-    actions: [...pause, ...submit(inputs, 'update', desired), ...busyCleanups(facts.pool, membership, snapshot.lookup)],
-  };
+  const update = submit(inputs, 'update', desired);
+  return { actions: [...pause, ...update, ...busyCleanups(facts.pool, membership, snapshot.lookup)] };
 }
 
 /** A spec that is invalid or refused cannot be sent as an update, so its `paused` is sent as a signal. */
@@ -111,11 +105,8 @@ function pauseBySignal({ snapshot }: PlanInputs, { owner, pool, status }: OpenRo
 }
 
 /** After the workflow has refused a spec, it is not sent again before `refusal.retryAt`. */
-function submit(
-  { snapshot, valid, memory }: PlanInputs,
-  kind: 'start' | 'update',
-  desired: DesiredRollout | undefined,
-): Action[] {
+function submit(inputs: PlanInputs, kind: 'start' | 'update', desired: DesiredRollout | undefined): Action[] {
+  const { snapshot, valid, memory } = inputs;
   if (!desired) delete memory.refusal;
   if (!desired || (memory.refusal && snapshot.nowMs < Date.parse(memory.refusal.retryAt))) return [];
   const id = desired.pool.spec.reboot?.id;
@@ -139,9 +130,8 @@ function eventsFor(
 ): KubeEvent[] {
   const events: KubeEvent[] = [];
   const { reason = 'Healthy', message = '' } = findCondition(now.conditions, 'Degraded') ?? {};
-  const hasChanged = reason !== findCondition(before?.conditions, 'Degraded')?.reason;
-  if (hasChanged && reason !== 'Healthy' && reason !== 'RolloutHalted')
-    events.push({ type: 'Warning', reason, message });
+  const isNew = reason !== findCondition(before?.conditions, 'Degraded')?.reason;
+  if (isNew && reason !== 'Healthy' && reason !== 'RolloutHalted') events.push({ type: 'Warning', reason, message });
   if (rolledBack.length > 0) {
     const names = listSome(rolledBack.map(({ name }) => name));
     events.push({ type: 'Warning', reason: 'RolledBackByHand', message: `Left alone until retried: ${names}.` });

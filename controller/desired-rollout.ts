@@ -35,14 +35,12 @@ interface Work {
 }
 
 function workOf(facts: Facts): Work | undefined {
-  const { memory, pool } = facts;
+  const { memory, pool, membership } = facts;
   const target = targetIn(memory, facts);
   if (!target || memory.abortedGeneration !== undefined) return undefined;
   const image = isRejected(memory, target) ? memory.approvedImages?.[0] : target;
   if (!image) return undefined;
-  const behind = facts.membership.members.filter(
-    (member) => isBehind(member, pool, image) && !isSkipped(memory, member),
-  );
+  const behind = membership.members.filter((member) => isBehind(member, pool, image) && !isSkipped(memory, member));
   // After a rollback, only a node that joins is a reason to disturb the pool.
   const newMembers = behind.filter((member) => !member.bootc || awaitsStartup(member, pool));
   return { image, behind: image === target ? behind : newMembers };

@@ -48,23 +48,18 @@ function learnArchitectures({ resolved }: PoolMemory, { digest, architectures }:
 }
 
 /** Updates the memory from the closed rollouts and the open one, whoever started them. */
-export function noteRollouts(
-  memory: PoolMemory,
-  snapshot: Snapshot,
-  temporal: TemporalView,
-  membership: Membership,
-): void {
+export function noteRollouts(memory: PoolMemory, snapshot: Snapshot, view: TemporalView, membership: Membership): void {
   const { generation } = snapshot.resource.metadata;
   // A new resource ignores the rollouts that ran under its name before it was created.
-  memory.seenUntil ??= temporal.lastEventAt ?? timestamp(0);
-  for (const closed of temporal.closedRollouts) {
+  memory.seenUntil ??= view.lastEventAt ?? timestamp(0);
+  for (const closed of view.closedRollouts) {
     noteClosed(memory, closed, snapshot, membership);
     memory.seenUntil = closed.finishedAt;
   }
   if (snapshot.refusal) refuse(memory, snapshot.refusal, snapshot);
   if (memory.generation !== generation) delete memory.refusal;
   if (memory.abortedGeneration !== generation) delete memory.abortedGeneration;
-  if (temporal.open) noteOpen(memory, temporal.open, membership);
+  if (view.open) noteOpen(memory, view.open, membership);
 }
 
 /** Recorded while the rollout is open, because one that is terminated or lost with Temporal leaves no summary. */
@@ -143,9 +138,7 @@ export function noteNodes(memory: PoolMemory, valid: ValidPool, { members }: Mem
   const uids = new Set(members.map(({ node }) => node.uid));
   memory.skippedNodes = memory.skippedNodes?.filter(({ uid }) => uids.has(uid));
   const drifted = members.filter((member) => hasDrifted(member, memory));
-  const rolledBack = memory.nodesAtRest
-    ? drifted.filter((member) => hasRolledBack(member) && !isSkipped(memory, member))
-    : [];
+  const rolledBack = drifted.filter((each) => memory.nodesAtRest && hasRolledBack(each) && !isSkipped(memory, each));
   for (const member of rolledBack) skip(memory, member);
   if (drifted.length === 0) memory.nodesAtRest = true;
 

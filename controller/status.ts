@@ -3,16 +3,7 @@ import { conditionMaker } from '../model/kube/objects.js';
 import type { PoolMemory, PoolResourceStatus } from '../model/api/pool-status.js';
 import { describeNextImage, timestamp } from '../model/status/status.js';
 import { listSome, plural } from '../model/text/text.js';
-import {
-  allRun,
-  isMarked,
-  NODE_STATES,
-  ownedBy,
-  stateOf,
-  type Membership,
-  type OwnedNode,
-  type NodeState,
-} from './membership.js';
+import { allRun, isMarked, NODE_STATES, ownedBy, stateOf, type Membership, type NodeState } from './membership.js';
 import { isTag, type ValidPool } from './dependencies.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
 import { asJson } from './desired-rollout.js';
@@ -44,9 +35,8 @@ export function statusOf(inputs: StatusInputs): PoolResourceStatus {
   const { metadata, status: before = {} } = snapshot.resource;
   const target = targetIn(memory, valid);
   const byState = groupByState(membership, target);
-  const deployed = [target, ...(memory.approvedImages ?? [])].find(
-    (image) => image && allRun(membership.members, image),
-  );
+  const images = [target, ...(memory.approvedImages ?? [])];
+  const deployed = images.find((image) => image && allRun(membership.members, image));
   const deployedDigest = deployed?.digest ?? before.deployedDigest;
   return asJson({
     observedGeneration: metadata.generation,
@@ -130,8 +120,8 @@ function problemOf(inputs: StatusInputs, byState: NodesByState): ConditionText |
 }
 
 /** Names the nodes that cannot be released, unless an open rollout may still restore them. */
-function describeMarked({ snapshot, open }: StatusInputs, departed: readonly OwnedNode[]): string | undefined {
-  const names = departed.filter(isMarked).map(({ bootc }) => bootc.metadata.name);
+function describeMarked({ snapshot, open }: StatusInputs, nodes: Membership['departed']): string | undefined {
+  const names = nodes.filter(isMarked).map(({ bootc }) => bootc.metadata.name);
   if (open || 'problem' in snapshot.temporal || names.length === 0) return undefined;
   const release = `bootc-rollout release ${snapshot.resource.metadata.name} --node ${names.length === 1 ? names[0] : 'NODE'}`;
   return `Left cordoned or marked by a rollout: ${listSome(names.sort(), 10)}. Delete each, or repair it and run: ${release}`;
@@ -154,11 +144,8 @@ function readinessOf(inputs: StatusInputs, byState: NodesByState, problem: Condi
   return { kind: 'moving', reason: inputs.open.isRollback ? 'RollingBack' : 'RolloutInProgress', message };
 }
 
-function idleReadiness(
-  { snapshot, valid, memory, membership, hasWork }: StatusInputs,
-  byState: NodesByState,
-  problem?: ConditionText,
-): Readiness {
+function idleReadiness(inputs: StatusInputs, byState: NodesByState, problem?: ConditionText): Readiness {
+  const { snapshot, valid, memory, membership, hasWork } = inputs;
   const retry = `bootc-rollout retry ${snapshot.resource.metadata.name}`;
   const target = targetIn(memory, valid);
   if (memory.abortedGeneration !== undefined) {

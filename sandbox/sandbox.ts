@@ -51,8 +51,9 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const folder = await temporaryFolder(join(tmpdir(), 'bootc-rollout-sandbox-'));
   const temporal = await prepareTemporal(programs.temporal, folder.path, options);
   const cluster = await prepareControlPlane(programs, folder.path, options);
-  const { kubeconfig, kube, apiServer } = cluster;
-  const servers = [temporal.server, cluster.scheduler, cluster.controllerManager, apiServer, cluster.etcd];
+  const { etcd, ...controlPlane } = cluster;
+  const { kubeconfig, kube, apiServer, controllerManager, scheduler } = controlPlane;
+  const servers = [temporal.server, scheduler, controllerManager, apiServer, etcd];
   const stop = async (): Promise<void> => {
     kube.close();
     await Promise.all(servers.map((server) => server.kill()));
@@ -69,19 +70,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   }
   const { address: temporalAddress, uiUrl } = temporal;
   const env = sandboxEnv({ kubeconfig, temporalAddress });
-  return {
-    dir: folder.path,
-    kubeconfig,
-    kube,
-    temporalAddress,
-    uiUrl,
-    env,
-    temporal: temporal.server,
-    apiServer,
-    controllerManager: cluster.controllerManager,
-    scheduler: cluster.scheduler,
-    stop,
-  };
+  return { ...controlPlane, dir: folder.path, temporalAddress, uiUrl, env, temporal: temporal.server, stop };
 }
 
 export function sandboxEnv(addresses: { kubeconfig: string; temporalAddress: string }): EnvOverrides {

@@ -20,8 +20,7 @@ import type {
   RolloutSummary,
 } from '../model/status/status.js';
 import { clip } from '../model/text/text.js';
-import { memberQuery, specQuery, storyQuery, updateSpecUpdate } from '../workflows/messages.js';
-import type { PoolRollout } from '../workflows/messages.js';
+import { memberQuery, specQuery, storyQuery, updateSpecUpdate, type PoolRollout } from '../workflows/messages.js';
 import { hasCode, innermostMessage, isOutage, RolloutError } from './errors.js';
 import { Gateway } from './gateway.js';
 import { overviewOf, type PoolOverview } from './overview.js';

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { paths } from '../../adapters/kube/paths.js';
 import type { RawNode } from '../../adapters/kube/views.js';
-import type { KubeObject } from '../../model/kube/objects.js';
 import { nodeWorkflowId } from '../../model/api/names.js';
 import type { SimulatedNode } from '../../sandbox/fleet.js';
 import { waitFor } from '../../sandbox/wait.js';
@@ -115,7 +114,7 @@ const NODE_FAULTS: Record<string, PoolFault> = {
   ),
   'annotations wiped': async ({ pool, node, record }) => {
     const { env } = pool;
-    const found = await env.retry(() => env.kube.find<KubeObject>(paths.nodes(node)));
+    const found = await env.retry(() => env.kube.find<RawNode>(paths.nodes(node)));
     if (found?.metadata.annotations && (await pool.patchNode(node, { metadata: { annotations: null } }))) record(node);
   },
   'BootcNode deleted': async ({ pool, node, record }) => {

@@ -1,5 +1,4 @@
 import { paths } from '../../adapters/kube/paths.js';
-import type { KubeObject } from '../../model/kube/objects.js';
 import { nodeNames, type SimulatedNode } from '../../sandbox/fleet.js';
 import { poolManifest } from '../../sandbox/manifest.js';
 import { Referee } from '../../sandbox/referee/referee.js';
@@ -134,7 +133,7 @@ export class ChaosPool {
   patchNode(name: string, patch: object): Promise<boolean> {
     const { kube } = this.env;
     return this.env.retry(async () => {
-      if (!(await kube.find<KubeObject>(paths.nodes(name)))) return false;
+      if (!(await kube.find(paths.nodes(name)))) return false;
       await kube.patch(paths.nodes(name), patch, { fieldManager: 'admin' });
       return true;
     });

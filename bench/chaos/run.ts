@@ -4,9 +4,8 @@ import { ChaosPool } from './pool.js';
 import { replayAll } from './replay.js';
 import { scheduleOf } from './fault-injector.js';
 import { SeedRun, type SeedResult } from './seed.js';
-import { injectShared, type FaultSequence } from './shared-faults.js';
+import { injectShared, sharedFaultsOf, type FaultSequence } from './shared-faults.js';
 import { measureTakeover } from './takeover.js';
-import { sharedFaultsOf } from './shared-schedule.js';
 
 /** A seed's wave, and so its draw of shared faults, is fixed. How many it meets, and when, depends on the other seeds. */
 const WAVE_SIZE = 40;

@@ -2,7 +2,7 @@ import type { ObjectChange, HostFacts, Revision, NodeFacts, PodFacts, RecordedCh
 import * as rules from './rules.js';
 import type { EndState, RefereeOptions, TimedNote, Violation } from './options.js';
 import {
-  healthProblem,
+  healthIssue,
   cameBackOnOldImage,
   hasBooted,
   hasLabels,
@@ -13,7 +13,7 @@ import {
   type TrackedNode,
   type TrackedPod,
   type Reboot,
-} from './cluster-state.js';
+} from './state.js';
 
 export interface History {
   changes: readonly RecordedChange[];
@@ -31,11 +31,8 @@ export interface SafetyReport {
 }
 
 /** Replays a history in the API server's order. A note comes after the write that has its version. */
-export function checkHistory(
-  { changes, notes, startVersion }: History,
-  options: RefereeOptions,
-  endState: EndState = {},
-): SafetyReport {
+export function checkHistory(history: History, options: RefereeOptions, endState: EndState = {}): SafetyReport {
+  const { changes, notes, startVersion } = history;
   const members = new Set<string | undefined>();
   for (const { kind, facts } of changes) {
     if (kind === 'node' && hasLabels(facts.labels, options.nodeSelector)) members.add(facts.name);
@@ -239,7 +236,7 @@ class Replay {
     if (reboot.isCancelled) return;
     if (hasBooted(tracked, reboot) && !reboot.isSuperseded) tracked.rebootedFor = reboot.desired;
     if (cameBackOnOldImage(state, tracked, reboot)) this.fail(tracked.node, now);
-    if (healthProblem(state, tracked, reboot) === undefined) {
+    if (healthIssue(state, tracked, reboot) === undefined) {
       reboot.healthySinceMs ??= now.atMs;
       state.failures.delete(tracked.node.uid);
     } else if (reboot.healthySinceMs !== undefined) {

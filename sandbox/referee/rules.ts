@@ -1,13 +1,6 @@
 import type { HostFacts, Revision, NodeFacts, PodFacts } from './facts.js';
 import type { EndState } from './options.js';
-import {
-  healthProblem,
-  hasBooted,
-  isEvictable,
-  type TrackedNode,
-  type TrackedPod,
-  type ClusterState,
-} from './cluster-state.js';
+import { healthIssue, hasBooted, isEvictable, type TrackedNode, type TrackedPod, type ClusterState } from './state.js';
 
 /** The safety rules. Each function looks at one kind of act, and yields the rules that it breaks. */
 
@@ -114,7 +107,7 @@ export function* checkReturn(state: ClusterState, tracked: TrackedNode, now: Rev
     if (healthyMs + CLOCK_SLACK_MS < minReadySeconds * 1000)
       yield [4, `Back in service after only ${healthyMs} ms well.`];
   } else if (hasBooted(tracked, reboot) || state.hostOf(tracked)?.runsDesired) {
-    yield [4, `Back in service although ${healthProblem(state, tracked, reboot)}.`];
+    yield [4, `Back in service although ${healthIssue(state, tracked, reboot)}.`];
   } else {
     yield [3, 'Back in service before a boot was seen or the daemon answered the revocation.'];
   }

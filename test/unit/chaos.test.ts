@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
 import { CALL_FAULTS } from '../../bench/chaos/pool-faults.js';
 import { scheduleOf, POOL_FAULT_NAMES } from '../../bench/chaos/fault-injector.js';
-import { SHARED_FAULT_NAMES } from '../../bench/chaos/shared-faults.js';
-import { sharedFaultsOf } from '../../bench/chaos/shared-schedule.js';
+import { SHARED_FAULT_NAMES, sharedFaultsOf } from '../../bench/chaos/shared-faults.js';
 
 const schedules = Array.from({ length: 200 }, (_, index) => scheduleOf(index + 1));
 

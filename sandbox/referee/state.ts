@@ -126,7 +126,7 @@ export function cameBackOnOldImage(state: ClusterState, tracked: TrackedNode, re
 }
 
 /** Why a node that was permitted to reboot is not healthy, if it is not. */
-export function healthProblem(state: ClusterState, tracked: TrackedNode, reboot: Reboot): string | undefined {
+export function healthIssue(state: ClusterState, tracked: TrackedNode, reboot: Reboot): string | undefined {
   const { node } = tracked;
   const host = state.hostOf(tracked);
   if (!host?.hasReported || host.rebooting) return 'its daemon has not reported back';
