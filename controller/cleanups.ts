@@ -38,13 +38,13 @@ export function releases(departed: readonly OwnedNode[]): NodeCleanup[] {
 function disarm(member: Machine, memory: PoolMemory): NodeCleanup | undefined {
   const { node, bootc } = member;
   if (!bootc || hasLeftovers(node, bootc)) return undefined;
-  // bootc-operator leaves `Booted` standing, which would reboot the node if someone rolled it back by hand.
+  // bootc-operator leaves `Booted` in the spec, which would reboot the node if someone rolled it back by hand.
   if (bootc.spec.desiredImageState === 'Booted') return { kind: 'revoke', bootc };
   const isArmed = !isAtRest(bootc) && bootedImage(bootc) !== undefined;
   return isArmed && isSkipped(memory, member) ? { kind: 'withdraw', bootc } : undefined;
 }
 
-/** Lifts the startup taint from a node that became healthy after its rollout, or that bootc-operator updated. */
+/** Lifts bootc-operator's taint from a node that became healthy after its rollout, or that the operator updated. */
 function untaint({ node, bootc }: Machine, { approvedImages }: PoolMemory): NodeCleanup | undefined {
   const image = approvedImages?.[0];
   return bootc && image && isWellButTainted(node, bootc) && runs(bootc, image) ? { kind: 'untaint', bootc } : undefined;
