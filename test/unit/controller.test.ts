@@ -3,7 +3,7 @@ import { viewNode } from '../../adapters/kube/views.js';
 import { renderStatus } from '../../cli/render/status.js';
 import { poolDetails } from '../../model/status/details.js';
 import { conditionMaker } from '../../model/kube/objects.js';
-import { beginRound, newLedger } from '../../model/pool/state.js';
+import { beginRound, newPoolState } from '../../model/pool/state.js';
 import { applyRequest, applySpec } from '../../model/pool/requests.js';
 import { briefOf, statusOf } from '../../model/status/views.js';
 import { parsePool } from '../../model/api/schema/pool.js';
@@ -363,7 +363,7 @@ test('a condition keeps its transition time until its status changes', () => {
 /** The ledger of a rollout that was started with this order, and ways to steer it. */
 function rolloutOf({ pool, options }) {
   const imageOf = ({ spec }) => resolved(spec.image.ref.at(-1));
-  const ledger = newLedger(pool, { pool: 'workers', id: 'r', clusterUid: 'k' }, options, NOW_MS);
+  const ledger = newPoolState(pool, { pool: 'workers', id: 'r', clusterUid: 'k' }, options, NOW_MS);
   ledger.image = imageOf(pool);
   return {
     ledger,
