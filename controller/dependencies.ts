@@ -6,17 +6,17 @@ import type { PoolResource } from '../starter/pool-resources.js';
 
 type Pools = ReadonlyMap<string, PoolResource>;
 
-/** A pool's valid spec, and where it stands among the others. */
-export interface Placed {
+/** A pool's valid spec, and the state of the pools that it depends on. */
+export interface ValidPool {
   pool: Pool;
   /** The pools before it, directly or not, that are not Ready. */
   heldBy: string[];
-  /** The nearest pool before it with the same tag. We take that pool's digest, so the tag cannot move between us. */
-  leader?: PoolResource;
+  /** The nearest dependency with the same tag. Its digest is used, so both pools get one image if the tag moves. */
+  digestSource?: PoolResource;
 }
 
 /** Validates a resource, its `dependsOn` included. */
-export function place(resource: PoolResource, pools: Pools): Placed | { problem: string } {
+export function validatePool(resource: PoolResource, pools: Pools): ValidPool | { problem: string } {
   const parsed = parsePool(resource);
   if (!parsed.ok) return { problem: describeProblems(parsed.problems) };
   const { pool } = parsed;
@@ -27,9 +27,9 @@ export function place(resource: PoolResource, pools: Pools): Placed | { problem:
   const cycle = ancestors.get(pool.metadata.name)?.path;
   if (cycle) return { problem: `spec.dependsOn: these pools wait for each other: ${cycle.join(', ')}.` };
   const { ref } = pool.spec.image;
-  const leader = isTag(ref) ? [...ancestors.values()].find((each) => each.ref === ref)?.resource : undefined;
+  const digestSource = isTag(ref) ? [...ancestors.values()].find((each) => each.ref === ref)?.resource : undefined;
   const heldBy = [...ancestors].flatMap(([name, each]) => (isReady(each.resource) ? [] : [name]));
-  return { pool, heldBy: heldBy.sort(), leader };
+  return { pool, heldBy: heldBy.sort(), digestSource };
 }
 
 export function isTag(ref: string): boolean {
@@ -43,7 +43,7 @@ interface Ancestor {
   path: string[];
 }
 
-/** Nearest first. A pool in a cycle is among its own. */
+/** Nearest first. A pool in a cycle is its own ancestor. */
 function ancestorsOf({ metadata, spec }: Pool, pools: Pools): Map<string, Ancestor> {
   const found = new Map<string, Ancestor>();
   const queue = spec.dependsOn.map((name) => ({ name, path: [metadata.name] }));
@@ -58,7 +58,7 @@ function ancestorsOf({ metadata, spec }: Pool, pools: Pools): Map<string, Ancest
   return found;
 }
 
-/** A status about an earlier spec says nothing. */
+/** A Ready condition from an earlier generation does not count. */
 function isReady(resource: PoolResource | undefined): boolean {
   const ready = findCondition(resource?.status?.conditions, 'Ready');
   return ready?.status === 'True' && ready.observedGeneration === resource?.metadata.generation;

@@ -139,7 +139,8 @@ export class Simulation implements Environment {
       const failure = this.state.status.waits.find(({ reason }) => reason === 'PlannerFailed');
       if (failure) throw new Error(failure.message);
       this.isPassDue = next.kind === 'again';
-      if (plan) this.script.onPlan?.((this.lastPlan = plan));
+      this.lastPlan = plan;
+      if (plan) this.script.onPlan?.(plan);
       for (const effect of effects) this.perform(effect);
     }
   }

@@ -1,9 +1,9 @@
 import { Daemon } from '../../daemon/daemon.js';
-import type { Host, Log } from '../../daemon/host.js';
+import type { HostApi, Log } from '../../daemon/host.js';
 import type { NodeApi } from '../../daemon/own-node.js';
 import type { BootcNode } from '../../model/api/bootc-node.js';
 import { MemoryFiles } from './files.js';
-import { Machine, type Faults, type MachineOptions } from './machine.js';
+import { SimulatedMachine, type Faults, type MachineOptions } from './machine.js';
 import { runOn } from './programs.js';
 
 export interface SimulatedHostOptions extends MachineOptions {
@@ -18,7 +18,7 @@ export interface SimulatedHostOptions extends MachineOptions {
 /** The real daemon on a simulated bootc host, in this process. At rest it holds no timer, file or connection. */
 export class SimulatedHost {
   readonly name: string;
-  readonly machine: Machine;
+  readonly machine: SimulatedMachine;
   private readonly files = new MemoryFiles();
   private delivered?: { node: BootcNode | undefined };
   private withheld?: (BootcNode | undefined)[];
@@ -35,7 +35,7 @@ export class SimulatedHost {
       options.onBoot?.(boot);
       this.launchDaemon();
     };
-    this.machine = new Machine({ ...options, onShutdown, onBoot }, this.files);
+    this.machine = new SimulatedMachine({ ...options, onShutdown, onBoot }, this.files);
   }
 
   get bootId(): string {
@@ -119,12 +119,12 @@ export class SimulatedHost {
     const { daemon, killed } = this.process ?? {};
     this.process = undefined;
     killed?.abort();
-    // It fails if it tries to tidy up, since it can no longer reach the host.
+    // `stop` rejects if it has to run a command, because a killed daemon can no longer reach the host.
     await daemon?.stop().catch(() => undefined);
   }
 
   /** The host as one run of the daemon sees it. Once that is killed, nothing that it still tries has any effect. */
-  private hostUntil(killed: AbortSignal): Host {
+  private hostUntil(killed: AbortSignal): HostApi {
     const { files, machine } = this;
     const ifAlive = async <T>(action: () => T | Promise<T>): Promise<T> => {
       killed.throwIfAborted();

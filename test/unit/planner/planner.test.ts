@@ -108,22 +108,22 @@ describe('staging', () => {
     return starts;
   };
 
-  test('gives the first wave a head start, which a slow drain does not prolong', () => {
-    expect(startsOf({ rollout: { maxUnavailable: 2 } })).toEqual([
+  test('gives the first wave a head start, which a slow drain does not prolong', async () => {
+    expect(await startsOf({ rollout: { maxUnavailable: 2 } })).toEqual([
       { nodes: [1, 2], atMs: 0 },
       { nodes: [3, 4], atMs: 4_000 },
     ]);
   });
 
-  test('goes on as soon as the first wave is rebooting', () => {
-    expect(startsOf({ behaviors: { 'node-1': { stageMs: 500, drainMs: 500 } } })).toEqual([
+  test('goes on as soon as the first wave is rebooting', async () => {
+    expect(await startsOf({ behaviors: { 'node-1': { stageMs: 500, drainMs: 500 } } })).toEqual([
       { nodes: [1], atMs: 0 },
       { nodes: [2, 3, 4], atMs: 1_000 },
     ]);
   });
 
-  test('has nothing to wait for while no slot can be given', () => {
-    expect(startsOf({ rollout: { paused: true } })).toEqual([{ nodes: [1, 2, 3, 4], atMs: 0 }]);
+  test('has nothing to wait for while no slot can be given', async () => {
+    expect(await startsOf({ rollout: { paused: true } })).toEqual([{ nodes: [1, 2, 3, 4], atMs: 0 }]);
   });
 });
 

@@ -1,10 +1,10 @@
 import type { Labels } from '../../model/kube/objects.js';
 import type { LabelSelector } from '../../model/kube/selector.js';
-import type { Moment } from './facts.js';
+import type { Revision } from './facts.js';
 
-/** What the pool was promised. */
-export interface Terms {
-  /** Nodes that ever had these labels are the referee's business. */
+/** The pool's settings that the rules are checked against. */
+export interface RefereeOptions {
+  /** The referee checks every node that ever had these labels. */
   nodeSelector: Labels;
   maxUnavailable: number;
   /** By default, NotReady. */
@@ -18,13 +18,13 @@ export interface Terms {
   secrets?: readonly string[];
   /** Nothing else deletes pods here, so one that leaves a draining node without an eviction is our doing. */
   podsLeaveOnlyByEviction?: boolean;
-  /** A grant cannot be seen from outside. This is the longest that its cordon may take to follow. */
+  /** The longest time from a slot's grant, which the cluster does not show, to the cordon. */
   grantLagMs?: number;
-  /** A write to one object cannot be conditional on another. This is the longest that it may take to follow its check. */
+  /** The longest time from checking one object to writing another, which Kubernetes cannot do atomically. */
   writeLagMs?: number;
 }
 
-/** What the cluster does not show. Note what allows more before doing it, and what allows less once it has taken hold. */
+/** What the cluster does not show. Note a relaxation before making it, and a restriction once it is in effect. */
 export type Note =
   | { kind: 'budget'; maxUnavailable: number }
   /** No permission may be written until `open`. `unknown`: because something cannot be reached. */
@@ -36,7 +36,7 @@ export type Note =
   | { kind: 'retarget'; rollback?: boolean; newImage?: boolean }
   | { kind: 'text'; source: string; text: string };
 
-export type TimedNote = Note & Moment;
+export type TimedNote = Note & Revision;
 
 export interface Violation {
   /** The number of the safety rule. */
@@ -45,7 +45,7 @@ export interface Violation {
   message: string;
 }
 
-export interface Ending {
+export interface EndState {
   /** The rollout is over, so nothing of ours may be left. */
   ended?: boolean;
   /** The nodes that its summary says it left cordoned. */

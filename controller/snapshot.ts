@@ -5,15 +5,15 @@ import { HALT_REASONS, type Attribution, type RolloutStatus, type RolloutSummary
 import type { PoolResource } from '../starter/pool-resources.js';
 
 /** Everything that the controller knows when it decides about one pool. */
-export interface Situation {
+export interface Snapshot {
   resource: PoolResource;
   /** Every BootcNodePool of the cluster, by name. */
   pools: ReadonlyMap<string, PoolResource>;
   cluster: ClusterView;
   temporal: TemporalView | { problem: string };
-  /** Only in the pass that made it. An older one could undo what another replica has learnt since. */
+  /** Set only in the pass that did the lookup, because an old result could overwrite another replica's newer one. */
   lookup?: Lookup;
-  /** The workflow's words, if it turned down the last update. */
+  /** The workflow's message, if it refused the last update. */
   refusal?: string;
   nowMs: number;
   tagIntervalMs: number;
@@ -22,7 +22,7 @@ export interface Situation {
 export interface TemporalView {
   open?: OpenRollout;
   /** The rollouts that have ended since `memory.seenUntil`, oldest first. */
-  endings: Ending[];
+  closedRollouts: ClosedRollout[];
   /** When the latest rollout ended or, if it is open, began. */
   lastEventAt?: string;
 }
@@ -32,7 +32,7 @@ export interface OpenRollout extends RolloutBrief {
 }
 
 /** A terminated rollout has no `brief` if its history cannot be replayed. */
-export type Ending = { finishedAt: string; brief?: RolloutBrief } & (
+export type ClosedRollout = { finishedAt: string; brief?: RolloutBrief } & (
   | { kind: 'finished'; summary: RolloutSummary; pause?: Attribution }
   | { kind: 'refused'; message: string }
   | { kind: 'terminated' }
@@ -54,7 +54,7 @@ export function isAborting({ status }: OpenRollout): boolean {
   return status.waits.some(({ reason }) => reason === 'Aborting');
 }
 
-/** The phase alone does not tell, as a pause hides a halt. */
+/** The waits are checked too, because a rollout that is both paused and halted has the phase Paused. */
 export function isHalted({ status }: OpenRollout): boolean {
   return status.phase === 'Halted' || status.waits.some(({ reason }) => HALT_REASONS.some((halt) => halt === reason));
 }
