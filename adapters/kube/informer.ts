@@ -25,7 +25,7 @@ interface Barrier {
   reject: (error: unknown) => void;
 }
 
-export function keyOf(namespace: string | undefined, name: string): string {
+function keyOf(namespace: string | undefined, name: string): string {
   return namespace ? `${namespace}/${name}` : name;
 }
 
