@@ -1,4 +1,4 @@
-import { stripVTControlCharacters } from 'node:util';
+import stringWidth from 'string-width';
 import { json, plain } from '../model/text/plain.js';
 import type { View } from './render/layout.js';
 
@@ -25,7 +25,10 @@ export function say(text: string): void {
   console.log(plain(text));
 }
 
-/** The bottom lines of a terminal, drawn over and over. What is above them stays. */
+/**
+ * Redraws the bottom lines of a terminal. log-update is not used, because it drops the top of a tall screen, which
+ * holds the rollout's phase, and breaks the long commands that people paste.
+ */
 export class LiveArea {
   private rowsDrawn = 0;
 
@@ -37,7 +40,7 @@ export class LiveArea {
     const room = (this.stream.rows || Infinity) - 1;
     let [shown, rows] = ['', 0];
     for (const line of text.split('\n')) {
-      const height = Math.max(1, Math.ceil(stripVTControlCharacters(line).length / columns));
+      const height = Math.max(1, Math.ceil(stringWidth(line) / columns));
       if (rows + height > room) break;
       [shown, rows] = [`${shown}${line}\n`, rows + height];
     }

@@ -1,5 +1,8 @@
+import cliTruncate from 'cli-truncate';
+import prettyMs from 'pretty-ms';
+import stringWidth from 'string-width';
+import wrapAnsi from 'wrap-ansi';
 import { plain } from '../../model/text/plain.js';
-import { clip } from '../../model/text/text.js';
 
 /** Everything that rendering may know of the terminal and the clock. */
 export interface View {
@@ -42,9 +45,8 @@ function toneOf(state: string): Tone | undefined {
 
 /** Breaks between words, and inside a word only when it is longer than a line. */
 export function wrap(text: string, indent: number, view: View): string[] {
-  const width = Math.max(1, view.columns - indent);
-  const lines = plain(text).match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{${width}}`, 'gu')) ?? [];
-  return lines.map((line) => ' '.repeat(indent) + line.trimEnd());
+  const lines = wrapAnsi(plain(text), Math.max(1, view.columns - indent), { hard: true }).split('\n');
+  return lines.filter(Boolean).map((line) => ' '.repeat(indent) + line);
 }
 
 /** `Label     text`, or nothing when there is no text. */
@@ -60,19 +62,20 @@ export function title(name: string, state: string, view: View): string[] {
   return (name + GAP + state).length > view.columns ? [...names, painted] : [names.join('') + GAP + painted];
 }
 
-/** One line for each row, the heading first. The last column gives way to a narrow terminal, and then the first. */
+/** One line for each row, the heading first. A narrow terminal cuts the last column, and then the first. */
 export function table(rows: readonly (readonly string[])[], view: View): string[] {
   const cells = rows.map((row) => row.map(plain));
   const widths = fitted(
-    (cells[0] ?? []).map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0))),
+    (cells[0] ?? []).map((_, column) => Math.max(...cells.map((row) => stringWidth(row[column] ?? '')))),
     view,
   );
   return cells.map((row, index) => {
     const shown = row.map((cell, column) => {
       const width = widths[column] ?? 0;
-      if (column === row.length - 1) return clip(cell, width);
-      const text = clipMiddle(cell, width);
-      return paint(text, toneOf(text), view) + ' '.repeat(width - text.length);
+      if (column === row.length - 1) return cliTruncate(cell, width);
+      // Some clouds number their nodes at the start of the name, and others at the end.
+      const text = cliTruncate(cell, width, { position: 'middle' });
+      return paint(text, toneOf(text), view) + ' '.repeat(width - stringWidth(text));
     });
     return paint(shown.join(GAP).trimEnd(), index === 0 ? 'faint' : undefined, view);
   });
@@ -85,13 +88,6 @@ function fitted([first = 0, ...rest]: readonly number[], view: View): number[] {
   return [Math.min(first, Math.max(room - lastWidth, NARROWEST.first)), ...middle, lastWidth];
 }
 
-/** Some clouds number their nodes at the start of the name, and others at the end. */
-function clipMiddle(text: string, maxLength: number): string {
-  if (text.length <= maxLength) return text;
-  const tailLength = Math.floor(maxLength / 2);
-  return clip(text, maxLength - tailLength) + text.slice(-tailLength);
-}
-
 /** Joins the blocks that have lines, with an empty line between them. */
 export function paragraphs(...blocks: (readonly string[])[]): string {
   return blocks
@@ -100,15 +96,11 @@ export function paragraphs(...blocks: (readonly string[])[]): string {
     .join('\n\n');
 }
 
-/** The two largest units: `45s`, `3m20s`, `2h5m`, `3d4h`. */
+/** The largest unit and the one below it: `45s`, `3m20s`, `2h5m`, `3d4h`. */
 export function duration(ms: number): string {
-  const seconds = Math.max(0, Math.round(ms / 1000));
-  const pair = (large: number, unit: string, small: number, smallUnit: string): string =>
-    `${Math.floor(large)}${unit}${small >= 1 ? `${Math.floor(small)}${smallUnit}` : ''}`;
-  if (seconds < 60) return `${seconds}s`;
-  if (seconds < 3600) return pair(seconds / 60, 'm', seconds % 60, 's');
-  if (seconds < 86_400) return pair(seconds / 3600, 'h', (seconds / 60) % 60, 'm');
-  return pair(seconds / 86_400, 'd', (seconds / 3600) % 24, 'h');
+  const seconds = Math.round(ms / 1000);
+  const step = seconds < 3600 ? 1 : seconds < 86_400 ? 60 : 3600;
+  return seconds > 0 ? prettyMs((seconds - (seconds % step)) * 1000, { hideYear: true }).replace(' ', '') : '0s';
 }
 
 export function age(since: string, view: View): string {

@@ -9,6 +9,7 @@ test.each([
   ['.5s', 500],
   ['1m5ms', 60_005],
   ['2000µs', 2],
+  ['2000μs', 2],
 ])('%s is %i ms', (text, ms) => expect(parseDurationMs(text)).toBe(ms));
 
 test.each(['', '5', '1d', 'h', '.s', '-1h', '1h 30m', '1H', '1e3s', `${'9'.repeat(400)}h`])('%j is refused', (text) =>
