@@ -1,7 +1,7 @@
 import { rootCertificates } from 'node:tls';
+import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
 import { Agent, EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
 import { MIB } from '../model/api/limits.js';
-import { readAtMost } from './streams.js';
 
 export interface ProxySettings {
   httpProxy: string;
@@ -71,7 +71,9 @@ export async function send(call: HttpCall): Promise<HttpReply> {
     return await exchange(call, dispatcher);
   } catch (error) {
     call.signal?.throwIfAborted();
-    throw timedOut ? new HttpError(`no complete answer in ${call.timeoutMs / 1000} s`, 'timeout') : explain(error);
+    throw timedOut
+      ? new HttpError(`no complete answer in ${call.timeoutMs / 1000} s`, 'timeout')
+      : explain(error, call);
   } finally {
     clearTimeout(timer);
     call.signal?.removeEventListener('abort', abort);
@@ -112,7 +114,7 @@ function dispatcherFor({ url, proxy, ca, skipTlsVerify }: HttpCall): Dispatcher 
 }
 
 async function exchange(call: HttpCall, dispatcher: Dispatcher): Promise<HttpReply> {
-  const { url, method, body, maxReplyBytes } = call;
+  const { url, method, body, maxReplyBytes: maxBuffer } = call;
   const headers = { 'user-agent': 'bootc-rollout', ...call.headers };
   const reply = await request(url, { method, headers, body, dispatcher });
   // A body that is left unread fails when its connection is destroyed.
@@ -120,19 +122,15 @@ async function exchange(call: HttpCall, dispatcher: Dispatcher): Promise<HttpRep
   return {
     status: reply.statusCode,
     header: (name) => reply.headers[name]?.toString(),
-    body: maxReplyBytes === undefined ? Buffer.alloc(0) : await readBody(reply.body, maxReplyBytes),
+    body: maxBuffer === undefined ? Buffer.alloc(0) : await getStreamAsBuffer(reply.body, { maxBuffer }),
   };
 }
 
-async function readBody(stream: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer> {
-  const body = await readAtMost(stream, maxBytes);
-  if (!body) throw new HttpError(`the reply is over the limit of ${maxBytes / MIB} MiB`, 'oversize');
-  return body;
-}
-
-/** By its code alone, because Node's messages name the host. */
-function explain(error: unknown): HttpError {
-  if (error instanceof HttpError) return error;
+/** Uses only the error's code, because Node's messages name the host. */
+function explain(error: unknown, { maxReplyBytes = 0 }: HttpCall): HttpError {
+  if (error instanceof MaxBufferError) {
+    return new HttpError(`the reply is over the limit of ${maxReplyBytes / MIB} MiB`, 'oversize');
+  }
   const { code, name } = error as NodeJS.ErrnoException;
   const cause = code ?? name;
   if (/CERT|UNABLE_TO_VERIFY/.test(cause)) {

@@ -1,4 +1,7 @@
 import { createReadStream } from 'node:fs';
+import { getStreamAsBuffer } from 'get-stream';
+import iconv from 'iconv-lite';
+import { chardet } from 'jschardet';
 import { blankJsonComments } from '../model/api/json-comments.js';
 import { MAX_POOL_FILE_BYTES, MIB } from '../model/api/limits.js';
 import { API_GROUP } from '../model/api/names.js';
@@ -8,10 +11,9 @@ import { describeProblem, linesOf, type Problem } from '../model/api/problems.js
 import { isMapping } from '../model/api/schema/fields.js';
 import { messageOf } from '../model/text/text.js';
 import { parseYamlDocuments, YamlError, type YamlDocument } from '../model/api/yaml-documents.js';
-import { readAtMost } from './streams.js';
 
 /** The message has one line for each problem, as `file:line: field: problem`. */
-export class PoolFileError extends Error {
+class PoolFileError extends Error {
   override readonly name = 'PoolFileError';
 }
 
@@ -19,19 +21,24 @@ const READ_FAILURES: Record<string, string> = {
   ENOENT: 'no such file',
   EISDIR: 'is a folder, not a file',
   EACCES: 'permission denied',
+  MaxBufferError: `is larger than the limit of ${MAX_POOL_FILE_BYTES / MIB} MiB`,
 };
+
+/** A guess among the legacy encodings could silently change a value, so only these are considered. */
+const ENCODINGS = { includeEncodings: ['utf-8', 'utf-16', 'utf-16-le', 'utf-16-be'], noMatchEncoding: 'utf-8' };
 
 /** Every pool in a YAML or JSON file, or in standard input for `-`. One bad pool refuses them all. */
 export async function readPoolFiles(path: string): Promise<Pool[]> {
   const name = path === '-' ? 'standard input' : path;
   let documents: YamlDocument[];
   try {
-    const bytes = await readBytes(path === '-' ? process.stdin : createReadStream(path));
+    const stream = path === '-' ? process.stdin : createReadStream(path);
+    const bytes = await getStreamAsBuffer(stream, { maxBuffer: MAX_POOL_FILE_BYTES });
     documents = parseYamlDocuments(separateJsonDocuments(blankJsonComments(decode(bytes))));
   } catch (error) {
     if (error instanceof YamlError) throw new PoolFileError(`${name}:${error.line}: ${error.message}`);
-    const { code = '' } = error as NodeJS.ErrnoException;
-    throw new PoolFileError(`${name}: ${READ_FAILURES[code] ?? messageOf(error)}`);
+    const { code, name: type } = error as NodeJS.ErrnoException;
+    throw new PoolFileError(`${name}: ${READ_FAILURES[code ?? type] ?? messageOf(error)}`);
   }
   return poolsIn(
     documents.flatMap(itemsOf).filter(({ value }) => value !== null && !isAnotherKind(value)),
@@ -81,24 +88,13 @@ function isAnotherKind(value: unknown): boolean {
   return kind === 'BootcNode' || !apiVersion.startsWith(API_GROUP);
 }
 
-async function readBytes(stream: AsyncIterable<Buffer>): Promise<Buffer> {
-  const bytes = await readAtMost(stream, MAX_POOL_FILE_BYTES);
-  if (!bytes) throw new Error(`is larger than the limit of ${MAX_POOL_FILE_BYTES / MIB} MiB`);
-  return bytes;
-}
-
 /** `jq` prints one object after another, and kubectl reads that. The separators add no line. */
 function separateJsonDocuments(text: string): string {
   return /^\s*\{/.test(text) ? text.replace(/(\}\s*\n)\{/g, '$1--- {') : text;
 }
 
-/** UTF-16 shows by its byte order mark, or by the zero byte in its first character. */
 function decode(bytes: Buffer): string {
-  const [first, second] = bytes;
-  const encoding = first === 0xff || second === 0 ? 'utf-16le' : first === 0xfe || first === 0 ? 'utf-16be' : 'utf-8';
-  // Joining files leaves marks in the middle.
-  return new TextDecoder(encoding)
-    .decode(bytes)
-    .replace(/\r\n?/g, '\n')
-    .replace(/^\uFEFF+/gm, '');
+  const text = iconv.decode(bytes, chardet.detect(bytes, ENCODINGS).encoding ?? 'utf-8');
+  // Joining files leaves byte order marks in the middle.
+  return text.replace(/\r\n?/g, '\n').replace(/^\uFEFF+/gm, '');
 }

@@ -1,5 +1,6 @@
 import type { Agent, IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
+import { text } from 'node:stream/consumers';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { messageOf } from '../../model/text/text.js';
 import type { Connection } from './connection.js';
@@ -142,7 +143,7 @@ export class KubeClient {
 
   private async call<T>(call: Call): Promise<T> {
     const reply = await this.open(call, this.callAgent, REQUEST_TIMEOUT_MS);
-    const body = await this.textOf(reply);
+    const body = await text(this.chunksOf(reply));
     try {
       return JSON.parse(body) as T;
     } catch {
@@ -179,7 +180,7 @@ export class KubeClient {
     const status = reply.statusCode ?? 0;
     if (status < 300) return reply;
     if (status === 401) this.credentials = undefined;
-    throw errorFromReply(status, await this.textOf(reply), reply.headers['retry-after']);
+    throw errorFromReply(status, await text(this.chunksOf(reply)), reply.headers['retry-after']);
   }
 
   private currentCredentials(): Promise<RequestOptions> {
@@ -195,12 +196,6 @@ export class KubeClient {
     } catch (error) {
       throw this.unreachable(error);
     }
-  }
-
-  private async textOf(reply: IncomingMessage): Promise<string> {
-    let text = '';
-    for await (const chunk of this.chunksOf(reply)) text += chunk;
-    return text;
   }
 
   private unreachable(error: unknown): KubeError {
