@@ -5,7 +5,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parse } from 'yaml';
+import { findConnection, SERVICE_ACCOUNT } from '../adapters/kube/connection.js';
 import { paths } from '../adapters/kube/paths.js';
 import { daemonIs, type BootcNode } from '../model/api/bootc-node.js';
 import { API_VERSION } from '../model/api/names.js';
@@ -28,15 +28,34 @@ function megabytes(pid: number | undefined, field: string): number {
   return Math.round((Number(kibibytes) * 1024) / 1e5) / 10;
 }
 
+/**
+ * Writes a script for `node --require` that gives the daemon a pod's credentials: the API server's address in the
+ * environment, and the service account's files. With a kubeconfig it would load a library that no pod loads.
+ */
+async function writePodPreload(file: string, kubeconfig: string): Promise<void> {
+  const connection = await findConnection({ kubeconfig });
+  const { hostname, port } = new URL(connection.server);
+  const { ca, headers } = (await connection.credentials()) as { ca: Buffer; headers: { Authorization: string } };
+  const files = {
+    [`${SERVICE_ACCOUNT}/ca.crt`]: ca.toString(),
+    [`${SERVICE_ACCOUNT}/token`]: headers.Authorization.replace('Bearer ', ''),
+  };
+  const script = `
+    Object.assign(process.env, ${JSON.stringify({ KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port })});
+    const fs = require('node:fs/promises'), { readFile } = fs, files = ${JSON.stringify(files)};
+    fs.readFile = async (path, options) => files[path] ?? readFile(path, options);`;
+  writeFileSync(file, script, { mode: 0o600 });
+}
+
 async function measure(sandbox: Sandbox, name: string, program: StandInOptions['program'], nodeFlags: string[]) {
   const { kube } = sandbox;
-  // As JSON, because a pod loads no YAML parser.
-  const kubeconfig = join(sandbox.dir, `${name}.json`);
-  writeFileSync(kubeconfig, JSON.stringify(parse(readFileSync(sandbox.kubeconfig, 'utf8'))));
+  const preload = join(sandbox.dir, `${name}.cjs`);
+  await writePodPreload(preload, sandbox.kubeconfig);
   const spec = { desiredImage: image('b'), desiredImageState: 'Staged' };
   await kube.create(paths.bootcNodes(), { apiVersion: API_VERSION, kind: 'BootcNode', metadata: { name }, spec });
   const read = (): Promise<BootcNode> => kube.get(paths.bootcNodes(name));
-  const host = await StandInHost.create({ name, kubeconfig, program, nodeFlags, image: image('a') });
+  const flags = [...nodeFlags, '--require', preload];
+  const host = await StandInHost.create({ name, kubeconfig: '', program, nodeFlags: flags, image: image('a') });
   try {
     host.startDaemon();
     await waitFor(async () => daemonIs('Staged', await read()), { what: `${name} to stage its image` });

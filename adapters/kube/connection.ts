@@ -1,6 +1,5 @@
 import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
-import { fromPlainKubeconfig } from './plain-kubeconfig.js';
 
 /** Where the API server is and how to prove who we are. */
 export interface Connection {
@@ -14,16 +13,12 @@ export interface ClusterChoice {
   context?: string;
 }
 
-const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+export const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** A named kubeconfig, else the pod's service account, else `~/.kube/config`. */
 export async function findConnection(choice: ClusterChoice = {}): Promise<Connection> {
   const { KUBECONFIG, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
   if (host && !KUBECONFIG && !choice.kubeconfig && !choice.context) return inCluster(host, port);
-  // A list of files names no file that exists, so it too is left to the library.
-  const file = choice.kubeconfig || KUBECONFIG;
-  const plain = file && (await fromPlainKubeconfig(file, choice.context));
-  if (plain) return plain;
   // Loaded on demand: the client library is large, and a pod does not need it.
   const { fromKubeconfig } = await import('./kubeconfig.js');
   return fromKubeconfig(choice);

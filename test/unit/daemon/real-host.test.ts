@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { fromPlainKubeconfig } from '../../../adapters/kube/plain-kubeconfig.js';
+import { findConnection } from '../../../adapters/kube/connection.js';
 import { run } from '../../../cli/commands/daemon.js';
 import { RealHost } from '../../../daemon/real-host.js';
 
@@ -40,7 +40,7 @@ it('replaces a file that others could read with one that they cannot', async () 
   expect([statSync(join(root, 'auth.json')).mode & 0o777, readdirSync(root)]).toEqual([0o600, ['auth.json']]);
 });
 
-it('reads a plain kubeconfig itself, and leaves any other to the client library', async () => {
+it('reads a kubeconfig with a token and a certificate beside it', async () => {
   const root = folder();
   const file = join(root, 'config');
   writeFileSync(join(root, 'ca.crt'), 'PEM');
@@ -51,12 +51,9 @@ contexts: [{ name: plain, context: { cluster: c, user: robot } }, { name: sso, c
 clusters: [{ name: c, cluster: { server: "https://127.0.0.1:1", certificate-authority: ca.crt } }]
 users: [{ name: robot, user: { token: abc } }, { name: sso, user: { exec: { command: login } } }]`,
   );
-  const credentials = await (await fromPlainKubeconfig(file)).credentials();
+  const credentials = await (await findConnection({ kubeconfig: file })).credentials();
   expect(credentials).toMatchObject({ ca: Buffer.from('PEM'), headers: { Authorization: 'Bearer abc' } });
-  expect([await fromPlainKubeconfig(file, 'sso'), await fromPlainKubeconfig(file, 'none')]).toEqual([
-    undefined,
-    undefined,
-  ]);
+  await expect(findConnection({ kubeconfig: file, context: 'none' })).rejects.toThrow('has no context "none"');
 });
 
 it('takes --kubeconfig over KUBECONFIG', async () => {
