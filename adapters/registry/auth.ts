@@ -12,6 +12,7 @@ export interface BearerChallenge {
 
 const tokenReply = z.object({ token: z.string().nullish(), access_token: z.string().nullish() });
 
+/** Parsed here, because the libraries for this header misread one that offers several schemes. */
 export function bearerChallengeIn(header: string): BearerChallenge | undefined {
   const parameters = /(?:^|,)\s*Bearer\s(.*)/i.exec(header)?.[1] ?? '';
   const parameter = (name: string): string | undefined => {

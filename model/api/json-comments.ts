@@ -9,7 +9,10 @@ const PIECES = [DOCUMENT_START, JSON_TOKEN, new RegExp(`(${COMMENT.source})`), U
 /** Sticky, so that it stops at YAML that no document follows. */
 const TOKEN_OR_COMMENT = new RegExp(PIECES.map(({ source }) => source).join('|'), 'gmy');
 
-/** Blanks the comments of JSON, so that everything else keeps its line. YAML is left as it is. */
+/**
+ * Blanks the comments of JSON, so that everything else keeps its line. One file may mix JSON and YAML documents, and
+ * the libraries that strip comments would cut YAML's unquoted URLs at `//`.
+ */
 export function blankJsonComments(text: string): string {
   return text.replace(TOKEN_OR_COMMENT, (token, comment?: string) => comment?.replace(/[^\n]+/g, ' ') ?? token);
 }
