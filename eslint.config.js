@@ -16,7 +16,8 @@ const folders = [
   'bench',
 ];
 
-const outsideWorld = { regex: '^(node:|@kubernetes/|undici$|pino$)', message: 'This folder does no I/O.' };
+const outsideWorld = { regex: '^(node:|undici$|pino$)', message: 'This folder does no I/O.' };
+const kubeClient = { regex: '^@kubernetes/', allowTypeImports: true, message: 'Import only its types here.' };
 const temporal = { regex: '^@temporalio/', message: 'This folder does not know Temporal.' };
 const onlyPartOf = (folder, part) => ({
   regex: `^(\\.\\./)+${folder}/(?!${part})`,
@@ -51,8 +52,8 @@ export default defineConfig(
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
   },
-  layer('model', [], outsideWorld, temporal),
-  layer('workflows', ['model', 'activities'], outsideWorld, {
+  layer('model', [], outsideWorld, kubeClient, temporal),
+  layer('workflows', ['model', 'activities'], outsideWorld, kubeClient, {
     regex: '^(\\.\\./)+activities/',
     allowTypeImports: true,
     message: 'Workflows import only the types of activities.',
@@ -62,9 +63,6 @@ export default defineConfig(
   layer('worker', ['model', 'workflows', 'adapters', 'activities']),
   layer('starter', ['model', 'adapters', 'workflows'], onlyPartOf('workflows', 'messages')),
   layer('controller', ['model', 'adapters', 'workflows', 'starter'], onlyPartOf('workflows', 'messages')),
-  layer('daemon', ['model', 'adapters'], temporal, onlyPartOf('adapters', 'kube/'), {
-    regex: '^@kubernetes/client-node$',
-    message: 'The index alone costs more memory than the daemon may use.',
-  }),
+  layer('daemon', ['model', 'adapters'], temporal, onlyPartOf('adapters', 'kube/'), kubeClient),
   layer('sandbox', ['model', 'workflows', 'adapters', 'activities', 'worker', 'starter', 'controller', 'daemon']),
 );

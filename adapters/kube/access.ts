@@ -1,3 +1,4 @@
+import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { API_GROUP } from '../../model/api/names.js';
 import type { KubeClient } from './client.js';
@@ -67,7 +68,7 @@ export async function missingPermissions(
     verbs.map(async (verb) => {
       const [resource, subresource] = need.resource.split('/');
       const spec = { ...subject, resourceAttributes: { ...need, resource, subresource, verb } };
-      const { status } = await kube.create<{ status: { allowed: boolean } }>(path, { spec });
+      const { status } = await kube.create<Required<V1SubjectAccessReview>>(path, { spec });
       return status.allowed ? [] : [`${verb} ${need.resource}`];
     });
   return (await Promise.all(needs.flatMap(denied))).flat();

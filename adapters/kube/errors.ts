@@ -1,7 +1,4 @@
-interface StatusCause {
-  reason?: string;
-  message?: string;
-}
+import type { V1Status, V1StatusCause } from '@kubernetes/client-node';
 
 /** A failed call to the API server. `status` is 0 when no answer came. */
 export class KubeError extends Error {
@@ -10,7 +7,7 @@ export class KubeError extends Error {
   constructor(
     message: string,
     readonly status: number,
-    readonly causes: readonly StatusCause[] = [],
+    readonly causes: readonly V1StatusCause[] = [],
     readonly retryAfterMs?: number,
   ) {
     super(message);
@@ -39,9 +36,9 @@ export function errorFromReply(status: number, body: string, retryAfter?: string
 }
 
 /** An overloaded server and proxies answer in plain text. */
-function parseStatus(body: string): { message?: string; details?: { causes?: StatusCause[] } } {
+function parseStatus(body: string): V1Status {
   try {
-    return (JSON.parse(body) as ReturnType<typeof parseStatus> | null) ?? {};
+    return (JSON.parse(body) as V1Status | null) ?? {};
   } catch {
     return {};
   }

@@ -1,6 +1,7 @@
-import { workloadOf, type NodeSelectorTerm, type PodView } from '../../model/kube/cluster.js';
+import type * as k8s from '@kubernetes/client-node';
+import { workloadOf, type PodView } from '../../model/kube/cluster.js';
 import { isDaemonSetPod } from '../../model/kube/drain.js';
-import type { KubeObject } from '../../model/kube/objects.js';
+import type { KubeObject, Stored } from '../../model/kube/objects.js';
 import type { KubeClient, Query } from './client.js';
 import { hasStatus } from './errors.js';
 import { paths } from './paths.js';
@@ -35,12 +36,8 @@ export async function readLatestPodsOn(kube: KubeClient, node: string, podsInClu
   return (await kube.list(paths.pods(), onNode(node), viewPod)).items;
 }
 
-export interface DaemonSetCounts {
-  status?: { desiredNumberScheduled?: number; currentNumberScheduled?: number };
-}
-
 /** Takes a name as `workloadOf` gives it. */
-export function readDaemonSet(kube: KubeClient, workload: string): Promise<DaemonSetCounts | undefined> {
+export function readDaemonSet(kube: KubeClient, workload: string): Promise<Stored<k8s.V1DaemonSet> | undefined> {
   const [namespace, , name] = workload.split('/');
   return kube.find(paths.daemonSets(namespace, name));
 }
@@ -49,7 +46,7 @@ export function readDaemonSet(kube: KubeClient, workload: string): Promise<Daemo
 export async function readReplicas(kube: KubeClient, workload: string): Promise<number> {
   const [namespace, kind, name] = workload.split('/');
   const path = kind === 'StatefulSet' ? paths.statefulSets(namespace, name) : paths.replicaSets(namespace, name);
-  return (await kube.find<{ spec: { replicas?: number } }>(path))?.spec.replicas ?? 0;
+  return (await kube.find<Stored<k8s.V1ReplicaSet | k8s.V1StatefulSet>>(path))?.spec.replicas ?? 0;
 }
 
 const DAEMON_SET_TRUST_MS = 30_000;
@@ -75,15 +72,16 @@ export class DaemonSets {
 /** The names of the PersistentVolumes that these pods use. */
 export async function readVolumeNames(kube: KubeClient, pods: readonly PodView[]): Promise<string[]> {
   const claims = pods.flatMap(({ namespace, claims }) => claims.map((claim) => paths.claims(namespace, claim)));
-  const found = await Promise.all(claims.map((path) => kube.find<{ spec: { volumeName?: string } }>(path)));
+  const found = await Promise.all(claims.map((path) => kube.find<Stored<k8s.V1PersistentVolumeClaim>>(path)));
   return found.flatMap((claim) => claim?.spec.volumeName ?? []);
 }
 
 /** For each of the pod's volumes that only some nodes can reach, which nodes. */
-export async function readVolumeAffinities(kube: KubeClient, pod: PodView): Promise<NodeSelectorTerm[][]> {
-  type Volume = { spec: { nodeAffinity?: { required?: { nodeSelectorTerms: NodeSelectorTerm[] } } } };
+export async function readVolumeAffinities(kube: KubeClient, pod: PodView): Promise<k8s.V1NodeSelectorTerm[][]> {
   const names = await readVolumeNames(kube, [pod]);
-  const volumes = await Promise.all(names.map((name) => kube.find<Volume>(paths.volumes(name))));
+  const volumes = await Promise.all(
+    names.map((name) => kube.find<Stored<k8s.V1PersistentVolume>>(paths.volumes(name))),
+  );
   return volumes.flatMap((volume) => {
     const terms = volume?.spec.nodeAffinity?.required?.nodeSelectorTerms;
     return terms ? [terms] : [];

@@ -1,6 +1,7 @@
 /** Errors here name the Secret and its keys, and never a value. */
 import { createHash } from 'node:crypto';
 import { validateHeaderName, validateHeaderValue } from 'node:http';
+import type { V1Secret } from '@kubernetes/client-node';
 import type { SecretRef } from '../../model/api/bootc-node.js';
 import { parseDockerConfig } from '../../model/image/docker-config.js';
 import type { KubeObject } from '../../model/kube/objects.js';
@@ -58,9 +59,7 @@ export async function readPullSecret(
 }
 
 async function fetchSecret(kube: KubeClient, ref: SecretRef): Promise<{ uid: string; values: Record<string, string> }> {
-  const secret = await kube.find<KubeObject & { data?: Record<string, string> }>(
-    paths.secrets(ref.namespace, ref.name),
-  );
+  const secret = await kube.find<KubeObject & Pick<V1Secret, 'data'>>(paths.secrets(ref.namespace, ref.name));
   if (!secret) throw new SecretError(ref, 'does not exist');
   const entries = Object.entries(secret.data ?? {});
   const values = Object.fromEntries(entries.map(([key, data]) => [key, Buffer.from(data, 'base64').toString()]));

@@ -1,53 +1,18 @@
+import type { V1Node, V1Pod, V1PodDisruptionBudget, V1VolumeAttachment } from '@kubernetes/client-node';
 import type { BootcNode } from '../../model/api/bootc-node.js';
-import type { BudgetView, NodeSelectorTerm, NodeView, PodView, Resources } from '../../model/kube/cluster.js';
-import {
-  findCondition,
-  isTrue,
-  type Condition,
-  type KubeObject,
-  type Labels,
-  type Taint,
-  type Toleration,
-} from '../../model/kube/objects.js';
+import type { BudgetView, NodeView, PodView, Resources } from '../../model/kube/cluster.js';
+import { findCondition, isTrue, type Stored } from '../../model/kube/objects.js';
 import { FIELD_MANAGERS } from '../../model/api/names.js';
 import { quantity, tolerates } from '../../model/kube/placement.js';
-import type { LabelSelector } from '../../model/kube/selector.js';
 
-/** From the API server's objects to the little that we keep of them. */
+/** Reduces the API server's objects to the fields that we keep. */
 
 type Quantities = Partial<Record<keyof Resources, string>>;
 
-export interface RawNode extends KubeObject {
-  spec?: { unschedulable?: boolean; taints?: Taint[] };
-  status?: {
-    conditions?: Condition[];
-    allocatable?: Quantities;
-    nodeInfo?: { bootID?: string; architecture?: string };
-  };
-}
-
-export interface RawPod extends KubeObject {
-  spec: {
-    nodeName?: string;
-    nodeSelector?: Labels;
-    affinity?: {
-      nodeAffinity?: { requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms: NodeSelectorTerm[] } };
-    };
-    tolerations?: Toleration[];
-    containers: { resources?: { requests?: Quantities } }[];
-    volumes?: { name: string; emptyDir?: object; ephemeral?: object; persistentVolumeClaim?: { claimName: string } }[];
-  };
-  status?: { phase?: string; conditions?: Condition[]; containerStatuses?: { containerID?: string }[] };
-}
-
-export interface RawBudget extends KubeObject {
-  spec: { selector?: LabelSelector };
-  status?: { observedGeneration?: number; disruptionsAllowed: number; currentHealthy: number; expectedPods: number };
-}
-
-export interface RawAttachment extends KubeObject {
-  spec: { nodeName: string; source: { persistentVolumeName?: string } };
-}
+export type RawNode = Stored<V1Node>;
+export type RawPod = Stored<V1Pod>;
+export type RawBudget = Stored<V1PodDisruptionBudget>;
+export type RawAttachment = Stored<V1VolumeAttachment>;
 
 export interface AttachmentView {
   node: string;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { paths } from '../../adapters/kube/paths.js';
-import type { KubeObject } from '../../model/kube/objects.js';
+import type { RawNode, RawPod } from '../../adapters/kube/views.js';
 import { listSome } from '../../model/text/text.js';
 import { DEMO_NAMESPACE, DEMO_POOL, startDemoCluster } from '../../sandbox/demo-cluster.js';
 import { WHAT_IS_SIMULATED, type DemoCluster } from '../../sandbox/demo-cluster.js';
@@ -61,7 +61,7 @@ async function killWorkerMidDrain(cluster: DemoCluster, progress: Progress, sign
   const { fleet, sandbox, worker } = cluster;
   for (; !signal.aborted; await sleep(DRAIN_POLL_MS)) {
     if (fleet.nodes.filter(({ reboots }) => reboots > 0).length < REBOOTS_BEFORE_KILL) continue;
-    const pods = await sandbox.kube.list<KubeObject & { spec: { nodeName: string } }>(paths.pods(DEMO_NAMESPACE));
+    const pods = await sandbox.kube.list<RawPod>(paths.pods(DEMO_NAMESPACE));
     const evicted = pods.items.find(({ metadata }) => metadata.deletionTimestamp);
     if (!evicted) continue;
     await worker.kill('SIGKILL');
@@ -76,7 +76,7 @@ async function killWorkerMidDrain(cluster: DemoCluster, progress: Progress, sign
 
 /** Asks the hosts and the API server, not the workflow. */
 async function inspectNodes({ fleet, sandbox, images }: DemoCluster): Promise<string[]> {
-  const { items } = await sandbox.kube.list<KubeObject & { spec: { unschedulable?: boolean } }>(paths.nodes());
+  const { items } = await sandbox.kube.list<RawNode>(paths.nodes());
   return [
     ...fleet.nodes
       .filter((node) => node.bootedDigest !== images.new.digest)

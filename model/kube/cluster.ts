@@ -1,6 +1,6 @@
+import type { V1LabelSelector, V1NodeSelectorTerm } from '@kubernetes/client-node/dist/gen/models/all.js';
 import type { BootcNode } from '../api/bootc-node.js';
 import type { Labels, Taint, Toleration } from './objects.js';
-import type { LabelSelector } from './selector.js';
 
 /** What we remember of the cluster's objects: enough to decide, and small enough for 5,000 nodes and their pods. */
 
@@ -29,17 +29,6 @@ export interface NodeView {
   retiring: boolean;
 }
 
-export interface NodeRequirement {
-  key: string;
-  operator: string;
-  values?: string[];
-}
-
-export interface NodeSelectorTerm {
-  matchExpressions?: NodeRequirement[];
-  matchFields?: NodeRequirement[];
-}
-
 export interface PodView {
   namespace: string;
   name: string;
@@ -61,7 +50,7 @@ export interface PodView {
   incarnation: string;
   requests: Resources;
   nodeSelector?: Labels;
-  nodeAffinity?: NodeSelectorTerm[];
+  nodeAffinity?: V1NodeSelectorTerm[];
   tolerations: Toleration[];
 }
 
@@ -69,7 +58,7 @@ export interface BudgetView {
   namespace: string;
   name: string;
   resourceVersion: string;
-  selector?: LabelSelector;
+  selector?: V1LabelSelector;
   disruptionsAllowed: number;
   /** It allows no disruption although all its pods are healthy, so waiting will not help. */
   immovable: boolean;

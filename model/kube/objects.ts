@@ -1,66 +1,28 @@
+import type * as k8s from '@kubernetes/client-node/dist/gen/models/all.js';
 import { clip } from '../text/text.js';
-
-/** The parts of Kubernetes objects that we read. */
 
 const MAX_MESSAGE_LENGTH = 2_000;
 
+/** A type of the client library as the API server sends it: times are text, and free-form fields are unknown. */
+export type Json<T> = unknown extends T
+  ? Record<string, unknown>
+  : T extends Date
+    ? string
+    : { [Key in keyof T]: Json<T[Key]> };
+
 export type Labels = Record<string, string>;
-
-export interface OwnerReference {
-  apiVersion: string;
-  kind: string;
-  name: string;
-  uid: string;
-  controller?: boolean;
-}
-
-export interface ManagedFields {
-  manager?: string;
-  operation?: string;
-  fieldsV1?: Record<string, unknown>;
-}
-
-export interface ObjectMeta {
-  name: string;
-  namespace?: string;
-  uid: string;
-  resourceVersion: string;
-  generation?: number;
-  creationTimestamp?: string;
-  deletionTimestamp?: string;
-  labels?: Labels;
-  annotations?: Labels;
-  finalizers?: string[];
-  ownerReferences?: OwnerReference[];
-  managedFields?: ManagedFields[];
-}
+export type Taint = Json<k8s.V1Taint>;
+export type Toleration = k8s.V1Toleration;
+/** Covers the conditions of nodes, pods and custom resources. */
+export type Condition = Json<k8s.V1NodeCondition> & Pick<k8s.V1Condition, 'observedGeneration'>;
+export type ObjectMeta = Json<k8s.V1ObjectMeta> & { name: string; uid: string; resourceVersion: string };
 
 export interface KubeObject {
   metadata: ObjectMeta;
 }
 
-export interface Condition {
-  type: string;
-  status: string;
-  reason?: string;
-  message?: string;
-  observedGeneration?: number;
-  lastTransitionTime?: string;
-  lastHeartbeatTime?: string;
-}
-
-export interface Taint {
-  key: string;
-  value?: string;
-  effect: string;
-}
-
-export interface Toleration {
-  key?: string;
-  operator?: string;
-  value?: string;
-  effect?: string;
-}
+/** An object read from the API server, which always fills in its metadata and its spec. */
+export type Stored<T extends { spec?: object }> = Omit<Json<T>, 'metadata'> & KubeObject & { spec: object };
 
 export function findCondition(conditions: readonly Condition[] | undefined, type: string): Condition | undefined {
   return conditions?.find((condition) => condition.type === type);

@@ -1,4 +1,5 @@
-import type { NodeRequirement, NodeSelectorTerm, NodeView, PodView } from './cluster.js';
+import type { V1NodeSelectorRequirement, V1NodeSelectorTerm } from '@kubernetes/client-node/dist/gen/models/all.js';
+import type { NodeView, PodView } from './cluster.js';
 import type { Taint, Toleration } from './objects.js';
 import { WORKER_POD_LABELS } from '../api/names.js';
 import { matches } from './selector.js';
@@ -12,13 +13,13 @@ export function tolerates(tolerations: readonly Toleration[], taint: Taint): boo
   });
 }
 
-function holds({ key, operator, values = [] }: NodeRequirement, facts: Record<string, string>): boolean {
+function holds({ key, operator, values = [] }: V1NodeSelectorRequirement, facts: Record<string, string>): boolean {
   if (operator === 'Gt') return Number(facts[key]) > Number(values[0]);
   if (operator === 'Lt') return Number(facts[key]) < Number(values[0]);
-  return matches({ matchExpressions: [{ key, values, operator: operator as 'In' }] }, facts);
+  return matches({ matchExpressions: [{ key, values, operator }] }, facts);
 }
 
-export function satisfies(node: NodeView, terms: readonly NodeSelectorTerm[] | undefined): boolean {
+export function satisfies(node: NodeView, terms: readonly V1NodeSelectorTerm[] | undefined): boolean {
   return (
     terms?.some(
       ({ matchExpressions = [], matchFields = [] }) =>

@@ -1,12 +1,14 @@
+import type { V1LabelSelector } from '@kubernetes/client-node/dist/gen/models/all.js';
 import type { Labels } from './objects.js';
 
+/** A selector in a pool's spec. Unlike the client library's type, it lists the operators. */
 export interface LabelSelector {
   matchLabels?: Labels;
   matchExpressions?: { key: string; operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist'; values?: string[] }[];
 }
 
 /** As in Kubernetes, no selector matches nothing and an empty one matches everything. */
-export function matches(selector: LabelSelector | undefined | null, labels: Labels): boolean {
+export function matches(selector: V1LabelSelector | undefined | null, labels: Labels): boolean {
   if (!selector) return false;
   for (const key in selector.matchLabels) if (labels[key] !== selector.matchLabels[key]) return false;
   return (selector.matchExpressions ?? []).every(({ key, operator, values = [] }) => {
