@@ -9,7 +9,7 @@ export type HookOutcome = { ok: true } | { ok: false; problem: string };
 
 /**
  * Makes one call, and throws only when `signal` aborts. A redirect is not followed: it could carry the headers to
- * another host, and a login page would read as a yes.
+ * another host, and a login page's 200 would count as success.
  */
 export async function callHook(
   kube: KubeClient,

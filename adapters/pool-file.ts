@@ -48,20 +48,20 @@ export async function readPoolFiles(path: string): Promise<Pool[]> {
 
 function poolsIn(manifests: readonly YamlDocument[], name: string): Pool[] {
   const pools = new Map<string, Pool>();
-  const complaints: { line: number; text: string }[] = [];
+  const errors: { line: number; text: string }[] = [];
   for (const manifest of manifests) {
-    const complain = (problem: Problem): void =>
-      void complaints.push({ line: manifest.lineOf(problem.path), text: describeProblem(problem) });
+    const addError = (problem: Problem): void =>
+      void errors.push({ line: manifest.lineOf(problem.path), text: describeProblem(problem) });
     const parsed = parsePool(manifest.value);
-    if (!parsed.ok) parsed.problems.forEach(complain);
+    if (!parsed.ok) parsed.problems.forEach(addError);
     else if (JSON.stringify(parsed.pool).includes('\uFFFD')) {
-      complain({ path: [], message: 'this pool holds bytes that are not text; save the file as UTF-8' });
+      addError({ path: [], message: 'this pool holds bytes that are not text; save the file as UTF-8' });
     } else if (pools.has(parsed.pool.metadata.name)) {
-      complain({ path: ['metadata', 'name'], message: 'an earlier pool in this file has the same name' });
+      addError({ path: ['metadata', 'name'], message: 'an earlier pool in this file has the same name' });
     } else pools.set(parsed.pool.metadata.name, parsed.pool);
   }
-  if (complaints.length > 0) {
-    const lines = complaints.sort((a, b) => a.line - b.line).map(({ line, text }) => `${name}:${line}: ${text}`);
+  if (errors.length > 0) {
+    const lines = errors.sort((a, b) => a.line - b.line).map(({ line, text }) => `${name}:${line}: ${text}`);
     throw new PoolFileError(linesOf(lines));
   }
   if (pools.size === 0) throw new PoolFileError(`${name}: holds no ${POOL_KIND}`);

@@ -49,7 +49,7 @@ function loadConfig(overrideEnvVars: Record<string, string>): ClientConnectConfi
   try {
     return loadClientConnectConfig({ overrideEnvVars });
   } catch (error) {
-    // The library trips over a file that has no profile, such as an empty one.
+    // The library throws a TypeError for a file that has no profile, such as an empty one.
     if (!(error instanceof TypeError)) throw error;
     return loadClientConnectConfig({ overrideEnvVars, configSource: { data: '[profile]' } });
   }

@@ -6,8 +6,8 @@ import { openProgress } from './progress.js';
 import { say } from './terminal.js';
 
 /** Most refusals come within a second. A rollout that still verifies after this is waiting for something. */
-const VERIFY_PATIENCE_MS = 20_000;
-const REPLAN_PATIENCE_MS = 10_000;
+const VERIFY_TIMEOUT_MS = 20_000;
+const REPLAN_TIMEOUT_MS = 10_000;
 
 const EXIT_BY_PHASE: Partial<Record<Phase, ExitCode>> = {
   Halted: EXIT.halted,
@@ -18,9 +18,9 @@ const EXIT_BY_PHASE: Partial<Record<Phase, ExitCode>> = {
 export interface FollowOptions {
   runId?: string;
   output?: string;
-  /** A halt waits for a person, so a pipeline must hear of it. */
+  /** Return at a halt, which lasts until a person acts and would hang a pipeline. */
   stopAtHalt?: boolean;
-  /** The ending that was asked for, and so is no failure. */
+  /** The final phase that the user asked for, which exits with 0. */
   wanted?: Phase;
 }
 
@@ -52,7 +52,7 @@ export async function followStart(
 ): Promise<ExitCode> {
   try {
     if (wait) return await follow(rollouts, pool, { runId, stopAtHalt: true, wanted });
-    await outlast('Verifying', rollouts.watch(pool, { runId, signal: AbortSignal.timeout(VERIFY_PATIENCE_MS) }));
+    await waitWhile('Verifying', rollouts.watch(pool, { runId, signal: AbortSignal.timeout(VERIFY_TIMEOUT_MS) }));
   } catch (error) {
     if (!isOutage(error)) throw error;
     throw new RolloutError(
@@ -68,10 +68,10 @@ export async function followStart(
 
 /** After a change that lifts a halt, the status may show that halt a little longer. */
 export async function followChange(rollouts: Rollouts, pool: string, wanted?: Phase): Promise<ExitCode> {
-  await outlast('Halted', rollouts.watch(pool, { signal: AbortSignal.timeout(REPLAN_PATIENCE_MS) }));
+  await waitWhile('Halted', rollouts.watch(pool, { signal: AbortSignal.timeout(REPLAN_TIMEOUT_MS) }));
   return follow(rollouts, pool, { stopAtHalt: true, wanted });
 }
 
-async function outlast(phase: Phase, statuses: AsyncIterable<RolloutStatus>): Promise<void> {
+async function waitWhile(phase: Phase, statuses: AsyncIterable<RolloutStatus>): Promise<void> {
   for await (const status of statuses) if (status.phase !== phase) return;
 }

@@ -9,7 +9,7 @@ import { buildProgram } from './program.js';
 
 function exitCodeFor(error: unknown): ExitCode {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.badInput;
-  // By name, because the classes' modules are heavy.
+  // Errors are matched by name, because importing their classes would load large modules.
   const name = error instanceof Error ? error.name : undefined;
   if (hasCode(error, 'InvalidInput') || name === 'PoolFileError') return EXIT.badInput;
   return isOutage(error) || name === 'TemporalUnavailable' ? EXIT.unavailable : EXIT.failed;
@@ -21,7 +21,7 @@ function describe(error: unknown): string {
   return messageOf(error);
 }
 
-// `bootc-rollout list | head -1` is no failure.
+// `bootc-rollout list | head -1` closes the pipe early, which is not a failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
   process.exit();

@@ -77,7 +77,7 @@ function defineViews(define: Define): void {
     'status workers --node node-7',
   )
     .option('-w, --watch', 'follow the rollout to its end')
-    .addOption(new Option('--node <name>', "tell one node's story").conflicts('watch'))
+    .addOption(new Option('--node <name>', "show one node's progress").conflicts('watch'))
     .addOption(outputOption());
   define('list', "list each pool's latest rollout", () => import('./commands/list.js'), 'list -o json').addOption(
     outputOption(),

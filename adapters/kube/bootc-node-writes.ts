@@ -27,7 +27,7 @@ function patch(
   return kube.patch(paths.bootcNodes(metadata.name), body);
 }
 
-/** The Node owns it, so that it goes with the Node and never speaks for a replacement. */
+/** The Node owns it, so that it is deleted with the Node and is never mistaken for that of a replacement. */
 function ownedBy(node: NodeView, pool: string, existing?: BootcNode): object {
   const others = existing?.metadata.ownerReferences?.filter(({ kind }) => kind !== 'Node') ?? [];
   const owner = { apiVersion: 'v1', kind: 'Node', name: node.name, uid: node.uid };
@@ -61,7 +61,7 @@ export async function revokePermission(kube: KubeClient, bootcNode: BootcNode): 
   return changeSpec(kube, bootcNode, { desiredImageState: 'Staged' });
 }
 
-/** Asks for the image that the host runs, so that the daemon disarms any other. */
+/** Asks for the image that the host runs, so that the daemon keeps any other staged image from booting. */
 export function withdrawImage(kube: KubeClient, bootcNode: BootcNode): Promise<BootcNode> {
   return changeSpec(kube, bootcNode, {
     desiredImage: bootedImage(bootcNode),
@@ -70,13 +70,13 @@ export function withdrawImage(kube: KubeClient, bootcNode: BootcNode): Promise<B
   });
 }
 
-/** Or a later cordon of the admin's would be taken for the operator's. */
+/** Removes bootc-operator's slot annotations, or an admin's later cordon would be mistaken for the operator's. */
 export function forgetOperatorSlot(kube: KubeClient, bootcNode: BootcNode): Promise<BootcNode> {
   const annotations = { [OPERATOR_SLOT_ANNOTATION]: null, [OPERATOR_CORDON_ANNOTATION]: null };
   return patch(kube, bootcNode, { metadata: { annotations } });
 }
 
-/** Lifts bootc-operator's startup taint, if a live read still shows the node well. */
+/** Lifts bootc-operator's startup taint, if a live read still shows the node healthy. */
 export async function liftOperatorTaint(kube: KubeClient, bootcNode: BootcNode): Promise<void> {
   const node = await readNode(kube, bootcNode.metadata.name);
   if (node && isWellButTainted(node, bootcNode)) await liftStartupTaint(kube, node, [OPERATOR_STARTUP_TAINT]);
@@ -86,7 +86,7 @@ export function deleteBootcNode(kube: KubeClient, { metadata: { name, uid } }: B
   return kube.delete(paths.bootcNodes(name), { preconditions: { uid } });
 }
 
-/** For a node that has left its pool. The label goes first: the BootcNode is how an unfinished job is found. */
+/** For a node that has left its pool. The label goes first: an interrupted cleanup is found by its BootcNode. */
 export async function unmanage(kube: KubeClient, bootcNode: BootcNode): Promise<void> {
   const node = await readNode(kube, bootcNode.metadata.name);
   if (node && MANAGED_LABEL in node.labels) await unmarkManaged(kube, node);

@@ -83,13 +83,13 @@ export class ClusterCache {
     if (error instanceof Error) throw error;
   }
 
-  /** The nodes as they are now, not as they were when a watch last spoke. */
+  /** Waits until the nodes have caught up with the API server, since a watch may lag. */
   async fresh(): Promise<ClusterView> {
     await Promise.all([this.nodes.sync(), this.bootcNodes.sync(), this.ready()]);
     return this.view();
   }
 
-  /** Good until the next `await`. */
+  /** Consistent only until the next `await`, when watch events may change the cache. */
   view(): ClusterView {
     return {
       nodes: this.nodes.values(),

@@ -18,7 +18,7 @@ export class KubeError extends Error {
     return this.status === 0 || this.status === 429 || this.status >= 500;
   }
 
-  /** Whether the object had changed, so that reading it again is the cure. */
+  /** Whether the object had changed, so that the caller should read it again and retry. */
   get isStaleWrite(): boolean {
     return this.status === 409 && !this.causes.some(({ reason }) => reason === 'FieldManagerConflict');
   }

@@ -13,7 +13,7 @@ export type EvictionResult =
   /** Nothing changes until a disruption budget does. */
   | { kind: 'budget'; message: string }
   | { kind: 'later'; message: string; afterMs: number }
-  /** It will never work unless someone steps in. */
+  /** It will never work until an admin fixes the cause. */
   | { kind: 'denied'; message: string };
 
 /** The UID keeps a same-name replacement from being evicted in this pod's place. */

@@ -74,8 +74,8 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
     const wanted = BigInt(metadata.resourceVersion);
     if (BigInt(this.version) >= wanted) return;
     // The version also moves with no event to deliver. Wait about as long as a new list would take, then list.
-    const patience = setTimeout(() => this.relist(), 25 + Math.min(this.store.size, 2000));
-    await this.reach(wanted).finally(() => clearTimeout(patience));
+    const relistTimer = setTimeout(() => this.relist(), 25 + Math.min(this.store.size, 2000));
+    await this.reach(wanted).finally(() => clearTimeout(relistTimer));
   }
 
   stop(): void {

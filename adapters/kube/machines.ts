@@ -17,7 +17,7 @@ export async function listMachines(kube: KubeClient): Promise<Machine[]> {
   return nodes.items.map((node) => ({ node, bootc: byName.get(node.name) }));
 }
 
-/** Our cordons outlive a CRD that was deleted. */
+/** A missing CRD gives an empty list, because our cordons must still be found after it is deleted. */
 async function listBootcNodes(kube: KubeClient): Promise<BootcNode[]> {
   try {
     return (await kube.list(paths.bootcNodes(), {}, viewBootcNode)).items;

@@ -43,7 +43,7 @@ export function cordon(kube: KubeClient, node: NodeView): Promise<NodeView> {
   return apply(kube, node, 'cordon', { spec: { unschedulable: true } });
 }
 
-/** Takes the node out of load balancers and out of the autoscalers' reach. */
+/** Takes the node out of load balancers and keeps autoscalers from removing it. */
 export function markSlot(kube: KubeClient, node: NodeView): Promise<NodeView> {
   const unclaimed = (wanted: Labels, present: Labels): Labels =>
     Object.fromEntries(Object.entries(wanted).filter(([key, value]) => (present[key] ?? value) === value));

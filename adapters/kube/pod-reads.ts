@@ -51,7 +51,7 @@ export async function readReplicas(kube: KubeClient, workload: string): Promise<
 
 const DAEMON_SET_TRUST_MS = 30_000;
 
-/** Which DaemonSets exist. Every node has the same few, so a yes is remembered for a while. */
+/** Which DaemonSets exist. Every node has the same few, so one that exists is remembered for a while. */
 export class DaemonSets {
   private readonly seenAtMs = new Map<string, number>();
 

@@ -28,23 +28,23 @@ export async function findStranding(
   { name, pods, leaving, drain }: NodeToDrain,
 ): Promise<Cause | undefined> {
   const staying = pods.filter((pod) => matchesAny(drain.skipPods, pod.labels) && !returnsToCordonedNode(pod));
-  const suspects = [...leaving, ...staying, ...podsThatMayMoveTo(name, cache)].filter(
+  const candidates = [...leaving, ...staying, ...podsThatMayMoveTo(name, cache)].filter(
     (pod) => isLive(pod) && (isWorkerPod(pod) || isTemporalPod(pod) || isDnsPod(pod) || pod.claims.length > 0),
   );
-  if (suspects.length === 0) return undefined;
+  if (candidates.length === 0) return undefined;
   const all = cache.pods.values();
   const temporalNamespaces = new Set(all.filter(isTemporalPod).map(({ namespace }) => namespace));
   const runsInCluster = temporalNamespaces.size > 0 || all.some(isWorkerPod);
-  for (const pod of suspects) {
+  for (const pod of candidates) {
     const role = roleOf(pod, temporalNamespaces, runsInCluster);
     if (!role || all.some((other) => isPeerOf(pod, other, cache))) continue;
     const affinities = await readVolumeAffinities(kube, pod);
-    const hasRefuge = cache.nodes
+    const canMove = cache.nodes
       .values()
       .some(
         (node) => node.name !== name && couldMoveTo(pod, node) && affinities.every((terms) => satisfies(node, terms)),
       );
-    if (hasRefuge && pod.controller) continue;
+    if (canMove && pod.controller) continue;
     const why =
       pod.node === name
         ? `can run nowhere else. ${remedyFor(pod, staying.includes(pod))}`
@@ -54,7 +54,7 @@ export async function findStranding(
   return undefined;
 }
 
-/** Another node may have been let go only because its pods could be replaced on this one. */
+/** Another node may have been cleared to reboot only because its pods could be replaced on this one. */
 function podsThatMayMoveTo(name: string, cache: ClusterCache): PodView[] {
   const node = cache.nodes.get(name);
   if (!node) return [];
@@ -70,7 +70,7 @@ function returnsToCordonedNode(pod: PodView): boolean {
   return pod.mirror || isDaemonSetPod(pod) || (pod.controller !== undefined && pod.ignoresCordon);
 }
 
-/** One on a node that we have also cordoned is about to meet the same end. */
+/** A replica on a node that we have also cordoned does not count, because it is about to stop too. */
 function isPeerOf(pod: PodView, other: PodView, cache: ClusterCache): boolean {
   if (!pod.controller || other.node === pod.node || !other.ready || !isLive(other)) return false;
   if (workloadOf(other) !== workloadOf(pod)) return false;

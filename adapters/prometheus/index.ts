@@ -51,14 +51,14 @@ export async function measure(
       proxy: proxyFromEnv(process.env),
       signal,
     });
-    return judge(reply, analysis);
+    return measurementIn(reply, analysis);
   } catch (error) {
     signal?.throwIfAborted();
     return unknown(error instanceof HttpError ? `cannot query ${url.host}: ${error.message}` : messageOf(error));
   }
 }
 
-function judge(reply: HttpReply, { min = -Infinity, max = Infinity }: AnalysisSpec): Measurement {
+function measurementIn(reply: HttpReply, { min = -Infinity, max = Infinity }: AnalysisSpec): Measurement {
   const json = jsonOf(reply);
   const refusal = failure.safeParse(json).data;
   if (refusal) return unknown(`Prometheus refused the query: ${clip(refusal.error, MAX_QUOTED_LENGTH)}`);

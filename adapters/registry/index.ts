@@ -39,8 +39,8 @@ const indexSchema = z.object({
 const manifestSchema = z.object({ config: z.object({ digest: digestSchema }) });
 
 /**
- * Asks the registry, or its mirror, what a reference names. A digest needs no registry, so one that cannot be
- * reached or refuses us is passed over, and the result has no `architectures`.
+ * Asks the registry, or its mirror, what a reference names. A digest needs no registry, so if that cannot be
+ * reached or refuses us, the call still succeeds, with no `architectures`.
  */
 export async function resolveImage(ref: string, options: ResolveOptions): Promise<ResolvedImage> {
   const reference = parseReference(ref);

@@ -43,7 +43,7 @@ export class Repository {
   /** `resource` is such as `manifests/stable`. Throws `RegistryError` unless the answer is 200. */
   async get(resource: string, accept: string): Promise<HttpReply> {
     let answer = await this.ask(resource, accept);
-    // A host that we were redirected to has no claim on the login.
+    // A host that we were redirected to must not get the login.
     if (answer.status === 401 && answer.origin === this.base.origin) {
       this.authorization = await this.authorize(answer.header('www-authenticate') ?? '');
       if (this.authorization) answer = await this.ask(resource, accept);
@@ -89,11 +89,11 @@ export class Repository {
     throw new RegistryError(`${answered}: ${advice}`, 'refused');
   }
 
-  /** Follows the redirects of a GET. The authorization stays behind once the origin changes. */
+  /** Follows the redirects of a GET. The authorization header is dropped once the origin changes. */
   private async follow(first: RegistryRequest): Promise<Answer> {
     let request = first;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      const reply = await this.sendPatiently(request);
+      const reply = await this.sendWithBackOff(request);
       const target = request.method === 'GET' && REDIRECTS.includes(reply.status) && reply.header('location');
       if (!target || !URL.canParse(target, request.url.href)) return { ...reply, origin: request.url.origin };
       const url = new URL(target, request.url);
@@ -104,7 +104,7 @@ export class Repository {
     throw new RegistryError(`${first.url.host} redirected more than ${MAX_REDIRECTS} times`, 'refused');
   }
 
-  private async sendPatiently(request: RegistryRequest): Promise<HttpReply> {
+  private async sendWithBackOff(request: RegistryRequest): Promise<HttpReply> {
     for (let tries = 1; ; tries++) {
       const reply = await this.sendOnce(request);
       const waitMs = retryAfterMs(reply.header('retry-after'));

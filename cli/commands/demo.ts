@@ -74,7 +74,7 @@ async function killWorkerMidDrain(cluster: DemoCluster, progress: Progress, sign
   return false;
 }
 
-/** Asks the hosts and the API server, not the workflow. */
+/** Checks the result on the hosts and the API server, independently of what the workflow reports. */
 async function inspectNodes({ fleet, sandbox, images }: DemoCluster): Promise<string[]> {
   const { items } = await sandbox.kube.list<RawNode>(paths.nodes());
   return [

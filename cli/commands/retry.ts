@@ -3,7 +3,7 @@ import { askController, readPoolResources, skippedNodesOf, type PoolResource } f
 import { attributionOf, showAnswer, withRollouts, type RequestOptions } from '../session.js';
 import { say } from '../terminal.js';
 
-/** A running rollout is asked by signal. Between rollouts, only a BootcNodePool has someone to ask: the controller. */
+/** Signals the running rollout. If none runs and the pool is a BootcNodePool, asks the controller instead. */
 export async function run(pool: string, node: string | undefined, options: RequestOptions): Promise<void> {
   if (node === undefined) return retryRollout(pool, options);
   try {

@@ -41,6 +41,6 @@ async function showNode(rollouts: Rollouts, pool: string, node: string, output: 
   const latest = await rollouts.story(node);
   // A node that this rollout has not touched still has the workflow of an earlier one.
   const isOurs = latest?.pool === pool && latest.phases.some(({ at }) => Date.parse(at) >= Date.parse(startedAt));
-  const story = isOurs ? latest : undefined;
-  show({ ...member, story }, output, (_, view) => renderNode(pool, member, story, view));
+  const progress = isOurs ? latest : undefined;
+  show({ ...member, story: progress }, output, (_, view) => renderNode(pool, member, progress, view));
 }

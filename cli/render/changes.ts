@@ -9,15 +9,15 @@ const PAST_THE_DRAIN: readonly NodeStatus['phase'][] = ['Rebooting', 'Verifying'
 /** For logs and pipelines: one line for each fact that is new since the status before. */
 export function renderChanges(before: RolloutStatus | undefined, now: RolloutStatus, nowMs: number): string[] {
   const known = new Set(before && factsOf(before).map(({ key }) => key));
-  const news = factsOf(now).flatMap(({ key, text }) => (known.has(key) ? [] : text));
-  return [...(before ? departures(before, now) : []), ...news].map((text) => `${clock(nowMs)} ${plain(text)}`);
+  const added = factsOf(now).flatMap(({ key, text }) => (known.has(key) ? [] : text));
+  return [...(before ? slotReleases(before, now) : []), ...added].map((text) => `${clock(nowMs)} ${plain(text)}`);
 }
 
 /** A status lists no node that is done, skipped or staged, so only the counts tell how a node left its slot. */
-function departures(before: RolloutStatus, now: RolloutStatus): string[] {
+function slotReleases(before: RolloutStatus, now: RolloutStatus): string[] {
   const listed = new Set(now.nodes.map(({ name }) => name));
   const activeListed = now.nodes.filter(({ holdsSlot, phase }) => holdsSlot && phase !== 'Failed');
-  // The list is capped, so a node may only have been crowded out.
+  // The list is capped, so a node that is missing from it may still hold its slot.
   if (activeListed.length < now.counts.active) return [];
   const gone = before.nodes.filter(({ name, holdsSlot }) => holdsSlot && !listed.has(name));
   const rebooted = gone.filter(({ phase }) => PAST_THE_DRAIN.includes(phase));
@@ -28,7 +28,7 @@ function departures(before: RolloutStatus, now: RolloutStatus): string[] {
   return gone.map((node) => `${node.name} ${isDone(node) ? 'Done' : 'left its slot'}`);
 }
 
-/** Two facts with the same key are the same news, even if their words differ. */
+/** Two facts with the same key are printed once, even if their words differ. */
 interface Fact {
   key: string;
   text: string;
@@ -59,7 +59,7 @@ function nodeFact(pool: string, node: NodeStatus): Fact {
   return { key: `${name} ${phase} ${keyOf(wait)}`, text: `${name} ${phase}: ${why}` };
 }
 
-/** The message of a wait that passes by itself counts bytes or pods, which is no news. */
+/** The message of a wait that passes by itself counts bytes or pods, and a new count is not worth a line. */
 function keyOf({ reason, message }: Wait): string {
   return passesByItself(reason) ? reason : `${reason} ${message}`;
 }

@@ -4,7 +4,7 @@ import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
 import { plain } from '../../model/text/plain.js';
 
-/** Everything that rendering may know of the terminal and the clock. */
+/** The terminal's properties and the time, passed in so that rendering is pure. */
 export interface View {
   columns: number;
   color: boolean;

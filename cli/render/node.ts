@@ -3,12 +3,12 @@ import type { NodeStatus, NodeStory } from '../../model/status/status.js';
 import { clock, duration, field, moment, paragraphs, shortenDigests, table, title, type View } from './layout.js';
 import { explainWait } from './status.js';
 
-export function renderNode(pool: string, member: NodeStatus, story: NodeStory | undefined, view: View): string {
+export function renderNode(pool: string, member: NodeStatus, progress: NodeStory | undefined, view: View): string {
   const { name, phase, batch, retryAt } = member;
   const isSettled = phase === 'Done' || phase === 'Skipped' || phase === 'Pending' || phase === 'PutOff';
-  // The node's own workflow knows of changes that it does not trouble the pool with.
-  const wait = isSettled ? member.wait : (story?.wait ?? member.wait);
-  const previousImage = member.previousImage ?? story?.previousImage;
+  // The node's own workflow is more current, because it does not report every change to the pool.
+  const wait = isSettled ? member.wait : (progress?.wait ?? member.wait);
+  const previousImage = member.previousImage ?? progress?.previousImage;
   return paragraphs(
     [
       ...title(name, phase, view),
@@ -16,12 +16,12 @@ export function renderNode(pool: string, member: NodeStatus, story: NodeStory | 
       ...field('Batch', batch?.toString(), view),
       ...field('Slot', member.holdsSlot ? 'held' : undefined, view),
       ...field('From', previousImage && shortenDigests(previousImage), view),
-      ...field('To', story && shortenDigests(story.image), view),
-      ...field('Evictions', story && `${story.evictions}`, view),
+      ...field('To', progress && shortenDigests(progress.image), view),
+      ...field('Evictions', progress && `${progress.evictions}`, view),
       ...field('Next try', retryAt && moment(retryAt, view), view),
     ],
     wait ? explainWait(wait, nodeRemedies(wait, pool, member), view) : [],
-    story ? phaseRows(story, isSettled, view) : [],
+    progress ? phaseRows(progress, isSettled, view) : [],
   );
 }
 

@@ -11,14 +11,14 @@ const MARK_NAMES: Record<Mark, string> = {
   taint: 'startup taint',
 };
 
-/** Nothing is wrapped or cut short: each name is one that somebody has to look after. */
+/** Nothing is wrapped or cut short: the admin needs the name of every node to check on it. */
 export function renderRelease({ nodes, poolless }: Release, dryRun: boolean): string {
   const marked = nodes.filter(({ marks }) => marks.length > 0);
   const rebooting = nodes.filter(({ mayReboot }) => mayReboot).map(({ name }) => name);
   const naming = (text: string, names: string[]): string[] =>
     names.length > 0 ? [`${text}: ${names.join(', ')}`] : [];
   return paragraphs(
-    marked.map((node) => plain(`${node.name}: ${storyOf(node, dryRun)}`)),
+    marked.map((node) => plain(`${node.name}: ${describeRelease(node, dryRun)}`)),
     [
       summaryOf(marked, dryRun),
       ...naming('May yet reboot', rebooting),
@@ -27,7 +27,7 @@ export function renderRelease({ nodes, poolless }: Release, dryRun: boolean): st
   );
 }
 
-function storyOf({ marks, problem, staysCordoned }: ReleasedNode, dryRun: boolean): string {
+function describeRelease({ marks, problem, staysCordoned }: ReleasedNode, dryRun: boolean): string {
   if (problem) return `not released. ${problem}`;
   const removal = `${dryRun ? 'would remove' : 'removed'} our ${marks.map((mark) => MARK_NAMES[mark]).join(', ')}`;
   return staysCordoned ? `${removal}. Someone else's cordon stays.` : `${removal}.`;

@@ -87,7 +87,7 @@ export function daemonIs(activity: DaemonActivity, bootcNode: BootcNode): boolea
   return findCondition(bootcNode.status?.conditions, 'Idle')?.reason === activity;
 }
 
-/** The daemon's complaint, if it has one. */
+/** The message of the daemon's Degraded condition, if that is true. */
 export function degradation(bootcNode: BootcNode): string | undefined {
   const conditions = bootcNode.status?.conditions;
   if (!isTrue(conditions, 'Degraded')) return undefined;

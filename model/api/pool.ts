@@ -1,7 +1,7 @@
 import type { SecretRef } from './bootc-node.js';
 import type { LabelSelector } from '../kube/selector.js';
 
-/** A pool after validation, with every default filled in. `pool-schema.ts` produces it. */
+/** A pool after validation, with every default filled in. `schema/pool.ts` produces it. */
 export interface Pool {
   apiVersion: 'node.bootc.dev/v1alpha1';
   kind: 'BootcNodePool';

@@ -20,13 +20,13 @@ export type Request = { [Name in RequestName]: { name: Name } & Requests[Name] }
 
 /** What the SDK and the controller know beyond the manifest. People who start a rollout by hand need none of it. */
 export interface RolloutOptions {
-  /** Who keeps the pool's spec. The CLI leaves a resource's spec alone. */
+  /** Who owns the pool's spec. The CLI leaves a resource's spec alone. */
   owner?: 'resource';
   /** Stage nothing until `approve`: a tag has moved under `updatePolicy: Manual`. */
   needsApproval?: boolean;
   /** This image has been through its batches and gates already, and nodes are only catching up. */
   catchUp?: boolean;
-  /** The image that waits for `approve` while nodes catch up. The rollout only takes the answer. */
+  /** The image that waits for `approve` while nodes catch up. The rollout only records the approval. */
   nextImage?: ResolvedImage;
   /** What nodes with the startup taint get while the target still needs an approval. */
   approvedImage?: ResolvedImage;

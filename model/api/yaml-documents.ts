@@ -43,8 +43,8 @@ export function parseYamlDocuments(text: string): YamlDocument[] {
   });
 }
 
-/** What comes along when text is pasted, and the library's message would not point to. */
-const PASTING_SLIPS: [RegExp, string][] = [
+/** Common mistakes in pasted text, which the library's message would not name. */
+const PASTE_MISTAKES: [RegExp, string][] = [
   [/\u00A0/, 'this line has a no-break space; type a plain one'],
   [/^\s*```/, 'remove the Markdown fence'],
   [/^\s*\/[/*]/, 'a YAML comment starts with #; in JSON, look for an unclosed comment or a mistake before it'],
@@ -53,7 +53,7 @@ const PASTING_SLIPS: [RegExp, string][] = [
 function syntaxError(message: string, text: string, line: number): YamlError {
   const source = text.split('\n')[line - 1] ?? '';
   // The library quotes the source after a colon, or from a backslash on.
-  const cause = PASTING_SLIPS.find(([slip]) => slip.test(source))?.[1] ?? message.replace(/(: | \\).*/s, '');
+  const cause = PASTE_MISTAKES.find(([pattern]) => pattern.test(source))?.[1] ?? message.replace(/(: | \\).*/s, '');
   return new YamlError(`not valid YAML or JSON: ${cause}`, line);
 }
 

@@ -38,28 +38,28 @@ export function parseReference(input: string): ImageReference {
 
 /** Reads a reference as Docker does: `fedora` is `docker.io/library/fedora`. */
 export function normalizeReference(text: string): ImageReference {
-  demand(text !== '', 'must name an image, such as quay.io/acme/os:stable');
-  demand(text.length <= MAX_REFERENCE_LENGTH, `must have at most ${MAX_REFERENCE_LENGTH} characters`);
-  demand(!text.includes('://'), 'must start with the registry, with no scheme such as https://');
-  demand(!/^(sha256:)?[0-9a-f]{64}$/.test(text), 'is only a digest; write REGISTRY/PATH@sha256:DIGEST');
+  check(text !== '', 'must name an image, such as quay.io/acme/os:stable');
+  check(text.length <= MAX_REFERENCE_LENGTH, `must have at most ${MAX_REFERENCE_LENGTH} characters`);
+  check(!text.includes('://'), 'must start with the registry, with no scheme such as https://');
+  check(!/^(sha256:)?[0-9a-f]{64}$/.test(text), 'is only a digest; write REGISTRY/PATH@sha256:DIGEST');
 
   const [tagged, digest] = cutAt(text, text.indexOf('@'));
   const colon = tagged.lastIndexOf(':');
   const [name, tag] = cutAt(tagged, colon > tagged.lastIndexOf('/') ? colon : -1);
   const { registry, path } = splitName(name);
 
-  demand(isRegistryHost(registry), 'the registry must be a host name or address, with an optional port');
-  demand(path === path.toLowerCase(), 'the path must be in lower case');
-  demand(
+  check(isRegistryHost(registry), 'the registry must be a host name or address, with an optional port');
+  check(path === path.toLowerCase(), 'the path must be in lower case');
+  check(
     path.split('/').every((part) => PATH_PART.test(part)),
     'each part of the path must be letters and digits, joined by ".", "_", "__" or dashes',
   );
-  demand(path.length <= MAX_PATH_LENGTH, `the path must have at most ${MAX_PATH_LENGTH} characters`);
-  demand(
+  check(path.length <= MAX_PATH_LENGTH, `the path must have at most ${MAX_PATH_LENGTH} characters`);
+  check(
     tag === undefined || TAG.test(tag),
     'the tag must be 1 to 128 letters, digits, "_", "." or "-", and not start with "." or "-"',
   );
-  demand(
+  check(
     digest === undefined || DIGEST_PATTERN.test(digest),
     'the digest after "@" must be sha256: and 64 lower-case hex digits (or sha384 or sha512)',
   );
@@ -91,6 +91,6 @@ function cutAt(text: string, index: number): [string, string?] {
   return index < 0 ? [text] : [text.slice(0, index), text.slice(index + 1)];
 }
 
-function demand(holds: boolean, problem: string): void {
+function check(holds: boolean, problem: string): void {
   if (!holds) throw new InvalidReference(problem);
 }

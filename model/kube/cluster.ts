@@ -44,7 +44,7 @@ export interface PodView {
   mirror: boolean;
   hasEmptyDir: boolean;
   claims: string[];
-  /** By a toleration, or by naming its node and so passing the scheduler by. */
+  /** By a toleration, or by naming its node, which bypasses the scheduler. */
   ignoresCordon: boolean;
   /** Changes when its containers are started again. */
   incarnation: string;

@@ -27,7 +27,7 @@ export function mustLeave(pod: PodView, rules: DrainRules): boolean {
   if (pod.mirror || matchesAny(rules.drain.skipPods, pod.labels)) return false;
   if (isDaemonSetPod(pod) && !pod.finished && rules.daemonSetExists(pod)) return false;
   if (pod.deletionMs !== undefined && pod.deletionMs < (rules.abandonBeforeMs ?? 0)) return false;
-  // It would come straight back, for ever.
+  // A pod that ignores the cordon and came after it would be recreated here after every eviction.
   return !(pod.ignoresCordon && rules.earlyTolerators && !rules.earlyTolerators.includes(pod.uid));
 }
 

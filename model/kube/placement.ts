@@ -66,7 +66,7 @@ const SUFFIXES: Record<string, number> = {
   ...{ Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40, Pi: 2 ** 50, Ei: 2 ** 60 },
 };
 
-/** Of a quantity that the API server has validated. */
+/** The value of a quantity that the API server has validated. */
 export function quantity(text = '0'): number {
   return Number.parseFloat(text) * (SUFFIXES[/[a-zA-Z]*$/.exec(text)?.[0] ?? ''] ?? 1);
 }

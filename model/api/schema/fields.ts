@@ -1,7 +1,7 @@
 /**
  * The kinds of field that our schemas are made of. Each takes the harmless spellings that people and tools write.
  *
- * Everything that `pool-schema.ts` imports exports functions that make schemas, never a schema. Temporal freezes the
+ * Everything that `pool.ts` imports exports functions that make schemas, never a schema. Temporal freezes the
  * exports of a module that workflows share, and zod writes to a schema, and to its patterns, as it parses.
  */
 import { z } from 'zod';

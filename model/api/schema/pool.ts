@@ -110,7 +110,7 @@ function excessIn(spec: unknown): string | undefined {
     if (typeof value !== 'object' || value === null) return undefined;
     if (depth >= MAX_NESTING) return `is nested deeper than the limit of ${MAX_NESTING} levels`;
     for (const [key, child] of Object.entries(value)) {
-      // zod drops this key without a word, which would widen a selector.
+      // zod drops this key silently, which would widen a selector.
       if (key === '__proto__') return 'must not hold the key __proto__';
       bytes += Array.isArray(value) ? 0 : key.length;
       const excess = visit(child, depth + 1);

@@ -157,7 +157,7 @@ describe('status', () => {
     expect(lines.at(-1)).toBe('and 480 more; see one with --node NAME');
   });
 
-  test('long names give way in the middle, and stay whole in commands and titles', () => {
+  test('long names are cut in the middle, and stay whole in commands and titles', () => {
     const name = `gke-${'production-'.repeat(20)}x7k2`;
     const stuck = node(name, 'Draining', { wait: blocked });
     const screens = [
@@ -239,7 +239,7 @@ test.each([
   expect(lines.flatMap((line) => line.match(/node-7.*/) ?? [])).toEqual(expected);
 });
 
-test("one node's story", () => {
+test("one node's progress", () => {
   const phases = [
     { phase: 'Staging', at: ago(700) },
     { phase: 'Staged', at: ago(610) },
