@@ -1,4 +1,5 @@
-import type { NodeRequirement, NodeSelectorTerm, NodeView, PodView } from './cluster.js';
+import type { V1NodeSelectorRequirement, V1NodeSelectorTerm } from '@kubernetes/client-node/dist/gen/models/all.js';
+import type { NodeView, PodView } from './cluster.js';
 import type { Taint, Toleration } from './objects.js';
 import { WORKER_POD_LABELS } from '../api/names.js';
 import { matches } from './selector.js';
@@ -12,13 +13,13 @@ export function tolerates(tolerations: readonly Toleration[], taint: Taint): boo
   });
 }
 
-function holds({ key, operator, values = [] }: NodeRequirement, facts: Record<string, string>): boolean {
+function holds({ key, operator, values = [] }: V1NodeSelectorRequirement, facts: Record<string, string>): boolean {
   if (operator === 'Gt') return Number(facts[key]) > Number(values[0]);
   if (operator === 'Lt') return Number(facts[key]) < Number(values[0]);
-  return matches({ matchExpressions: [{ key, values, operator: operator as 'In' }] }, facts);
+  return matches({ matchExpressions: [{ key, values, operator }] }, facts);
 }
 
-export function satisfies(node: NodeView, terms: readonly NodeSelectorTerm[] | undefined): boolean {
+export function satisfies(node: NodeView, terms: readonly V1NodeSelectorTerm[] | undefined): boolean {
   return (
     terms?.some(
       ({ matchExpressions = [], matchFields = [] }) =>
@@ -65,7 +66,7 @@ const SUFFIXES: Record<string, number> = {
   ...{ Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40, Pi: 2 ** 50, Ei: 2 ** 60 },
 };
 
-/** Of a quantity that the API server has validated. */
+/** The value of a quantity that the API server has validated. */
 export function quantity(text = '0'): number {
   return Number.parseFloat(text) * (SUFFIXES[/[a-zA-Z]*$/.exec(text)?.[0] ?? ''] ?? 1);
 }
