@@ -24,6 +24,19 @@ const onlyPartOf = (folder, part) => ({
   message: `Of ${folder}/, only ${part} may be imported here.`,
 });
 
+const policy = {
+  regex: '(^|/)pool/(planner/|(reconcile|events|reports|requests|steps|tasks|closing|publish|orders|pass)\\.js)',
+  allowTypeImports: true,
+  message: 'This code is replayed, so it leaves policy to the reconcile activity.',
+};
+const activityCode = {
+  regex: '^(\\.\\./)+activities/',
+  allowTypeImports: true,
+  message: 'Workflows import only the types of activities.',
+};
+const inWorkflows = [outsideWorld, kubeClient, policy, activityCode];
+const released = { regex: '^[./]+released/', message: 'Only the two workflow functions import the released code.' };
+
 /** Imports flow one way: each folder names those it may use. */
 function layer(folder, allowed, ...patterns) {
   const banned = folders.filter((other) => other !== folder && !allowed.includes(other));
@@ -53,16 +66,18 @@ export default defineConfig(
     },
   },
   layer('model', [], outsideWorld, kubeClient, temporal),
-  layer('workflows', ['model', 'activities'], outsideWorld, kubeClient, {
-    regex: '^(\\.\\./)+activities/',
-    allowTypeImports: true,
-    message: 'Workflows import only the types of activities.',
-  }),
+  { ...layer('model', [], outsideWorld, kubeClient, temporal, policy), files: ['model/node/**/*.ts'] },
+  layer('workflows', ['model', 'activities'], ...inWorkflows, released),
+  { ...layer('workflows', ['model', 'activities'], ...inWorkflows), files: ['workflows/{pool,node}.ts'] },
   layer('adapters', ['model']),
   layer('activities', ['model', 'adapters']),
-  layer('worker', ['model', 'workflows', 'adapters', 'activities']),
+  layer('worker', ['model', 'workflows', 'adapters', 'activities'], onlyPartOf('workflows', 'messages')),
   layer('starter', ['model', 'adapters', 'workflows'], onlyPartOf('workflows', 'messages')),
   layer('controller', ['model', 'adapters', 'workflows', 'starter'], onlyPartOf('workflows', 'messages')),
   layer('daemon', ['model', 'adapters'], temporal, onlyPartOf('adapters', 'kube/'), kubeClient),
-  layer('sandbox', ['model', 'workflows', 'adapters', 'activities', 'worker', 'starter', 'controller', 'daemon']),
+  layer(
+    'sandbox',
+    ['model', 'workflows', 'adapters', 'activities', 'worker', 'starter', 'controller', 'daemon'],
+    onlyPartOf('workflows', 'messages'),
+  ),
 );

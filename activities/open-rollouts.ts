@@ -32,7 +32,7 @@ export class OpenRollouts {
     return answer.id;
   }
 
-  /** A no is never given from memory: the rollout may have begun since. */
+  /** A cached answer of "closed" is checked again, because the rollout may have begun since. */
   async isOpen({ pool, id }: RolloutRef, maxAgeMs = TRUST_MS): Promise<boolean> {
     return (await this.idOf(pool, maxAgeMs)) === id || (await this.idOf(pool, 0)) === id;
   }

@@ -1,6 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { daemonIs, degradation, type BootcNode, type SecretRef } from '../model/api/bootc-node.js';
-import { bootedImage, hasLeftovers, holdsOperatorSlot, isAtRest, isWellButTainted } from '../model/node/predicates.js';
+import {
+  bootedImage,
+  hasLeftovers,
+  holdsOperatorSlot,
+  isAtRest,
+  isHealthyButTainted,
+} from '../model/node/predicates.js';
 import type { Machine } from '../model/pool/planner/draft.js';
 import type { PoolMemory } from '../model/api/pool-status.js';
 import type { Pool } from '../model/api/pool.js';
@@ -47,7 +53,9 @@ function disarm(member: Machine, memory: PoolMemory): NodeCleanup | undefined {
 /** Lifts bootc-operator's taint from a node that became healthy after its rollout, or that the operator updated. */
 function untaint({ node, bootc }: Machine, { approvedImages }: PoolMemory): NodeCleanup | undefined {
   const image = approvedImages?.[0];
-  return bootc && image && isWellButTainted(node, bootc) && runs(bootc, image) ? { kind: 'untaint', bootc } : undefined;
+  return bootc && image && isHealthyButTainted(node, bootc) && runs(bootc, image)
+    ? { kind: 'untaint', bootc }
+    : undefined;
 }
 
 function refresh({ bootc }: Machine, { spec }: Pool, lookup?: Lookup): NodeCleanup | undefined {

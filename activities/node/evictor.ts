@@ -102,7 +102,7 @@ export class Evictor {
 
   private async tryToEvict(pod: PodView): Promise<void> {
     const { attempt, services } = this.context;
-    // Its turn may have been long in coming.
+    // The pod or its budget may have changed while it waited for its turn.
     if (this.isClosed || !this.isWorthTrying(pod)) return;
     await attempt.sharedFence();
     const circumstances = this.circumstancesOf(pod);

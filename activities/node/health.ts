@@ -14,11 +14,11 @@ import { satisfies } from '../../model/kube/placement.js';
 import { pending, type Pending, type NodeContext } from './watch.js';
 
 const DEGRADED_GRACE_MS = 10_000;
-/** bootc-operator's daemon does not say which boot it reports on, so its word has to stand for a while. */
+/** bootc-operator's daemon does not say which boot it reports on, so a report of the old image must last this long. */
 const UNDATED_REPORT_GRACE_MS = 30_000;
 /** By now a kubelet that is back has corrected the status of its pods. */
 const POD_STATUS_LAG_MS = 10_000;
-/** A node that is watched is looked at every few seconds. */
+/** A watched node is looked at every few seconds, so a longer gap means that nobody could see it. */
 const LONGEST_GAP_MS = 8_000;
 const DAEMON_SET_POLL_MS = 1_000;
 /** A DaemonSet deletes a pod that has ended and then makes the next. Its counts do not show the gap at once. */

@@ -16,7 +16,7 @@ import { listSome } from '../../model/text/text.js';
 import { Attempt } from '../attempt.js';
 import type { Services } from '../services.js';
 
-/** Someone is waiting to hear, so a server that does not answer gets only a few. */
+/** The person who started the rollout is waiting, so a server that does not answer gets only a few tries. */
 const TRIES = 4;
 
 function refusal(type: Refusal, message: string, mayPass = false): ApplicationFailure {

@@ -8,7 +8,7 @@ import {
   OPERATOR_STARTUP_TAINT,
   POOL_LABEL,
 } from '../../model/api/names.js';
-import { bootedImage, isWellButTainted } from '../../model/node/predicates.js';
+import { bootedImage, isHealthyButTainted } from '../../model/node/predicates.js';
 import type { KubeClient } from './client.js';
 import { liftStartupTaint, readNode, unmarkManaged } from './node-writes.js';
 import { paths } from './paths.js';
@@ -79,7 +79,7 @@ export function forgetOperatorSlot(kube: KubeClient, bootcNode: BootcNode): Prom
 /** Lifts bootc-operator's startup taint, if a live read still shows the node healthy. */
 export async function liftOperatorTaint(kube: KubeClient, bootcNode: BootcNode): Promise<void> {
   const node = await readNode(kube, bootcNode.metadata.name);
-  if (node && isWellButTainted(node, bootcNode)) await liftStartupTaint(kube, node, [OPERATOR_STARTUP_TAINT]);
+  if (node && isHealthyButTainted(node, bootcNode)) await liftStartupTaint(kube, node, [OPERATOR_STARTUP_TAINT]);
 }
 
 export function deleteBootcNode(kube: KubeClient, { metadata: { name, uid } }: BootcNode): Promise<void> {

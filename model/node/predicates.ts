@@ -84,7 +84,7 @@ export function hasStartupTaint(node: NodeView, keys = STARTUP_TAINTS): boolean 
 }
 
 /** Whether the node has bootc-operator's startup taint although it is well. The caller checks which image it runs. */
-export function isWellButTainted(node: NodeView, bootcNode: BootcNode): boolean {
+export function isHealthyButTainted(node: NodeView, bootcNode: BootcNode): boolean {
   if (!hasStartupTaint(node, [OPERATOR_STARTUP_TAINT]) || !describesNode(bootcNode, node.uid)) return false;
   return node.ready && degradation(bootcNode) === undefined && isAtRest(bootcNode) && !hasLeftovers(node, bootcNode);
 }

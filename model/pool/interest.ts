@@ -8,7 +8,7 @@ export interface Interest {
   blockingPods: LabelSelector[];
   annotationPrefix: string;
   dependsOn: string[];
-  /** Also what the daemons have staged and booted, and whether the nodes that we hold are Ready, for when no child is there to tell. */
+  /** Also watch staged and booted images, and the readiness of our cordoned nodes, because no child is reporting them. */
   closely: boolean;
 }
 

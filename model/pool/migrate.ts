@@ -1,7 +1,8 @@
 import { attemptAt, type Report } from '../node/orders.js';
 import { ORDINARY_WAITS } from '../status/ordinary-waits.js';
 import { waitFor, type Cause } from '../status/status.js';
-import { entry, type Child, type Member, type PoolState } from './state.js';
+import type { Child } from './child.js';
+import { entry, type Member, type PoolState } from './state.js';
 
 /** Reads what release 0.1.0 stored and sends. The old names in this file are its. */
 

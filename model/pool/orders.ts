@@ -1,7 +1,8 @@
 import type { Pool } from '../api/pool.js';
 import type { NodeSettings, Takeover } from '../node/orders.js';
 import type { Delivery, Effect } from './effects.js';
-import { hasTriedTarget, isFailedNonMember, type Child, type PoolState } from './state.js';
+import { hasTriedTarget, isFailedNonMember, type Child } from './child.js';
+import type { PoolState } from './state.js';
 
 /** Starts the children that are new, and sends the others their orders if those have changed. */
 export function dispatchOrders(state: PoolState): Effect[] {

@@ -10,7 +10,8 @@ import { activity, Pass } from './pass.js';
 import type { Observation } from './planner/draft.js';
 import { plan, type Plan } from './planner/plan.js';
 import { announce, announceWaits, publishSearchAttributes } from './publish.js';
-import { isWaitingForSlot, notify, type PoolState } from './state.js';
+import { isWaitingForSlot } from './child.js';
+import { notify, type PoolState } from './state.js';
 import { applyStep } from './steps.js';
 import { keepTask } from './tasks.js';
 

@@ -1,17 +1,7 @@
 import { answers, type Ending, type Report } from '../node/orders.js';
 import { waitFor, type Cause, type Reason } from '../status/status.js';
-import {
-  entry,
-  forgetCordon,
-  IMAGE_FAILURES,
-  hasAttemptedTarget,
-  isOutdated,
-  NO_ROUND,
-  shortId,
-  type Child,
-  type PoolState,
-  type Member,
-} from './state.js';
+import { IMAGE_FAILURES, hasAttemptedTarget, isOutdated, NO_ROUND, type Child } from './child.js';
+import { entry, forgetCordon, shortId, type PoolState, type Member } from './state.js';
 
 const DRAIN_RETRY_MS = [10_000, 60_000, 300_000];
 const RESTART_DELAY_MS = [250, 1_000, 2_000, 5_000, 15_000];
@@ -19,14 +9,14 @@ const LAST_RESTART_DELAY_MS = 30_000;
 const SLOT_SAMPLES = 9;
 const MAX_WORKLOADS = 2_000;
 
-/** These end when the daemon gets there by itself, so no clock retries them. */
+/** The daemon keeps trying after these, so the node is taken up again once it is staged, and not on a timer. */
 export const STAGING_FAILURES: readonly Reason[] = ['DaemonSilent', 'StageFailed', 'StageTimeout'];
 
 export function applyReport(state: PoolState, report: Report, nowMs: number): void {
   const child = entry(state.children, report.node);
   if (child?.ticket !== report.ticket || report.rolloutId !== state.rollout.id) return;
   if (report.sequence < child.reported && !report.end) return;
-  // The permit has overtaken a report that was sent twice.
+  // A report can be sent twice. The second `Drained` must not cancel the permit that answered the first.
   if (report.phase === 'Drained' && !report.end && answers(child.permit, report)) return;
   child.reported = report.sequence;
   child.unverified = report.unverified;

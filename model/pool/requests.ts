@@ -4,19 +4,16 @@ import type { Request, Requests, RolloutOptions } from '../api/requests.js';
 import { timestamp } from '../status/status.js';
 import { nodeSettingsOf } from './orders.js';
 import { isSame } from './patch.js';
+import { isFailedNonMember, isFailedInSlot, isWaitingForSlot, setNewGoal } from './child.js';
 import {
   batchIsApproved,
   beginRound,
   entry,
   forgetCordon,
   isOnApprovedImage,
-  isFailedNonMember,
-  isStuck,
-  isWaitingForSlot,
   newConsent,
   newFlow,
   notify,
-  setNewGoal,
   type PoolState,
 } from './state.js';
 
@@ -82,7 +79,7 @@ function retryNode(state: PoolState, node: string, nowMs: number): Reply {
   if (child && isFailedNonMember(state, node, child)) {
     return { refused: `${node} has left the pool. It keeps its slot until it is well, skipped or deleted.` };
   }
-  if (child && isStuck(child)) {
+  if (child && isFailedInSlot(child)) {
     setNewGoal(child, nowMs);
     child.retried = true;
     return { done: `${node} starts over in its slot.` };
@@ -112,7 +109,7 @@ function skipNode(state: PoolState, node: string): Reply {
   if (!member && !child && !failed && !isCordoned) return { refused: `${node} is not a member of the pool.` };
   state.failures = state.failures.filter((failure) => failure.node !== node);
   if (member) member.state = 'skipped';
-  else if (isCordoned || (child && isStuck(child)))
+  else if (isCordoned || (child && isFailedInSlot(child)))
     state.nonMembers[node] = { ...entry(state.nonMembers, node), state: 'skipped' };
   forgetCordon(state, node);
   if (child && child.dismissal !== 'skip') {
@@ -207,7 +204,7 @@ function endCatchUp(state: PoolState, nowMs: number): void {
   for (const member of Object.values(state.members)) if (member.state === 'done') delete member.from;
 }
 
-/** The controller chose a new image before it could see this. It looks again, and sends what is still due. */
+/** Whether a rollback or an approval came after the controller chose this image. The controller then decides again. */
 function isOvertaken({ direction, consent, next }: PoolState, { nextImage }: RolloutOptions): boolean {
   return direction === 'back' || (nextImage !== undefined && !next && consent.image);
 }

@@ -1,16 +1,14 @@
 import type { Dismissal, Target } from '../node/orders.js';
 import { ORDINARY_WAITS } from '../status/ordinary-waits.js';
 import { waitFor, type Cause } from '../status/status.js';
+import { NO_ROUND, setNewGoal, type Child } from './child.js';
 import {
   beginRound,
   entry,
   forgetCordon,
-  NO_ROUND,
   notify,
   priorImageIndex,
-  setNewGoal,
   shortId,
-  type Child,
   type PoolState,
   type Member,
   type Stage,

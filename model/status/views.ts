@@ -11,16 +11,8 @@ import {
   type RolloutSummary,
 } from './status.js';
 import { listSome, plural } from '../text/text.js';
-import {
-  batchesOf,
-  entry,
-  isWaitingForSlot,
-  priorImageOf,
-  shortId,
-  type Child,
-  type PoolState,
-  type Member,
-} from '../pool/state.js';
+import { isWaitingForSlot, type Child } from '../pool/child.js';
+import { batchesOf, entry, priorImageOf, shortId, type PoolState, type Member } from '../pool/state.js';
 
 const MAX_NODES_SHOWN = 100;
 

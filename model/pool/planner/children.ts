@@ -1,5 +1,6 @@
 import { poolOf } from '../../api/bootc-node.js';
-import { entry, isFailedNonMember, isOutdated, isRebooting, isWaitingForSlot, NO_ROUND, type Child } from '../state.js';
+import { isFailedNonMember, isOutdated, isRebooting, isWaitingForSlot, NO_ROUND, type Child } from '../child.js';
+import { entry } from '../state.js';
 import { bootedImage, hasLeftovers, hasStaged, isControlPlane, isPaused, targetAt } from '../../node/predicates.js';
 import type { Dismissal, Target } from '../../node/orders.js';
 import { amountOf } from '../../api/pool.js';
@@ -100,11 +101,11 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
   return flow.open && inCurrentBatch(draft, { member });
 }
 
-/** An adopted node had no grant, which is where a dependency stops the others. */
+/** A dependency holds other nodes at the grant. An adopted node gets no grant, so it is held at the permit. */
 function awaitsDependency(draft: Draft, { later }: Holds, { node }: Machine, child: Child): boolean {
   if (child.origin !== 'leftovers' || !later.some(({ reason }) => reason === 'Dependency')) return false;
   if (!child.unverified || !isControlPlane(node)) return true;
-  // It cannot give its slot back, and a dependency's control-plane nodes would wait for it in turn.
+  // It cannot give its slot back, so holding it would deadlock with the control-plane nodes of the dependency.
   return controlPlaneOf(draft).every((peer) => draft.survey.selected.has(peer.name));
 }
 
@@ -123,9 +124,9 @@ function peerIsDown(draft: Draft, { name, node }: Machine): boolean {
 }
 
 /** A node with the startup taint has run no workload yet, so it needs no slot from the budget. */
-export function startNewcomers(draft: Draft, holds: Holds, newcomers: readonly Candidate[]): void {
+export function startTaintedNodes(draft: Draft, holds: Holds, tainted: readonly Candidate[]): void {
   if (holds.pause.length > 0) return;
-  const waiting = newcomers.filter(({ name, canStart }) => canStart && !draft.child(name));
+  const waiting = tainted.filter(({ name, canStart }) => canStart && !draft.child(name));
   for (const { name, node, target } of waiting.slice(0, MAX_STARTS_PER_PLAN)) {
     if (target) draft.take({ kind: 'start', node: name, uid: node.uid, target, origin: 'startup' });
   }

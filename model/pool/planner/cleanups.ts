@@ -1,7 +1,7 @@
 import { hasDigest, poolOf, type BootcNode } from '../../api/bootc-node.js';
 import { digestsOf } from '../../image/image.js';
 import { entry } from '../state.js';
-import { bootedImage, isAtRest, isWellButTainted } from '../../node/predicates.js';
+import { bootedImage, isAtRest, isHealthyButTainted } from '../../node/predicates.js';
 import type { Draft } from './draft.js';
 
 const MAX_CLEANUPS = 100;
@@ -37,7 +37,7 @@ export function findCleanups(draft: Draft): Cleanup[] {
     else if (
       !unwanted &&
       member?.state === 'done' &&
-      isWellButTainted(machine.node, bootc) &&
+      isHealthyButTainted(machine.node, bootc) &&
       runsPoolImage(draft, bootc)
     )
       cleanups.push({ kind: 'withdraw', node, untaint: true });

@@ -5,7 +5,7 @@ import type { Draft } from './draft.js';
 
 const IMMOVABLE_COST = 10_000;
 /** Less than one wait for a budget: pods with nowhere to go are only a reason to prefer another node. */
-const HOMELESS_COST = 0.5;
+const NO_ROOM_COST = 0.5;
 /** Less again: it only decides between nodes that would wait equally long. */
 const TIE_BREAK = 0.05;
 
@@ -49,7 +49,7 @@ export class Contention {
       cost += shortfall * (claimed > 0 ? 2 : 1);
       rivals += count * ((this.backlog.get(budget) ?? count) - 1);
     }
-    // Nodes with many rivals go first, or the last slots would have only rivals to choose from.
+    // Nodes that share budgets with many others go first, or only such nodes would be left for the last slots.
     return evictions.size === 0 ? cost : cost + TIE_BREAK / (1 + rivals);
   }
 
@@ -62,7 +62,7 @@ export class Contention {
     if (demand) return demand;
     const { cluster, spec } = this.draft;
     const pods = likelyToLeave(cluster.podsOn(node), spec.drain).filter((pod) => !pod.pending);
-    demand = { evictions: new Map(), fixedCost: pods.every((pod) => this.canMove(pod)) ? 0 : HOMELESS_COST };
+    demand = { evictions: new Map(), fixedCost: pods.every((pod) => this.canMove(pod)) ? 0 : NO_ROOM_COST };
     for (const budgets of pods.map((pod) => cluster.budgetsOf(pod))) {
       if (budgets.length > 1 || budgets[0]?.immovable) demand.fixedCost += IMMOVABLE_COST;
       for (const budget of budgets) demand.evictions.set(budget, (demand.evictions.get(budget) ?? 0) + 1);

@@ -1,6 +1,7 @@
 import { poolOf, type BootcNode } from '../../api/bootc-node.js';
 import type { ClusterView, NodeView } from '../../kube/cluster.js';
-import { entry, type Child, type PoolState } from '../state.js';
+import type { Child } from '../child.js';
+import { entry, type PoolState } from '../state.js';
 import { applyStep, type Step } from '../steps.js';
 import { describesNode } from '../../node/predicates.js';
 import type { RolloutSpec } from '../../api/pool.js';

@@ -14,7 +14,7 @@ export interface Leg {
   soakMs: number;
 }
 
-/** When these legs would end, if nobody kept them waiting. Undefined if the windows never let them. */
+/** When these batches would end if no approval were waited for. Undefined if the windows never let them. */
 export function finishTime(
   legs: readonly Leg[],
   slotMs: number,

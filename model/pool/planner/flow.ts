@@ -1,12 +1,5 @@
-import {
-  batchesOf,
-  batchIsApproved,
-  currentBatch,
-  isFailedNonMember,
-  type Member,
-  type Stage,
-  type Task,
-} from '../state.js';
+import { isFailedNonMember } from '../child.js';
+import { batchesOf, batchIsApproved, currentBatch, type Member, type Stage, type Task } from '../state.js';
 import { hooksDue, STAGE_HOOKS } from '../tasks.js';
 import { amountOf } from '../../api/pool.js';
 import { timestamp, type Cause } from '../../status/status.js';
@@ -76,7 +69,7 @@ function attemptStage(draft: Draft, holds: Holds, queue: readonly Queued[]): Flo
 function admitBatch(draft: Draft, holds: Holds, queue: readonly Queued[]): FlowState | undefined {
   const { state } = draft;
   const { batch } = state.flow;
-  // A halt keeps the rollout open, and nodes that join it meanwhile must not find its batches behind them.
+  // Nodes may join while a halt keeps the rollout open, and they must still go through the batches.
   if (queue.length === 0 && holds.halt) return { open: false, waits: [] };
   if (queue.length === 0) return void draft.take({ kind: 'enter', stage: 'rest', batch });
   if (!batchIsApproved(state, batch)) {

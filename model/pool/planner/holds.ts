@@ -1,17 +1,18 @@
-import { closedGates, isStuck, type Child } from '../state.js';
+import { isFailedInSlot, type Child } from '../child.js';
+import { closedGates } from '../state.js';
 import { amountOf } from '../../api/pool.js';
 import { timestamp, type Cause } from '../../status/status.js';
 import { listSome, plural } from '../../text/text.js';
 import { nextOpening, openness } from '../windows.js';
 import type { Draft } from './draft.js';
 
-/** All that stops the pool as a whole, by what it stops. */
+/** What holds the whole pool, grouped by whether it stops grants, permits or both. */
 export interface Holds {
   /** No grant and no permit. */
   pause: Cause[];
   /** The same, except that a node that is retried may reboot. */
   halt?: Cause;
-  /** Someone has yet to say yes. No grant and no permit. */
+  /** An approval or a gate is outstanding. No grant and no permit. */
   consent: Cause[];
   /** No grant and no permit. */
   closed?: Cause;
@@ -28,7 +29,7 @@ export function slotLimit({ spec, survey }: Draft): number {
 
 /** A failure on an earlier target says nothing about this one. */
 export function hasFailed({ state }: Draft, child: Child): boolean {
-  return isStuck(child) && child.round === state.round;
+  return isFailedInSlot(child) && child.round === state.round;
 }
 
 export function isExpedited(draft: Draft): boolean {

@@ -18,12 +18,12 @@ const MAX_STEPS_PER_PLAN = 800;
 export interface Candidate extends Machine {
   member: Member;
   target?: Target;
-  /** Nothing stands in its way but the pool's own rules. */
+  /** The node itself is fit to start. A pause, the budget or its batch may still hold it. */
   canStart: boolean;
 }
 
 /** Brings the list of members up to date. False if there is more to do before anything else may be decided. */
-export function reviewRoster(draft: Draft): boolean {
+export function reviewMembership(draft: Draft): boolean {
   const { state, survey } = draft;
   for (const name of Object.keys(state.members)) {
     const machine = survey.machines.get(name);
@@ -32,13 +32,13 @@ export function reviewRoster(draft: Draft): boolean {
     draft.take({ kind: 'forget', member: name, deleted });
     if (draft.steps.length >= MAX_STEPS_PER_PLAN) return false;
   }
-  const strangers = [...survey.selected.values()].filter(({ name }) => !entry(state.members, name));
-  const welcome = strangers.slice(0, state.lateSeats);
-  if (welcome.length === 0 && state.lateSeats !== undefined) return true;
-  const nodes = welcome
+  const newNodes = [...survey.selected.values()].filter(({ name }) => !entry(state.members, name));
+  const admitted = newNodes.slice(0, state.lateSeats);
+  if (admitted.length === 0 && state.lateSeats !== undefined) return true;
+  const nodes = admitted
     .slice(0, MAX_NAMES_PER_PLAN)
     .map(({ name, node }): [string, string] => [name, shortId(node.uid)]);
-  const isLast = nodes.length === welcome.length;
+  const isLast = nodes.length === admitted.length;
   draft.take({ kind: 'admit', nodes, isLast });
   return isLast;
 }
@@ -59,7 +59,7 @@ export function reviewMembers(draft: Draft): Candidate[] | undefined {
     if (found !== member.state) marks[found].push(machine.name);
     if (found === 'done') watchForRelapse(draft, machine, member);
     if (found !== 'pending') continue;
-    // Spelled out: a spread costs ten times as much, and this runs for every node in every plan.
+    // The fields are listed because a spread costs ten times as much, and this runs for every node in every plan.
     const { name, node, bootc } = machine;
     candidates.push({ name, node, bootc, member, target, canStart: canStart(draft, machine, member, target) });
   }

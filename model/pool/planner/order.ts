@@ -10,7 +10,7 @@ export interface Queued extends Candidate {
 }
 
 export function zoneOf({ spec }: Draft, { node }: Machine): string {
-  // One node at a time is one zone at a time already, and the ordinals decide.
+  // OrderedReady takes one node at a time by ordinal, so it ignores zones.
   if (spec.order === 'OrderedReady' || !Object.hasOwn(node.labels, spec.topologyKey)) return '';
   return node.labels[spec.topologyKey] ?? '';
 }

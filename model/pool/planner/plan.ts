@@ -1,13 +1,5 @@
-import {
-  isOnApprovedImage,
-  isRebooting,
-  isFailedNonMember,
-  isStuck,
-  type Child,
-  type PoolState,
-  type PlannedStatus,
-  type Task,
-} from '../state.js';
+import { isRebooting, isFailedNonMember, isFailedInSlot, type Child } from '../child.js';
+import { isOnApprovedImage, type PoolState, type PlannedStatus, type Task } from '../state.js';
 import type { Step } from '../steps.js';
 import { timestamp, waitFor, type Cause, type FinalPhase, type Phase } from '../../status/status.js';
 import { listSome, plural } from '../../text/text.js';
@@ -18,13 +10,13 @@ import {
   replaceLostChildren,
   reviewChildren,
   stageAhead,
-  startNewcomers,
+  startTaintedNodes,
 } from './children.js';
 import { Draft, type Observation } from './draft.js';
 import { estimateFinish } from './estimate.js';
 import { advanceFlow, inCurrentBatch, type FlowState } from './flow.js';
 import { findHolds, hasFailed, slotLimit, stopsGrants, type Holds } from './holds.js';
-import { reviewMembers, reviewRoster, type Candidate } from './membership.js';
+import { reviewMembers, reviewMembership, type Candidate } from './membership.js';
 import { queueOf, type Queued } from './order.js';
 import { grantSlots } from './slots.js';
 import { isStartingUp } from './targets.js';
@@ -50,14 +42,14 @@ export interface Plan {
 export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
   const draft = new Draft(state, seen);
   const unfinished: Plan = { steps: draft.steps, status: state.status, cleanups: [], again: true };
-  if (!reviewRoster(draft)) return unfinished;
+  if (!reviewMembership(draft)) return unfinished;
   adoptLeftovers(draft);
   reviewChildren(draft);
   const candidates = reviewMembers(draft);
   if (!candidates) return unfinished;
   if (state.aborting) return planAbort(draft);
 
-  const newcomers = candidates.filter((candidate) => isStartingUp(draft.state, candidate));
+  const tainted = candidates.filter((candidate) => isStartingUp(draft.state, candidate));
   const queue = queueOf(
     draft,
     candidates.filter((candidate) => !isStartingUp(draft.state, candidate)),
@@ -65,7 +57,7 @@ export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
   const holds = findHolds(draft);
   const flow = advanceFlow(draft, holds, queue);
   decidePermits(draft, holds, flow);
-  startNewcomers(draft, holds, newcomers);
+  startTaintedNodes(draft, holds, tainted);
   stageAhead(draft, holds, flow, queue);
   const obstacle = fillSlots(draft, holds, flow, queue, candidates);
   replaceLostChildren(draft);
@@ -91,7 +83,7 @@ function failedNonMembers(draft: Draft): string[] {
 }
 
 function isActive(draft: Draft): boolean {
-  return draft.children().some(([, child]) => child.slot && !isStuck(child) && !isRefusedPermit(child));
+  return draft.children().some(([, child]) => child.slot && !isFailedInSlot(child) && !isRefusedPermit(child));
 }
 
 /** Grants what slots it may. If that leaves the pool at a standstill, it says why, and halts if failures are why. */

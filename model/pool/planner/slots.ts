@@ -1,4 +1,5 @@
-import { entry, isOutdated, isStuck } from '../state.js';
+import { isOutdated, isFailedInSlot } from '../child.js';
+import { entry } from '../state.js';
 import { hasLeftovers, hasStaged, isControlPlane } from '../../node/predicates.js';
 import type { Cause } from '../../status/status.js';
 import { listSome } from '../../text/text.js';
@@ -82,8 +83,8 @@ class GrantRound {
       (name) => !draft.survey.selected.has(name) && machines.get(name)?.node.ours.cordon,
     );
     this.out = new Set([...holders.map(([name]) => name), ...unavailableMembers(draft), ...abandoned]);
-    // A rollback does not stop at the edge of a zone in which a node is beyond help.
-    const zoned = holders.filter(([, child]) => !(draft.isRollback && isStuck(child)));
+    // A node that has failed in a rollback may never recover, so it must not keep the other zones waiting.
+    const zoned = holders.filter(([, child]) => !(draft.isRollback && isFailedInSlot(child)));
     this.zones = new Set(zoned.flatMap(([name]) => machines.get(name) ?? []).map((machine) => zoneOf(draft, machine)));
     const isOut = ({ name, node, bootc }: Machine): boolean =>
       isControlPlane(node) && (!node.ready || hasLeftovers(node, bootc) || draft.child(name)?.slot === true);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { isOutdated } from '../../../model/pool/state.js';
+import { isOutdated } from '../../../model/pool/child.js';
 import { applyReport, loseChild } from '../../../model/pool/reports.js';
 import { applyRequest, applySpec } from '../../../model/pool/requests.js';
 import { applyStep, type Step } from '../../../model/pool/steps.js';

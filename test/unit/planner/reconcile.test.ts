@@ -1,0 +1,69 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { applyPatch, diff } from '../../../model/pool/patch.js';
+import { reconcile } from '../../../model/pool/reconcile.js';
+import { clusterOf, NEW, nodeViews, START_MS, stateFor } from '../../support/model.js';
+
+const signal = (name: string, payload?: unknown) => ({ kind: 'signal', name, payload });
+const seeing = (cluster) => ({ cluster, busyDependencies: [], fingerprintOf: () => '' });
+const decide = (state, events, seen) => reconcile(state, { events, nowMs: START_MS, isHistoryLong: false }, () => seen);
+const reasonsOf = (state) => state.status.waits.map(({ reason }) => reason);
+
+describe('a pause and an abort land, and no order goes out', () => {
+  test.each([
+    ['ClusterUnreachable', { outage: 'No answer.' }, 'activity'],
+    ['PlannerFailed', seeing({ nodes: null }), 'timer'],
+  ])('while the pool waits for %s', async (reason, seen, wakesBy) => {
+    const state = stateFor();
+    const { effects } = await decide(state, [signal('pause', { by: 'on-call' }), { kind: 'cancelled' }], seen);
+
+    expect([state.pause.by, state.aborting, reasonsOf(state)]).toEqual(['on-call', true, [reason]]);
+    expect(effects.map(({ kind }) => kind)).toEqual([wakesBy]);
+  });
+});
+
+test('a report that cannot be applied leaves a notice, and the pause behind it lands', async () => {
+  const state = stateFor();
+  const seen = seeing(clusterOf({ nodes: nodeViews(1) }));
+  await decide(state, [], seen);
+  const report = { rolloutId: state.rollout.id, node: 'node-1', ticket: 1, end: {} };
+
+  await decide(state, [signal('report', report), signal('pause')], seen);
+
+  expect(state.notices.map(({ level }) => level)).toEqual(['warning', 'info']);
+  expect(reasonsOf(state)).toEqual(['Paused']);
+});
+
+test('an approval that names the digest waits until the image is resolved', async () => {
+  const state = { ...stateFor({}, { needsApproval: true }), image: undefined };
+  const seen = seeing(clusterOf({ nodes: nodeViews(1) }));
+  const { effects } = await decide(state, [{ kind: 'started' }, signal('approve', { digest: NEW.digest })], seen);
+  const results = { verifyCluster: { clusterUid: 'cluster', searchable: false }, verifyPool: NEW };
+
+  await decide(
+    state,
+    effects.map(({ id, activity }) => ({ kind: 'ended', id, result: results[activity] })),
+    seen,
+  );
+
+  expect([state.consent.image, state.status.phase]).toEqual([true, 'Rolling']);
+});
+
+test('a patch turns the state before into the state after', () => {
+  const key = fc.constantFrom('a', 'b', 'constructor', 'toString');
+  const { mapping } = fc.letrec((tie) => ({
+    value: fc.oneof({ depthSize: 'small' }, fc.nat(2), fc.constant(undefined), fc.array(fc.nat(1)), tie('mapping')),
+    mapping: fc.dictionary(key, tie('value'), { noNullPrototype: true }),
+  }));
+  const asJson = (value) => JSON.parse(JSON.stringify(value));
+
+  fc.assert(
+    fc.property(mapping, mapping, (before, after) => {
+      const state = asJson(before);
+      applyPatch(state, asJson(diff(state, after) ?? {}));
+      expect(state).toEqual(asJson(after));
+      expect(diff(state, after)).toBeUndefined();
+    }),
+    { seed: 1, numRuns: 2_000 },
+  );
+});
