@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inPackage } from './package.js';
@@ -20,9 +21,13 @@ export interface WorkerProcess {
   stop(): Promise<void>;
 }
 
-/** Runs the built `bootc-rollout worker` with `env` laid over this process's, and waits until it is ready. */
-export async function startWorkerProcess(env: EnvOverrides, args: readonly string[] = []): Promise<WorkerProcess> {
-  const { child, ended } = spawnOwned(process.execPath, [inPackage('dist/cli/main.js'), 'worker', ...args], {
+/** Runs `bootc-rollout worker` of the built package in `build`, with `env` laid over ours, and waits until it is ready. */
+export async function startWorkerProcess(
+  env: EnvOverrides,
+  args: readonly string[] = [],
+  build = inPackage('.'),
+): Promise<WorkerProcess> {
+  const { child, ended } = spawnOwned(process.execPath, [join(build, 'dist/cli/main.js'), 'worker', ...args], {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
   });

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { join } from 'node:path';
 import { inject } from 'vitest';
 import { inPackage } from '../../sandbox/package.js';
 import type { EnvOverrides } from '../../sandbox/sandbox.js';
@@ -12,6 +13,8 @@ export interface Ran {
 interface RunOptions {
   env?: EnvOverrides;
   input?: string;
+  /** The folder of the built package whose CLI runs. The default is this one. */
+  build?: string;
 }
 
 function run(program: string, args: readonly string[], { env, input }: RunOptions): Promise<Ran> {
@@ -26,7 +29,7 @@ function run(program: string, args: readonly string[], { env, input }: RunOption
 
 /** The built executable, pointed at the shared sandbox. */
 export function cli(args: readonly string[], options: RunOptions = {}) {
-  return run(process.execPath, [inPackage('dist/cli/main.js'), ...args], options);
+  return run(process.execPath, [join(options.build ?? inPackage('.'), 'dist/cli/main.js'), ...args], options);
 }
 
 /** Temporal's own CLI, pointed at the shared sandbox. */

@@ -4,12 +4,12 @@ import { afterAll, beforeAll, expect, inject } from 'vitest';
 import { KubeClient } from '../../adapters/kube/client.js';
 import { fromKubeconfig } from '../../adapters/kube/kubeconfig.js';
 import { paths } from '../../adapters/kube/paths.js';
-import { Fleet, nodeNames } from '../../sandbox/fleet.js';
+import { nodeNames } from '../../sandbox/fleet.js';
 import { Referee } from '../../sandbox/referee/referee.js';
 import { startRegistry } from '../../sandbox/registry.js';
 import { startWorkerProcess } from '../../sandbox/worker-process.js';
 import { createDaemonSet, createDeployment, createNamespace, podTemplate } from '../../sandbox/workloads.js';
-import { Rollouts } from '../../starter/index.js';
+import { THIS_BUILD } from './build.js';
 import { eventually } from './wait.js';
 
 const uniqueName = (prefix: string) => `${prefix}-${randomBytes(3).toString('hex')}`;
@@ -28,18 +28,25 @@ export async function ownNamespace(sandbox = inject('sandbox')) {
 }
 
 /** A worker, a registry and a client in a namespace of their own, on the shared cluster. */
-export async function openTestbed({ sandbox = inject('sandbox'), workerEnv = {}, workerArgs = [] } = {}) {
+export async function openTestbed({
+  sandbox = inject('sandbox'),
+  workerEnv = {},
+  workerArgs = [],
+  build = THIS_BUILD,
+} = {}) {
   const env = await ownNamespace(sandbox);
   const kube = new KubeClient(fromKubeconfig(sandbox));
+  // A build knows only its own client's errors.
+  const nodesKube = build.kubeClient(sandbox);
   const workers = [];
   const startWorker = async () => {
-    const worker = await startWorkerProcess({ ...env, ...workerEnv }, workerArgs);
+    const worker = await startWorkerProcess({ ...env, ...workerEnv }, workerArgs, build.folder);
     workers.push(worker);
     return worker;
   };
   const [registry, rollouts] = await Promise.all([
     startRegistry(),
-    Rollouts.connect({ ...sandbox, env }),
+    build.Rollouts.connect({ ...sandbox, env }),
     startWorker(),
   ]);
   const [oldImage, image, nextImage] = await Promise.all(
@@ -48,6 +55,7 @@ export async function openTestbed({ sandbox = inject('sandbox'), workerEnv = {},
   const fixtures = [];
   const testbed = {
     ...{ env, kube, registry, rollouts, client: rollouts.client, workers, startWorker, oldImage, image, nextImage },
+    newFleet: (defaults) => new build.Fleet(nodesKube, defaults),
     async fixture(options?: FixtureOptions) {
       const fixture = await createFixture(testbed, options);
       fixtures.push(fixture);
@@ -57,6 +65,7 @@ export async function openTestbed({ sandbox = inject('sandbox'), workerEnv = {},
       await Promise.all([...workers.map((worker) => worker.kill()), ...fixtures.map((fixture) => fixture.stop())]);
       await Promise.all([registry.stop(), rollouts.close()]);
       kube.close();
+      nodesKube.close();
     },
   };
   return testbed;
@@ -89,7 +98,7 @@ async function createFixture(
   const pool = uniqueName('p');
   const selector = { pool };
   const names = nodeNames(pool, nodes);
-  const fleet = new Fleet(kube, {
+  const fleet = testbed.newFleet({
     image: testbed.oldImage.pinned,
     rebootMs: 300,
     pullMs: 50,
