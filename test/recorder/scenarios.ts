@@ -1,36 +1,8 @@
-import { existsSync } from 'node:fs';
-import { beforeAll, expect, test } from 'vitest';
-import { version } from '../../package.json';
-import { registerSearchAttributes } from '../../starter/search-attributes.js';
-import { recordingPath, writeRecording } from '../support/histories.js';
 import { answer, serveInTest } from '../support/http-server.js';
-import { useTestbed } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
-import { captureRuns } from './capture.js';
+import { useRecorder } from './recorder.js';
 
-const testbed = useTestbed();
-beforeAll(() => registerSearchAttributes(testbed.client));
-
-/** `play` starts a rollout, steers it towards its end and returns its fixture. */
-function record(scenario: string, endsAs: string, play) {
-  const name = `${version}/${scenario}.json`;
-  test.concurrent(name, async (context) => {
-    const isKept = existsSync(recordingPath(name)) && !process.env.OVERWRITE_HISTORIES;
-    context.skip(isKept, 'Kept. If this version is not released, replace it with: -- --update');
-    const fixture = await play(context);
-    const { rolloutId } = await fixture.status();
-    expect(await fixture.finish()).toMatchObject({ phase: endsAs });
-    writeRecording(name, await captureRuns(testbed.client, fixture.handle.workflowId, rolloutId));
-  });
-}
-
-async function startBlocked(options?: object) {
-  const fixture = await testbed.fixture({ nodes: 1 });
-  const unblock = await fixture.blockDrainOf(fixture.names[0]);
-  await fixture.start(options);
-  await fixture.untilNodeWait('DisruptionBudget');
-  return { fixture, unblock };
-}
+const { testbed, record, startBlocked } = useRecorder();
 
 record('plain', 'Succeeded', async () => {
   const fixture = await testbed.fixture({ nodes: 1 });

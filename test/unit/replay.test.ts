@@ -17,15 +17,33 @@ async function replay(runs: RecordedRun[]) {
 
 const startOf = ({ history }: RecordedRun) => history.events[0].workflowExecutionStartedEventAttributes;
 
+/** These rollouts never got as far as a node. */
+const WITHOUT_NODES = /\/(refused-.*|approve-image-open)\.json$/;
+
 test.each(listRecordings())('every run in %s replays against the built workflows', async (name) => {
   const runs = readRecording(name);
+  const types = WITHOUT_NODES.test(name) ? ['poolRollout'] : ['poolRollout', 'nodeRollout'];
 
-  expect(new Set(runs.map((run) => startOf(run).workflowType.name))).toEqual(new Set(['poolRollout', 'nodeRollout']));
+  expect(new Set(runs.map((run) => startOf(run).workflowType.name))).toEqual(new Set(types));
   expect(await replay(runs)).toEqual(runs.map(() => undefined));
 });
 
 test.each(['plain', 'paused', 'halted', 'rolled-back', 'continued-as-new'])('a %s rollout is recorded', (scenario) => {
   expect(listRecordings()).toContain(`0.1.0/${scenario}.json`);
+});
+
+test.each([
+  ...['update-spec', 'skip-node', 'approve', 'approve-image', 'expedite', 'gates', 'analysis', 'catch-up'],
+  ...['pause-continued', 'aborting', 'lost-child', 'adopted-failed', 'adopted-rebooting', 'outage'],
+])('%s is recorded both open and closed', (scenario) => {
+  const isOpen = (name: string) => {
+    const { history } = readRecording(`0.1.0/${name}.json`).findLast(({ workflowId }) =>
+      workflowId.startsWith('pool/'),
+    );
+    return !/^EVENT_TYPE_WORKFLOW_EXECUTION_(COMPLETED|CANCELED)$/.test(history.events.at(-1).eventType);
+  };
+
+  expect([isOpen(`${scenario}-open`), isOpen(scenario)]).toEqual([true, false]);
 });
 
 test('a history that does not fit is caught, for either workflow', async () => {
