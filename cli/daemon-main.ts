@@ -3,8 +3,7 @@
 import { CommanderError } from 'commander';
 import { plainLines } from '../model/text/plain.js';
 import { messageOf } from '../model/text/text.js';
-import { defineDaemon } from './define-daemon.js';
-import { emptyProgram } from './empty-program.js';
+import { defineDaemon, emptyProgram } from './empty-program.js';
 import { EXIT } from './exit-codes.js';
 
 const { program, define } = emptyProgram();

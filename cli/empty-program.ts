@@ -1,8 +1,9 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 
-/** `run` takes the command's arguments, then its options, and may return an exit code. */
-export type Loader = () => Promise<{ run: (...args: never[]) => unknown }>;
+/** Takes the command's arguments, then its options, and may return an exit code. */
+export type Run = (...args: never[]) => unknown;
+export type Loader = () => Promise<{ run: Run }>;
 export type Define = (usage: string, description: string, load: Loader, ...examples: string[]) => Command;
 
 /** The global options, and the way to add a command that is loaded only when it is chosen. */
@@ -26,4 +27,18 @@ export function emptyProgram(): { program: Command; define: Define } {
     });
   };
   return { program, define };
+}
+
+/** Both images define the command with this, so that a pod's arguments work with either. */
+export function defineDaemon(define: Define): void {
+  define(
+    'daemon',
+    'drive bootc on the node that NODE_NAME names',
+    () => import('./commands/daemon.js'),
+    'daemon',
+    'daemon --direct --host-root /',
+  )
+    .option('--host-root <dir>', "where the host's files are", '/proc/1/root')
+    .option('--direct', 'run commands without nsenter, as a host service', false)
+    .option('--mask-update-timer', "mask bootc's own update timer instead of refusing to stage", false);
 }

@@ -1,7 +1,6 @@
 import { Option, type Command } from 'commander';
 import { outputOption, wholeNumber } from './arguments.js';
-import { defineDaemon } from './define-daemon.js';
-import { emptyProgram, type Define, type Loader } from './empty-program.js';
+import { defineDaemon, emptyProgram, type Define, type Loader, type Run } from './empty-program.js';
 
 const FILE = 'a BootcNodePool manifest, as YAML or JSON; - reads standard input';
 const POOL = 'which pool, if the file has several';
@@ -17,20 +16,28 @@ Examples:
   bootc-rollout start workers.yaml --wait
   bootc-rollout status workers --watch`;
 
+/** Picks commands by name from a module that holds several. */
+function commandsIn<Name extends string>(load: () => Promise<Record<Name, Run>>): (name: Name) => Loader {
+  return (name) => async () => ({ run: (await load())[name] });
+}
+
+const change = commandsIn(() => import('./commands/changes.js'));
+const view = commandsIn(() => import('./commands/views.js'));
+const request = commandsIn(() => import('./commands/requests.js'));
+const installation = commandsIn(() => import('./commands/installation.js'));
+
 export function buildProgram(): Command {
   const { program, define } = emptyProgram();
   program.addHelpText('after', ENVIRONMENT);
 
-  const groups = {
-    'Roll out:': defineChanges,
-    'Look:': defineViews,
-    'Steer a rollout:': defineRequests,
-    'Run and maintain:': defineServices,
-  };
-  for (const [heading, defineGroup] of Object.entries(groups)) {
-    program.commandsGroup(heading);
-    defineGroup(define);
-  }
+  program.commandsGroup('Roll out:');
+  defineChanges(define);
+  program.commandsGroup('Look:');
+  defineViews(define);
+  program.commandsGroup('Steer a rollout:');
+  defineRequests(define);
+  program.commandsGroup('Run and maintain:');
+  defineServices(define);
   return program;
 }
 
@@ -44,25 +51,20 @@ function defineChanges(define: Define): void {
     .option('--pool <name>', POOL)
     .addOption(outputOption())
     .option('--node-seconds <n>', 'how long one node takes, for the estimate (default: 300)', wholeNumber(1));
-  define('start', 'start a rollout', () => import('./commands/start.js'), 'start workers.yaml --wait')
+  define('start', 'start a rollout', change('start'), 'start workers.yaml --wait')
     .argument('<file>', FILE)
     .option('--pool <name>', POOL)
     .option('--wait', WAIT);
-  define('update', 'give the running rollout a new spec', () => import('./commands/update.js'), 'update workers.yaml')
+  define('update', 'give the running rollout a new spec', change('update'), 'update workers.yaml')
     .argument('<file>', FILE)
     .option('--pool <name>', POOL);
   define(
     'set-image <pool> <ref>',
     'roll a pool to another image',
-    () => import('./commands/set-image.js'),
+    change('setImage'),
     'set-image workers quay.io/acme/os:42 --wait',
   ).option('--wait', WAIT);
-  define(
-    'reboot <pool>',
-    'reboot a pool with no change of image',
-    () => import('./commands/reboot.js'),
-    'reboot workers --only-requested',
-  )
+  define('reboot <pool>', 'reboot a pool with no change of image', change('reboot'), 'reboot workers --only-requested')
     .option('--only-requested', 'only the nodes that ask for a reboot')
     .option('--wait', WAIT);
 }
@@ -71,7 +73,7 @@ function defineViews(define: Define): void {
   define(
     'status [pool]',
     'show a rollout, or every pool',
-    () => import('./commands/status.js'),
+    view('status'),
     'status',
     'status workers --watch',
     'status workers --node node-7',
@@ -79,19 +81,12 @@ function defineViews(define: Define): void {
     .option('-w, --watch', 'follow the rollout to its end')
     .addOption(new Option('--node <name>', "show one node's progress").conflicts('watch'))
     .addOption(outputOption());
-  define('list', "list each pool's latest rollout", () => import('./commands/list.js'), 'list -o json').addOption(
-    outputOption(),
-  );
-  define(
-    'history <pool>',
-    "list a pool's rollouts",
-    () => import('./commands/history.js'),
-    'history workers',
-  ).addOption(outputOption());
+  define('list', "list each pool's latest rollout", view('list'), 'list -o json').addOption(outputOption());
+  define('history <pool>', "list a pool's rollouts", view('history'), 'history workers').addOption(outputOption());
   define(
     'report <pool>',
     'print the record of one rollout',
-    () => import('./commands/report.js'),
+    view('report'),
     'report workers > workers.json',
     'report workers -o html > workers.html',
   )
@@ -104,18 +99,13 @@ function defineRequests(define: Define): void {
     define(...definition)
       .option('--reason <text>', 'why, for the record')
       .option('--by <name>', 'who asks; the default is your user name');
-  const request =
-    (name: keyof typeof import('./commands/requests.js')): Loader =>
-    async () => ({
-      run: (await import('./commands/requests.js'))[name],
-    });
 
   steer('pause <pool>', 'permit no more reboots', request('pause'), 'pause workers --reason "incident 4711"');
   steer('resume <pool>', 'lift a pause, or a halt by a hook or an analysis', request('resume'), 'resume workers');
   steer(
     'retry <pool> [node]',
     "try a node again, or a resource's stopped rollout",
-    () => import('./commands/retry.js'),
+    request('retry'),
     'retry workers node-7',
     'retry workers',
   );
@@ -133,13 +123,13 @@ function defineRequests(define: Define): void {
   steer(
     'rollback <pool>',
     'return nodes to the image they had before',
-    () => import('./commands/rollback.js'),
+    request('rollback'),
     'rollback workers --wait',
   ).option('--wait', WAIT);
   steer(
     'abort <pool>',
     'end the rollout, leaving updated nodes as they are',
-    () => import('./commands/abort.js'),
+    request('abort'),
     'abort workers --wait',
   ).option('--wait', 'wait until the nodes are restored');
 }
@@ -163,13 +153,10 @@ function defineServices(define: Define): void {
     'controller --health-port 8080',
   );
   defineDaemon(define);
-  define('setup', 'register the search attributes in Temporal', () => import('./commands/setup.js'), 'setup');
-  define(
-    'doctor',
-    'check the cluster, Temporal and the worker',
-    () => import('./commands/doctor.js'),
-    'doctor',
-  ).addOption(outputOption());
+  define('setup', 'register the search attributes in Temporal', installation('setup'), 'setup');
+  define('doctor', 'check the cluster, Temporal and the worker', installation('doctor'), 'doctor').addOption(
+    outputOption(),
+  );
   define(
     'release [pool]',
     'undo our cordons when Temporal is lost',

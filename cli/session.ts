@@ -1,10 +1,5 @@
 import type { ClusterChoice } from '../adapters/kube/connection.js';
-import { currentUser } from '../adapters/temporal.js';
-import type { Attribution, Notice } from '../model/status/status.js';
 import { Rollouts } from '../starter/index.js';
-import { say } from './terminal.js';
-
-export type RequestOptions = ClusterChoice & Attribution;
 
 export async function withRollouts<T>(
   { kubeconfig, context }: ClusterChoice,
@@ -16,13 +11,4 @@ export async function withRollouts<T>(
   } finally {
     await rollouts.close();
   }
-}
-
-export function attributionOf({ by = currentUser(), reason }: Attribution): Attribution {
-  return { by, reason };
-}
-
-export function showAnswer({ level, message }: Notice): void {
-  if (level === 'warning') throw new Error(message);
-  say(message);
 }

@@ -14,14 +14,14 @@ const NODE_NAME_PATTERN = /^[a-z0-9][a-z0-9.-]*$/;
 /** Well inside a pod's default grace period. */
 const STOP_WITHIN_MS = 10_000;
 
-interface Options extends ClusterChoice {
+interface DaemonOptions extends ClusterChoice {
   hostRoot: string;
   direct: boolean;
   maskUpdateTimer: boolean;
 }
 
 /** Runs the daemon until SIGTERM or SIGINT. */
-export async function run(options: Options): Promise<void> {
+export async function run(options: DaemonOptions): Promise<void> {
   const name = process.env.NODE_NAME ?? '';
   if (!NODE_NAME_PATTERN.test(name)) throw new Error('Set NODE_NAME to the name of this Kubernetes node.');
   const log = createLog(name);

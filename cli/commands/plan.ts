@@ -19,13 +19,9 @@ import { show } from '../terminal.js';
 
 const USUAL_NODE_SECONDS = 300;
 
-interface Options extends ClusterChoice {
-  output: string;
-  pool?: string;
-  nodeSeconds?: number;
-}
+type PlanOptions = ClusterChoice & { output: string; pool?: string; nodeSeconds?: number };
 
-export async function run(file: string, options: Options): Promise<ExitCode> {
+export async function run(file: string, options: PlanOptions): Promise<ExitCode> {
   const pool = await readOnePool(file, options.pool);
   const kube = new KubeClient(await findConnection(options));
   try {

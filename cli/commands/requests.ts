@@ -1,7 +1,17 @@
-/** The commands that each send one signal and show the rollout's answer. */
+/** The commands that steer a rollout. */
+import type { ClusterChoice } from '../../adapters/kube/connection.js';
+import { currentUser } from '../../adapters/temporal.js';
 import { parseDurationMs } from '../../model/api/duration.js';
 import type { Request } from '../../model/api/requests.js';
-import { attributionOf, showAnswer, withRollouts, type RequestOptions } from '../session.js';
+import type { Attribution, Notice } from '../../model/status/status.js';
+import { hasCode, isOutage, RolloutError } from '../../starter/errors.js';
+import { askController, readPoolResources, skippedNodesOf, type PoolResource } from '../../starter/pool-resources.js';
+import { EXIT, type ExitCode } from '../exit-codes.js';
+import { follow, followChange, followStart } from '../follow.js';
+import { withRollouts } from '../session.js';
+import { say } from '../terminal.js';
+
+type RequestOptions = ClusterChoice & Attribution;
 
 export function pause(pool: string, options: RequestOptions): Promise<void> {
   return send(pool, { name: 'pause' }, options);
@@ -29,8 +39,78 @@ export function expedite(pool: string, options: RequestOptions & { until: string
   return send(pool, { name: 'expedite', until }, options);
 }
 
+/** Sends one signal and shows the rollout's answer. */
 async function send(pool: string, request: Request, options: RequestOptions): Promise<void> {
-  showAnswer(
-    await withRollouts(options, (rollouts) => rollouts.request(pool, { ...request, ...attributionOf(options) })),
-  );
+  const attributed = { ...request, ...attributionOf(options) };
+  showAnswer(await withRollouts(options, (rollouts) => rollouts.request(pool, attributed)));
+}
+
+/** Signals the running rollout. If none runs and the pool is a BootcNodePool, asks the controller instead. */
+export async function retry(pool: string, node: string | undefined, options: RequestOptions): Promise<void> {
+  if (node === undefined) return retryRollout(pool, options);
+  try {
+    await send(pool, { name: 'retryNode', node }, options);
+  } catch (error) {
+    const resource = hasCode(error, 'NotRunning', 'NotFound') && (await findResource(pool, options));
+    if (!resource) throw error;
+    if (!skippedNodesOf(resource)?.includes(node)) {
+      throw new RolloutError(
+        'Refused',
+        `No rollout of ${pool} is running, and ${node} is not among its skipped nodes.`,
+      );
+    }
+    await askController(options, resource, node);
+    say(`Asked the controller to try ${node} again.`);
+  }
+}
+
+async function retryRollout(pool: string, options: RequestOptions): Promise<void> {
+  const resource = await findResource(pool, options);
+  if (!resource) {
+    const advice = 'Name a node to retry, or start the rollout again with: bootc-rollout start FILE';
+    throw new RolloutError('NotFound', `No BootcNodePool ${pool} can be read from the cluster. ${advice}`);
+  }
+  await askController(options, resource);
+  say(`Asked the controller to try the rollout of ${pool} again.`);
+}
+
+async function findResource(pool: string, options: RequestOptions): Promise<PoolResource | undefined> {
+  return (await readPoolResources(options))?.find(({ metadata }) => metadata.name === pool);
+}
+
+export function rollback(pool: string, options: RequestOptions & { wait?: boolean }): Promise<ExitCode> {
+  const attribution = attributionOf(options);
+  return withRollouts(options, async (rollouts) => {
+    if (await rollouts.isRunning(pool)) {
+      showAnswer(await rollouts.request(pool, { name: 'rollback', ...attribution }));
+    } else {
+      const started = await rollouts.rollback(pool, attribution);
+      if (started) return followStart(rollouts, started, { wait: options.wait, wanted: 'RolledBack' });
+    }
+    return options.wait ? followChange(rollouts, pool, 'RolledBack') : EXIT.ok;
+  });
+}
+
+export function abort(pool: string, options: RequestOptions & { wait?: boolean }): Promise<ExitCode> {
+  return withRollouts(options, async (rollouts) => {
+    await rollouts.abort(pool, attributionOf(options));
+    try {
+      if (options.wait) return await follow(rollouts, pool, { wanted: 'Aborted' });
+      const { summary } = await rollouts.status(pool);
+      say(summary?.message ?? `Aborting the rollout of ${pool}. Nodes that may be rebooting are seen through first.`);
+      return EXIT.ok;
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+      throw new RolloutError(error.code, `The abort is recorded, and takes effect later. ${error.message}`);
+    }
+  });
+}
+
+function attributionOf({ by = currentUser(), reason }: Attribution): Attribution {
+  return { by, reason };
+}
+
+function showAnswer({ level, message }: Notice): void {
+  if (level === 'warning') throw new Error(message);
+  say(message);
 }

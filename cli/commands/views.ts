@@ -1,20 +1,21 @@
+/** The commands that only look. */
 import type { ClusterChoice } from '../../adapters/kube/connection.js';
 import { RolloutError, type Rollouts } from '../../starter/index.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
 import { follow } from '../follow.js';
-import { renderOverview } from '../render/lists.js';
+import { renderHistory, renderList, renderOverview } from '../render/lists.js';
 import { renderNode } from '../render/node.js';
+import { renderReportPage } from '../render/report-page.js';
 import { renderStatus } from '../render/status.js';
 import { withRollouts } from '../session.js';
 import { show } from '../terminal.js';
 
-interface Options extends ClusterChoice {
-  output: string;
-  watch?: boolean;
-  node?: string;
-}
+type ViewOptions = ClusterChoice & { output: string };
 
-export function run(pool: string | undefined, options: Options): Promise<ExitCode> {
+export function status(
+  pool: string | undefined,
+  options: ViewOptions & { watch?: boolean; node?: string },
+): Promise<ExitCode> {
   const { output, watch, node } = options;
   if (pool === undefined && (watch || node !== undefined)) {
     throw new RolloutError('InvalidInput', `${watch ? '--watch' : '--node'} needs the name of a pool.`);
@@ -43,4 +44,17 @@ async function showNode(rollouts: Rollouts, pool: string, node: string, output: 
   const isOurs = latest?.pool === pool && latest.phases.some(({ at }) => Date.parse(at) >= Date.parse(startedAt));
   const progress = isOurs ? latest : undefined;
   show({ ...member, story: progress }, output, (_, view) => renderNode(pool, member, progress, view));
+}
+
+export async function list(options: ViewOptions): Promise<void> {
+  show(await withRollouts(options, (rollouts) => rollouts.list()), options.output, renderList);
+}
+
+export async function history(pool: string, options: ViewOptions): Promise<void> {
+  show(await withRollouts(options, (rollouts) => rollouts.history(pool)), options.output, renderHistory);
+}
+
+export async function report(pool: string, options: ViewOptions & { run?: string }): Promise<void> {
+  const report = await withRollouts(options, (rollouts) => rollouts.report(pool, options.run));
+  show(report, options.output, (_, { nowMs }) => renderReportPage(report, nowMs));
 }
