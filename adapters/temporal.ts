@@ -17,11 +17,11 @@ export const GRPC = {
   unauthenticated: 16,
 };
 
-type Options = ClientConnectConfig['connectionOptions'];
-
 export interface TemporalSettings {
   /** Fits both `Connection.connect` and `NativeConnection.connect`. */
-  connectionOptions: Pick<Options, 'tls' | 'apiKey' | 'metadata'> & { address: string };
+  connectionOptions: Pick<ClientConnectConfig['connectionOptions'], 'tls' | 'apiKey' | 'metadata'> & {
+    address: string;
+  };
   namespace: string;
 }
 
@@ -68,27 +68,23 @@ export async function connectToTemporal(settings: TemporalSettings = temporalSet
     return new Client({ connection, namespace, identity: `${currentUser()}@${hostname()}` });
   } catch (error) {
     await connection?.close();
-    throw explainConnectionFailure(settings, error);
+    throw new TemporalUnavailable(explainConnectionFailure(settings, error));
   }
 }
 
-function explainConnectionFailure(settings: TemporalSettings, error: unknown): TemporalUnavailable {
+function explainConnectionFailure(settings: TemporalSettings, error: unknown): string {
   const { address } = settings.connectionOptions;
   const namespace = `namespace "${settings.namespace}"`;
   switch (grpcCodeOf(error)) {
     case GRPC.notFound:
-      return new TemporalUnavailable(
-        `Temporal at ${address} has no ${namespace}. Create it, or set TEMPORAL_NAMESPACE.`,
-      );
+      return `Temporal at ${address} has no ${namespace}. Create it, or set TEMPORAL_NAMESPACE.`;
     case GRPC.denied:
     case GRPC.unauthenticated:
-      return new TemporalUnavailable(
-        `Temporal at ${address} refused access to ${namespace}. Check TEMPORAL_API_KEY or the client certificate.`,
-      );
+      return `Temporal at ${address} refused access to ${namespace}. Check TEMPORAL_API_KEY or the client certificate.`;
     default:
-      return new TemporalUnavailable(
+      return (
         `Cannot reach Temporal at ${address} (${messageOf(error).split('\n')[0]}). ` +
-          'Check TEMPORAL_ADDRESS and the TLS settings.',
+        'Check TEMPORAL_ADDRESS and the TLS settings.'
       );
   }
 }

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NODE_LEASE_NAMESPACE } from '../adapters/kube/access.js';
 import type { KubeClient } from '../adapters/kube/client.js';
-import { hasStatus } from '../adapters/kube/errors.js';
+import { ignoreStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
 import type { Condition, KubeObject, Labels, Taint } from '../model/kube/objects.js';
-import { inBackground, retryWrite } from './retry.js';
+import { ignoreAfterAbort, inBackground, retryWrite } from './retry.js';
 import { PodRuntime, type PodTimings } from './pod-runtime.js';
 
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
@@ -66,21 +66,19 @@ export class Kubelet {
     if (this.timings.leasePeriodMs > 0) await this.renewLease();
     if (interrupted.aborted) return;
     // A random first wait spreads a fleet's renewals over the period.
-    this.begin((signal) => this.serve(Math.random() * this.timings.leasePeriodMs, signal));
+    this.background = inBackground((signal) => this.serve(Math.random() * this.timings.leasePeriodMs, signal));
   }
 
   /** Graceful node shutdown. Resolves when the pods have ended or the time is up, and the host may go down. */
   async shutDown(gracePeriodMs: number): Promise<void> {
     this.isShuttingDown = true;
     const signal = AbortSignal.any([this.background.signal, AbortSignal.timeout(gracePeriodMs)]);
-    await Promise.all([this.postStatus(signal), this.pods.shutDown(signal)]).catch((error: unknown) => {
-      if (!signal.aborted) throw error;
-    });
+    await Promise.all([this.postStatus(signal), this.pods.shutDown(signal)]).catch(ignoreAfterAbort(signal));
   }
 
   hostWentDown(): void {
     this.stop();
-    this.begin(async (signal) => {
+    this.background = inBackground(async (signal) => {
       await sleep(this.timings.unknownAfterMs, undefined, { signal });
       await retryWrite(signal, () => this.patchStatus({ conditions: [this.nextCondition('Unknown')] }));
       await this.pods.markUnready(signal);
@@ -91,7 +89,7 @@ export class Kubelet {
   hostBooted(bootId: string): void {
     this.stop();
     this.bootId = bootId;
-    this.begin(async (signal) => {
+    this.background = inBackground(async (signal) => {
       await this.postStatus(signal);
       await this.serve(0, signal);
     });
@@ -102,9 +100,7 @@ export class Kubelet {
     this.isHealthy = ready;
     if (this.bootId === undefined) return;
     const { signal } = this.background;
-    await this.postStatus(signal).catch((error: unknown) => {
-      if (!signal.aborted) throw error;
-    });
+    await this.postStatus(signal).catch(ignoreAfterAbort(signal));
   }
 
   stop(): void {
@@ -112,10 +108,6 @@ export class Kubelet {
     this.isShuttingDown = false;
     this.background.abort();
     this.pods.halt();
-  }
-
-  private begin(work: (signal: AbortSignal) => Promise<void>): void {
-    this.background = inBackground(work);
   }
 
   private async serve(firstRenewalMs: number, signal: AbortSignal): Promise<void> {
@@ -150,12 +142,9 @@ export class Kubelet {
   }
 
   private async patchStatus(status: object): Promise<void> {
-    try {
-      await this.kube.patch(`${paths.nodes(this.registration.name)}/status`, { metadata: { uid: this.uid }, status });
-    } catch (error) {
-      // The name now belongs to another Node.
-      if (!hasStatus(error, 409, 422)) throw error;
-    }
+    const path = `${paths.nodes(this.registration.name)}/status`;
+    // These statuses mean that the name now belongs to another Node.
+    await this.kube.patch(path, { metadata: { uid: this.uid }, status }).catch(ignoreStatus(409, 422));
   }
 
   private nextCondition(status: keyof typeof READY_REASONS): Condition {

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../adapters/kube/client.js';
-import { hasStatus } from '../adapters/kube/errors.js';
+import { ignoreStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
 import { findCondition, type Condition, type KubeObject } from '../model/kube/objects.js';
 import { inBackground, retryWrite } from './retry.js';
@@ -158,14 +158,9 @@ export class PodRuntime {
   private async terminate(pod: Pod, signal: AbortSignal): Promise<void> {
     const { namespace, name, uid } = pod.metadata;
     await sleep(delayMs(pod, POD_ANNOTATIONS.stopMs, this.timings.podStopMs), undefined, { signal });
-    await retryWrite(signal, async () => {
-      try {
-        await this.kube.delete(paths.pods(namespace, name), { gracePeriodSeconds: 0, preconditions: { uid } });
-      } catch (error) {
-        // A conflict here means that the name already belongs to the pod's successor.
-        if (!hasStatus(error, 409)) throw error;
-      }
-    });
+    const options = { gracePeriodSeconds: 0, preconditions: { uid } };
+    // A conflict here means that the name already belongs to the pod's successor.
+    await retryWrite(signal, () => this.kube.delete(paths.pods(namespace, name), options).catch(ignoreStatus(409)));
   }
 
   /** A merge patch replaces the whole list of conditions, so it is made against the version that we have seen. */

@@ -20,11 +20,16 @@ export async function retryWrite(signal: AbortSignal, write: () => Promise<unkno
   }
 }
 
+/** For `.catch`: work that was aborted may fail in any way. */
+export function ignoreAfterAbort(signal: AbortSignal): (error: unknown) => void {
+  return (error) => {
+    if (!signal.aborted) throw error;
+  };
+}
+
 /** Starts work that ends quietly when it is aborted. Any other failure is a bug, and is left to crash the process. */
 export function inBackground(work: (signal: AbortSignal) => Promise<void>): AbortController {
   const controller = new AbortController();
-  void work(controller.signal).catch((error: unknown) => {
-    if (!controller.signal.aborted) throw error;
-  });
+  void work(controller.signal).catch(ignoreAfterAbort(controller.signal));
   return controller;
 }

@@ -1,6 +1,6 @@
 /** Real workloads for the real controllers and scheduler. Their pods carry the label `app: <name>` and run nothing. */
 import type { KubeClient } from '../adapters/kube/client.js';
-import { hasStatus } from '../adapters/kube/errors.js';
+import { ignoreStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
 import type { KubeObject, Labels, Toleration } from '../model/kube/objects.js';
 import { HOSTNAME_LABEL } from './kubelet.js';
@@ -55,9 +55,7 @@ export function serviceAccountPath(namespace: string, name: string): string {
 
 /** Resolves once pods can be created in it. A namespace that exists is fine. */
 export async function createNamespace(kube: KubeClient, name: string): Promise<void> {
-  await kube.create(paths.namespaces(), { metadata: { name } }).catch((error: unknown) => {
-    if (!hasStatus(error, 409)) throw error;
-  });
+  await kube.create(paths.namespaces(), { metadata: { name } }).catch(ignoreStatus(409));
   await waitFor(() => kube.find(serviceAccountPath(name, 'default')), { what: `the service account of ${name}` });
 }
 

@@ -1,4 +1,4 @@
-import { KubeClient } from '../adapters/kube/client.js';
+import { KubeClient, withKube } from '../adapters/kube/client.js';
 import { findConnection, type ClusterChoice } from '../adapters/kube/connection.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
@@ -43,8 +43,7 @@ export async function askController(choice: ClusterChoice, { metadata }: PoolRes
   const annotations = node
     ? { [RETRY_NODES_ANNOTATION]: earlier ? `${earlier},${node}` : node }
     : { [RETRY_ROLLOUT_ANNOTATION]: 'true' };
-  const kube = new KubeClient(await findConnection(choice));
-  await kube.patch(paths.pools(metadata.name), { metadata: { annotations } }).finally(() => kube.close());
+  await withKube(choice, (kube) => kube.patch(paths.pools(metadata.name), { metadata: { annotations } }));
 }
 
 export function skippedNodesOf(resource: PoolResource | undefined): string[] | undefined {

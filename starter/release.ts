@@ -3,12 +3,13 @@ import pLimit from 'p-limit';
 import { revokePermission } from '../adapters/kube/bootc-node-writes.js';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { hasStatus } from '../adapters/kube/errors.js';
-import { listMachines, type Machine } from '../adapters/kube/machines.js';
+import { listMachines } from '../adapters/kube/machines.js';
 import { liftStartupTaint, readNode, undo } from '../adapters/kube/node-writes.js';
 import { paths } from '../adapters/kube/paths.js';
 import { daemonIs, poolOf, reportIsCurrent, type BootcNode } from '../model/api/bootc-node.js';
 import { POOL_LABEL, STARTUP_TAINT, STARTUP_TAINTS } from '../model/api/names.js';
 import { hasStartupTaint, isAtRest } from '../model/node/predicates.js';
+import type { Machine } from '../model/pool/planner/draft.js';
 import { listSome, messageOf } from '../model/text/text.js';
 import { RolloutError } from './errors.js';
 
@@ -103,7 +104,7 @@ async function releaseNode(kube: KubeClient, listed: Machine): Promise<ReleasedN
     try {
       const node = await readNode(kube, found.name);
       if (!node) return found;
-      const machine = { node, bootc: await kube.find<BootcNode>(paths.bootcNodes(found.name)) };
+      const machine = { name: node.name, node, bootc: await kube.find<BootcNode>(paths.bootcNodes(found.name)) };
       found.mayReboot ||= mayReboot(machine);
       const bootc = ourBootcNode(machine);
       // First, so that a node whose permission cannot be revoked stays cordoned.

@@ -2,18 +2,24 @@ import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { API_GROUP } from '../../model/api/names.js';
 import type { KubeClient } from './client.js';
-import { hasStatus } from './errors.js';
+import { ignoreStatus } from './errors.js';
 import { paths } from './paths.js';
 
-export interface Rule {
+/** A permission that one of our programs needs. */
+export interface Need {
   group: string;
   /** With any subresource, as in `pods/eviction`. */
   resource: string;
   verbs: string[];
+  /** These narrow it to where it is needed. */
+  namespace?: string;
+  name?: string;
 }
 
+export const NODE_LEASE_NAMESPACE = 'kube-node-lease';
+
 /** What a worker cannot do without. It also writes Events and reads Secrets where it may. */
-const WORKER_RULES: Rule[] = [
+export const WORKER_NEEDS: Need[] = [
   { group: '', resource: 'nodes', verbs: ['get', 'list', 'watch', 'patch'] },
   { group: API_GROUP, resource: 'bootcnodes', verbs: ['get', 'list', 'watch', 'create', 'patch', 'delete'] },
   { group: '', resource: 'pods', verbs: ['list', 'watch'] },
@@ -25,22 +31,16 @@ const WORKER_RULES: Rule[] = [
   { group: 'apps', resource: 'statefulsets', verbs: ['get'] },
   { group: 'policy', resource: 'poddisruptionbudgets', verbs: ['list', 'watch'] },
   { group: 'storage.k8s.io', resource: 'volumeattachments', verbs: ['list', 'watch'] },
+  { group: 'coordination.k8s.io', resource: 'leases', verbs: ['list', 'watch'], namespace: NODE_LEASE_NAMESPACE },
+  { group: '', resource: 'namespaces', verbs: ['get'], name: 'kube-system' },
 ];
 
-export const NODE_LEASE_NAMESPACE = 'kube-node-lease';
-/** The worker needs this in `NODE_LEASE_NAMESPACE` alone. */
-const LEASE_RULE: Rule = { group: 'coordination.k8s.io', resource: 'leases', verbs: ['list', 'watch'] };
-
-/** A rule, narrowed to where it is needed. */
-export interface Need extends Rule {
-  namespace?: string;
-  name?: string;
-}
-
-export const WORKER_NEEDS: Need[] = [
-  ...WORKER_RULES,
-  { ...LEASE_RULE, namespace: NODE_LEASE_NAMESPACE },
-  { group: '', resource: 'namespaces', verbs: ['get'], name: 'kube-system' },
+/** What the controller cannot do without. Like a worker, it also writes Events and reads Secrets where it may. */
+export const CONTROLLER_RULES: Need[] = [
+  { group: API_GROUP, resource: 'bootcnodepools', verbs: ['get', 'list', 'watch', 'patch'] },
+  { group: API_GROUP, resource: 'bootcnodepools/status', verbs: ['patch'] },
+  { group: API_GROUP, resource: 'bootcnodes', verbs: ['get', 'list', 'watch', 'patch', 'delete'] },
+  { group: '', resource: 'nodes', verbs: ['get', 'list', 'watch', 'patch'] },
 ];
 
 export const DAEMON_NEEDS: Need[] = [
@@ -76,13 +76,7 @@ export async function missingPermissions(
 
 /** Whether the API server serves this collection: for a custom resource, whether its CRD is installed. */
 export async function isServed(kube: KubeClient, collection: string): Promise<boolean> {
-  try {
-    await kube.get(collection, { limit: '1' });
-    return true;
-  } catch (error) {
-    if (hasStatus(error, 404)) return false;
-    throw error;
-  }
+  return (await kube.get(collection, { limit: '1' }).catch(ignoreStatus(404))) !== undefined;
 }
 
 export async function readClusterUid(kube: KubeClient): Promise<string> {

@@ -16,12 +16,12 @@ import { paths } from './paths.js';
 /** Our writes to a BootcNode. Each fails with 409 unless it is still as the caller saw it. */
 
 /** Null removes a field. */
-type SpecChange = { [Field in keyof BootcNodeSpec]?: BootcNodeSpec[Field] | null };
+type SpecPatch = { [Field in keyof BootcNodeSpec]?: BootcNodeSpec[Field] | null };
 
 function patch(
   kube: KubeClient,
   { metadata }: BootcNode,
-  change: { metadata?: object; spec?: SpecChange },
+  change: { metadata?: object; spec?: SpecPatch },
 ): Promise<BootcNode> {
   const body = { ...change, metadata: { ...change.metadata, resourceVersion: metadata.resourceVersion } };
   return kube.patch(paths.bootcNodes(metadata.name), body);
@@ -49,10 +49,10 @@ export function writeSpec(
   }
   const kept = Object.entries(spec).filter(([, value]) => value !== undefined);
   const removed = Object.keys(existing.spec).map((field) => [field, null]);
-  return patch(kube, existing, { metadata, spec: Object.fromEntries([...removed, ...kept]) as SpecChange });
+  return patch(kube, existing, { metadata, spec: Object.fromEntries([...removed, ...kept]) as SpecPatch });
 }
 
-export function changeSpec(kube: KubeClient, bootcNode: BootcNode, spec: SpecChange): Promise<BootcNode> {
+export function changeSpec(kube: KubeClient, bootcNode: BootcNode, spec: SpecPatch): Promise<BootcNode> {
   return patch(kube, bootcNode, { spec });
 }
 

@@ -3,8 +3,8 @@ import https, { type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { messageOf } from '../../model/text/text.js';
-import type { Connection } from './connection.js';
-import { errorFromReply, hasStatus, KubeError } from './errors.js';
+import { findConnection, type ClusterChoice, type Connection } from './connection.js';
+import { errorFromReply, hasStatus, ignoreStatus, KubeError } from './errors.js';
 
 // An `import` would also load Node's WebSocket client, which is 10 MB of the daemon's memory on Node 24.
 const http = process.getBuiltinModule('node:http');
@@ -57,13 +57,8 @@ export class KubeClient {
   }
 
   /** Like `get`, but a missing object is `undefined`. */
-  async find<T>(path: string): Promise<T | undefined> {
-    try {
-      return await this.get<T>(path);
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
+  find<T>(path: string): Promise<T | undefined> {
+    return this.get<T>(path).catch(ignoreStatus(404));
   }
 
   /** Every page of one consistent list. `keep` shrinks each object before the next page is read. */
@@ -109,11 +104,7 @@ export class KubeClient {
 
   /** An object that is already gone is not an error. */
   async delete(path: string, options: object = {}): Promise<void> {
-    try {
-      await this.call({ method: 'DELETE', path, body: options });
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-    }
+    await this.call({ method: 'DELETE', path, body: options }).catch(ignoreStatus(404));
   }
 
   /** One watch request. It ends when the server closes it, and throws on silence or an `ERROR` event. */
@@ -202,4 +193,10 @@ export class KubeClient {
     const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
     return new KubeError(`Cannot reach the Kubernetes API at ${this.server}: ${cause}`, 0);
   }
+}
+
+/** Connects for one piece of work, and closes the client afterwards. */
+export async function withKube<T>(choice: ClusterChoice, use: (kube: KubeClient) => Promise<T>): Promise<T> {
+  const kube = new KubeClient(await findConnection(choice));
+  return use(kube).finally(() => kube.close());
 }

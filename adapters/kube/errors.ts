@@ -28,6 +28,13 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is KubeE
   return error instanceof KubeError && statuses.includes(error.status);
 }
 
+/** For `.catch`: a failure with one of these statuses becomes `undefined`, and any other is thrown. */
+export function ignoreStatus(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasStatus(error, ...statuses)) throw error;
+  };
+}
+
 export function errorFromReply(status: number, body: string, retryAfter?: string): KubeError {
   const { message, details } = parseStatus(body);
   const retryAfterMs = retryAfter && /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : undefined;

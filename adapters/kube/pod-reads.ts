@@ -3,7 +3,7 @@ import { workloadOf, type PodView } from '../../model/kube/cluster.js';
 import { isDaemonSetPod } from '../../model/kube/drain.js';
 import type { KubeObject, Stored } from '../../model/kube/objects.js';
 import type { KubeClient, Query } from './client.js';
-import { hasStatus } from './errors.js';
+import { ignoreStatus } from './errors.js';
 import { paths } from './paths.js';
 import { viewPod, type RawPod } from './views.js';
 
@@ -26,12 +26,9 @@ export async function readRecentPodsOn(kube: KubeClient, node: string, resourceV
 export async function readLatestPodsOn(kube: KubeClient, node: string, podsInCluster: number): Promise<PodView[]> {
   if (podsInCluster > FEW_PODS) {
     const { resourceVersion } = (await kube.get<KubeObject>(paths.pods(), { limit: '1' })).metadata;
-    try {
-      return await readRecentPodsOn(kube, node, resourceVersion);
-    } catch (error) {
-      // If no pod has changed since, that cache cannot tell that it has caught up.
-      if (!hasStatus(error, 504)) throw error;
-    }
+    // A 504: if no pod has changed since, that cache cannot tell that it has caught up.
+    const pods = await readRecentPodsOn(kube, node, resourceVersion).catch(ignoreStatus(504));
+    if (pods) return pods;
   }
   return (await kube.list(paths.pods(), onNode(node), viewPod)).items;
 }

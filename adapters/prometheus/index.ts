@@ -1,11 +1,16 @@
 import { z } from 'zod';
 import { MAX_PROMETHEUS_REPLY_BYTES, PROMETHEUS_TIMEOUT_MS } from '../../model/api/limits.js';
 import type { AnalysisSpec } from '../../model/api/pool.js';
+import { PLACEHOLDER } from '../../model/api/schema/analysis.js';
 import { clip, messageOf } from '../../model/text/text.js';
 import { HttpError, jsonOf, proxyFromEnv, send, type HttpReply } from '../http.js';
 import type { KubeClient } from '../kube/client.js';
 import { readHeaders } from '../kube/secrets.js';
-import { fillQuery, type NodeGroups } from './query.js';
+
+export interface NodeGroups {
+  updated: readonly string[];
+  pending: readonly string[];
+}
 
 /** `value` is that of the series which came closest to a bound, or went furthest past it. */
 export type Measurement =
@@ -56,6 +61,18 @@ export async function measure(
     signal?.throwIfAborted();
     return unknown(error instanceof HttpError ? `cannot query ${url.host}: ${error.message}` : messageOf(error));
   }
+}
+
+/** An empty expression would not do: it matches every series that lacks the label. */
+const MATCHES_NOTHING = String.raw`[^\s\S]`;
+
+/** Each placeholder becomes one group of a regular expression, for use inside a double-quoted PromQL string. */
+function fillQuery(query: string, { updated, pending }: NodeGroups): string {
+  return query.replace(PLACEHOLDER, (_, name) => {
+    const nodes = name === 'updatedNodes' ? updated : pending;
+    const alternatives = nodes.map((node) => node.replace(/[\\.+*?()|[\]{}^$]/g, '\\$&')).join('|');
+    return JSON.stringify(`(?:${alternatives || MATCHES_NOTHING})`).slice(1, -1);
+  });
 }
 
 function measurementIn(reply: HttpReply, { min = -Infinity, max = Infinity }: AnalysisSpec): Measurement {

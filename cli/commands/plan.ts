@@ -1,7 +1,7 @@
 import { isServed } from '../../adapters/kube/access.js';
-import { KubeClient } from '../../adapters/kube/client.js';
+import { withKube, type KubeClient } from '../../adapters/kube/client.js';
 import { ClusterCache } from '../../adapters/kube/cluster-cache.js';
-import { findConnection, type ClusterChoice } from '../../adapters/kube/connection.js';
+import type { ClusterChoice } from '../../adapters/kube/connection.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { readPullSecret } from '../../adapters/kube/secrets.js';
 import { findStranding } from '../../adapters/kube/stranding.js';
@@ -23,15 +23,10 @@ type PlanOptions = ClusterChoice & { output: string; pool?: string; nodeSeconds?
 
 export async function run(file: string, options: PlanOptions): Promise<ExitCode> {
   const pool = await readOnePool(file, options.pool);
-  const kube = new KubeClient(await findConnection(options));
-  try {
-    const nodeSeconds = options.nodeSeconds ?? USUAL_NODE_SECONDS + pool.spec.rollout.minReadySeconds;
-    const result = await previewOn(kube, pool, nodeSeconds);
-    show(result, options.output, renderPreview);
-    return result.blockers.length > 0 ? EXIT.wouldBlock : EXIT.ok;
-  } finally {
-    kube.close();
-  }
+  const nodeSeconds = options.nodeSeconds ?? USUAL_NODE_SECONDS + pool.spec.rollout.minReadySeconds;
+  const result = await withKube(options, (kube) => previewOn(kube, pool, nodeSeconds));
+  show(result, options.output, renderPreview);
+  return result.blockers.length > 0 ? EXIT.wouldBlock : EXIT.ok;
 }
 
 async function previewOn(kube: KubeClient, pool: Pool, nodeSeconds: number): Promise<Preview> {

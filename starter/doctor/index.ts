@@ -1,5 +1,5 @@
-import { KubeClient } from '../../adapters/kube/client.js';
-import { findConnection, type ClusterChoice } from '../../adapters/kube/connection.js';
+import { withKube, type KubeClient } from '../../adapters/kube/client.js';
+import type { ClusterChoice } from '../../adapters/kube/connection.js';
 import { connectToTemporal } from '../../adapters/temporal.js';
 import { messageOf } from '../../model/text/text.js';
 import { Gateway } from '../gateway.js';
@@ -33,27 +33,22 @@ async function examineTemporal(gateway: Gateway): Promise<Finding[]> {
 }
 
 async function examineCluster(choice: ClusterChoice, gateway?: Gateway): Promise<Finding[]> {
-  let kube: KubeClient | undefined;
   try {
-    kube = new KubeClient(await findConnection(choice));
-    const { gitVersion } = await kube.get<{ gitVersion: string }>('/version');
-    const reached: Finding = { check: 'Cluster', ...ok(`Kubernetes ${gitVersion} answers at ${kube.server}.`) };
-    return [reached, ...(await examineResources(kube, gateway))];
+    return await withKube(choice, (kube) => examineResources(kube, gateway));
   } catch (error) {
     const fix = 'Check KUBECONFIG, --kubeconfig and --context, as for kubectl.';
     const findings = skipped(['CRDs', 'RBAC', 'Daemons', 'Leftovers'], 'the cluster');
     return [{ check: 'Cluster', ...failed(messageOf(error), fix) }, ...findings];
-  } finally {
-    kube?.close();
   }
 }
 
 async function examineResources(kube: KubeClient, gateway: Gateway | undefined): Promise<Finding[]> {
+  const { gitVersion } = await kube.get<{ gitVersion: string }>('/version');
   const findings = await Promise.all([
     runCheck('CRDs', () => checkCrds(kube)),
     runCheck('RBAC', () => checkPermissions(kube)),
     runCheck('Daemons', () => checkDaemons(kube)),
     runCheck('Leftovers', () => checkLeftovers(kube, gateway)),
   ]);
-  return findings.flat();
+  return [{ check: 'Cluster', ...ok(`Kubernetes ${gitVersion} answers at ${kube.server}.`) }, ...findings.flat()];
 }

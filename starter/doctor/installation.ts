@@ -1,11 +1,11 @@
-import { DAEMON_NEEDS, missingPermissions, WORKER_NEEDS, type ServiceAccount } from '../../adapters/kube/access.js';
+import { CONTROLLER_RULES, DAEMON_NEEDS, missingPermissions, WORKER_NEEDS } from '../../adapters/kube/access.js';
+import type { ServiceAccount } from '../../adapters/kube/access.js';
 import type { KubeClient } from '../../adapters/kube/client.js';
 import { hasStatus } from '../../adapters/kube/errors.js';
 import { paths } from '../../adapters/kube/paths.js';
 import type { RawPod } from '../../adapters/kube/views.js';
 import { nameOf } from '../../model/kube/cluster.js';
 import { API_VERSION } from '../../model/api/names.js';
-import { CONTROLLER_RULES } from '../../adapters/kube/controller-access.js';
 import { failed, ok, warning, type CheckResult } from './finding.js';
 
 const NEEDS = { worker: WORKER_NEEDS, controller: CONTROLLER_RULES, daemon: DAEMON_NEEDS };

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../../adapters/kube/client.js';
-import { listMachines, type Machine } from '../../adapters/kube/machines.js';
+import { listMachines } from '../../adapters/kube/machines.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { viewPod } from '../../adapters/kube/views.js';
 import { daemonIs, degradation, poolOf, reportIsCurrent, type BootcNode } from '../../model/api/bootc-node.js';
 import { hasLeftovers } from '../../model/node/predicates.js';
+import type { Machine } from '../../model/pool/planner/draft.js';
 import { listSome, plural } from '../../model/text/text.js';
 import type { Gateway } from '../gateway.js';
 import { findRollout } from '../runs.js';

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
-import { DAEMON_NEEDS, WORKER_NEEDS } from '../../adapters/kube/access.js';
+import { CONTROLLER_RULES, DAEMON_NEEDS, WORKER_NEEDS } from '../../adapters/kube/access.js';
 import { registrySettingsFromEnv } from '../../adapters/registry/settings.js';
 import { buildProgram } from '../../cli/program.js';
 import { MANAGED_LABEL, WORKER_POD_LABELS } from '../../model/api/names.js';
@@ -10,7 +10,6 @@ import { NODE_REASONS, POOL_REASONS } from '../../model/status/status.js';
 import { inPackage } from '../../sandbox/package.js';
 import { findPrograms } from '../../sandbox/programs/index.js';
 import { tagIntervalFromEnv } from '../../controller/controller.js';
-import { CONTROLLER_RULES } from '../../adapters/kube/controller-access.js';
 
 const programs = await findPrograms(['helm', 'docker-compose']);
 const read = (path) => readFileSync(inPackage(path), 'utf8');
