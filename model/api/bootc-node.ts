@@ -1,7 +1,9 @@
+import type { z } from 'zod';
 import { findCondition, isTrue, type Condition, type KubeObject } from '../kube/objects.js';
 import { POOL_LABEL } from './names.js';
+import type { bootcNodeSpecSchema, bootcNodeStatusSchema } from './schema/bootc-node.js';
 
-/** bootc-operator's BootcNode. Fields that it lacks are optional and marked "ours". */
+/** bootc-operator's BootcNode. `schema/bootc-node.ts` defines and describes each field. */
 export interface BootcNode extends KubeObject {
   spec: BootcNodeSpec;
   status?: BootcNodeStatus;
@@ -12,52 +14,9 @@ export interface SecretRef {
   namespace: string;
 }
 
-export interface BootcNodeSpec {
-  /** `repository@digest`. */
-  desiredImage: string;
-  /** `Booted` is the permission for one reboot. */
-  desiredImageState: 'Staged' | 'Booted';
-  pullSecretRef?: SecretRef;
-  pullSecretHash?: string;
-  /** Ours. */
-  rebootPolicy?: 'RebootOnly' | 'AllowSoftReboot';
-  /** Ours. */
-  requireSignature?: boolean;
-  /** Ours. While it differs from `status.rebootId`, `Booted` reboots even a host that runs the desired image. */
-  rebootId?: string;
-}
-
-export interface ImageStatus {
-  image: string;
-  imageDigest: string;
-  version?: string;
-  timestamp?: string;
-  architecture?: string;
-  softRebootCapable?: boolean;
-  incompatible?: boolean;
-  /** Ours. On the staged entry: a reboot that we did not ask for will not apply it. */
-  downloadOnly?: boolean;
-}
-
-export interface BootcNodeStatus {
-  observedGeneration?: number;
-  booted?: ImageStatus;
-  staged?: ImageStatus;
-  rollback?: ImageStatus;
-  conditions?: Condition[];
-  /** Ours. The kernel's boot ID when the report was made. */
-  bootId?: string;
-  /** Ours. The last `spec.rebootId` for which the host has rebooted. */
-  rebootId?: string;
-  /** Ours. The host asks for a reboot, for a reason other than an image that we staged. */
-  rebootRequired?: boolean;
-  /** Ours. */
-  bootcVersion?: string;
-  /** Ours. */
-  backend?: 'ostree' | 'composefs';
-  /** Ours. Present during a pull. */
-  download?: { bytes: number; bytesTotal: number };
-}
+export type BootcNodeSpec = z.output<typeof bootcNodeSpecSchema>;
+export type BootcNodeStatus = Omit<z.output<typeof bootcNodeStatusSchema>, 'conditions'> & { conditions?: Condition[] };
+export type ImageStatus = NonNullable<BootcNodeStatus['booted']>;
 
 export type DaemonActivity = 'Idle' | 'Staging' | 'Staged' | 'Rebooting';
 

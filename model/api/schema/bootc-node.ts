@@ -1,10 +1,13 @@
 import { z } from 'zod';
-import type { BootcNodeSpec, BootcNodeStatus, ImageStatus } from '../bootc-node.js';
 import { conditionsSchema } from './condition.js';
 import { secretFields } from './fields.js';
 
-/** The API server silently drops a field that the CRD lacks, so leaving one out must not compile. */
-type EveryField<T> = { [Field in keyof Required<T>]: z.ZodType<T[Field]> };
+/**
+ * The API server drops any field that is not here, so run `npm run generate` after adding one. bootc-operator lacks
+ * the fields below, which must therefore stay optional:
+ * - in the spec: rebootPolicy, requireSignature and rebootId;
+ * - in the status: bootId, rebootId, rebootRequired, bootcVersion, backend, download and staged.downloadOnly.
+ */
 
 const imageStatus = z.object({
   image: z.string().describe('The reference that bootc was given.'),
@@ -15,7 +18,7 @@ const imageStatus = z.object({
   softRebootCapable: z.boolean().optional().describe('Whether a soft reboot can apply it.'),
   incompatible: z.boolean().optional().describe('Whether it has local changes that bootc cannot manage.'),
   downloadOnly: z.boolean().optional().describe('Whether a reboot that nobody permitted leaves it unapplied.'),
-} satisfies EveryField<ImageStatus>);
+});
 
 export const bootcNodeSpecSchema = z
   .object({
@@ -29,7 +32,7 @@ export const bootcNodeSpecSchema = z
       .string()
       .optional()
       .describe('While it differs from status.rebootId, Booted reboots even a host that runs the desired image.'),
-  } satisfies EveryField<BootcNodeSpec>)
+  })
   .describe('What the host should run. Rollouts write it.');
 
 export const bootcNodeStatusSchema = z
@@ -51,5 +54,5 @@ export const bootcNodeStatusSchema = z
       })
       .optional()
       .describe('Present during a pull.'),
-  } satisfies EveryField<BootcNodeStatus>)
+  })
   .describe('What the host runs. Its daemon writes it.');

@@ -1,12 +1,24 @@
 import { z } from 'zod';
 import { MAX_HOOK_TIMEOUT_SECONDS, MAX_HOOKS, MAX_LIST_ITEMS } from '../limits.js';
-import type { HookSpec, HookType } from '../pool.js';
 import { displayName, distinctNames, httpUrl, integer, list, secretFields, section, serverRule } from './fields.js';
 
 const URL_RULE = 'a hook needs exactly one of url and urlFrom';
 
-function hooksOf(types: readonly HookType[]): z.ZodType<HookSpec[]> {
-  const hook = section({
+const HOOK_TYPES = [
+  'initialize-rollout',
+  'pre-batch-rollout',
+  'post-batch-rollout',
+  'finalize-rollout',
+  'pre-drain',
+  'post-reboot',
+  'event',
+] as const;
+
+export type HookType = (typeof HOOK_TYPES)[number];
+export type HookSpec = z.output<ReturnType<typeof hookOf>>;
+
+const hookOf = (types: readonly HookType[]) =>
+  section({
     type: z.enum(types).describe('When the hook is called.'),
     name: displayName().describe('What status and the payload call the hook.'),
     url: httpUrl().optional().describe('The URL to call. It is stored in the history, so keep secrets out of it.'),
@@ -30,18 +42,10 @@ function hooksOf(types: readonly HookType[]): z.ZodType<HookSpec[]> {
   })
     .refine(({ url, urlFrom }) => (url === undefined) !== (urlFrom === undefined), { path: ['url'], error: URL_RULE })
     .meta(serverRule('has(self.url) != has(self.urlFrom)', URL_RULE));
-  return list(hook, MAX_HOOKS).check(distinctNames<HookSpec>(({ type, name }) => `${type}/${name}`));
+
+function hooksOf(types: readonly HookType[]): z.ZodType<HookSpec[]> {
+  return list(hookOf(types), MAX_HOOKS).check(distinctNames<HookSpec>(({ type, name }) => `${type}/${name}`));
 }
 
 export const batchHooksSchema = (): z.ZodType<HookSpec[]> => hooksOf(['pre-batch-rollout', 'post-batch-rollout']);
-
-export const rolloutHooksSchema = (): z.ZodType<HookSpec[]> =>
-  hooksOf([
-    'initialize-rollout',
-    'pre-batch-rollout',
-    'post-batch-rollout',
-    'finalize-rollout',
-    'pre-drain',
-    'post-reboot',
-    'event',
-  ]);
+export const rolloutHooksSchema = (): z.ZodType<HookSpec[]> => hooksOf(HOOK_TYPES);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { KIB, MAX_NESTING, MAX_SPEC_BYTES } from '../limits.js';
 import { API_VERSION } from '../names.js';
-import type { Pool, PoolSpec } from '../pool.js';
+import type { Pool } from '../pool.js';
 import { explainIssue, problemsOf, type Problem } from '../problems.js';
 import { formatReference, MAX_REFERENCE_LENGTH, parseReference } from '../../image/reference.js';
 import { rolloutSchema } from './rollout.js';
@@ -50,16 +50,18 @@ const reboot = section({
   keepImage: flag().default(false).describe('Each node keeps the image that it runs, whatever image.ref says.'),
 });
 
-export const poolSpecSchema = (): z.ZodType<PoolSpec> =>
-  section({
-    nodeSelector: selectorSchema().describe('The nodes of the pool. {} selects every node.'),
-    image: image.describe('What the nodes should run.'),
-    pullSecretRef: section(secretFields()).optional().describe('A dockerconfigjson Secret for pulling the image.'),
-    disruption: disruption.prefault({}).describe('How nodes restart.'),
-    dependsOn: list(objectName(MAX_POOL_NAME_LENGTH)).describe('Pools that must be up to date first.'),
-    reboot: reboot.optional().describe('A rolling reboot.'),
-    rollout: rolloutSchema().prefault({}).describe('The pace, order and safeguards of a rollout.'),
-  }).describe('Which nodes run which image, and how they get there.');
+const poolSpec = section({
+  nodeSelector: selectorSchema().describe('The nodes of the pool. {} selects every node.'),
+  image: image.describe('What the nodes should run.'),
+  pullSecretRef: section(secretFields()).optional().describe('A dockerconfigjson Secret for pulling the image.'),
+  disruption: disruption.prefault({}).describe('How nodes restart.'),
+  dependsOn: list(objectName(MAX_POOL_NAME_LENGTH)).describe('Pools that must be up to date first.'),
+  reboot: reboot.optional().describe('A rolling reboot.'),
+  rollout: rolloutSchema().prefault({}).describe('The pace, order and safeguards of a rollout.'),
+}).describe('Which nodes run which image, and how they get there.');
+
+export type PoolSpec = z.output<typeof poolSpec>;
+export const poolSpecSchema = (): z.ZodType<PoolSpec> => poolSpec;
 
 export const poolSchema = (): z.ZodType<Pool> =>
   section({
@@ -68,7 +70,7 @@ export const poolSchema = (): z.ZodType<Pool> =>
     metadata: z
       .object({ name: objectName(MAX_POOL_NAME_LENGTH).describe('The name of the pool.') })
       .describe('Kubernetes metadata. Only the name is read.'),
-    spec: poolSpecSchema(),
+    spec: poolSpec,
     status: z.unknown().optional().describe('Written by the controller, and ignored as input.'),
   }).superRefine(({ metadata, spec }, context) => {
     const index = spec.dependsOn.indexOf(metadata.name);

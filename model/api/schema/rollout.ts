@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import { analysisSchema } from './analysis.js';
+import { analysisSchema, type AnalysisSpec } from './analysis.js';
 import { batchHooksSchema, rolloutHooksSchema } from './hook.js';
 import { MAX_BATCHES } from '../limits.js';
 import { ZONE_LABEL } from '../names.js';
-import type { AnalysisSpec, RolloutSpec } from '../pool.js';
 import { amount, displayName, distinctNames, DNS_SUBDOMAIN, flag, integer, list, seconds, section } from './fields.js';
 import { LABEL_KEY, LABEL_KEY_RULE, labelKey, selectorSchema } from './selector.js';
 import { freezeSchema, windowSchema } from './window.js';
@@ -30,58 +29,58 @@ const batches = list(batch, MAX_BATCHES).superRefine((all, context) => {
   });
 });
 
-export const rolloutSchema = (): z.ZodType<RolloutSpec> =>
-  section({
-    maxUnavailable: amount(0)
-      .default(1)
-      .describe('How many nodes may be out at once: a count, or a percentage rounded up. 0 holds the rollout.'),
-    countAsUnavailable: z
-      .array(z.enum(['NotReady', 'Cordoned']))
-      .max(2)
-      .default(['NotReady'])
-      .describe('Which nodes that are out for other reasons count against maxUnavailable.'),
-    maxStaging: amount(1).default(50).describe('How many nodes may pull the image at once: a count or a percentage.'),
-    paused: flag().default(false).describe('Permit no more reboots. Staging goes on.'),
-    drainTimeoutSeconds: seconds(0).default(0).describe('How long one drain may take. 0 is no limit.'),
-    stageTimeoutSeconds: seconds(1).default(3600).describe('How long a node may take to pull and stage the image.'),
-    rebootTimeoutSeconds: seconds(1).default(1800).describe('How long a node may take to reboot and be well again.'),
-    checkTimeoutSeconds: seconds(1).default(600).describe('How long the checks before or after a reboot may take.'),
-    minReadySeconds: seconds(0).default(0).describe('How long a rebooted node must stay well to free its slot.'),
-    haltAfterFailures: integer(1).default(2).describe('Halt when this many nodes have failed on one image.'),
-    onFailure: z.enum(['Halt', 'Rollback']).default('Halt').describe('Whether a halt waits for you or rolls back.'),
-    order: z
-      .enum(['Fastest', 'Name', 'OrderedReady'])
-      .default('Fastest')
-      .describe(
-        'Fastest picks nodes whose drains do not compete for a disruption budget. Name goes by name. ' +
-          'OrderedReady takes one node at a time, highest ordinal first, while every member is Ready.',
-      ),
-    topologyKey: z
-      .string()
-      .regex(new RegExp(`^(?:${LABEL_KEY})?$`), LABEL_KEY_RULE)
-      .default(ZONE_LABEL)
-      .describe('The node label that names zones, which roll one at a time. "" turns that off.'),
-    drain: drain.prefault({}).describe('How nodes are drained.'),
-    batches: batches.describe('Roll the pool in these steps.'),
-    batchPartition: integer(0).optional().describe('The last batch that may run unapproved, counted from 0.'),
-    hooks: rolloutHooksSchema().describe('Webhooks to call, in order.'),
-    windows: list(windowSchema()).describe('When nodes may reboot. With none, they always may.'),
-    freezes: list(freezeSchema()).describe('When no node may reboot, even inside a window.'),
-    gates: list(displayName()).describe('Named holds, each lifted by clearGate.'),
-    blockingPods: list(selectorSchema()).describe('Label selectors for pods whose node must wait for them to end.'),
-    beforeRebootChecks: list(labelKey()).describe('Node annotations that must become "true" before the drain.'),
-    afterRebootChecks: list(labelKey()).describe('Node annotations that must become "true" after the reboot.'),
-    annotationPrefix: z
-      .string()
-      .max(254)
-      .regex(new RegExp(`^${DNS_SUBDOMAIN}/$`), 'must be a DNS name and a slash, such as example.com/')
-      .default('bootc.dev/')
-      .describe('Goes before the node keys before-reboot, after-reboot, reboot-paused and reboot-needed.'),
-    analysis: list(analysisSchema())
-      .check(distinctNames<AnalysisSpec>(({ name }) => name))
-      .describe('Prometheus queries, read during each soak and after each batch. A value out of bounds halts.'),
-    startupTaint: flag()
-      .default(false)
-      .describe('Update new nodes that carry the startup taint at once, then lift it.'),
-    rebootOnRequest: flag().default(false).describe('Between rollouts, the controller reboots nodes that ask for it.'),
-  });
+const rollout = section({
+  maxUnavailable: amount(0)
+    .default(1)
+    .describe('How many nodes may be out at once: a count, or a percentage rounded up. 0 holds the rollout.'),
+  countAsUnavailable: z
+    .array(z.enum(['NotReady', 'Cordoned']))
+    .max(2)
+    .default(['NotReady'])
+    .describe('Which nodes that are out for other reasons count against maxUnavailable.'),
+  maxStaging: amount(1).default(50).describe('How many nodes may pull the image at once: a count or a percentage.'),
+  paused: flag().default(false).describe('Permit no more reboots. Staging goes on.'),
+  drainTimeoutSeconds: seconds(0).default(0).describe('How long one drain may take. 0 is no limit.'),
+  stageTimeoutSeconds: seconds(1).default(3600).describe('How long a node may take to pull and stage the image.'),
+  rebootTimeoutSeconds: seconds(1).default(1800).describe('How long a node may take to reboot and be well again.'),
+  checkTimeoutSeconds: seconds(1).default(600).describe('How long the checks before or after a reboot may take.'),
+  minReadySeconds: seconds(0).default(0).describe('How long a rebooted node must stay well to free its slot.'),
+  haltAfterFailures: integer(1).default(2).describe('Halt when this many nodes have failed on one image.'),
+  onFailure: z.enum(['Halt', 'Rollback']).default('Halt').describe('Whether a halt waits for you or rolls back.'),
+  order: z
+    .enum(['Fastest', 'Name', 'OrderedReady'])
+    .default('Fastest')
+    .describe(
+      'Fastest picks nodes whose drains do not compete for a disruption budget. Name goes by name. ' +
+        'OrderedReady takes one node at a time, highest ordinal first, while every member is Ready.',
+    ),
+  topologyKey: z
+    .string()
+    .regex(new RegExp(`^(?:${LABEL_KEY})?$`), LABEL_KEY_RULE)
+    .default(ZONE_LABEL)
+    .describe('The node label that names zones, which roll one at a time. "" turns that off.'),
+  drain: drain.prefault({}).describe('How nodes are drained.'),
+  batches: batches.describe('Roll the pool in these steps.'),
+  batchPartition: integer(0).optional().describe('The last batch that may run unapproved, counted from 0.'),
+  hooks: rolloutHooksSchema().describe('Webhooks to call, in order.'),
+  windows: list(windowSchema()).describe('When nodes may reboot. With none, they always may.'),
+  freezes: list(freezeSchema()).describe('When no node may reboot, even inside a window.'),
+  gates: list(displayName()).describe('Named holds, each lifted by clearGate.'),
+  blockingPods: list(selectorSchema()).describe('Label selectors for pods whose node must wait for them to end.'),
+  beforeRebootChecks: list(labelKey()).describe('Node annotations that must become "true" before the drain.'),
+  afterRebootChecks: list(labelKey()).describe('Node annotations that must become "true" after the reboot.'),
+  annotationPrefix: z
+    .string()
+    .max(254)
+    .regex(new RegExp(`^${DNS_SUBDOMAIN}/$`), 'must be a DNS name and a slash, such as example.com/')
+    .default('bootc.dev/')
+    .describe('Goes before the node keys before-reboot, after-reboot, reboot-paused and reboot-needed.'),
+  analysis: list(analysisSchema())
+    .check(distinctNames<AnalysisSpec>(({ name }) => name))
+    .describe('Prometheus queries, read during each soak and after each batch. A value out of bounds halts.'),
+  startupTaint: flag().default(false).describe('Update new nodes that carry the startup taint at once, then lift it.'),
+  rebootOnRequest: flag().default(false).describe('Between rollouts, the controller reboots nodes that ask for it.'),
+});
+
+export type RolloutSpec = z.output<typeof rollout>;
+export const rolloutSchema = (): z.ZodType<RolloutSpec> => rollout;
