@@ -30,12 +30,8 @@ const CONTROLLERS = [
 /** The node lifecycle controller would take simulated fleets, which send no heartbeats, for dead. */
 const CONTROLLERS_FOR_REAL_KUBELETS = ['nodelifecycle', 'root-ca-cert-publisher'];
 
-export interface ControlPlaneOptions {
-  /** Mark silent nodes NotReady, and give pods the API server's certificate. Default: false. */
-  realKubelets?: boolean;
-}
-
 export interface ControlPlane {
+  /** A file with an admin's credentials. */
   kubeconfig: string;
   kube: KubeClient;
   etcd: Server;
@@ -48,7 +44,7 @@ export interface ControlPlane {
 export async function prepareControlPlane(
   programs: Programs,
   dir: string,
-  { realKubelets }: ControlPlaneOptions = {},
+  realKubelets = false,
 ): Promise<ControlPlane> {
   const [etcdUrl, etcdPeerUrl] = [`http://${LOOPBACK}:${await freePort()}`, `http://${LOOPBACK}:${await freePort()}`];
   const port = await freePort();
@@ -120,10 +116,7 @@ async function apiServerIsReady(kube: KubeClient): Promise<boolean> {
   return true;
 }
 
-async function writeCredentials(
-  dir: string,
-  server: string,
-): Promise<{ kubeconfig: string; kube: KubeClient; certificate: string; tokenFile: string; signingKeyFile: string }> {
+async function writeCredentials(dir: string, server: string) {
   const write = async (name: string, content: string | Buffer): Promise<string> => {
     await writeFile(join(dir, name), content, { mode: 0o600 });
     return join(dir, name);
@@ -132,21 +125,25 @@ async function writeCredentials(
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   // The API server makes this certificate, and the authority in it, when it first starts.
   const certificate = join(dir, 'apiserver.crt');
-  const name = 'bootc-rollout-sandbox';
-  const kubeconfig = {
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': name,
-    contexts: [{ name, context: { cluster: name, user: name } }],
-    clusters: [{ name, cluster: { server, 'certificate-authority': certificate } }],
-    users: [{ name, user: { token } }],
-  };
+  const kubeconfig = kubeconfigOf('bootc-rollout-sandbox', { server, 'certificate-authority': certificate }, { token });
   const headers = { Authorization: `Bearer ${token}` };
   return {
-    kubeconfig: await write('kubeconfig', stringify(kubeconfig)),
+    kubeconfig: await write('kubeconfig', kubeconfig),
     kube: new KubeClient({ server, credentials: async () => ({ ca: await readFile(certificate), headers }) }),
     certificate,
     tokenFile: await write('tokens.csv', `${token},admin,admin,system:masters\n`),
     signingKeyFile: await write('service-accounts.key', privateKey.export({ type: 'sec1', format: 'pem' })),
   };
+}
+
+/** The text of a kubeconfig with one context. */
+export function kubeconfigOf(name: string, cluster: object, user: object): string {
+  return stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': name,
+    contexts: [{ name, context: { cluster: name, user: name } }],
+    clusters: [{ name, cluster }],
+    users: [{ name, user }],
+  });
 }

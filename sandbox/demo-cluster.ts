@@ -6,6 +6,7 @@ import { Fleet, nodeNames, POD_ANNOTATIONS } from './fleet.js';
 import { poolManifest } from './manifest.js';
 import { startRegistry, type PushedImage } from './registry.js';
 import { startSandbox, type Sandbox } from './sandbox.js';
+import { Stack } from './stack.js';
 import { startWorkerProcess, type WorkerProcess } from './worker-process.js';
 import { createDaemonSet, createDeployment, createStatefulSet } from './workloads.js';
 
@@ -33,35 +34,24 @@ export interface DemoCluster {
 }
 
 /** The sandbox with a registry, a worker, a pool's nodes, and workloads that have disruption budgets. */
-export async function startDemoCluster(nodes: number, onProgress: (text: string) => void): Promise<DemoCluster> {
-  const parts: { stop(): Promise<void> }[] = [];
-  const own = <Part extends (typeof parts)[number]>(part: Part): Part => {
-    parts.push(part);
-    return part;
-  };
-  const stop = async (): Promise<void> => {
-    for (const part of parts.splice(0).reverse()) await part.stop();
-  };
-  try {
-    const sandbox = own(await startSandbox({ ui: true, onProgress }));
-    const registry = own(await startRegistry({ onProgress }));
+export function startDemoCluster(nodes: number, onProgress: (text: string) => void): Promise<DemoCluster> {
+  return Stack.build(async (stack) => {
+    const sandbox = stack.add(await startSandbox({ ui: true, onProgress }));
+    const registry = stack.add(await startRegistry({ onProgress }));
     const push = (tag: string): Promise<PushedImage> => registry.push(`demo/os:${tag}`);
     const images = { old: await push('41'), new: await push('42'), next: await push('43') };
 
     onProgress(`Starting ${nodes} simulated nodes, their workloads and a worker`);
-    const fleet = own(new Fleet(sandbox.kube, HOST_TIMINGS));
+    const fleet = stack.add(new Fleet(sandbox.kube, HOST_TIMINGS));
     await fleet.addNodes({ names: nodeNames('node', nodes), labels: NODE_LABELS, image: images.old.pinned });
-    const startWorker = async (): Promise<WorkerProcess> => own(await startWorkerProcess(sandbox.env));
+    const startWorker = async (): Promise<WorkerProcess> => stack.add(await startWorkerProcess(sandbox.env));
     const [worker] = await Promise.all([startWorker(), createWorkloads(sandbox.kube, nodes)]);
 
     const manifest = manifestFor(images.new.ref);
     const poolFile = join(sandbox.dir, `${DEMO_POOL}.yaml`);
     await writeFile(poolFile, stringify(manifest));
-    return { sandbox, fleet, images, manifest, poolFile, worker, startWorker, stop };
-  } catch (error) {
-    await stop();
-    throw error;
-  }
+    return { sandbox, fleet, images, manifest, poolFile, worker, startWorker, stop: () => stack.stop() };
+  });
 }
 
 function manifestFor(ref: string): object {

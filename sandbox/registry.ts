@@ -42,6 +42,9 @@ interface Descriptor {
   size: number;
 }
 
+/** An image's manifest, or an index. */
+type Manifest = { mediaType: string } & ({ config: Descriptor; layers: Descriptor[] } | { manifests: Descriptor[] });
+
 /** A real OCI registry, `crane registry serve`, that keeps its images in memory. */
 export async function startRegistry(options: FindOptions = {}): Promise<Registry> {
   const { crane } = await findPrograms(['crane'], options);
@@ -96,11 +99,7 @@ async function pushImage(
   };
 }
 
-async function manifestFor(
-  api: string,
-  architecture: string,
-  version: string,
-): Promise<{ mediaType: string; config: Descriptor; layers: Descriptor[] }> {
+async function manifestFor(api: string, architecture: string, version: string): Promise<Manifest> {
   const layer = await pushBlob(api, LAYER, gzipSync(EMPTY_TAR));
   const config = {
     os: 'linux',
@@ -117,11 +116,7 @@ async function pushBlob(api: string, mediaType: string, body: string | Buffer): 
   return descriptor;
 }
 
-async function pushManifest<T extends { mediaType: string }>(
-  api: string,
-  manifest: T,
-  tag?: string,
-): Promise<Descriptor> {
+async function pushManifest(api: string, manifest: Manifest, tag?: string): Promise<Descriptor> {
   const body = JSON.stringify({ schemaVersion: 2, ...manifest });
   const descriptor = describe(manifest.mediaType, body);
   await send('PUT', `${api}/manifests/${tag ?? descriptor.digest}`, manifest.mediaType, body);

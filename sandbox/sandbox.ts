@@ -4,12 +4,7 @@ import { dirname, join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { isTrue, type Condition, type KubeObject } from '../model/kube/objects.js';
-import {
-  CONTROL_PLANE_PROGRAMS,
-  prepareControlPlane,
-  type ControlPlane,
-  type ControlPlaneOptions,
-} from './control-plane.js';
+import { CONTROL_PLANE_PROGRAMS, prepareControlPlane, type ControlPlane } from './control-plane.js';
 import { temporaryFolder } from './leftovers.js';
 import { inPackage } from './package.js';
 import { findPrograms, type FindOptions } from './programs/index.js';
@@ -19,29 +14,25 @@ import { waitFor } from './wait.js';
 
 export const SANDBOX_PROGRAMS = ['temporal', ...CONTROL_PLANE_PROGRAMS] as const;
 
-export interface SandboxOptions extends TemporalOptions, ControlPlaneOptions, Pick<FindOptions, 'onProgress'> {
+export interface SandboxOptions extends TemporalOptions, Pick<FindOptions, 'onProgress'> {
   /** Install the CRDs of `deploy/crds/`. Default: true. */
   crds?: boolean;
+  /** Mark silent nodes NotReady, and give pods the API server's certificate. Default: false. */
+  realKubelets?: boolean;
 }
 
 /** Variables to lay over `process.env`. One that is undefined is left out of a child process's environment. */
 export type EnvOverrides = Record<string, string | undefined>;
 
-export interface Sandbox {
+/** For faults, `kill()` a server and `start()` it again, on the same port and with the same data. */
+export interface Sandbox extends Omit<ControlPlane, 'etcd'> {
   /** Holds the servers' logs and data until `stop`. */
   dir: string;
-  /** A file with an admin's credentials. */
-  kubeconfig: string;
-  kube: KubeClient;
   temporalAddress: string;
   uiUrl: string | undefined;
   /** Points a child process at this sandbox and nowhere else: `{ ...process.env, ...sandbox.env }`. */
   env: EnvOverrides;
-  /** For faults: `kill()` and `start()` again, on the same port and with the same data. */
   temporal: Server;
-  apiServer: Server;
-  controllerManager: Server;
-  scheduler: Server;
   stop(): Promise<void>;
 }
 
@@ -50,7 +41,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const programs = await findPrograms(SANDBOX_PROGRAMS, { onProgress: options.onProgress });
   const folder = await temporaryFolder(join(tmpdir(), 'bootc-rollout-sandbox-'));
   const temporal = await prepareTemporal(programs.temporal, folder.path, options);
-  const cluster = await prepareControlPlane(programs, folder.path, options);
+  const cluster = await prepareControlPlane(programs, folder.path, options.realKubelets);
   const { etcd, ...controlPlane } = cluster;
   const { kubeconfig, kube, apiServer, controllerManager, scheduler } = controlPlane;
   const servers = [temporal.server, scheduler, controllerManager, apiServer, etcd];

@@ -1,5 +1,6 @@
 import type { KubeClient } from '../adapters/kube/client.js';
 import type { Labels, Taint } from '../model/kube/objects.js';
+import { withDefaults } from './host/machine.js';
 import { SimulatedHost, type SimulatedHostOptions } from './host/simulated-host.js';
 import { Kubelet, type KubeletTimings } from './kubelet.js';
 
@@ -33,9 +34,7 @@ export class SimulatedNode {
     readonly options: NodeOptions,
   ) {
     const { architecture = 'amd64', labels, taints, shutdownGracePeriodMs = 0 } = options;
-    const timings = { ...DEFAULT_TIMINGS };
-    for (const key of Object.keys(timings) as (keyof KubeletTimings)[]) timings[key] = options[key] ?? timings[key];
-    this.kubelet = new Kubelet(kube, { name, architecture, labels, taints }, timings);
+    this.kubelet = new Kubelet(kube, { name, architecture, labels, taints }, withDefaults(DEFAULT_TIMINGS, options));
     this.host = new SimulatedHost({
       ...options,
       name,

@@ -1,4 +1,5 @@
 /** Real workloads for the real controllers and scheduler. Their pods carry the label `app: <name>` and run nothing. */
+import type { V1DaemonSetStatus, V1DeploymentStatus, V1PodDisruptionBudgetStatus } from '@kubernetes/client-node';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { ignoreStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
@@ -35,19 +36,9 @@ export interface Workload {
   ready(): Promise<void>;
 }
 
-interface Controlled extends KubeObject {
-  spec: { replicas?: number };
-  status: {
-    observedGeneration?: number;
-    readyReplicas?: number;
-    numberReady?: number;
-    desiredNumberScheduled?: number;
-  };
-}
-
-interface Budget extends KubeObject {
-  status: { observedGeneration?: number; expectedPods: number; currentHealthy: number };
-}
+/** A Deployment, a StatefulSet or a DaemonSet. */
+type Controlled = KubeObject & { spec: { replicas?: number }; status: Partial<V1DeploymentStatus & V1DaemonSetStatus> };
+type Budget = KubeObject & { status: V1PodDisruptionBudgetStatus };
 
 export function serviceAccountPath(namespace: string, name: string): string {
   return `${paths.namespaces(namespace)}/serviceaccounts/${name}`;
@@ -59,14 +50,13 @@ export async function createNamespace(kube: KubeClient, name: string): Promise<v
   await waitFor(() => kube.find(serviceAccountPath(name, 'default')), { what: `the service account of ${name}` });
 }
 
-export function createDeployment(kube: KubeClient, options: WorkloadOptions & { replicas: number }): Promise<Workload> {
+type ReplicatedOptions = WorkloadOptions & { replicas: number };
+
+export function createDeployment(kube: KubeClient, options: ReplicatedOptions): Promise<Workload> {
   return createWorkload(kube, 'deployments', { replicas: options.replicas }, options);
 }
 
-export function createStatefulSet(
-  kube: KubeClient,
-  options: WorkloadOptions & { replicas: number },
-): Promise<Workload> {
+export function createStatefulSet(kube: KubeClient, options: ReplicatedOptions): Promise<Workload> {
   const spec = { replicas: options.replicas, serviceName: options.name, podManagementPolicy: 'Parallel' };
   return createWorkload(kube, 'statefulsets', spec, options);
 }

@@ -34,7 +34,7 @@ function* checkHost(pool: ChaosPool, name: string, summary: RolloutSummary, star
 }
 
 async function leftoversOn({ env, members, reserved, touched }: ChaosPool, name: string): Promise<string[]> {
-  const node = await env.retry(() => env.kube.find<RawNode>(paths.nodes(name)));
+  const node = await env.find<RawNode>(paths.nodes(name));
   if (!node) return [];
   const { labels = {}, annotations = {} } = node.metadata;
   const isReserved = name === reserved && !touched.has(name);
@@ -47,7 +47,7 @@ async function leftoversOn({ env, members, reserved, touched }: ChaosPool, name:
     'It has annotations.': Object.keys(annotations).length > 0,
     'It left the pool, and is still labelled as managed.': hasLeftPool && MANAGED_LABEL in labels,
     'It left the pool, and still has a BootcNode.':
-      hasLeftPool && (await env.retry(() => env.kube.find(paths.bootcNodes(name)))) !== undefined,
+      hasLeftPool && (await env.find(paths.bootcNodes(name))) !== undefined,
   };
   return Object.entries(findings).flatMap(([finding, isSo]) => (isSo ? finding : []));
 }

@@ -8,6 +8,7 @@ import { Fleet } from '../../sandbox/fleet.js';
 import { Recording, Referee, type Violation } from '../../sandbox/referee/referee.js';
 import { startRegistry, type PushedImage } from '../../sandbox/registry.js';
 import { startSandbox, type Sandbox } from '../../sandbox/sandbox.js';
+import { Stack } from '../../sandbox/stack.js';
 import { waitFor } from '../../sandbox/wait.js';
 import { startWorkerProcess, type WorkerProcess } from '../../sandbox/worker-process.js';
 import { createNamespace } from '../../sandbox/workloads.js';
@@ -57,38 +58,30 @@ export class ChaosEnvironment {
 
   private constructor(
     readonly services: ChaosServices,
-    private readonly cleanUps: (() => unknown)[],
+    private readonly stack: Stack,
   ) {
     this.kube = services.sandbox.kube;
-    this.fleet = new Fleet(this.kube);
-    cleanUps.push(() => this.fleet.stop());
+    this.fleet = stack.add(new Fleet(this.kube));
   }
 
-  static async start(): Promise<ChaosEnvironment> {
-    const cleanUps: (() => unknown)[] = [];
-    try {
-      const sandbox = await startSandbox();
-      cleanUps.push(() => sandbox.stop());
-      const registry = await startRegistry();
-      cleanUps.push(() => registry.stop());
+  static start(): Promise<ChaosEnvironment> {
+    return Stack.build(async (stack) => {
+      const sandbox = stack.add(await startSandbox());
+      const registry = stack.add(await startRegistry());
       const temporal = await connectToTemporal(temporalSettings(sandbox.env));
-      cleanUps.push(() => temporal.connection.close());
-      const recording = await Recording.start(sandbox.kube);
-      cleanUps.push(() => recording.stop());
+      stack.add({ stop: () => temporal.connection.close() });
+      const recording = stack.add(await Recording.start(sandbox.kube));
       const push = (tag: string): Promise<PushedImage> => registry.push(`acme/os:${tag}`);
       const images = { old: await push('old'), new: await push('new'), next: await push('next') };
-      const env = new ChaosEnvironment({ sandbox, temporal, recording, images }, cleanUps);
+      const env = new ChaosEnvironment({ sandbox, temporal, recording, images }, stack);
       await env.createPullSecret(registry.address);
       await Promise.all(Array.from({ length: WORKERS }, (_, index) => env.addWorker(index)));
       return env;
-    } catch (error) {
-      await undo(cleanUps);
-      throw error;
-    }
+    });
   }
 
   stop(): Promise<void> {
-    return undo(this.cleanUps);
+    return this.stack.stop();
   }
 
   record(event: Omit<FaultEvent, 'atMs'>): void {
@@ -98,6 +91,10 @@ export class ChaosEnvironment {
   /** Tries until it works, since a server may be down. */
   async retry<T>(work: () => Promise<T>): Promise<T> {
     return (await waitFor(async () => ({ result: await work() }), { what: work.toString() })).result;
+  }
+
+  find<T>(path: string): Promise<T | undefined> {
+    return this.retry(() => this.kube.find<T>(path));
   }
 
   /** Searches the workers' logs, the events and the BootcNodes for the pull secret. */
@@ -131,11 +128,11 @@ export class ChaosEnvironment {
       }
       return {};
     });
-    this.cleanUps.push(() => proxy.stop());
+    this.stack.add(proxy);
     const startWorker = async (): Promise<WorkerProcess> => {
       const worker = await this.retry(() => startWorkerProcess({ ...sandbox.env, KUBECONFIG: kubeconfig }));
       this.workers.push(worker);
-      this.cleanUps.push(() => worker.kill());
+      this.stack.add({ stop: () => worker.kill() });
       return worker;
     };
     const proxied: ProxiedWorker = {
@@ -145,8 +142,4 @@ export class ChaosEnvironment {
     };
     this.proxiedWorkers[index] = proxied;
   }
-}
-
-async function undo(cleanUps: readonly (() => unknown)[]): Promise<void> {
-  for (const cleanUp of cleanUps.toReversed()) await cleanUp();
 }

@@ -64,7 +64,7 @@ async function replace({ pool, node }: FaultContext): Promise<void> {
 }
 
 async function isCordoned({ pool: { env }, node }: FaultContext): Promise<boolean> {
-  return (await env.retry(() => env.kube.find<RawNode>(paths.nodes(node))))?.spec?.unschedulable === true;
+  return (await env.find<RawNode>(paths.nodes(node)))?.spec?.unschedulable === true;
 }
 
 async function uncordon({ pool, node }: FaultContext): Promise<boolean> {
@@ -113,13 +113,12 @@ const NODE_FAULTS: Record<string, PoolFault> = {
     }),
   ),
   'annotations wiped': async ({ pool, node, record }) => {
-    const { env } = pool;
-    const found = await env.retry(() => env.kube.find<RawNode>(paths.nodes(node)));
+    const found = await pool.env.find<RawNode>(paths.nodes(node));
     if (found?.metadata.annotations && (await pool.patchNode(node, { metadata: { annotations: null } }))) record(node);
   },
   'BootcNode deleted': async ({ pool, node, record }) => {
     const { env } = pool;
-    if (!(await env.retry(() => env.kube.find(paths.bootcNodes(node))))) return;
+    if (!(await env.find(paths.bootcNodes(node)))) return;
     await env.retry(() => env.kube.delete(paths.bootcNodes(node)));
     pool.changedAtMs = Date.now();
     record(node);

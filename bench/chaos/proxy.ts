@@ -5,6 +5,7 @@ import { Agent, request, type RequestOptions } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { findConnection } from '../../adapters/kube/connection.js';
+import { kubeconfigOf } from '../../sandbox/control-plane.js';
 import { LOOPBACK } from '../../sandbox/server.js';
 import { classifyCall, type ApiCall } from './fault-points.js';
 
@@ -47,15 +48,8 @@ export class ApiProxy {
     const proxy = new ApiProxy({ server: connection.server, credentials: await connection.credentials() }, intercept);
     await once(proxy.server.listen(0, LOOPBACK), 'listening');
     const server = `http://${LOOPBACK}:${(proxy.server.address() as AddressInfo).port}`;
-    const name = 'chaos';
-    const config = {
-      'current-context': name,
-      contexts: [{ name, context: { cluster: name, user: name } }],
-      // The client library speaks plain HTTP only with this.
-      clusters: [{ name, cluster: { server, 'insecure-skip-tls-verify': true } }],
-      users: [{ name, user: {} }],
-    };
-    await writeFile(ownKubeconfig, JSON.stringify(config));
+    // The client library speaks plain HTTP only with this setting.
+    await writeFile(ownKubeconfig, kubeconfigOf('chaos', { server, 'insecure-skip-tls-verify': true }, {}));
     return proxy;
   }
 

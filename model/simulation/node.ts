@@ -14,7 +14,7 @@ const done = <Result>(result: Result): Outcome<Result> => ({ kind: 'done', resul
 const failed = (reason: Reason): Outcome<never> => ({ kind: 'failed', cause: causeOf(reason) });
 
 /** Runs the real lifecycle in virtual time, with activities that act on a simulated host. */
-export class SimulatedNode implements NodeRuntime {
+export class SimulatedChild implements NodeRuntime {
   readonly steps: NodeSteps;
   /** Set while the lifecycle is waiting. */
   private waiting?: { isOver: () => boolean; resume: () => void };

@@ -11,7 +11,7 @@ import { reconcile } from '../pool/reconcile.js';
 import { entry, type PoolState } from '../pool/state.js';
 import type { FinalPhase } from '../status/status.js';
 import { Host, type Environment, type HostBehavior, type HostEvent } from './host.js';
-import { SimulatedNode } from './node.js';
+import { SimulatedChild } from './node.js';
 
 /** Far more than a pool of the largest size needs. */
 const MAX_PASSES_IN_AN_INSTANT = 2_000;
@@ -25,7 +25,7 @@ export interface Script {
 /** A rollout in virtual time. It stands in for Temporal and the cluster, and runs the real `reconcile` and lifecycle. */
 export class Simulation implements Environment {
   readonly hosts = new Map<string, Host>();
-  private readonly children = new Map<string, SimulatedNode>();
+  private readonly children = new Map<string, SimulatedChild>();
   /** Latest first. */
   private readonly agenda: { atMs: number; action: () => void }[] = [];
   private events: PoolEvent[] = [];
@@ -179,7 +179,7 @@ export class Simulation implements Environment {
       const firstOrders = { ...orders, rolloutId, settings };
       const found = this.hosts.get(node);
       const host = found?.node.uid === start?.node.uid ? found : undefined;
-      if (start) this.children.set(node, new SimulatedNode(this, host, { ...start, firstOrders }));
+      if (start) this.children.set(node, new SimulatedChild(this, host, { ...start, firstOrders }));
       else this.children.get(node)?.steps.receive(firstOrders);
     }
   }

@@ -20,23 +20,26 @@ export interface BootEntry {
   incompatible?: boolean;
 }
 
-export interface MachineOptions {
+const DEFAULT_SETTINGS = {
+  architecture: 'amd64',
+  bootcVersion: '1.16.10',
+  backend: 'ostree' as 'ostree' | 'composefs',
+  /** These two matter only on composefs. */
+  bootloader: 'systemd' as 'systemd' | 'grub' | 'grub-cc',
+  bootType: 'Bls' as 'Bls' | 'Uki',
+  systemdVersion: 257,
+  /** False for an ostree older than 2023.8. */
+  ostreeCanLock: true,
+  /** From `systemctl reboot` until processes die. */
+  shutdownMs: 0,
+  /** From then until the host is up again. */
+  rebootMs: 200,
+  pullMs: 0,
+};
+
+export interface MachineOptions extends Partial<typeof DEFAULT_SETTINGS> {
   /** The `repository@digest` that it has booted. */
   image: string;
-  architecture?: string;
-  bootcVersion?: string;
-  backend?: 'ostree' | 'composefs';
-  /** These two matter only on composefs. */
-  bootloader?: 'systemd' | 'grub' | 'grub-cc';
-  bootType?: 'Bls' | 'Uki';
-  systemdVersion?: number;
-  /** False for an ostree older than 2023.8. */
-  ostreeCanLock?: boolean;
-  /** From `systemctl reboot` until processes die. */
-  shutdownMs?: number;
-  /** From then until the host is up again. */
-  rebootMs?: number;
-  pullMs?: number;
   images?: ImageCatalog;
   /** A delay inhibitor: the shutdown begins once this resolves, and until then systemd says that all is normal. */
   beforeShutdown?: () => Promise<void>;
@@ -90,20 +93,7 @@ export class SimulatedMachine {
     private readonly options: MachineOptions,
     readonly files: HostFiles,
   ) {
-    this.settings = {
-      image: options.image,
-      architecture: options.architecture ?? 'amd64',
-      bootcVersion: options.bootcVersion ?? '1.16.10',
-      backend: options.backend ?? 'ostree',
-      bootloader: options.bootloader ?? 'systemd',
-      bootType: options.bootType ?? 'Bls',
-      systemdVersion: options.systemdVersion ?? 257,
-      ostreeCanLock: options.ostreeCanLock ?? true,
-      shutdownMs: options.shutdownMs ?? 0,
-      rebootMs: options.rebootMs ?? 200,
-      pullMs: options.pullMs ?? 0,
-      images: options.images ?? {},
-    };
+    this.settings = { ...withDefaults(DEFAULT_SETTINGS, options), image: options.image, images: options.images ?? {} };
     this.booted = { reference: options.image, digest: this.manifestOf(options.image) ?? '' };
     files.write(BOOT_ID_FILE, `${this.bootId}\n`);
   }
@@ -214,4 +204,11 @@ export class SimulatedMachine {
   private logFinalizationFailure(unit: string): void {
     this.log(unit, 'error: Finalizing the staged deployment: Installing kernel: No space left on device');
   }
+}
+
+/** Takes only the keys of `defaults`. Unlike a spread, it reads an undefined value as absent. */
+export function withDefaults<T extends object>(defaults: T, given: Partial<NoInfer<T>>): T {
+  const chosen = { ...defaults };
+  for (const key in defaults) chosen[key] = given[key] ?? defaults[key];
+  return chosen;
 }

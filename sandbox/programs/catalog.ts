@@ -21,16 +21,6 @@ export interface Program {
   release(platform: Platform): Download | undefined;
 }
 
-const VERSIONS = {
-  temporal: '1.7.0',
-  etcd: '3.4.16',
-  kubernetes: '1.34.3',
-  crane: '0.21.6',
-  helm: '4.2.0',
-  prometheus: '2.34.0',
-  compose: '5.5.1',
-};
-
 function onGitHub(repository: string, version: string, file: string, checksums: string, member?: string): Download {
   const folder = `https://github.com/${repository}/releases/download/v${version}`;
   return { url: `${folder}/${file}`, checksumsUrl: `${folder}/${checksums}`, member };
@@ -39,10 +29,10 @@ function onGitHub(repository: string, version: string, file: string, checksums: 
 function kubernetes(name: string, part: 'client' | 'server' | 'node'): Program {
   return {
     conda: `kubernetes-${part}=1.34`,
-    version: VERSIONS.kubernetes,
+    version: '1.34.3',
     release({ os, arch }) {
       if (part !== 'client' && os !== 'linux') return undefined;
-      const url = `https://dl.k8s.io/release/v${VERSIONS.kubernetes}/bin/${os}/${arch}/${name}`;
+      const url = `https://dl.k8s.io/release/v${this.version}/bin/${os}/${arch}/${name}`;
       return { url, checksumsUrl: `${url}.sha256` };
     },
   };
@@ -50,11 +40,11 @@ function kubernetes(name: string, part: 'client' | 'server' | 'node'): Program {
 
 function prometheus(name: string): Program {
   return {
-    version: VERSIONS.prometheus,
+    version: '2.34.0',
     release({ os, arch }) {
-      const build = `prometheus-${VERSIONS.prometheus}.${os}-${arch}`;
+      const build = `prometheus-${this.version}.${os}-${arch}`;
       const member = `${build}/${name}`;
-      return onGitHub('prometheus/prometheus', VERSIONS.prometheus, `${build}.tar.gz`, 'sha256sums.txt', member);
+      return onGitHub('prometheus/prometheus', this.version, `${build}.tar.gz`, 'sha256sums.txt', member);
     },
   };
 }
@@ -62,19 +52,19 @@ function prometheus(name: string): Program {
 const CATALOG = {
   temporal: {
     conda: 'temporalio-cli=1.7',
-    version: VERSIONS.temporal,
+    version: '1.7.0',
     release({ os, arch }) {
-      const file = `temporal_cli_${VERSIONS.temporal}_${os}_${arch}.tar.gz`;
-      return onGitHub('temporalio/cli', VERSIONS.temporal, file, 'checksums.txt', 'temporal');
+      const file = `temporal_cli_${this.version}_${os}_${arch}.tar.gz`;
+      return onGitHub('temporalio/cli', this.version, file, 'checksums.txt', 'temporal');
     },
   },
   etcd: {
     conda: 'etcd=3.4',
-    version: VERSIONS.etcd,
+    version: '3.4.16',
     release({ os, arch }) {
       if (os !== 'linux') return undefined;
-      const build = `etcd-v${VERSIONS.etcd}-${os}-${arch}`;
-      return onGitHub('etcd-io/etcd', VERSIONS.etcd, `${build}.tar.gz`, 'SHA256SUMS', `${build}/etcd`);
+      const build = `etcd-v${this.version}-${os}-${arch}`;
+      return onGitHub('etcd-io/etcd', this.version, `${build}.tar.gz`, 'SHA256SUMS', `${build}/etcd`);
     },
   },
   'kube-apiserver': kubernetes('kube-apiserver', 'server'),
@@ -84,18 +74,18 @@ const CATALOG = {
   kubelet: kubernetes('kubelet', 'node'),
   crane: {
     conda: 'crane=0.21',
-    version: VERSIONS.crane,
+    version: '0.21.6',
     release({ os, arch }) {
       const build = `${os === 'linux' ? 'Linux' : 'Darwin'}_${arch === 'amd64' ? 'x86_64' : arch}`;
       const file = `go-containerregistry_${build}.tar.gz`;
-      return onGitHub('google/go-containerregistry', VERSIONS.crane, file, 'checksums.txt', 'crane');
+      return onGitHub('google/go-containerregistry', this.version, file, 'checksums.txt', 'crane');
     },
   },
   helm: {
     conda: 'kubernetes-helm=4.2',
-    version: VERSIONS.helm,
+    version: '4.2.0',
     release({ os, arch }) {
-      const url = `https://get.helm.sh/helm-v${VERSIONS.helm}-${os}-${arch}.tar.gz`;
+      const url = `https://get.helm.sh/helm-v${this.version}-${os}-${arch}.tar.gz`;
       return { url, checksumsUrl: `${url}.sha256sum`, member: `${os}-${arch}/helm` };
     },
   },
@@ -104,10 +94,10 @@ const CATALOG = {
   promtool: prometheus('promtool'),
   'docker-compose': {
     conda: 'docker-compose=5.5',
-    version: VERSIONS.compose,
+    version: '5.5.1',
     release({ os, arch }) {
       const file = `docker-compose-${os}-${arch === 'amd64' ? 'x86_64' : 'aarch64'}`;
-      return onGitHub('docker/compose', VERSIONS.compose, file, `${file}.sha256`);
+      return onGitHub('docker/compose', this.version, file, `${file}.sha256`);
     },
   },
 } satisfies Record<string, Program>;
