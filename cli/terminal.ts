@@ -27,7 +27,8 @@ export function say(text: string): void {
 
 /**
  * Redraws the bottom lines of a terminal. log-update is not used, because it drops the top of a tall screen, which
- * holds the rollout's phase, and breaks the long commands that people paste.
+ * holds the rollout's phase, and breaks the long commands that people paste. node:readline would write the move
+ * and the text apart, which flickers.
  */
 export class LiveArea {
   private rowsDrawn = 0;

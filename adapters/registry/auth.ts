@@ -12,7 +12,7 @@ export interface BearerChallenge {
 
 const tokenReply = z.object({ token: z.string().nullish(), access_token: z.string().nullish() });
 
-/** Parsed here, because the libraries for this header misread one that offers several schemes. */
+/** Parsed here: the libraries misread several schemes in one header or an unquoted URL, or keep the parser private. */
 export function bearerChallengeIn(header: string): BearerChallenge | undefined {
   const parameters = /(?:^|,)\s*Bearer\s(.*)/i.exec(header)?.[1] ?? '';
   const parameter = (name: string): string | undefined => {

@@ -10,8 +10,8 @@ const PIECES = [DOCUMENT_START, JSON_TOKEN, new RegExp(`(${COMMENT.source})`), U
 const TOKEN_OR_COMMENT = new RegExp(PIECES.map(({ source }) => source).join('|'), 'gmy');
 
 /**
- * Blanks the comments of JSON, so that everything else keeps its line. One file may mix JSON and YAML documents, and
- * the libraries that strip comments would cut YAML's unquoted URLs at `//`.
+ * Blanks the comments of JSON, so that everything else keeps its line. The libraries would cut YAML's unquoted URLs at
+ * `//`, and cannot be given only the JSON: YAML may open with `{` too, and a comment may hold a `---`.
  */
 export function blankJsonComments(text: string): string {
   return text.replace(TOKEN_OR_COMMENT, (token, comment?: string) => comment?.replace(/[^\n]+/g, ' ') ?? token);
