@@ -1,5 +1,6 @@
 import type { ResolvedImage } from '../image/image.js';
 import { plural } from '../text/text.js';
+import { NODE_REMEDIES, POOL_REMEDIES } from './reasons.js';
 
 export type Phase =
   'Verifying' | 'Rolling' | 'Paused' | 'Waiting' | 'Halted' | 'RollingBack' | 'Succeeded' | 'RolledBack' | 'Aborted';
@@ -7,77 +8,8 @@ export type Phase =
 export type FinalPhase = Extract<Phase, 'Succeeded' | 'RolledBack' | 'Aborted'>;
 
 export const HALT_REASONS = ['TooManyFailures', 'FailedNodes', 'HookFailed', 'AnalysisFailed'] as const;
-
-/** Why a whole pool waits. */
-export const POOL_REASONS = [
-  'Verifying',
-  'ClusterUnreachable',
-  'PlannerFailed',
-  'Paused',
-  'PausedInSpec',
-  'Aborting',
-  ...HALT_REASONS,
-  'Dependency',
-  'ImageApproval',
-  'Approval',
-  'Gate',
-  'Window',
-  'Freeze',
-  'WindowTooShort',
-  'Hook',
-  'Workloads',
-  'Soak',
-  'Analysis',
-  'NoBudget',
-  'BudgetFull',
-  'MemberNotReady',
-  'ControlPlane',
-  'NodesPutOff',
-] as const;
-
-/** Why one node waits. `ClusterUnreachable`, `Hook` and `HookFailed` can apply to a node too. */
-export const NODE_REASONS = [
-  // Ordinary progress.
-  'Queued',
-  'Staging',
-  'Slot',
-  'Checks',
-  'Draining',
-  'VolumeDetach',
-  'Permit',
-  'Rebooting',
-  'Kubelet',
-  'DaemonSets',
-  'MinReady',
-  'Revoking',
-  'Releasing',
-  'OtherWorkflow',
-  // It cannot start.
-  'NotReady',
-  'NodePaused',
-  'BlockingPod',
-  'NoImage',
-  'DaemonSilent',
-  'StageFailed',
-  'StageTimeout',
-  'Unsupported',
-  // Its drain is held up, or was given up.
-  'DisruptionBudget',
-  'EvictionRefused',
-  'PodTerminating',
-  'DrainRefused',
-  'ApiRefused',
-  'WouldStrand',
-  'DrainTimeout',
-  'CordonLifted',
-  'CheckTimeout',
-  // It failed after its permission.
-  'OldImage',
-  'Degraded',
-  'RebootTimeout',
-  'Relapsed',
-  'Deleted',
-] as const;
+export const POOL_REASONS = Object.keys(POOL_REMEDIES) as readonly (keyof typeof POOL_REMEDIES)[];
+export const NODE_REASONS = Object.keys(NODE_REMEDIES) as readonly (keyof typeof NODE_REMEDIES)[];
 
 export type Reason = (typeof POOL_REASONS)[number] | (typeof NODE_REASONS)[number];
 

@@ -1,0 +1,87 @@
+/** Each reason to wait, with the commands that would clear it, the likeliest first. One with none passes by itself. */
+
+const STATUS_OF_ALL = 'bootc-rollout status';
+const DOCTOR = 'bootc-rollout doctor';
+const UPDATE = 'bootc-rollout update FILE';
+const RESUME = 'bootc-rollout resume POOL';
+const APPROVE = 'bootc-rollout approve POOL';
+const EXPEDITE = 'bootc-rollout expedite POOL --until 4h';
+const ROLLBACK = 'bootc-rollout rollback POOL';
+export const RETRY = 'bootc-rollout retry POOL NODE';
+export const SKIP = 'bootc-rollout skip POOL NODE';
+const HOST = 'kubectl describe bootcnode NODE';
+const PODS = 'kubectl get pods -A --field-selector spec.nodeName=NODE';
+
+/** Why a whole pool waits. */
+export const POOL_REMEDIES = {
+  Verifying: [],
+  ClusterUnreachable: [DOCTOR],
+  PlannerFailed: [],
+  Paused: [RESUME],
+  PausedInSpec: [UPDATE],
+  Aborting: [],
+  TooManyFailures: [RETRY, SKIP, ROLLBACK],
+  FailedNodes: [RETRY, SKIP, ROLLBACK],
+  HookFailed: [RESUME, ROLLBACK],
+  AnalysisFailed: [RESUME, ROLLBACK],
+  Dependency: [STATUS_OF_ALL],
+  ImageApproval: [APPROVE],
+  Approval: [APPROVE],
+  Gate: ['bootc-rollout clear-gate POOL GATE'],
+  Window: [EXPEDITE],
+  Freeze: [EXPEDITE],
+  WindowTooShort: [EXPEDITE, UPDATE],
+  Hook: [UPDATE],
+  Workloads: ['kubectl get deployments,statefulsets -A'],
+  Soak: [EXPEDITE],
+  Analysis: [UPDATE],
+  NoBudget: [UPDATE],
+  BudgetFull: ['kubectl get nodes', SKIP],
+  MemberNotReady: ['kubectl get nodes', SKIP],
+  ControlPlane: ['kubectl get nodes -l node-role.kubernetes.io/control-plane'],
+  NodesPutOff: [RETRY, SKIP],
+};
+
+/** Why one node waits. `ClusterUnreachable`, `Hook` and `HookFailed` can apply to a node too. */
+export const NODE_REMEDIES = {
+  // Ordinary progress.
+  Queued: [],
+  Staging: [],
+  Slot: [],
+  Checks: [],
+  Draining: [],
+  VolumeDetach: [],
+  Permit: [],
+  Rebooting: [],
+  Kubelet: [],
+  DaemonSets: [],
+  MinReady: [],
+  Revoking: [],
+  Releasing: [],
+  OtherWorkflow: [],
+  // It cannot start.
+  NotReady: ['kubectl describe node NODE', SKIP],
+  NodePaused: ['kubectl describe node NODE', SKIP],
+  BlockingPod: [PODS, SKIP],
+  NoImage: ['bootc-rollout set-image POOL REF', SKIP],
+  DaemonSilent: [PODS, SKIP],
+  StageFailed: [HOST, RETRY, SKIP],
+  StageTimeout: [HOST, RETRY, SKIP],
+  Unsupported: [DOCTOR, RETRY, SKIP],
+  // Its drain is held up, or was given up.
+  DisruptionBudget: ['kubectl get poddisruptionbudgets -A', SKIP],
+  EvictionRefused: [PODS, SKIP],
+  PodTerminating: [PODS, SKIP],
+  DrainRefused: [UPDATE, RETRY, SKIP],
+  ApiRefused: [DOCTOR, RETRY, SKIP],
+  WouldStrand: [UPDATE, SKIP],
+  DrainTimeout: [RETRY, SKIP],
+  CordonLifted: [RETRY, SKIP],
+  CheckTimeout: [RETRY, SKIP],
+  // It failed after its permission.
+  OldImage: [RETRY, SKIP],
+  Degraded: [HOST, RETRY, SKIP],
+  RebootTimeout: [RETRY, SKIP],
+  Relapsed: [HOST, SKIP, ROLLBACK],
+  Deleted: [SKIP, ROLLBACK],
+};
