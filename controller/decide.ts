@@ -17,7 +17,7 @@ export type Action =
   | { kind: 'retryNode' | 'skipNode'; node: string }
   | { kind: 'pause' | 'abort' | 'clearAsks' | 'removeFinalizer' };
 
-export interface Decision {
+export interface PoolDecision {
   /** To be written before any action, so that a crash in between loses no memory. */
   status: PoolResourceStatus;
   actions: Action[];
@@ -33,7 +33,7 @@ interface ActionPlan {
 type PlanInputs = Omit<StatusInputs, 'hasWork'>;
 
 /** Makes every decision about one pool, except those about slots, which only the workflow grants. */
-export function decide(snapshot: Snapshot): Decision {
+export function decide(snapshot: Snapshot): PoolDecision {
   const { resource, pools, cluster, temporal } = snapshot;
   const spec = validatePool(resource, pools);
   const [valid, invalid] = 'problem' in spec ? [undefined, spec.problem] : [spec, undefined];

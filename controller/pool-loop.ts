@@ -11,7 +11,7 @@ import type { PoolResource } from '../starter/pool-resources.js';
 import type { Rollouts } from '../starter/rollouts.js';
 import { act, isLostRace } from './act.js';
 import type { ClusterWatch } from './cluster-watch.js';
-import { decide, type Decision } from './decide.js';
+import { decide, type PoolDecision } from './decide.js';
 import { validatePool } from './dependencies.js';
 import { lookUp } from './lookup.js';
 import { addFinalizer, hasFinalizer, isCurrent, writeStatus } from './pool-writes.js';
@@ -124,7 +124,7 @@ export class PoolLoop {
     return [lookup, { key, nextAtMs: Math.min(retryAtMs, nextLookupMs(Date.now(), tagIntervalMs)) }];
   }
 
-  private async execute(resource: PoolResource, { actions, events }: Decision): Promise<void> {
+  private async execute(resource: PoolResource, { actions, events }: PoolDecision): Promise<void> {
     const { kube, rollouts } = this.services;
     for (const event of events) {
       this.logger.warn({ reason: event.reason }, event.message);

@@ -16,12 +16,8 @@ export async function replayAll({ workflow }: Client): Promise<Replays> {
   Runtime.install({ logger: new DefaultLogger('ERROR') });
   const replays: Replays = { count: 0, problems: [] };
   const workflowBundle = { codePath: inPackage('dist/workflow-bundle.js') };
-  async function* histories(): AsyncGenerator<{ workflowId: string; history: unknown }> {
-    for await (const { workflowId, runId } of workflow.list({ pageSize: 1000 })) {
-      yield { workflowId, history: await workflow.getHandle(workflowId, runId).fetchHistory() };
-    }
-  }
-  for await (const { workflowId, runId, error } of Worker.runReplayHistories({ workflowBundle }, histories())) {
+  const histories = workflow.list({ pageSize: 1000 }).intoHistories();
+  for await (const { workflowId, runId, error } of Worker.runReplayHistories({ workflowBundle }, histories)) {
     replays.count++;
     if (!error) continue;
     const file = join(await mkdtemp(join(tmpdir(), 'bootc-rollout-history-')), 'history.json');

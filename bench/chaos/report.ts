@@ -1,3 +1,4 @@
+import { median } from '../speed/figures.js';
 import { POINTS } from './fault-points.js';
 import type { ChaosReport } from './run.js';
 import { POOL_FAULT_NAMES } from './fault-injector.js';
@@ -21,13 +22,14 @@ export function describeSeed({ seed, problems, phase, durationMs, log }: SeedRes
 }
 
 export function describeRun(report: ChaosReport): string {
-  const { results, faultEvents, problems, continuations, durationMs } = report;
+  const { results, faultEvents, problems, continuations, takeoversMs, durationMs } = report;
   const failed = results.filter((result) => result.problems.length > 0).map(({ seed }) => seed);
   const total = (key: 'nodes' | 'permissions'): number => results.reduce((sum, result) => sum + result[key], 0);
   const tally = (key: 'fault' | 'point', names: readonly string[]): string[] =>
     names.map((name) => `${`${faultEvents.filter((each) => each[key] === name).length}`.padStart(6)}  ${name}`);
-  const takeoversMs = report.takeoversMs.toSorted((a, b) => a - b);
-  const [median, longest] = [takeoversMs[Math.floor(takeoversMs.length / 2)], takeoversMs.at(-1)];
+  const takeovers =
+    `${takeoversMs.length} drains resumed after their worker's SIGKILL: median ${seconds(median(takeoversMs))}, ` +
+    `longest ${seconds(Math.max(...takeoversMs))} (target ${seconds(TAKEOVER_TARGET_MS)}).`;
   return [
     'Faults that hit one pool',
     ...tally('fault', POOL_FAULT_NAMES),
@@ -39,12 +41,7 @@ export function describeRun(report: ChaosReport): string {
     `${results.length} seeds, ${faultEvents.length} faults, ${total('nodes')} nodes, ` +
       `${total('permissions')} reboots permitted, ${continuations} times continued as new, ` +
       `${report.replayed} histories replayed, in ${seconds(durationMs)}.`,
-    ...(median === undefined || longest === undefined
-      ? []
-      : [
-          `${takeoversMs.length} drains resumed after their worker's SIGKILL: median ${seconds(median)}, ` +
-            `longest ${seconds(longest)} (target ${seconds(TAKEOVER_TARGET_MS)}).`,
-        ]),
+    ...(takeoversMs.length > 0 ? [takeovers] : []),
     ...problems,
     ...(failed.length > 0 ? [`Failed seeds: ${failed.join(', ')}.`] : []),
     hasPassed(report) ? 'No rule was broken, and nothing was left behind.' : 'The run FAILED.',

@@ -61,7 +61,7 @@ export function describeBatch({ batch, phase }: RolloutStatus): string | undefin
 
 export function explainWait(wait: Wait, remedies: string[], view: View): string[] {
   const reason = paint(plain(wait.reason), passesByItself(wait.reason) ? 'strong' : 'warning', view);
-  return [`${reason} for ${age(wait.since, view)}`, ...waitDetails(wait, remedies, view)];
+  return [`${reason} for ${age(wait.since, view)}`, ...advice(wait.message, DETAIL_INDENT, remedies, view)];
 }
 
 function header(status: RolloutStatus, view: View): string[] {
@@ -95,21 +95,15 @@ function bar({ done, total }: Counts): string {
   return `[${'#'.repeat(filled).padEnd(BAR_WIDTH, '.')}]`;
 }
 
-/** Commands are never wrapped, so that they can be pasted. */
-function waitDetails(wait: Wait, remedies: string[], view: View): string[] {
-  const commands = remedies.map((command) => `${' '.repeat(DETAIL_INDENT)}$ ${command}`);
-  return [
-    ...wrap(shortenDigests(wait.message), DETAIL_INDENT, view),
-    ...commands.map((command) => paint(command, 'faint', view)),
-  ];
+/** A text and the commands to run about it. Commands are never wrapped, so that they can be pasted. */
+function advice(text: string, indent: number, commands: string[], view: View): string[] {
+  const prompt = `${' '.repeat(DETAIL_INDENT)}$ `;
+  return [...wrap(shortenDigests(text), indent, view), ...commands.map((each) => paint(prompt + each, 'faint', view))];
 }
 
 function nextImageLines(status: RolloutStatus, view: View): string[] {
   const command = approvalCommand(status);
-  return [
-    ...wrap(shortenDigests(describeNextImage(status) ?? ''), 0, view),
-    ...(command ? [paint(`${' '.repeat(DETAIL_INDENT)}$ ${plain(command)}`, 'faint', view)] : []),
-  ];
+  return advice(describeNextImage(status) ?? '', 0, command ? [plain(command)] : [], view);
 }
 
 function nodeRows({ pool, nodes, counts }: RolloutStatus, view: View): string[] {
@@ -124,7 +118,7 @@ function nodeRows({ pool, nodes, counts }: RolloutStatus, view: View): string[] 
     const { wait, retryAt } = node;
     if (!wait || isOrdinary(wait.reason)) return [];
     const retry = retryAt ? wrap(`Next try: ${moment(retryAt, view)}`, DETAIL_INDENT, view) : [];
-    return [...retry, ...waitDetails(wait, nodeRemedies(wait, pool, node), view)];
+    return [...retry, ...advice(wait.message, DETAIL_INDENT, nodeRemedies(wait, pool, node), view)];
   };
   const hidden = countUnlisted(counts, shown.length);
   return [

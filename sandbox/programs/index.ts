@@ -10,9 +10,11 @@ import { fetchRelease } from './release.js';
 
 export type { ProgramName } from './catalog.js';
 
+/** Told of each install before it starts. */
+type OnProgress = (message: string) => void;
+
 export interface FindOptions {
-  /** Told of each install before it starts. */
-  onProgress?: (message: string) => void;
+  onProgress?: OnProgress;
   /** Where PATH and the `BOOTC_ROLLOUT_BIN`, `_CACHE` and `_MIRROR` settings are read. */
   env?: NodeJS.ProcessEnv;
 }
@@ -60,11 +62,7 @@ function cachedPath(name: ProgramName, env: NodeJS.ProcessEnv): string {
   return join(cacheFolder(env), `${name}-${programNamed(name).version}`, name);
 }
 
-async function installAll(
-  names: ProgramName[],
-  env: NodeJS.ProcessEnv,
-  onProgress: FindOptions['onProgress'],
-): Promise<void> {
+async function installAll(names: ProgramName[], env: NodeJS.ProcessEnv, onProgress?: OnProgress): Promise<void> {
   const cache = cacheFolder(env);
   const scratch = await mkdir(cache, { recursive: true })
     .then(() => temporaryFolder(join(cache, 'installing-')))
@@ -88,7 +86,7 @@ async function install(
   name: ProgramName,
   sources: Source[],
   env: NodeJS.ProcessEnv,
-  onProgress: FindOptions['onProgress'],
+  onProgress?: OnProgress,
 ): Promise<string[] | undefined> {
   const target = cachedPath(name, env);
   const problems: string[] = [];

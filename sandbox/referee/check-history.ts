@@ -12,7 +12,7 @@ import {
   ClusterState,
   type TrackedNode,
   type TrackedPod,
-  type Reboot,
+  type TrackedReboot,
 } from './state.js';
 
 export interface History {
@@ -226,7 +226,7 @@ class Replay {
     else if (!state.unavailableSince.has(name)) state.unavailableSince.set(name, now);
   }
 
-  private trackReboot(tracked: TrackedNode, reboot: Reboot, now: Revision): void {
+  private trackReboot(tracked: TrackedNode, reboot: TrackedReboot, now: Revision): void {
     const { state } = this;
     const host = state.hostOf(tracked);
     const isSameBoot = !hasBooted(tracked, reboot) && (host?.bootId ?? reboot.bootIdBefore) === reboot.bootIdBefore;

@@ -6,7 +6,7 @@ import type { RefereeOptions } from './options.js';
 /** What the referee knows at one moment of the history, and the questions that the rules ask of it. */
 
 /** From a permission until the node is back in service. */
-export interface Reboot {
+export interface TrackedReboot {
   desired: string;
   bootIdBefore?: string;
   daemonSets: string[];
@@ -25,7 +25,7 @@ export interface Reboot {
 /** One Node object. A replacement under the same name is tracked separately. */
 export interface TrackedNode {
   node: NodeFacts;
-  reboot?: Reboot;
+  reboot?: TrackedReboot;
   /** A permission for this led to a reboot, and nobody has asked for another. */
   rebootedFor?: string;
   /** It was in its slot when the target changed, so a permission for this may have been on its way. */
@@ -115,18 +115,18 @@ export function readyDaemonSets(state: ClusterState, tracked: TrackedNode): stri
   return state.podsOn(tracked).flatMap((pod) => (pod.daemonSet && pod.ready && !pod.terminating ? pod.daemonSet : []));
 }
 
-export function hasBooted({ node }: TrackedNode, reboot: Reboot): boolean {
+export function hasBooted({ node }: TrackedNode, reboot: TrackedReboot): boolean {
   return node.bootId !== reboot.bootIdBefore;
 }
 
-export function cameBackOnOldImage(state: ClusterState, tracked: TrackedNode, reboot: Reboot): boolean {
+export function cameBackOnOldImage(state: ClusterState, tracked: TrackedNode, reboot: TrackedReboot): boolean {
   const host = state.hostOf(tracked);
   if (!host || reboot.isSuperseded || !hasBooted(tracked, reboot) || host.bootId !== tracked.node.bootId) return false;
   return host.desired === reboot.desired && !host.runsDesired && !host.rebooting;
 }
 
 /** Why a node that was permitted to reboot is not healthy, if it is not. */
-export function healthIssue(state: ClusterState, tracked: TrackedNode, reboot: Reboot): string | undefined {
+export function healthIssue(state: ClusterState, tracked: TrackedNode, reboot: TrackedReboot): string | undefined {
   const { node } = tracked;
   const host = state.hostOf(tracked);
   if (!host?.hasReported || host.rebooting) return 'its daemon has not reported back';
