@@ -16,7 +16,7 @@ export async function replayAll({ workflow }: Client): Promise<Replays> {
   Runtime.install({ logger: new DefaultLogger('ERROR') });
   const replays: Replays = { count: 0, problems: [] };
   const workflowBundle = { codePath: inPackage('dist/workflow-bundle.js') };
-  const histories = workflow.list({ pageSize: 1000 }).intoHistories();
+  const histories = workflow.list({ pageSize: 1000 }).intoHistories({ concurrency: 1 });
   for await (const { workflowId, runId, error } of Worker.runReplayHistories({ workflowBundle }, histories)) {
     replays.count++;
     if (!error) continue;
