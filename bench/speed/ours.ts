@@ -12,7 +12,7 @@ import { time, type Timing } from './timing.js';
 import { LABELS, manifestFor, POOL, type BenchCluster } from './cluster.js';
 
 const STATUS_INTERVAL_MS = 1_000;
-export const MAX_EVENTS_A_NODE = 70;
+export const MAX_EVENTS_A_NODE = 100;
 
 export interface Usage {
   cpuSeconds: number;
