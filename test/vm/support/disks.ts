@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -11,6 +12,8 @@ export type Backend = (typeof BACKENDS)[number];
 const DISK_SIZE = '10G';
 const KERNEL_ARGUMENTS = [
   ...['console=ttyS0', 'quiet', 'net.ifnames=0', 'no_timer_check', 'tsc=reliable'],
+  // On a busy machine, a device or a unit can take longer than systemd's 90 s.
+  ...['systemd.default_device_timeout_sec=900', 'systemd.default_timeout_start_sec=900'],
   // These save the emulator work. With fixed addresses, it translates each program once and not at every start.
   ...['norandmaps', 'nokaslr', 'mitigations=off', 'init_on_alloc=0', 'lsm=landlock'],
 ];
@@ -26,7 +29,8 @@ interface Installation {
 
 /** A disk for each backend, as `bootc install` leaves it. They are cached, because an emulated install takes minutes. */
 export async function installedDisks(installation: Installation): Promise<Record<Backend, string>> {
-  const folder = join(cacheFolder(process.env), `vm-disks-${installation.image.digest.slice(-12)}`);
+  const key = hash('sha256', JSON.stringify([installation.image.digest, KERNEL_ARGUMENTS, INSTALL_OPTIONS]));
+  const folder = join(cacheFolder(process.env), `vm-disks-${key.slice(0, 12)}`);
   const disks = { ostree: join(folder, 'ostree.raw'), composefs: join(folder, 'composefs.raw') };
   const missing = BACKENDS.filter((backend) => !existsSync(disks[backend]));
   if (missing.length === 0) return disks;
