@@ -5,7 +5,7 @@ import { workloadOf, type NodeView, type PodView } from '../../model/kube/cluste
 import {
   blockerAmong,
   CORDON_LIFTED,
-  DEAD_KUBELET_PATIENCE_MS,
+  DEAD_KUBELET_GRACE_MS,
   isDaemonSetPod,
   isLive,
   mustLeave,
@@ -40,7 +40,7 @@ export async function podsToLeave(
   { node, settings, target }: { node: NodeView; settings: NodeSettings; target: Target },
   earlyTolerators?: readonly string[],
 ): Promise<PodView[]> {
-  const abandonBeforeMs = target.isRollback && !node.ready ? Date.now() - DEAD_KUBELET_PATIENCE_MS : undefined;
+  const abandonBeforeMs = target.isRollback && !node.ready ? Date.now() - DEAD_KUBELET_GRACE_MS : undefined;
   const rules = {
     drain: settings.drain,
     daemonSetExists: await daemonSets.lookUp(pods),

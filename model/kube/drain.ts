@@ -4,7 +4,7 @@ import { matchesAny, type LabelSelector } from './selector.js';
 import type { Cause } from '../status/status.js';
 
 /** How long past its grace period a pod on a dead kubelet may hold up a rollback. */
-export const DEAD_KUBELET_PATIENCE_MS = 10_000;
+export const DEAD_KUBELET_GRACE_MS = 10_000;
 
 export const CORDON_LIFTED: Cause = { reason: 'CordonLifted', message: 'Someone lifted the cordon.' };
 

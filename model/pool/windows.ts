@@ -10,15 +10,15 @@ export type Openness =
 const LOOKAHEAD_MS = 15 * 24 * 3_600_000;
 
 /** The start is inside and the end is outside. */
-interface Span {
+interface Interval {
   startMs: number;
   endMs: number;
 }
 
 interface Calendar {
   /** For each window, its first occurrence that ends after a given time. */
-  windows: ((afterMs: number) => Span)[];
-  freezes: Span[];
+  windows: ((afterMs: number) => Interval)[];
+  freezes: Interval[];
 }
 
 /** Whether reboots are allowed now, and when that changes. Windows that touch or overlap count as one. */
@@ -72,7 +72,7 @@ function firstClosedMs({ windows, freezes }: Calendar, openMs: number, withinMs:
   return frozenMs;
 }
 
-function freezeAt({ freezes }: Calendar, atMs: number): Span | undefined {
+function freezeAt({ freezes }: Calendar, atMs: number): Interval | undefined {
   return freezes.find(({ startMs, endMs }) => startMs <= atMs && atMs < endMs);
 }
 
@@ -84,11 +84,11 @@ function calendarOf(windows: readonly WindowSpec[], freezes: readonly FreezeSpec
 }
 
 /** The returned function is asked about later and later times, so it keeps its last answer while that holds. */
-function occurrencesOf(window: WindowSpec): (afterMs: number) => Span {
+function occurrencesOf(window: WindowSpec): (afterMs: number) => Interval {
   const start = parseWindowStart(window.start);
   const lengthMs = parseDurationMs(window.length);
   if (!start || !lengthMs) throw new Error(`The window "${window.start}" was not validated.`);
-  let last: Span | undefined;
+  let last: Interval | undefined;
   return (afterMs) => {
     if (!last || last.endMs <= afterMs) {
       const startMs = firstStartAfterMs(start, window.timeZone, afterMs - lengthMs);

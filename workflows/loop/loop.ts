@@ -18,7 +18,7 @@ import { Operations } from './operations.js';
 /** An estimate, not the clock: that can be stale in a run that was loaded for a query, and a replay would differ. */
 const DELIVERY_ROUND_MS = 200;
 
-export type Exit = Exclude<Next, { kind: 'wait' | 'again' }>;
+export type LoopExit = Exclude<Next, { kind: 'wait' | 'again' }>;
 
 export function failureOf({ type, message }: Rejection): ApplicationFailure {
   return ApplicationFailure.nonRetryable(message, type);
@@ -34,7 +34,7 @@ export class ReconcileLoop {
   private updates = 0;
 
   /** Resolves when the run may end. Only a run that continues as new can still have events. */
-  async run(hooks: { isHistoryLong(): boolean; onDecision(): void }): Promise<Exit> {
+  async run(hooks: { isHistoryLong(): boolean; onDecision(): void }): Promise<LoopExit> {
     const { events, dispatcher } = this;
     for (;;) {
       const { patch = {}, effects, next } = await this.reconcile(hooks.isHistoryLong());
@@ -101,7 +101,7 @@ export class ReconcileLoop {
   }
 
   /** False if something came meanwhile that this run has to answer. */
-  private async prepareToExit(exit: Exit): Promise<boolean> {
+  private async prepareToExit(exit: LoopExit): Promise<boolean> {
     const { events, operations } = this;
     await this.dispatcher.send(() => false);
     // A report that arrives as a run continues as new fails that workflow task, and queries then wait for a whole replay.

@@ -276,10 +276,6 @@ export function isOnApprovedImage({ consent, next, image, approvedImage }: Ledge
   return consent.catchUp || next !== undefined || (image !== undefined && image.digest === approvedImage?.digest);
 }
 
-export function closedGates({ pool, consent }: Ledger): string[] {
-  return consent.catchUp ? [] : pool.spec.rollout.gates.filter((gate) => !consent.gates.includes(gate));
-}
-
 /** If the node still has our cordon, the next plan adopts it again. */
 export function forgetCordon(ledger: Ledger, node: string): void {
   ledger.leftCordoned = ledger.leftCordoned.filter((name) => name !== node);
