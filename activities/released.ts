@@ -32,7 +32,7 @@ function released<Input extends current.Job, Result>(activity: Activity<Input, R
   return async (services: Services, job: Job & Own): Promise<Outcome<Result>> => {
     const outcome = await activity(services, { ...job, progress: job.news } as unknown as Input);
     if (outcome.kind === 'progress') return { ...outcome, kind: 'news' };
-    return outcome.kind === 'failed' ? { ...outcome, kind: 'setback' } : (outcome as Outcome<Result>);
+    return outcome.kind === 'failed' ? { ...outcome, kind: 'setback' } : outcome;
   };
 }
 

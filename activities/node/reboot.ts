@@ -7,7 +7,7 @@ import { bootedImage, hasStaged, runsTarget } from '../../model/node/predicates.
 import type { Job, Outcome, RebootJob, RevokeJob, VerifyJob } from '../../model/node/activities.js';
 import type { Services } from '../services.js';
 import { podsToLeave } from './drain.js';
-import { announce, done, watchNode, pending, type StepState, type NodeContext } from './watch.js';
+import { announce, done, watchNode, pending, type NodeContext } from './watch.js';
 import { NodeHealth, type HealthMemory } from './health.js';
 
 export interface RebootMemory extends HealthMemory {
