@@ -25,7 +25,7 @@ const onlyPartOf = (folder, part) => ({
 });
 
 const policy = {
-  regex: '(^|/)pool/(planner/|(reconcile|events|reports|requests|steps|tasks|closing|publish|orders|pass)\\.js)',
+  regex: '(^|/)pool/(planner/|(reconcile|events|reports|requests|changes|tasks|closing|publish|orders|pass)\\.js)',
   allowTypeImports: true,
   message: 'This code is replayed, so it leaves policy to the reconcile activity.',
 };
@@ -35,7 +35,7 @@ const activityCode = {
   message: 'Workflows import only the types of activities.',
 };
 const inWorkflows = [outsideWorld, kubeClient, policy, activityCode];
-const released = { regex: '^[./]+released/', message: 'Only the two workflow functions import the released code.' };
+const legacy = { regex: '^[./]+legacy/', message: 'Only the two workflow functions import the code of 0.1.0.' };
 
 /** Imports flow one way: each folder names those it may use. */
 function layer(folder, allowed, ...patterns) {
@@ -67,7 +67,7 @@ export default defineConfig(
   },
   layer('model', [], outsideWorld, kubeClient, temporal),
   { ...layer('model', [], outsideWorld, kubeClient, temporal, policy), files: ['model/node/**/*.ts'] },
-  layer('workflows', ['model', 'activities'], ...inWorkflows, released),
+  layer('workflows', ['model', 'activities'], ...inWorkflows, legacy),
   { ...layer('workflows', ['model', 'activities'], ...inWorkflows), files: ['workflows/{pool,node}.ts'] },
   layer('adapters', ['model']),
   layer('activities', ['model', 'adapters']),

@@ -17,6 +17,8 @@ export class Attempt<Memory = undefined> {
   private readonly context = Context.current();
   readonly signal = this.context.cancellationSignal;
   readonly isRetry = this.context.info.attempt > 1;
+  /** Every write follows a heartbeat, so an earlier attempt that sent none has written nothing. */
+  readonly earlierMayHaveWritten = this.context.info.heartbeatDetails !== undefined;
   /** Survives the attempt: the next one starts from the last heartbeat. */
   readonly memory: Memory;
   private readonly cleanUps: (() => unknown)[] = [];

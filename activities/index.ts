@@ -2,19 +2,21 @@ import { check } from './node/check.js';
 import { cordon } from './node/cordon.js';
 import { drain } from './node/drain.js';
 import { callHook } from './node/hook.js';
-import { reboot, revoke, verify } from './node/reboot.js';
+import { reboot } from './node/reboot.js';
 import { release } from './node/release.js';
 import { reportToPool, rolloutIsOpen } from './node/report.js';
+import { revoke } from './node/revoke.js';
 import { stage } from './node/stage.js';
 import { takeOver } from './node/take-over.js';
+import { verify } from './node/verify.js';
 import { announceEvent } from './pool/announce.js';
 import { tidyNodes } from './pool/cleanups.js';
 import { awaitCluster, watchPool } from './pool/observe.js';
 import { reconcile } from './pool/reconcile.js';
 import { awaitWorkloads, callPoolHook, runAnalysis } from './pool/tasks.js';
-import { verifyCluster, verifyPool } from './pool/verify.js';
+import { verifyCluster, verifyPool } from './pool/preflight.js';
 import { watchChildren } from './pool/watch-children.js';
-import { releasedActivities } from './released.js';
+import { legacyActivities } from './legacy.js';
 import type { Services } from './services.js';
 
 /** Histories store these names. */
@@ -22,7 +24,7 @@ const activities = {
   ...{ stage, cordon, drain, reboot, verify, release, check, callHook, revoke, takeOver, reportToPool, rolloutIsOpen },
   ...{ reconcile, verifyCluster, verifyPool, watchPool, awaitCluster, watchChildren, tidyNodes },
   ...{ callPoolHook, awaitWorkloads, runAnalysis, announceEvent },
-  ...releasedActivities,
+  ...legacyActivities,
 };
 
 type Bound<Activity> = Activity extends (services: Services, ...args: infer Args) => infer Result

@@ -23,7 +23,7 @@ const { code } = await bundleWorkflowCode({
     inProject('dist/model/api/schema/pool.js'),
     inProject('dist/model/api/schema/request.js'),
     inProject('dist/model/pool/packing.js'),
-    inProject('dist/workflows/released/schema.js'),
+    inProject('dist/workflows/legacy/schema.js'),
   ],
   logger: new DefaultLogger('WARN'),
 });

@@ -15,7 +15,7 @@ const OPTIONS: Record<ActivityKind | 'notify', ActivityOptions> = {
   write: { ...LONG, cancellationType: 'WAIT_CANCELLATION_COMPLETED' },
   watch: { ...LONG, cancellationType: 'TRY_CANCEL' },
   // These decide for themselves when to give up, so that a worker that dies is never the reason.
-  verify: {
+  preflight: {
     ...LONG,
     startToCloseTimeout: '5m',
     retry: { ...PERSISTENT, initialInterval: '1s' },

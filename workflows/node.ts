@@ -3,7 +3,7 @@ import {
   CancellationScope,
   CancelledFailure,
   condition,
-  setCurrentDetails,
+  patched,
   setHandler,
   upsertSearchAttributes,
 } from '@temporalio/workflow';
@@ -16,8 +16,8 @@ import { nodeDetails } from '../model/status/details.js';
 import type { NodePhase, NodeWorkflowStatus } from '../model/status/status.js';
 import { activities, localActivities } from './activities.js';
 import { nodeStatusQuery, ordersSignal } from './messages.js';
-import * as released from './released/index.js';
-import { searchAttributes } from './search.js';
+import * as legacy from './legacy/index.js';
+import { searchAttributes, showDetails } from './visibility.js';
 
 /** How long a node waits for orders before it asks whether its pool's workflow is still open. Each wait doubles. */
 const POOL_CHECKS = {
@@ -26,8 +26,8 @@ const POOL_CHECKS = {
 };
 
 /** Runs one node's lifecycle. It outlives the run of the pool's workflow that started it. */
-export async function nodeRollout(input: NodeInput | released.NodeInput): Promise<Ending> {
-  if (!('firstOrders' in input)) return released.nodeRollout(input);
+export async function nodeRollout(input: NodeInput | legacy.NodeInput): Promise<Ending> {
+  if (!('firstOrders' in input)) return legacy.nodeRollout(input);
   const runtime = new TemporalRuntime(input);
   const node = new NodeSteps(input, runtime);
   setHandler(nodeStatusQuery, () => node.status);
@@ -45,6 +45,7 @@ export async function nodeRollout(input: NodeInput | released.NodeInput): Promis
 
 class TemporalRuntime implements NodeRuntime {
   shouldCheckPool = false;
+  readonly patched = patched;
 
   constructor(private readonly input: NodeInput) {}
 
@@ -89,7 +90,7 @@ class TemporalRuntime implements NodeRuntime {
   }
 
   show(status: NodeWorkflowStatus, phaseBefore: NodePhase): void {
-    setCurrentDetails(nodeDetails(status));
+    showDetails(() => nodeDetails(status));
     const isFailed = status.phase === 'Failed';
     // Each change costs an event, so a node shows only the phase that people search for.
     if (this.input.searchable && isFailed !== (phaseBefore === 'Failed'))

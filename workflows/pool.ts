@@ -2,7 +2,6 @@ import {
   CancellationScope,
   makeContinueAsNewFunc,
   patched,
-  setCurrentDetails,
   setDefaultSignalHandler,
   setHandler,
   workflowInfo,
@@ -20,7 +19,8 @@ import type { RolloutSummary } from '../model/status/status.js';
 import { briefOf, memberStatusOf, statusOf } from '../model/status/views.js';
 import { failureOf, ReconcileLoop } from './loop/loop.js';
 import { memberQuery, requestSignal, specQuery, statusQuery, updateSpecUpdate } from './messages.js';
-import * as released from './released/index.js';
+import * as legacy from './legacy/index.js';
+import { showDetails } from './visibility.js';
 
 /** Rolls one pool. `carried` comes only from the run before this one. */
 export async function poolRollout(
@@ -31,7 +31,7 @@ export async function poolRollout(
   const loop = new ReconcileLoop();
   const { workflowId, firstExecutionRunId: runId, continuedFromExecutionRunId } = workflowInfo();
   if (!patched('reconcile-loop')) {
-    const result = await released.poolRollout([manifest, options, carried], {
+    const result = await legacy.poolRollout([manifest, options, carried], {
       validate,
       update: loop.update.bind(loop),
     });
@@ -50,7 +50,7 @@ export async function poolRollout(
   const hooks = {
     isHistoryLong: () =>
       workflowInfo().continueAsNewSuggested || workflowInfo().historyLength >= (continueAsNewAfterEvents ?? Infinity),
-    onDecision: () => 'version' in loop.state && setCurrentDetails(poolDetails(statusOf(migrate(loop.state)))),
+    onDecision: () => showDetails(() => poolDetails(statusOf(migrate(loop.state)))),
   };
   for (;;) {
     const exit = await CancellationScope.nonCancellable(() => loop.run(hooks));

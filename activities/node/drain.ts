@@ -56,7 +56,6 @@ export async function drain(services: Services, job: Job): Promise<Outcome<Drain
   try {
     const outcome = await watchNode<DrainResult, DrainMemory>(services, { ...job, memory }, (context) => {
       ({ memory } = context.attempt);
-      memory.evictions ??= 0;
       const drain = new Drain(context, job);
       return () => drain.look();
     });

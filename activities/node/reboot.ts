@@ -1,14 +1,15 @@
-import { changeSpec, revokePermission } from '../../adapters/kube/bootc-node-writes.js';
+import { changeSpec } from '../../adapters/kube/bootc-node-writes.js';
 import { readNode } from '../../adapters/kube/node-writes.js';
 import { readLatestPodsOn } from '../../adapters/kube/pod-reads.js';
-import { daemonIs, reportIsCurrent, type BootcNode } from '../../model/api/bootc-node.js';
+import type { BootcNode } from '../../model/api/bootc-node.js';
 import { blockerAmong } from '../../model/kube/drain.js';
-import { bootedImage, hasStaged, runsTarget } from '../../model/node/predicates.js';
-import type { Job, Outcome, RebootJob, RevokeJob, VerifyJob } from '../../model/node/activities.js';
+import type { Outcome, RebootJob } from '../../model/node/activities.js';
+import { hasStaged } from '../../model/node/predicates.js';
 import type { Services } from '../services.js';
 import { podsToLeave } from './drain.js';
-import { announce, done, watchNode, pending, type NodeContext } from './watch.js';
-import { NodeHealth, type HealthMemory } from './health.js';
+import { revokeOnceUsed } from './revoke.js';
+import { NodeHealth, type HealthMemory } from './verify.js';
+import { announce, done, watchNode, type NodeContext } from './watch.js';
 
 export interface RebootMemory extends HealthMemory {
   /** A write of the permission was begun, though its answer may have been lost. */
@@ -27,10 +28,10 @@ export function reboot(services: Services, job: RebootJob): Promise<Outcome<Rebo
     observed.distrust();
     return async () => {
       const refusal = attempt.memory.isPermitted ? undefined : await permit(context, job);
-      if (refusal && (attempt.memory.hasTried || attempt.isRetry)) await observed.voidLatePermission();
+      if (refusal && (attempt.memory.hasTried || attempt.earlierMayHaveWritten)) await observed.voidLatePermission();
       if (refusal) return done(refusal);
       attempt.memory.isPermitted = true;
-      return health.ofHost(await revokeOnceUsed(context, job, health)) ?? done('booted');
+      return health.ofHost(await revokeOnceUsed(context, job, health.hasBooted)) ?? done('booted');
     };
   });
 }
@@ -42,7 +43,7 @@ async function permit(context: NodeContext<RebootMemory>, job: RebootJob): Promi
   const { bootcNodeUid, generation, bootId } = job.baseline;
   // Each write to the spec moves the generation, so this permission can be written only once. An earlier try may have.
   if (bootc?.metadata.uid !== bootcNodeUid || bootc.metadata.generation !== generation)
-    return attempt.memory.hasTried || attempt.isRetry ? undefined : 'changed';
+    return attempt.memory.hasTried || attempt.earlierMayHaveWritten ? undefined : 'changed';
   if (!observed.node.ours.cordon) return 'cordonLifted';
   if (!(await isSafeToReboot(context, job, bootc))) return 'changed';
   attempt.memory.hasTried = true;
@@ -73,59 +74,4 @@ async function isSafeToReboot(
   const pods = await readLatestPodsOn(services.kube, node.name, services.cache.pods.size);
   const leaving = await podsToLeave(services, pods, { ...job, node }, job.earlyTolerators);
   return leaving.length === 0 && !blockerAmong(pods, job.settings.blockingPods);
-}
-
-/** Waits until the node is healthy, and permits nothing. */
-export function verify(services: Services, job: VerifyJob): Promise<Outcome<'healthy'>> {
-  return watchNode<'healthy', HealthMemory>(services, job, (context) => {
-    const health = new NodeHealth(context, job.expected, job.settings);
-    context.observed.distrust();
-    return async () => {
-      const bootc = job.keepsPermit ? await revokeOnceUsed(context, job, health) : await revokeNow(context, job);
-      return (await health.problem(bootc)) ?? done('healthy');
-    };
-  });
-}
-
-/** Puts back a BootcNode that somebody deleted. */
-async function requireBootcNode({ observed, attempt }: NodeContext<unknown>, job: Job): Promise<BootcNode> {
-  if (observed.bootc) return observed.bootc;
-  await attempt.fence();
-  return observed.enrol(job.target, job.settings);
-}
-
-async function revokeNow(context: NodeContext<unknown>, job: Job): Promise<BootcNode> {
-  const bootc = await requireBootcNode(context, job);
-  if (bootc.spec.desiredImageState === 'Staged') return bootc;
-  await context.attempt.fence();
-  return (context.observed.bootc = await revokePermission(context.services.kube, bootc));
-}
-
-async function revokeOnceUsed(context: NodeContext<unknown>, job: Job, health: NodeHealth): Promise<BootcNode> {
-  const bootc = await requireBootcNode(context, job);
-  const isUsed = daemonIs('Rebooting', bootc) || health.hasBooted || runsTarget(bootc, job.target);
-  return isUsed ? revokeNow(context, job) : bootc;
-}
-
-/** Takes back a permission, and waits until it is known whether the daemon had acted on it. */
-export function revoke(services: Services, job: RevokeJob): Promise<Outcome<{ mayHaveRebooted: boolean }>> {
-  return watchNode(services, job, (context) => {
-    context.observed.distrust();
-    let isFenced = false;
-    return async () => {
-      if (!isFenced) await context.observed.voidLatePermission();
-      isFenced = true;
-      const bootc = await revokeNow(context, job);
-      const { bootId } = context.observed.node;
-      if (bootId !== job.bootIdBefore) return done({ mayHaveRebooted: true });
-      if (!reportIsCurrent(bootc) || daemonIs('Rebooting', bootc)) {
-        return pending({
-          reason: 'Revoking',
-          message: 'Its permission is revoked. Waiting for the daemon to answer, or for a boot.',
-        });
-      }
-      const isUnchanged = bootedImage(bootc) === job.previousImage && (bootc.status?.bootId ?? bootId) === bootId;
-      return done({ mayHaveRebooted: !isUnchanged || job.target.rebootId !== undefined });
-    };
-  });
 }

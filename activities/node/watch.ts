@@ -92,7 +92,7 @@ export function watchNode<Result, Memory extends object = object>(
         return { kind: 'timeout', cause: { ...cause, message: state.timeoutMessage ?? cause.message } };
       if (nowMs >= progressAtMs) return { kind: 'progress', cause, memory: attempt.memory };
       if (nowMs >= orphanCheckAtMs) {
-        if (job.needsParent && !(await services.rollouts.isOpen(job.node.rollout))) return { kind: 'orphaned' };
+        if (job.isInterruptible && !(await services.rollouts.isOpen(job.node.rollout))) return { kind: 'orphaned' };
         orphanCheckAtMs = nowMs + ORPHAN_CHECK_MS;
       }
       const recheckAtMs = nowMs + (state.recheckMs ?? Infinity);
@@ -116,7 +116,7 @@ async function lookSafely<Result>(
     if (error instanceof KubeError && error.isStaleWrite) return 'conflict';
     if (error instanceof KubeError && !error.isTransient && error.status !== 401) {
       // Only a step that may be interrupted may give up. An undo keeps trying.
-      const giveUpAfterMs = job.needsParent ? REFUSAL_GRACE_MS : undefined;
+      const giveUpAfterMs = job.isInterruptible ? REFUSAL_GRACE_MS : undefined;
       return pending({ reason: 'ApiRefused', message: error.message }, { recheckMs: OUTAGE_RETRY_MS, giveUpAfterMs });
     }
     const recheckMs = (error instanceof KubeError ? error.retryAfterMs : undefined) ?? OUTAGE_RETRY_MS;

@@ -30,8 +30,8 @@ export interface Job {
   timeoutMs?: number;
   /** The activity returns `progress` once the node has waited `afterMs` for something other than `known`. */
   progress?: { known: Cause; afterMs: number };
-  /** Give up if the pool's workflow is gone. */
-  needsParent: boolean;
+  /** The step may be given up: if the pool's workflow has closed, or the API server keeps refusing it. */
+  isInterruptible: boolean;
   /** From the `progress` that ended the previous call. */
   memory?: object;
 }

@@ -16,8 +16,8 @@ async function update(node: NodeSteps): Promise<Ending> {
     await node.cordon();
     const drained = await node.drain();
     await node.awaitPermit(drained);
-    const rebootedAtMs = await node.reboot(drained);
-    await node.verify({ sinceMs: rebootedAtMs });
+    await node.reboot(drained);
+    await node.verify({ followsReboot: true });
   } else if (node.lastReboot) {
     await node.verifyFoundOnTarget();
   } else {

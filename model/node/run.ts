@@ -11,6 +11,8 @@ const LONGEST_PROGRESS_DELAY_MS = 3_600_000;
 /** What a lifecycle runs on: Temporal, or the simulation. */
 export interface NodeRuntime {
   now(): number;
+  /** Temporal's `patched`, for a change to the order of the steps. */
+  patched(id: string): boolean;
   /** Runs one activity, and cancels it once `mustStop`. */
   call<Result>(
     summary: string,
@@ -49,7 +51,7 @@ export interface StepOptions {
   /** When the timeout began, if not with this step. */
   sinceMs?: number;
   progressAfterMs: number;
-  /** By default any dismissal, new goal or new settings stop a step. While a reboot may be under way, fewer may. */
+  /** Unset, any dismissal, a new goal or new settings stop the step. A step that may follow a permission ignores most. */
   stoppedBy?: 'skipOrNewGoal' | 'nothing';
 }
 
@@ -71,7 +73,7 @@ export class NodeRun {
 
   constructor(
     protected readonly input: NodeInput,
-    protected readonly runtime: NodeRuntime,
+    readonly runtime: NodeRuntime,
   ) {
     const { node, firstOrders, takeover } = input;
     this.orders = firstOrders;
@@ -141,7 +143,7 @@ export class NodeRun {
       const delayMs = options.progressAfterMs * 2 ** Math.max(0, this.progressReports - PROMPT_PROGRESS_REPORTS);
       const progress = { known: this.reportedWait, afterMs: Math.min(delayMs, LONGEST_PROGRESS_DELAY_MS) };
       const job: Job = {
-        ...{ node: this.input.node, target: this.target, settings, memory, needsParent: !stoppedBy },
+        ...{ node: this.input.node, target: this.target, settings, memory, isInterruptible: !stoppedBy },
         ...(seconds > 0 && { deadlineMs: sinceMs + seconds * 1000, timeoutMs: seconds * 1000 }),
         ...(!this.isFailed && { progress }),
       };

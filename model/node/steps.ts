@@ -24,6 +24,8 @@ const REBOOTING: StepOptions = {
 /** Each step of the lifecycle: its activity, its timeout, and what its result means for the node. It is replayed. */
 export class NodeSteps extends NodeRun {
   private restarts = 0;
+  /** The cordon and the drain share one timeout, and so do the reboot and its verification. */
+  private timeoutSinceMs?: number;
 
   private get name(): string {
     return this.status.name;
@@ -55,12 +57,16 @@ export class NodeSteps extends NodeRun {
   }
 
   async cordon(): Promise<void> {
+    this.timeoutSinceMs = this.runtime.now();
     const result = await this.step(`cordon ${this.name}`, (activities, job) => activities.cordon(job), DRAINING);
     if (result === 'notStaged') throw this.restart();
   }
 
   async drain(): Promise<Drained> {
-    const drained = await this.step(`drain ${this.name}`, (activities, job) => activities.drain(job), DRAINING);
+    const drained = await this.step(`drain ${this.name}`, (activities, job) => activities.drain(job), {
+      ...DRAINING,
+      sinceMs: this.timeoutSinceMs,
+    });
     if (drained === 'notStaged') throw this.restart();
     this.status.previousImage = drained.previousImage;
     return drained;
@@ -72,8 +78,7 @@ export class NodeSteps extends NodeRun {
     await this.awaitOrders('permit', () => answers(this.orders.permit, request));
   }
 
-  /** Resolves with the time at which it began, because the reboot and its verification share one timeout. */
-  async reboot({ baseline, daemonSets, earlyTolerators }: Drained): Promise<number> {
+  async reboot({ baseline, daemonSets, earlyTolerators }: Drained): Promise<void> {
     const earlier = this.lastReboot;
     const permit = { baseline, earlyTolerators, notAfterMs: this.orders.permit?.notAfterMs };
     const before = { bootIdBefore: baseline.bootId, daemonSets: { ...earlier?.daemonSets, ...daemonSets } };
@@ -81,7 +86,7 @@ export class NodeSteps extends NodeRun {
     this.lastReboot = { ...before, state: 'permitted', earlier };
     this.attempted = attemptAt(this.target);
     await this.enter('Rebooting');
-    const sinceMs = this.runtime.now();
+    this.timeoutSinceMs = this.runtime.now();
     const result = await this.step(
       `reboot ${this.name}`,
       (activities, job) => activities.reboot({ ...job, ...permit }),
@@ -94,16 +99,15 @@ export class NodeSteps extends NodeRun {
     this.lastReboot.state = 'over';
     // Most nodes are verified and released within moments, so the pool hears of those phases only if they last.
     this.show('Verifying', ORDINARY_WAITS.Verifying);
-    return sinceMs;
   }
 
-  async verify(options: { sinceMs?: number; anyImage?: boolean; keepsPermit?: boolean } = {}): Promise<void> {
-    const { sinceMs, anyImage, keepsPermit = false } = options;
+  async verify(options: { followsReboot?: boolean; anyImage?: boolean; keepsPermit?: boolean } = {}): Promise<void> {
+    const { followsReboot, anyImage, keepsPermit = false } = options;
     const { bootIdBefore, daemonSets } = this.lastReboot ?? {};
     const expected = { target: anyImage ? undefined : this.target, bootIdBefore, daemonSets };
     await this.step(`verify ${this.name}`, (activities, job) => activities.verify({ ...job, expected, keepsPermit }), {
       ...REBOOTING,
-      sinceMs,
+      sinceMs: followsReboot ? this.timeoutSinceMs : undefined,
     });
     if (this.lastReboot?.state === 'permitted') this.lastReboot.state = 'over';
   }
@@ -177,7 +181,7 @@ export class NodeSteps extends NodeRun {
     return { ...found, wasPermitted };
   }
 
-  /** For a last look that found the node changed. A node that never stops changing is put off. */
+  /** Starts again from staging, because the node is no longer as it was drained. After too many, the node is put off. */
   private restart(): Interruption {
     if (++this.restarts <= MAX_RESTARTS) return new Interruption({ kind: 'restart' });
     const message = 'Its pods or its BootcNode kept changing between the drain and the reboot.';

@@ -18,7 +18,7 @@ export const IMAGE_FAILURES: readonly Reason[] = [
 /** A node's workflow: its orders, and what it last reported. */
 export interface Child extends Instructions {
   uid: string;
-  /** The state's round and generation when it was given its target. */
+  /** The state's `round` (which rises with a new target) and `generation` (with new staging settings) at its last target. */
   round: number;
   generation: number;
   /** The `sequence` of the last orders that were dispatched to it, or 0 before its start. */
@@ -42,7 +42,7 @@ export interface Child extends Instructions {
   /** Workflows lost, or not started, since its last report. */
   losses?: number;
   /** The ticket of its workflow, if release 0.1.0 started that. */
-  releasedTicket?: number;
+  legacyTicket?: number;
 }
 
 export function isFailedInSlot({ phase, dismissal }: Child): boolean {

@@ -51,7 +51,7 @@ export function applyFinalHookResult(pass: Pass, result: TaskResult | undefined)
   closing.tries = 0;
 }
 
-/** A rollout that succeeds has called these as its last stage. */
+/** A rollout that succeeds has called these as its last phase. */
 function finalHook({ closing, pool }: PoolState): HookSpec | undefined {
   if (!closing || closing.phase === 'Succeeded') return undefined;
   return pool.spec.rollout.hooks.filter(({ type }) => type === 'finalize-rollout')[closing.hook];

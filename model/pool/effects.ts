@@ -16,7 +16,7 @@ export type PoolEvent =
   | { kind: 'cancelled' }
   /** An activity or a timer that was not cancelled. */
   | { kind: 'ended'; id: number; result?: unknown; failure?: Rejection }
-  /** It closed without completing, or could not be started because the node has another workflow. */
+  /** It has closed, or could not be started because the node has another workflow. */
   | { kind: 'childLost'; node: string; ticket: number; how: 'closed' | 'collided' };
 
 /** Becomes an ApplicationFailure. */
@@ -26,7 +26,7 @@ export interface Rejection {
 }
 
 /** Chooses an activity's timeouts, retries and way of being cancelled. */
-export type ActivityKind = 'write' | 'watch' | 'verify';
+export type ActivityKind = 'write' | 'watch' | 'preflight';
 
 export interface ActivityCall {
   activity: string;

@@ -1,7 +1,7 @@
 import { poolWorkflowId, REPORT_SIGNAL } from '../api/names.js';
 import { parseRequest, REQUEST_NAMES } from '../api/schema/request.js';
 import type { ResolvedImage } from '../image/image.js';
-import { clip } from '../text/text.js';
+import { clip, messageOf } from '../text/text.js';
 import { applyFinalHookResult, beginClosing } from './closing.js';
 import type { PoolEvent } from './effects.js';
 import { readUpdate } from './input.js';
@@ -17,15 +17,29 @@ type EventOf<Kind> = Extract<PoolEvent, { kind: Kind }>;
 
 /** Changes the state for one event. It needs no view of the cluster, so a pause or an abort lands during an outage too. */
 export function applyEvent(pass: Pass, event: PoolEvent): void {
+  try {
+    apply(pass, event);
+  } catch (error) {
+    // Anyone can send any payload, and one bad event must not keep a later pause or abort from landing.
+    notify(
+      pass.state,
+      'warning',
+      `An event of the kind ${event.kind} was not applied: ${messageOf(error)}`,
+      pass.nowMs,
+    );
+  }
+}
+
+function apply(pass: Pass, event: PoolEvent): void {
   const { state, nowMs } = pass;
   switch (event.kind) {
     case 'started':
-      state.verification = { signals: [] };
+      state.preflight = { signals: [] };
       return;
     case 'resumed':
       return resume(state);
     case 'signal':
-      return state.verification ? void state.verification.signals.push(event) : applySignal(pass, event);
+      return state.preflight ? void state.preflight.signals.push(event) : applySignal(pass, event);
     case 'update': {
       const { id, manifest, options } = event;
       const input = readUpdate(manifest, options, poolWorkflowId(state.rollout.pool), false);
@@ -35,8 +49,8 @@ export function applyEvent(pass: Pass, event: PoolEvent): void {
     }
     case 'cancelled':
       state.aborting = true;
-      if (!state.verification) return;
-      endVerification(pass);
+      if (!state.preflight) return;
+      endPreflight(pass);
       return beginClosing(pass, { phase: 'Aborted' });
     case 'childLost':
       return loseChild(state, event.node, event.ticket, event.how, nowMs);
@@ -70,7 +84,7 @@ function applyEnd(pass: Pass, event: EventOf<'ended'>): void {
   const { state, nowMs } = pass;
   const { result, failure } = event;
   const name = pass.ended(event.id);
-  if (name === 'verifyCluster' || name === 'verifyPool') return applyVerification(pass, name, event);
+  if (name === 'verifyCluster' || name === 'verifyPool') return applyPreflight(pass, name, event);
   if (name === 'verifyUpdate') return answerUpdate(pass, event);
   if (name === 'finalize') return applyFinalHookResult(pass, failure ? undefined : (result as TaskResult));
   if (name && failure) return notify(state, 'warning', `The activity for ${name} failed: ${failure.message}`, nowMs);
@@ -82,38 +96,34 @@ function applyEnd(pass: Pass, event: EventOf<'ended'>): void {
   }
 }
 
-/** Verification touches no node, so whatever it refuses has done no harm. */
-function applyVerification(
-  pass: Pass,
-  name: 'verifyCluster' | 'verifyPool',
-  { result, failure }: EventOf<'ended'>,
-): void {
+/** The preflight touches no node, so whatever it refuses has done no harm. */
+function applyPreflight(pass: Pass, name: 'verifyCluster' | 'verifyPool', { result, failure }: EventOf<'ended'>): void {
   const { state } = pass;
-  const { verification } = state;
-  if (!verification) return;
+  const { preflight } = state;
+  if (!preflight) return;
   if (name === 'verifyPool') {
-    Object.assign(verification, { hasImage: true, imageFailure: failure });
+    Object.assign(preflight, { hasImage: true, imageFailure: failure });
     if (!failure) state.image = result as ResolvedImage | undefined;
   } else if (!failure) {
     ({ clusterUid: state.rollout.clusterUid, searchable: state.searchable } = result as {
       clusterUid: string;
       searchable: boolean;
     });
-    verification.hasCluster = true;
+    preflight.hasCluster = true;
   }
   // If both fail, the cluster's fault is the one to name.
-  const refusal = name === 'verifyCluster' && failure ? failure : verification.hasCluster && verification.imageFailure;
-  if (!refusal && !(verification.hasCluster && verification.hasImage)) return;
+  const refusal = name === 'verifyCluster' && failure ? failure : preflight.hasCluster && preflight.imageFailure;
+  if (!refusal && !(preflight.hasCluster && preflight.hasImage)) return;
   if (!refusal) announce(pass, 'Started', describeStart(state));
-  endVerification(pass);
+  endPreflight(pass);
   if (refusal) beginClosing(pass, { failure: refusal });
 }
 
-function endVerification(pass: Pass): void {
-  const signals = pass.state.verification?.signals ?? [];
-  delete pass.state.verification;
+function endPreflight(pass: Pass): void {
+  const signals = pass.state.preflight?.signals ?? [];
+  delete pass.state.preflight;
   pass.cancel('verifyCluster', 'verifyPool');
-  for (const signal of signals) applySignal(pass, signal);
+  for (const signal of signals) applyEvent(pass, signal);
 }
 
 function describeStart({ direction, pool: { spec } }: PoolState): string {
@@ -125,6 +135,11 @@ function answerUpdate({ state, effects, nowMs }: Pass, { result, failure }: Even
   const update = state.updates.shift();
   if (!update) return;
   const image = result as ResolvedImage | undefined;
-  if (!failure) applySpec(state, { ...update, image }, nowMs);
+  try {
+    if (!failure) applySpec(state, { ...update, image }, nowMs);
+  } catch (error) {
+    // The workflow cannot end while an update has no answer.
+    failure = { message: messageOf(error) };
+  }
   effects.push({ kind: 'reply', id: update.id, failure, result: { digest: image?.digest } });
 }

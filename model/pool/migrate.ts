@@ -2,14 +2,14 @@ import { attemptAt, type Report } from '../node/orders.js';
 import { ORDINARY_WAITS } from '../status/ordinary-waits.js';
 import { waitFor, type Cause } from '../status/status.js';
 import type { Child } from './child.js';
-import { entry, type Member, type PoolState } from './state.js';
+import { entry, type BatchPhase, type Member, type PoolState } from './state.js';
 
 /** Reads what release 0.1.0 stored and sends. The old names in this file are its. */
 
 type StateV1 = Omit<PoolState, 'members' | 'children' | 'flow'> & {
   members: Record<string, Member & { setback?: Member['backOff'] }>;
   children: Record<string, Child & { unproven: boolean; untried?: true; respelt?: true }>;
-  flow: PoolState['flow'] & { news?: Cause };
+  flow: PoolState['flow'] & { stage: BatchPhase; news?: Cause };
   foreknown: PoolState['nonMembers'];
   outlook: PoolState['status'];
 };
@@ -23,7 +23,7 @@ export function migrate(stored: object): PoolState {
   const {
     members,
     children,
-    flow: { news, ...flow },
+    flow: { stage, news, ...flow },
     foreknown,
     outlook,
     ...same
@@ -38,9 +38,9 @@ export function migrate(stored: object): PoolState {
       generation: respelt ? 0 : 1,
       unverified: unproven,
       attempted: unproven && !untried ? attemptAt(child.target) : undefined,
-      releasedTicket: child.delivered > 0 ? child.ticket : undefined,
+      legacyTicket: child.delivered > 0 ? child.ticket : undefined,
     })),
-    flow: { ...flow, progress: news },
+    flow: { ...flow, phase: stage, progress: news },
     nonMembers: foreknown,
     status: outlook,
     updates: [],
@@ -63,9 +63,9 @@ export function migrateReport(state: PoolState, payload: unknown): Report | unde
 }
 
 /** A child of 0.1.0 does not report that it has begun what it was granted or permitted. */
-export function assumeReleasedPhases(state: PoolState, nowMs: number): void {
+export function assumeLegacyPhases(state: PoolState, nowMs: number): void {
   for (const child of Object.values(state.children)) {
-    if (child.releasedTicket !== child.ticket) continue;
+    if (child.legacyTicket !== child.ticket) continue;
     if (child.permit) child.attempted = attemptAt(child.target);
     const phase =
       child.phase === 'Staged' && child.slot ? 'Draining' : child.phase === 'Drained' && child.permit && 'Rebooting';

@@ -4,15 +4,15 @@ import { beginClosing, close } from './closing.js';
 import type { Effect, Next, ReconcileInput } from './effects.js';
 import { applyEvent } from './events.js';
 import { interestOf, type Interest } from './interest.js';
-import { assumeReleasedPhases } from './migrate.js';
+import { assumeLegacyPhases } from './migrate.js';
 import { dispatchOrders } from './orders.js';
 import { activity, Pass } from './pass.js';
 import type { Observation } from './planner/draft.js';
 import { plan, type Plan } from './planner/plan.js';
 import { announce, announceWaits, publishSearchAttributes } from './publish.js';
 import { isWaitingForSlot } from './child.js';
-import { notify, type PoolState } from './state.js';
-import { applyStep } from './steps.js';
+import type { PoolState } from './state.js';
+import { applyChange } from './changes.js';
 import { keepTask } from './tasks.js';
 
 /** A plan's cost grows with the pool, so a large pool lets reports gather between plans. */
@@ -33,16 +33,9 @@ export async function reconcile(
 ): Promise<{ effects: Effect[]; next: Next; plan?: Plan }> {
   const pass = new Pass(state, nowMs);
   const { effects } = pass;
-  for (const event of events) {
-    try {
-      applyEvent(pass, event);
-    } catch (error) {
-      // Anyone can send any payload, and one bad event must not keep a later pause or abort from landing.
-      notify(state, 'warning', `An event of the kind ${event.kind} could not be applied: ${messageOf(error)}`, nowMs);
-    }
-  }
+  for (const event of events) applyEvent(pass, event);
   if (state.closing) return { effects, next: close(pass, state.closing) };
-  if (state.verification) return { effects, next: verify(pass) };
+  if (state.preflight) return { effects, next: runPreflight(pass) };
 
   const seen = await observe(state);
   const planned = makePlan(pass, seen);
@@ -51,13 +44,14 @@ export async function reconcile(
 
   publishSearchAttributes(pass);
   const stallAtMs = announceWaits(pass);
-  assumeReleasedPhases(state, nowMs);
+  assumeLegacyPhases(state, nowMs);
   effects.push(...dispatchOrders(state));
   if (isHistoryLong && !state.aborting && state.updates.length === 0) return { effects, next: continueAsNew(pass) };
   if (planned?.again) return { effects, next: { kind: 'again' }, plan: planned };
 
   verifyNextUpdate(pass);
   watchInheritedChildren(pass);
+  keepTask(pass, planned ? planned.task : state.task?.name);
   if ('outage' in seen)
     pass.keep('watch', () => activity('watch', 'wait for the cluster', 'awaitCluster', state.rollout));
   else if (!planned) pass.wakeBy(nowMs + PLANNER_RETRY_MS, 'plan again');
@@ -66,12 +60,12 @@ export async function reconcile(
   return { effects, next: { kind: 'wait', batchMs }, plan: planned };
 }
 
-function verify(pass: Pass): Next {
-  const { pool, image, verification } = pass.state;
-  if (!verification?.hasCluster)
-    pass.keep('verifyCluster', () => activity('verify', 'verify the cluster', 'verifyCluster'));
-  if (!verification?.hasImage)
-    pass.keep('verifyPool', () => activity('verify', 'verify the pool and its image', 'verifyPool', pool, image));
+function runPreflight(pass: Pass): Next {
+  const { pool, image, preflight } = pass.state;
+  if (!preflight?.hasCluster)
+    pass.keep('verifyCluster', () => activity('preflight', 'verify the cluster', 'verifyCluster'));
+  if (!preflight?.hasImage)
+    pass.keep('verifyPool', () => activity('preflight', 'verify the pool and its image', 'verifyPool', pool, image));
   return { kind: 'wait', batchMs: 0 };
 }
 
@@ -89,9 +83,9 @@ function makePlan(pass: Pass, seen: Seen): Plan | undefined {
   } catch (error) {
     return wait({ reason: 'PlannerFailed', message: `The planner failed: ${messageOf(error)}` });
   }
-  for (const step of planned.steps) {
-    applyStep(state, step, nowMs);
-    if (step.kind === 'rollBack') announce(pass, 'Halted', `Halted, and rolling back. ${step.why}`);
+  for (const change of planned.changes) {
+    applyChange(state, change, nowMs);
+    if (change.kind === 'rollBack') announce(pass, 'Halted', `Halted, and rolling back. ${change.why}`);
   }
   state.status = planned.status;
   return planned;
@@ -100,12 +94,11 @@ function makePlan(pass: Pass, seen: Seen): Plan | undefined {
 /** Keeps what the plan asks for running until the next plan. */
 function follow(pass: Pass, planned: Plan, fingerprintOf: (interest: Interest) => string, stallAtMs = Infinity): void {
   const { rollout, pool, status } = pass.state;
-  const { task, cleanups, wakeAtMs = Infinity, watchClosely } = planned;
+  const { cleanups, wakeAtMs = Infinity, watchClosely } = planned;
   const interest = interestOf(pool, watchClosely);
   const fingerprint = fingerprintOf(interest);
   const watch = activity('watch', 'watch the pool', 'watchPool', rollout, interest, fingerprint);
   pass.keep('watch', () => watch, JSON.stringify([fingerprint, interest]));
-  keepTask(pass, task);
   if (cleanups.length > 0)
     pass.keep('cleanups', () => activity('write', 'tidy up nodes', 'tidyNodes', rollout, cleanups));
   if (stallAtMs < wakeAtMs) pass.wakeBy(stallAtMs, 'check for a stall');
@@ -117,7 +110,7 @@ function verifyNextUpdate(pass: Pass): void {
   const { updates, pool, image } = pass.state;
   const next = updates[0]?.pool;
   const known = next?.spec.image.ref === pool.spec.image.ref ? image : undefined;
-  if (next) pass.keep('verifyUpdate', () => activity('verify', 'verify the new spec', 'verifyPool', next, known));
+  if (next) pass.keep('verifyUpdate', () => activity('preflight', 'verify the new spec', 'verifyPool', next, known));
 }
 
 /** A child that only waits for a slot needs no watching: its loss shows when the slot is sent. */

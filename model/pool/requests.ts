@@ -150,7 +150,7 @@ function approve(state: PoolState, { batch, digest }: Requests['approve']): Repl
     consent.image = true;
     return { done: 'the image may roll out.' };
   }
-  if (flow.stage !== 'admission' || batchIsApproved(state, flow.batch)) {
+  if (flow.phase !== 'admission' || batchIsApproved(state, flow.batch)) {
     return { refused: 'nothing is waiting for approval.' };
   }
   consent.throughBatch = flow.batch;

@@ -51,10 +51,10 @@ export interface PoolState {
   notices: Notice[];
   status: PlannedStatus;
   /** Set until the cluster and the image have been checked. Signals wait in it, as some name the image. */
-  verification?: { hasCluster?: true; hasImage?: true; imageFailure?: Rejection; signals: Signal[] };
+  preflight?: { hasCluster?: true; hasImage?: true; imageFailure?: Rejection; signals: Signal[] };
   /** The `updateSpec` calls that have not been answered, oldest first. */
   updates: { id: number; pool: Pool; options: RolloutOptions }[];
-  /** How far the stage's task has got: the hook that it is at, and the last progress that it returned. */
+  /** How far the batch phase's task has got: the hook that it is at, and the last progress that it returned. */
   task?: { name: Task; key: string; hook: number; known?: Cause };
   /** Set once the rollout is over, while its last hooks are called. It has no phase if it was refused. */
   closing?: { phase?: FinalPhase; failure?: Rejection; hook: number; tries: number; isDone?: true };
@@ -67,7 +67,7 @@ export interface PoolState {
 
 type Signal = Extract<PoolEvent, { kind: 'signal' }>;
 
-/** Work that a stage hands to an activity. `monitor` is analysis that can fail but never passes. */
+/** Work that a phase hands to an activity. `monitor` is analysis that can fail but never passes. */
 export type Task = 'hooks' | 'workloads' | 'monitor' | 'analysis';
 
 export type OperationName =
@@ -102,16 +102,16 @@ export interface Consent {
 }
 
 /** In order, and from `admission` to `postHooks` once for each batch. `rest` takes the nodes that were put off. */
-export type Stage =
+export type BatchPhase =
   'initialize' | 'admission' | 'preHooks' | 'rolling' | 'workloads' | 'soak' | 'analysis' | 'postHooks' | 'rest';
 
 export interface Flow {
-  stage: Stage;
+  phase: BatchPhase;
   sinceMs: number;
   batch: number;
   /** Unset for the batch that takes the rest. */
   size?: number;
-  /** Whether the stage's task has passed, and else what it last said. */
+  /** Whether the batch phase's task has passed, and else what it last said. */
   passed: boolean;
   progress?: Cause;
   /** The Ready pods that each workload had before this batch evicted from it. */
@@ -200,8 +200,8 @@ export function newConsent(options: RolloutOptions): Consent {
   return { image: !options.needsApproval, catchUp: options.catchUp ?? false, throughBatch: -1, gates: [] };
 }
 
-export function newFlow(stage: Stage, nowMs: number): Flow {
-  return { stage, sinceMs: nowMs, batch: 0, passed: false, workloads: {} };
+export function newFlow(phase: BatchPhase, nowMs: number): Flow {
+  return { phase, sinceMs: nowMs, batch: 0, passed: false, workloads: {} };
 }
 
 /** Ignores inherited properties, because a node may be called `constructor`. */
@@ -266,7 +266,7 @@ export function beginRound(state: PoolState, direction: PoolState['direction'], 
   state.progressAtMs = nowMs;
   delete state.halt;
   for (const child of Object.values(state.children)) delete child.retried;
-  if (state.flow.stage !== 'initialize') state.flow = newFlow('admission', nowMs);
+  if (state.flow.phase !== 'initialize') state.flow = newFlow('admission', nowMs);
   for (const [name, { id, late, from, ...member }] of Object.entries(state.members)) {
     state.members[name] = { id, late, from, state: member.state === 'skipped' ? 'skipped' : 'pending' };
   }

@@ -5,14 +5,14 @@ import type { Cause } from '../status/status.js';
 import { membersWhere } from '../status/views.js';
 import type { Operation } from './effects.js';
 import { activity, type Pass } from './pass.js';
-import { currentBatch, type PoolState, type Stage, type Task } from './state.js';
+import { currentBatch, type PoolState, type BatchPhase, type Task } from './state.js';
 
-/** Runs the task that the planner asks for: a stage's hooks, its workload check or its analysis. */
+/** Runs the task that the planner asks for: a batch phase's hooks, its workload check or its analysis. */
 
 const MAX_NODES_IN_HOOK = 1_000;
 
 /** `phase` is KubeVela's word for the moment. */
-export const STAGE_HOOKS: Partial<Record<Stage, { type: HookType; phase: string }>> = {
+export const PHASE_HOOKS: Partial<Record<BatchPhase, { type: HookType; phase: string }>> = {
   initialize: { type: 'initialize-rollout', phase: 'initializing' },
   preHooks: { type: 'pre-batch-rollout', phase: 'batchInitializing' },
   postHooks: { type: 'post-batch-rollout', phase: 'batchFinalizing' },
@@ -32,9 +32,9 @@ export interface HookCall {
 /** `news` is the released name for progress. It comes only when it has changed, so a long wait adds no history. */
 export type TaskResult = { kind: 'passed' } | { kind: 'failed'; cause: Cause } | { kind: 'news'; cause?: Cause };
 
-/** The hooks of the current stage: the rollout's, then the batch's. */
+/** The hooks of the current phase: the rollout's, then the batch's. */
 export function hooksDue(state: PoolState): HookSpec[] {
-  const type = STAGE_HOOKS[state.flow.stage]?.type;
+  const type = PHASE_HOOKS[state.flow.phase]?.type;
   return [...state.pool.spec.rollout.hooks, ...(currentBatch(state)?.hooks ?? [])].filter((hook) => hook.type === type);
 }
 
@@ -65,13 +65,13 @@ export function applyTaskResult(state: PoolState, result: TaskResult): void {
 }
 
 export function hookOperation(state: PoolState, call: Omit<HookCall, 'rollout' | 'details'>, known?: Cause): Operation {
-  const { stage, batch, size } = state.flow;
+  const { phase, batch, size } = state.flow;
   const { type, name } = call.hook;
   const isBatch = type === 'pre-batch-rollout' || type === 'post-batch-rollout';
   const nodes = membersWhere(state, (member) => {
     if (!isBatch) return true;
     if (size !== undefined) return member.batch === batch;
-    return stage === 'preHooks' ? member.state === 'pending' : member.updated && (member.batch ?? batch) === batch;
+    return phase === 'preHooks' ? member.state === 'pending' : member.updated && (member.batch ?? batch) === batch;
   });
   const details = {
     image: state.image && referenceTo(state.image),
@@ -83,10 +83,10 @@ export function hookOperation(state: PoolState, call: Omit<HookCall, 'rollout' |
 }
 
 function operationFor(state: PoolState, { name, hook: index, known }: NonNullable<PoolState['task']>): Operation {
-  const { stage, batch, workloads } = state.flow;
+  const { phase, batch, workloads } = state.flow;
   const hook = name === 'hooks' && hooksDue(state)[index];
   if (hook)
-    return hookOperation(state, { hook, occasion: occasionOf(state), phase: STAGE_HOOKS[stage]?.phase ?? '' }, known);
+    return hookOperation(state, { hook, occasion: occasionOf(state), phase: PHASE_HOOKS[phase]?.phase ?? '' }, known);
   if (name === 'workloads')
     return activity('watch', `wait for the workloads of batch ${batch}`, 'awaitWorkloads', workloads, known);
   const nodes = {
@@ -104,5 +104,5 @@ function keyOf(state: PoolState, task: Task): string {
 }
 
 function occasionOf({ round, flow }: PoolState): string {
-  return `${round}/${flow.batch}/${flow.stage}`;
+  return `${round}/${flow.batch}/${flow.phase}`;
 }

@@ -16,6 +16,7 @@ const failed = (reason: Reason): Outcome<never> => ({ kind: 'failed', cause: cau
 /** Runs the real lifecycle in virtual time, with activities that act on a simulated host. */
 export class SimulatedChild implements NodeRuntime {
   readonly steps: NodeSteps;
+  readonly patched = (): boolean => true;
   /** Set while the lifecycle is waiting. */
   private waiting?: { isOver: () => boolean; resume: () => void };
   private paused?: { resolve: () => void; reject: (error: unknown) => void };

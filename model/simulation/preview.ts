@@ -138,7 +138,7 @@ class DryRun {
   }
 
   private get isRolling(): boolean {
-    return this.simulation.state.flow.stage === 'rolling';
+    return this.simulation.state.flow.phase === 'rolling';
   }
 
   private get batch(): PreviewBatch {
@@ -151,12 +151,12 @@ class DryRun {
     return batch;
   }
 
-  private note({ steps, status }: Plan): void {
+  private note({ changes, status }: Plan): void {
     const { nowMs } = this.simulation;
     this.effort += this.input.cluster.nodes.length;
-    for (const step of steps) {
-      if (step.kind !== 'permit') continue;
-      this.batch.nodes.push(step.child);
+    for (const change of changes) {
+      if (change.kind !== 'permit') continue;
+      this.batch.nodes.push(change.child);
       this.simulatedNodes++;
       if (nowMs - (this.lastWaveMs ?? 0) < BEHAVIOR.rebootMs) continue;
       this.batch.waves++;

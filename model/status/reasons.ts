@@ -44,7 +44,7 @@ export const POOL_REMEDIES = {
 
 /** Why one node waits. `ClusterUnreachable`, `Hook` and `HookFailed` can apply to a node too. */
 export const NODE_REMEDIES = {
-  // Ordinary progress.
+  // These pass by themselves.
   Queued: [],
   Staging: [],
   Slot: [],

@@ -23,7 +23,7 @@ export function statusOf(state: PoolState): RolloutStatus {
   const { pool, flow } = state;
   const next = state.direction === 'forward' && !state.aborting ? state.next : undefined;
   const batches = batchesOf(state).length;
-  const inBatch = batches > 0 && flow.stage !== 'rest' && state.direction === 'forward';
+  const inBatch = batches > 0 && flow.phase !== 'rest' && state.direction === 'forward';
   return {
     pool: pool.metadata.name,
     rolloutId: state.rollout.id,

@@ -23,13 +23,16 @@ const POLICY = [
   ['model/pool/reports.js', ...throwing('applyReport')],
   ['model/pool/requests.js', ...throwing('applyRequest')],
   ['model/pool/requests.js', ...throwing('applySpec')],
-  ['model/pool/steps.js', ...throwing('applyStep')],
+  ['model/pool/changes.js', ...throwing('applyChange')],
+  ['model/status/views.js', ...throwing('statusOf')],
+  ['model/status/details.js', ...throwing('nodeDetails')],
   ['model/pool/child.js', "'OldImage',", ''],
   ['model/api/schema/rollout.js', 'seconds(1).default(1800)', 'seconds(7200).default(1)'],
   ['model/api/schema/request.js', 'pause: attribution', 'pause: z.never()'],
   ['model/status/ordinary-waits.js', 'Pulling the image.', 'Downloading.'],
   ['model/status/views.js', 'Waiting for its turn to stage.', 'In the queue.'],
   ['model/node/steps.js', "what: 'well'", "what: 'healthy'"],
+  ['model/node/lifecycle.js', 'await node.cordon();', "if (node.runtime.patched('twice')) await node.cordon(); $&"],
 ];
 
 /** The error of each run's replay, if any, against the build with these changes. */
@@ -75,7 +78,7 @@ beforeAll(async () => {
   runs = await captureRuns(testbed.client, fixture.handle.workflowId, rolloutId);
 });
 
-test('histories replay after the reducers, the planner, a default and some messages have changed', async () => {
+test('histories replay after the reducers, the planner, a default and some messages have changed, and a step is patched in', async () => {
   expect(runs.filter(({ workflowId }) => workflowId.startsWith('pool/')).length).toBeGreaterThan(1);
   expect(await replayWith(POLICY)).toEqual(runs.map(() => undefined));
 });

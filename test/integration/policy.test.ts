@@ -211,8 +211,10 @@ describe.concurrent('checks', () => {
     await eventually(() => node.reboots === 1);
 
     await fixture.update({ afterRebootChecks: ['a.io/b'] });
+    const ordersIn = (event) =>
+      `${Buffer.from(event.workflowExecutionSignaledEventAttributes?.input.payloads[0].data ?? '')}`;
     await eventually(async () =>
-      (await child.fetchHistory()).events.some((event) => event.activityTaskCanceledEventAttributes),
+      (await child.fetchHistory()).events.some((event) => ordersIn(event).includes('a.io/b')),
     );
     node.bringBack();
 
@@ -274,9 +276,9 @@ describe.concurrent('checks', () => {
 
     await eventually(async () => {
       const { events } = await child.fetchHistory();
-      const { inheritance } = JSON.parse(events[0].workflowExecutionStartedEventAttributes.input.payloads[0].data);
+      const { takeover } = JSON.parse(events[0].workflowExecutionStartedEventAttributes.input.payloads[0].data);
       const types = events.map((event) => event.activityTaskScheduledEventAttributes?.activityType.name);
-      return inheritance?.isOnlySeenOut && types.includes('runChecks');
+      return takeover?.anyImage && types.includes('check');
     });
     expect(await fixture.isCordoned(name)).toBe(true);
     await passCheck(fixture, name);

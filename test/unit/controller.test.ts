@@ -360,15 +360,15 @@ test('a condition keeps its transition time until its status changes', () => {
   expect(condition('Ready', false, why)).toMatchObject({ status: 'False', lastTransitionTime: '1970-01-01T00:00:01Z' });
 });
 
-/** The ledger of a rollout that was started with this order, and ways to steer it. */
+/** The poolState of a rollout that was started with this order, and ways to steer it. */
 function rolloutOf({ pool, options }) {
   const imageOf = ({ spec }) => resolved(spec.image.ref.at(-1));
-  const ledger = newPoolState(pool, { pool: 'workers', id: 'r', clusterUid: 'k' }, options, NOW_MS);
-  ledger.image = imageOf(pool);
+  const poolState = newPoolState(pool, { pool: 'workers', id: 'r', clusterUid: 'k' }, options, NOW_MS);
+  poolState.image = imageOf(pool);
   return {
-    ledger,
-    request: (request) => applyRequest(ledger, request, NOW_MS),
-    update: (order) => applySpec(ledger, { ...order, image: imageOf(order.pool) }, NOW_MS),
+    poolState,
+    request: (request) => applyRequest(poolState, request, NOW_MS),
+    update: (order) => applySpec(poolState, { ...order, image: imageOf(order.pool) }, NOW_MS),
   };
 }
 
@@ -376,13 +376,13 @@ const firstAction = (given) => decide(snapshot(given)).actions[0];
 
 describe('a new image that reaches a rollout just after a rollback', () => {
   const after = (change) => {
-    const { ledger, request, update } = rolloutOf(
+    const { poolState, request, update } = rolloutOf(
       firstAction({ ...BEHIND, memory: { approvedImages: [resolved('a')] } }),
     );
     const order = firstAction({ ...MOVED, open: running() });
     request({ name: 'rollback' });
     update({ ...order, ...change });
-    return [ledger.direction, ledger.image.digest];
+    return [poolState.direction, poolState.image.digest];
   };
 
   test('is dropped if the controller sent it', () => expect(after({})).toEqual(['back', digest('b')]));
@@ -402,7 +402,7 @@ test.each([
 });
 
 test.each([
-  ['a rollout that has yet to admit it', briefOf(rolloutOf({ ...running(), options: { skip: ['n'] } }).ledger), 1],
+  ['a rollout that has yet to admit it', briefOf(rolloutOf({ ...running(), options: { skip: ['n'] } }).poolState), 1],
   ['a rollout in which it was retried', {}, 0],
   ['a rollback that was never told of it', { isRollback: true }, 1],
 ])('a skipped node and %s', (_, { skipped = [], isRollback = false }, remembered) => {
@@ -415,14 +415,14 @@ const AWAITING = { spec: MANUAL, memory: { resolved: { ref: REF, image: resolved
 /** A rollout that waits for the approval of image c, and the controller's passes over it. */
 function awaitingApproval() {
   const rollout = rolloutOf(firstAction(AWAITING));
-  const { ledger } = rollout;
+  const { poolState } = rollout;
   const look = (given) => {
-    const waits = ledger.consent.image ? [] : [wait('ImageApproval', '')];
-    const open = { ...briefOf(ledger), status: statusWith({ image: ledger.image, waits }) };
+    const waits = poolState.consent.image ? [] : [wait('ImageApproval', '')];
+    const open = { ...briefOf(poolState), status: statusWith({ image: poolState.image, waits }) };
     return decide(snapshot({ ...AWAITING, open, ...given })).actions;
   };
   const pass = (given) => look(given).forEach(rollout.update);
-  return { ...rollout, look, pass, state: () => [ledger.image.digest.at(-1), ledger.consent.image] };
+  return { ...rollout, look, pass, state: () => [poolState.image.digest.at(-1), poolState.consent.image] };
 }
 
 test.each([
@@ -486,12 +486,12 @@ describe('while a moved tag waits for approval', () => {
     ['at once', {}],
     ['while a dependency holds the image', { spec: { ...MANUAL, ...AFTER_BASE.spec }, others: [base('False')] }],
   ])('a rollback %s withdraws the approval and leaves the catch-up alone', (_, given) => {
-    const { ledger, pass, request, state } = approvedCatchUp();
+    const { poolState, pass, request, state } = approvedCatchUp();
     if (given.others) pass({ ...CLEARED, ...given });
     request({ name: 'rollback' });
-    expect(ledger.notices.at(-1).message).toMatch(/refused: .*pause or abort.*sha256:c+ is withdrawn/);
+    expect(poolState.notices.at(-1).message).toMatch(/refused: .*pause or abort.*sha256:c+ is withdrawn/);
     pass(CLEARED);
-    expect([ledger.direction, ledger.next, ...state()]).toEqual(['forward', { image: resolved('c') }, 'b', true]);
+    expect([poolState.direction, poolState.next, ...state()]).toEqual(['forward', { image: resolved('c') }, 'b', true]);
   });
 
   test('a rollback that overtakes the approved image leaves it waiting', () => {
@@ -504,40 +504,40 @@ describe('while a moved tag waits for approval', () => {
   });
 
   test('a catch-up that onFailure has turned around takes no approval', () => {
-    const { ledger, pass, request } = awaitingApproval();
+    const { poolState, pass, request } = awaitingApproval();
     pass(JOINER);
-    beginRound(ledger, 'back', NOW_MS);
+    beginRound(poolState, 'back', NOW_MS);
     pass(BEHIND);
     request({ name: 'approve' });
-    expect([ledger.next, ledger.notices.at(-1).level]).toEqual([{ image: resolved('c') }, 'warning']);
+    expect([poolState.next, poolState.notices.at(-1).level]).toEqual([{ image: resolved('c') }, 'warning']);
   });
 
   test.each(['Halted', 'Paused'])('a rollout that a hook halted does not become a catch-up while %s', (phase) => {
-    const { ledger, look } = awaitingApproval();
+    const { poolState, look } = awaitingApproval();
     const waits = [wait('HookFailed', ''), wait('ImageApproval', '')];
-    const open = { ...briefOf(ledger), status: statusWith({ phase, image: ledger.image, waits }) };
+    const open = { ...briefOf(poolState), status: statusWith({ phase, image: poolState.image, waits }) };
     expect(look({ ...JOINER, open })).toEqual([]);
   });
 
   test('the approved image starts with its hooks, and from what the nodes have caught up on', () => {
-    const { ledger, pass, state } = approvedCatchUp();
-    ledger.flow.stage = 'rolling';
-    ledger.members = {
+    const { poolState, pass, state } = approvedCatchUp();
+    poolState.flow.phase = 'rolling';
+    poolState.members = {
       caughtUp: { id: '1', state: 'done', from: 0 },
       underWay: { id: '2', state: 'pending', from: 0 },
     };
     pass(BEHIND);
-    expect([ledger.flow.stage, ...state()]).toEqual(['initialize', 'c', true]);
-    expect(Object.values(ledger.members).map(({ from }) => from)).toEqual([undefined, 0]);
+    expect([poolState.flow.phase, ...state()]).toEqual(['initialize', 'c', true]);
+    expect(Object.values(poolState.members).map(({ from }) => from)).toEqual([undefined, 0]);
   });
 
   test('a catch-up shows the image that waits, and names it when it is approved', () => {
-    const { ledger, pass, request } = awaitingApproval();
-    const shown = () => [renderStatus(statusOf(ledger), VIEW), poolDetails(statusOf(ledger))];
+    const { poolState, pass, request } = awaitingApproval();
+    const shown = () => [renderStatus(statusOf(poolState), VIEW), poolDetails(statusOf(poolState))];
     pass(JOINER);
     for (const text of shown()) expect(text).toContain(`bootc-rollout approve workers --digest ${digest('c')}`);
     request({ name: 'approve' });
-    expect(ledger.notices.at(-1).message).toBe(`approve: ${digest('c')} may roll out.`);
+    expect(poolState.notices.at(-1).message).toBe(`approve: ${digest('c')} may roll out.`);
     for (const text of shown()) expect(text).toMatch(/^(?![^]*--digest)[^]*c{12} is approved/);
   });
 
@@ -553,10 +553,10 @@ describe('while a moved tag waits for approval', () => {
     ['asks for approval again', [], true],
     ['passes on an approval that came last', [{ name: 'approve' }], false],
   ])('the end of a catch-up %s', (_, requests, needsApproval) => {
-    const { ledger, pass, request } = awaitingApproval();
+    const { poolState, pass, request } = awaitingApproval();
     pass(JOINER);
     requests.forEach(request);
-    const closed = { ...finished({}), brief: briefOf(ledger) };
+    const closed = { ...finished({}), brief: briefOf(poolState) };
     expect(firstAction({ ...AWAITING, closed })).toMatchObject(order('start', 'c', { needsApproval, catchUp: false }));
   });
 });

@@ -5,7 +5,7 @@ import type { NodeInput, Orders } from '../../model/node/orders.js';
 import type { Delivery, Effect } from '../../model/pool/effects.js';
 import { label } from '../activities.js';
 import { ordersSignal } from '../messages.js';
-import { searchAttributes } from '../search.js';
+import { searchAttributes } from '../visibility.js';
 import type { EventQueue } from './event-queue.js';
 
 /** Temporal holds the pool's lock for each start and signal, and the pool's next task and its queries wait behind them. */
@@ -14,6 +14,9 @@ const DELIVERIES_PER_ROUND = 10;
 const MAX_BYTES_PER_ROUND = 2_000_000;
 
 type Queued = Delivery & { orders: Orders };
+
+/** These are not paced, because the next decision could outdate them: a permit by a pause, a takeover by a retry. */
+const isUrgent = ({ orders, start }: Queued): boolean => orders.permit !== undefined || start?.takeover !== undefined;
 
 /** Starts children and sends them their orders. Orders are commands, so a grant cannot land without being recorded. */
 export class Dispatcher {
@@ -31,16 +34,15 @@ export class Dispatcher {
       this.queued.set(node, { node, start, orders: { ...orders, rolloutId, settings } });
   }
 
-  /** Sends permits, then orders with a slot, then the rest, until `mustStop`. Returns how many rounds that took. */
+  /** Sends what is urgent, then orders with a slot, then the rest, until `mustStop`. Returns how many rounds that took. */
   async send(mustStop: (rounds: number) => boolean): Promise<number> {
-    const rank = ({ orders }: Queued): number => (orders.permit ? 0 : orders.slot ? 1 : 2);
+    const rank = (each: Queued): number => (isUrgent(each) ? 0 : each.orders.slot ? 1 : 2);
     const queue = [...this.queued.values()].sort((a, b) => rank(a) - rank(b));
     let rounds = 0;
     for (let first = queue[0]; first; first = queue[0]) {
-      // Permits are not paced: they leave with their decision, before a pause or a halt can be applied.
-      const permits = queue.filter(({ orders }) => orders.permit).length;
-      if (permits === 0 && rounds > 0 && mustStop(rounds)) break;
-      const fitting = Math.min(permits, Math.ceil(MAX_BYTES_PER_ROUND / JSON.stringify(first).length));
+      const urgent = queue.filter(isUrgent).length;
+      if (urgent === 0 && rounds > 0 && mustStop(rounds)) break;
+      const fitting = Math.min(urgent, Math.ceil(MAX_BYTES_PER_ROUND / JSON.stringify(first).length));
       await Promise.all(queue.splice(0, Math.max(DELIVERIES_PER_ROUND, fitting)).map((each) => this.deliver(each)));
       rounds++;
     }
@@ -66,8 +68,9 @@ export class Dispatcher {
         staticSummary: label(summary),
         typedSearchAttributes: search && searchAttributes(search),
       });
-      // A child that completes has sent its last report.
-      child.result().catch(() => lose('closed'));
+      // This changes nothing for a child whose last report has come.
+      const closed = (): void => lose('closed');
+      child.result().then(closed, closed);
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       // Orders that are not its own make the other workflow check that its rollout is still open.

@@ -10,7 +10,7 @@ import type { Decision, Effect, Next, Rejection } from '../../model/pool/effects
 import { unpack } from '../../model/pool/packing.js';
 import { applyPatch } from '../../model/pool/patch.js';
 import { localActivities } from '../activities.js';
-import { searchAttributes } from '../search.js';
+import { searchAttributes } from '../visibility.js';
 import { Dispatcher } from './dispatcher.js';
 import { EventQueue } from './event-queue.js';
 import { Operations } from './operations.js';

@@ -30,7 +30,7 @@ export function adoptLeftovers(draft: Draft): void {
     if (!hasLeftovers(node, bootc) || draft.child(name) || state.leftCordoned.includes(name)) continue;
     if (!survey.selected.has(name) && (!bootc || poolOf(bootc) !== state.rollout.pool)) continue;
     const target = currentTarget(draft, machine) ?? targetAt(bootedImage(bootc) ?? '');
-    draft.take({ kind: 'start', node: name, uid: node.uid, target, origin: 'leftovers' });
+    draft.apply({ kind: 'start', node: name, uid: node.uid, target, origin: 'leftovers' });
   }
 }
 
@@ -52,7 +52,7 @@ export function reviewChildren(draft: Draft): void {
     else if (!member || !exists) dismiss(draft, name, child, 'leave');
     else if (!target) dismiss(draft, name, child, 'abort');
     else if (isStale && !child.dismissal && (child.slot || child.phase === 'Staging')) {
-      draft.take({ kind: 'retarget', child: name, target });
+      draft.apply({ kind: 'retarget', child: name, target });
     }
   }
 }
@@ -61,15 +61,15 @@ const FORCE: Record<Dismissal, number> = { yield: 1, leave: 2, abort: 3, skip: 4
 
 export function dismiss(draft: Draft, name: string, child: Child, dismissal: Dismissal): void {
   if (FORCE[dismissal] > (child.dismissal ? FORCE[child.dismissal] : 0))
-    draft.take({ kind: 'dismiss', child: name, dismissal });
+    draft.apply({ kind: 'dismiss', child: name, dismissal });
 }
 
 /** A successor takes over a lost child's slot. Without a slot there is nothing to take over. */
 export function replaceLostChildren(draft: Draft): void {
   for (const [name, child] of draft.children()) {
     if (child.retryAtMs === undefined) continue;
-    if (child.dismissal && !child.slot) draft.take({ kind: 'drop', child: name });
-    else if (child.retryAtMs <= draft.nowMs) draft.take({ kind: 'restart', child: name });
+    if (child.dismissal && !child.slot) draft.apply({ kind: 'drop', child: name });
+    else if (child.retryAtMs <= draft.nowMs) draft.apply({ kind: 'restart', child: name });
     else draft.wakeAt(child.retryAtMs);
   }
 }
@@ -81,7 +81,7 @@ export function decidePermits(draft: Draft, holds: Holds, flow: FlowState): void
     if (mayReboot(draft, holds, flow, name, child)) {
       const notAfterMs = child.origin === 'startup' ? undefined : holds.closesAtMs;
       if (child.phase === 'Drained' && child.retryAtMs === undefined)
-        draft.take({ kind: 'permit', child: name, notAfterMs });
+        draft.apply({ kind: 'permit', child: name, notAfterMs });
     } else if (!child.unverified && child.phase !== 'Verifying') {
       dismiss(draft, name, child, 'yield');
     }
@@ -93,17 +93,17 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
   const member = entry(draft.state.members, name);
   if (!machine || !member || holds.pause.length > 0 || isPaused(machine.node, draft.spec)) return false;
   if (child.origin === 'startup') return true;
-  if (holds.closed || holds.consent.length > 0 || (holds.halt && !child.retried)) return false;
+  if (holds.windowClosed || holds.approvals.length > 0 || (holds.halt && !child.retried)) return false;
   if (awaitsDependency(draft, holds, machine, child)) return false;
   if (machine.node.ready && peerIsDown(draft, machine)) return false;
   // A node that is out and not known to be well has nothing to gain by waiting for its batch.
-  if (child.unverified) return draft.isRollback || draft.state.flow.stage !== 'initialize';
+  if (child.unverified) return draft.isRollback || draft.state.flow.phase !== 'initialize';
   return flow.open && inCurrentBatch(draft, { member });
 }
 
 /** A dependency holds other nodes at the grant. An adopted node gets no grant, so it is held at the permit. */
-function awaitsDependency(draft: Draft, { later }: Holds, { node }: Machine, child: Child): boolean {
-  if (child.origin !== 'leftovers' || !later.some(({ reason }) => reason === 'Dependency')) return false;
+function awaitsDependency(draft: Draft, { grantsOnly }: Holds, { node }: Machine, child: Child): boolean {
+  if (child.origin !== 'leftovers' || !grantsOnly.some(({ reason }) => reason === 'Dependency')) return false;
   if (!child.unverified || !isControlPlane(node)) return true;
   // It cannot give its slot back, so holding it would deadlock with the control-plane nodes of the dependency.
   return controlPlaneOf(draft).every((peer) => draft.survey.selected.has(peer.name));
@@ -128,14 +128,14 @@ export function startTaintedNodes(draft: Draft, holds: Holds, tainted: readonly 
   if (holds.pause.length > 0) return;
   const waiting = tainted.filter(({ name, canStart }) => canStart && !draft.child(name));
   for (const { name, node, target } of waiting.slice(0, MAX_STARTS_PER_PLAN)) {
-    if (target) draft.take({ kind: 'start', node: name, uid: node.uid, target, origin: 'startup' });
+    if (target) draft.apply({ kind: 'start', node: name, uid: node.uid, target, origin: 'startup' });
   }
 }
 
 /** Keeps the head of the queue staged, so that a slot need not wait for a pull. */
 export function stageAhead(draft: Draft, holds: Holds, flow: FlowState, queue: readonly Queued[]): void {
   const { state } = draft;
-  if (!draft.isRollback && (holds.halt || !state.consent.image || state.flow.stage === 'initialize')) return;
+  if (!draft.isRollback && (holds.halt || !state.consent.image || state.flow.phase === 'initialize')) return;
   const startable = queue.filter(({ canStart }) => canStart);
   const due = startable.filter((queued) => inCurrentBatch(draft, queued));
   const wanted = [...due, ...startable.filter((queued) => !inCurrentBatch(draft, queued))].slice(0, MAX_CHILDREN);
@@ -151,10 +151,10 @@ export function stageAhead(draft: Draft, holds: Holds, flow: FlowState, queue: r
     if (child) {
       const isStale = isOutdated(state, child) || !hasStaged(bootc, child.target);
       if (!isWaitingForSlot(child) || child.dismissal || !isStale) continue;
-      draft.take({ kind: 'retarget', child: name, target });
+      draft.apply({ kind: 'retarget', child: name, target });
       pulls--;
     } else if (seats-- > 0) {
-      draft.take({ kind: 'start', node: name, uid: node.uid, target });
+      draft.apply({ kind: 'start', node: name, uid: node.uid, target });
       pulls--;
     } else {
       isCrowded = true;

@@ -2,7 +2,7 @@ import { poolOf, type BootcNode } from '../../api/bootc-node.js';
 import type { ClusterView, NodeView } from '../../kube/cluster.js';
 import type { Child } from '../child.js';
 import { entry, type PoolState } from '../state.js';
-import { applyStep, type Step } from '../steps.js';
+import { applyChange, type Change } from '../changes.js';
 import { describesNode } from '../../node/predicates.js';
 import type { RolloutSpec } from '../../api/pool.js';
 import { matches, type LabelSelector } from '../../kube/selector.js';
@@ -43,7 +43,7 @@ export function survey(pool: string, selector: LabelSelector, cluster: ClusterVi
   return result;
 }
 
-/** A plan while it is being made. Each step is applied to a copy of the state, so later decisions see earlier ones. */
+/** A plan while it is being made. Each change is applied to a copy of the state, so later decisions see earlier ones. */
 export class Draft {
   readonly state: PoolState;
   readonly spec: RolloutSpec;
@@ -51,12 +51,12 @@ export class Draft {
   readonly busyDependencies: readonly string[];
   readonly nowMs: number;
   readonly survey: Survey;
-  readonly steps: Step[] = [];
+  readonly changes: Change[] = [];
   wakeAtMs?: number;
   private listed?: [string, Child][];
 
   constructor(state: Readonly<PoolState>, { cluster, busyDependencies, nowMs }: Observation) {
-    // Steps change only these in place, and replace whatever else they change.
+    // A change mutates only these, and replaces whatever else it touches.
     this.state = {
       ...state,
       members: copyEach(state.members),
@@ -71,10 +71,10 @@ export class Draft {
     this.survey = survey(state.rollout.pool, state.pool.spec.nodeSelector, cluster);
   }
 
-  take(step: Step): void {
-    this.steps.push(step);
-    applyStep(this.state, step, this.nowMs);
-    if (step.kind === 'start' || step.kind === 'drop') this.listed = undefined;
+  apply(change: Change): void {
+    this.changes.push(change);
+    applyChange(this.state, change, this.nowMs);
+    if (change.kind === 'start' || change.kind === 'drop') this.listed = undefined;
   }
 
   /** Asks for another plan at this time, if nothing brings one on sooner. */

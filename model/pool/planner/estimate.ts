@@ -53,15 +53,15 @@ function legsAhead({ state, survey, nowMs }: Draft, left: readonly Candidate[], 
   const { flow } = state;
   const inBatch = left.filter(({ member }) => member.batch === flow.batch).length;
   let remaining = left.length;
-  const batches = flow.stage === 'rest' ? [] : batchesOf(state).slice(flow.batch);
+  const batches = flow.phase === 'rest' ? [] : batchesOf(state).slice(flow.batch);
   const legs: Leg[] = [];
   for (const [index, { size = 0, soakSeconds }] of batches.entries()) {
-    const hasBegun = index === 0 && flow.stage !== 'admission';
+    const hasBegun = index === 0 && flow.phase !== 'admission';
     if (remaining === 0 && !hasBegun) break;
     const planned = hasBegun ? inBatch : amountOf(size, survey.selected.size);
     const nodes = index === batches.length - 1 ? remaining : Math.min(remaining, planned);
-    const soakedMs = hasBegun && flow.stage === 'soak' ? nowMs - flow.sinceMs : 0;
-    const isSoaked = hasBegun && (flow.stage === 'analysis' || flow.stage === 'postHooks');
+    const soakedMs = hasBegun && flow.phase === 'soak' ? nowMs - flow.sinceMs : 0;
+    const isSoaked = hasBegun && (flow.phase === 'analysis' || flow.phase === 'postHooks');
     legs.push({ waves: Math.ceil(nodes / slots), soakMs: isSoaked ? 0 : Math.max(0, soakSeconds * 1000 - soakedMs) });
     remaining -= nodes;
   }

@@ -1,6 +1,6 @@
 import { isFailedNonMember } from '../child.js';
-import { batchesOf, batchIsApproved, currentBatch, type Member, type Stage, type Task } from '../state.js';
-import { hooksDue, STAGE_HOOKS } from '../tasks.js';
+import { batchesOf, batchIsApproved, currentBatch, type Member, type BatchPhase, type Task } from '../state.js';
+import { hooksDue, PHASE_HOOKS } from '../tasks.js';
 import { amountOf } from '../../api/pool.js';
 import { timestamp, type Cause } from '../../status/status.js';
 import type { Draft } from './draft.js';
@@ -18,31 +18,31 @@ export function inCurrentBatch({ state: { flow }, isRollback }: Draft, { member 
   return isRollback || flow.size === undefined || member.batch === flow.batch;
 }
 
-/** Moves through the stages for as long as none has anything to wait for. */
+/** Moves through the phases of the batches for as long as none has anything to wait for. */
 export function advanceFlow(draft: Draft, holds: Holds, queue: readonly Queued[]): FlowState {
   if (draft.isRollback) return { open: true, waits: [] };
   for (;;) {
-    const state = attemptStage(draft, holds, queue);
+    const state = attemptPhase(draft, holds, queue);
     if (state) return state;
   }
 }
 
-/** Undefined once it has entered the next stage. */
-function attemptStage(draft: Draft, holds: Holds, queue: readonly Queued[]): FlowState | undefined {
+/** Undefined once it has entered the next phase. */
+function attemptPhase(draft: Draft, holds: Holds, queue: readonly Queued[]): FlowState | undefined {
   const { state, spec } = draft;
   const { flow } = state;
-  const next = (stage: Stage): undefined =>
-    void draft.take({ kind: 'enter', stage, batch: flow.batch, size: flow.size });
+  const next = (phase: BatchPhase): undefined =>
+    void draft.apply({ kind: 'enter', phase, batch: flow.batch, size: flow.size });
   const needs = (task: Task, message: string): FlowState | undefined => {
     if (flow.passed) return undefined;
-    if (holds.halt || (holds.pause.length > 0 && flow.stage !== 'initialize')) return { open: false, waits: [] };
+    if (holds.halt || (holds.pause.length > 0 && flow.phase !== 'initialize')) return { open: false, waits: [] };
     const reason = task === 'hooks' ? 'Hook' : task === 'workloads' ? 'Workloads' : 'Analysis';
     return { open: false, waits: [flow.progress ?? { reason, message }], task };
   };
   const hooks = (): FlowState | undefined =>
-    hooksDue(state).length > 0 ? needs('hooks', `Calling the ${STAGE_HOOKS[flow.stage]?.type} hooks.`) : undefined;
+    hooksDue(state).length > 0 ? needs('hooks', `Calling the ${PHASE_HOOKS[flow.phase]?.type} hooks.`) : undefined;
 
-  switch (flow.stage) {
+  switch (flow.phase) {
     case 'initialize':
       return hooks() ?? next('admission');
     case 'admission':
@@ -71,14 +71,14 @@ function admitBatch(draft: Draft, holds: Holds, queue: readonly Queued[]): FlowS
   const { batch } = state.flow;
   // Nodes may join while a halt keeps the rollout open, and they must still go through the batches.
   if (queue.length === 0 && holds.halt) return { open: false, waits: [] };
-  if (queue.length === 0) return void draft.take({ kind: 'enter', stage: 'rest', batch });
+  if (queue.length === 0) return void draft.apply({ kind: 'enter', phase: 'rest', batch });
   if (!batchIsApproved(state, batch)) {
     return { open: false, waits: [{ reason: 'Approval', message: `Batch ${batch} needs approval.` }] };
   }
   if (stopsGrants(holds).length > 0 || !queue.some(({ canStart }) => canStart)) return { open: false, waits: [] };
   const amount = batch < batchesOf(state).length - 1 ? currentBatch(state)?.size : undefined;
   const size = amount === undefined ? undefined : Math.max(1, amountOf(amount, draft.survey.selected.size));
-  draft.take({ kind: 'enter', stage: 'preHooks', batch, size });
+  draft.apply({ kind: 'enter', phase: 'preHooks', batch, size });
   fillBatch(draft, queue);
   return undefined;
 }
@@ -88,13 +88,13 @@ function fillBatch(draft: Draft, queue: readonly Queued[]): number {
   const { members, flow } = draft.state;
   const { batch, size = 0 } = flow;
   const stuck = queue.filter(({ member, canStart }) => member.batch === batch && !canStart);
-  if (stuck.length > 0) draft.take({ kind: 'assign', nodes: stuck.map(({ name }) => name) });
+  if (stuck.length > 0) draft.apply({ kind: 'assign', nodes: stuck.map(({ name }) => name) });
   const fills = (member?: Member): boolean => member?.batch === batch && (member.updated ?? member.state === 'pending');
   const filled = Object.keys(members).filter((name) => fills(members[name])).length;
   const added = queue
     .filter(({ member, canStart }) => canStart && member.batch !== batch)
     .slice(0, Math.max(0, size - filled));
-  if (added.length > 0) draft.take({ kind: 'assign', nodes: added.map(({ name }) => name), batch });
+  if (added.length > 0) draft.apply({ kind: 'assign', nodes: added.map(({ name }) => name), batch });
   return filled + added.length;
 }
 
@@ -116,10 +116,10 @@ function soak(draft: Draft, holds: Holds): FlowState | undefined {
 
 function nextBatch(draft: Draft): undefined {
   const { batch, size } = draft.state.flow;
-  draft.take(
+  draft.apply(
     size === undefined
-      ? { kind: 'enter', stage: 'rest', batch }
-      : { kind: 'enter', stage: 'admission', batch: batch + 1 },
+      ? { kind: 'enter', phase: 'rest', batch }
+      : { kind: 'enter', phase: 'admission', batch: batch + 1 },
   );
   return undefined;
 }

@@ -13,11 +13,11 @@ export interface Holds {
   /** The same, except that a node that is retried may reboot. */
   halt?: Cause;
   /** An approval or a gate is outstanding. No grant and no permit. */
-  consent: Cause[];
+  approvals: Cause[];
   /** No grant and no permit. */
-  closed?: Cause;
+  windowClosed?: Cause;
   /** No grant, but nodes under way go on. */
-  later: Cause[];
+  grantsOnly: Cause[];
   closesAtMs?: number;
   opensAtMs?: number;
 }
@@ -44,20 +44,21 @@ export function typicalSlotMs({ state }: Draft): number | undefined {
 }
 
 export function findHolds(draft: Draft): Holds {
-  const holds: Holds = { pause: pauses(draft), consent: [], later: [] };
+  const holds: Holds = { pause: pauses(draft), approvals: [], grantsOnly: [] };
+  // Only a pause holds a rollback.
   if (draft.isRollback) return holds;
   holds.halt = halt(draft);
   if (!draft.state.consent.image) {
-    holds.consent.push({
+    holds.approvals.push({
       reason: 'ImageApproval',
       message: `The new image ${draft.state.image?.digest} needs approval.`,
     });
   }
   for (const gate of closedGates(draft.state))
-    holds.consent.push({ reason: 'Gate', message: `Gate ${gate} is closed.` });
+    holds.approvals.push({ reason: 'Gate', message: `Gate ${gate} is closed.` });
   const dependencies = [...new Set([...draft.busyDependencies, ...(draft.state.heldBy ?? [])])];
   if (dependencies.length > 0) {
-    holds.later.push({
+    holds.grantsOnly.push({
       reason: 'Dependency',
       message: `Pool ${listSome(dependencies)} has to finish first.`,
     });
@@ -66,8 +67,8 @@ export function findHolds(draft: Draft): Holds {
   return holds;
 }
 
-export function stopsGrants({ pause, halt, consent, closed, later }: Holds): Cause[] {
-  return [...pause, ...(halt ? [halt] : []), ...consent, ...(closed ? [closed] : []), ...later];
+export function stopsGrants({ pause, halt, approvals, windowClosed, grantsOnly }: Holds): Cause[] {
+  return [...pause, ...(halt ? [halt] : []), ...approvals, ...(windowClosed ? [windowClosed] : []), ...grantsOnly];
 }
 
 function pauses({ state: { pause }, spec }: Draft): Cause[] {
@@ -115,9 +116,9 @@ function checkWindows(draft: Draft, holds: Holds): void {
     holds.opensAtMs === undefined ? 'No later window will do.' : `The next opens at ${timestamp(holds.opensAtMs)}.`;
   if (now.open) {
     const message = `A node takes about ${Math.ceil(neededMs / 1000)} s, and this window closes sooner. ${next}`;
-    holds.later.push({ reason: 'WindowTooShort', message });
+    holds.grantsOnly.push({ reason: 'WindowTooShort', message });
   } else {
-    holds.closed = {
+    holds.windowClosed = {
       reason: now.cause,
       message: `${now.cause === 'Freeze' ? 'A freeze closes the window' : 'No window is open'}. ${next}`,
     };

@@ -12,7 +12,7 @@ import { isStartingUp, targetOf } from './targets.js';
 
 /** A plan's changes are one payload in a history, so work on a large pool is spread over several. */
 const MAX_NAMES_PER_PLAN = 2_000;
-const MAX_STEPS_PER_PLAN = 800;
+const MAX_CHANGES_PER_PLAN = 800;
 
 /** A member that still has to reach its target. */
 export interface Candidate extends Machine {
@@ -29,8 +29,8 @@ export function reviewMembership(draft: Draft): boolean {
     const machine = survey.machines.get(name);
     const deleted = !machine || shortId(machine.node.uid) !== state.members[name]?.id;
     if (!deleted && survey.selected.has(name)) continue;
-    draft.take({ kind: 'forget', member: name, deleted });
-    if (draft.steps.length >= MAX_STEPS_PER_PLAN) return false;
+    draft.apply({ kind: 'forget', member: name, deleted });
+    if (draft.changes.length >= MAX_CHANGES_PER_PLAN) return false;
   }
   const newNodes = [...survey.selected.values()].filter(({ name }) => !entry(state.members, name));
   const admitted = newNodes.slice(0, state.lateSeats);
@@ -39,7 +39,7 @@ export function reviewMembership(draft: Draft): boolean {
     .slice(0, MAX_NAMES_PER_PLAN)
     .map(({ name, node }): [string, string] => [name, shortId(node.uid)]);
   const isLast = nodes.length === admitted.length;
-  draft.take({ kind: 'admit', nodes, isLast });
+  draft.apply({ kind: 'admit', nodes, isLast });
   return isLast;
 }
 
@@ -52,7 +52,8 @@ export function reviewMembers(draft: Draft): Candidate[] | undefined {
   for (const machine of draft.survey.selected.values()) {
     const member = entry(state.members, machine.name);
     if (!member || member.state === 'skipped') continue;
-    isWhole = draft.steps.length < MAX_STEPS_PER_PLAN && marks.done.length + marks.pending.length < MAX_NAMES_PER_PLAN;
+    isWhole =
+      draft.changes.length < MAX_CHANGES_PER_PLAN && marks.done.length + marks.pending.length < MAX_NAMES_PER_PLAN;
     if (!isWhole) break;
     const target = targetOf(state, machine, member);
     const found = draft.child(machine.name) ? member.state : stateOf(draft, machine, member, target);
@@ -64,7 +65,7 @@ export function reviewMembers(draft: Draft): Candidate[] | undefined {
     candidates.push({ name, node, bootc, member, target, canStart: canStart(draft, machine, member, target) });
   }
   for (const mark of ['pending', 'done', 'skipped'] as const) {
-    if (marks[mark].length > 0) draft.take({ kind: 'mark', nodes: marks[mark], state: mark });
+    if (marks[mark].length > 0) draft.apply({ kind: 'mark', nodes: marks[mark], state: mark });
   }
   return isWhole ? candidates : undefined;
 }
@@ -91,27 +92,33 @@ function watchForRelapse(draft: Draft, { name, node, bootc }: Machine, member: M
   const cause: Cause | undefined = symptom
     ? { reason: 'Relapsed', message: `It was updated, and now ${symptom}` }
     : undefined;
-  draft.take({ kind: 'relapse', member: name, cause });
+  draft.apply({ kind: 'relapse', member: name, cause });
 }
 
 function canStart(draft: Draft, machine: Machine, member: Member, target: Target | undefined): boolean {
   // A rollback has nothing to do for a node that was never changed. Its child is on its way out.
   if (draft.isRollback && !target && draft.child(machine.name)) return false;
-  const cause = draft.child(machine.name)?.slot ? undefined : obstacle(draft, machine, target);
-  if (cause?.message !== member.blocked?.message) draft.take({ kind: 'block', member: machine.name, cause });
+  const cause = draft.child(machine.name)?.slot ? undefined : whyNodeCannotStart(draft, machine, target);
+  if (cause?.message !== member.blocked?.message) draft.apply({ kind: 'block', member: machine.name, cause });
   if (draft.isRollback && draft.state.leftCordoned.includes(machine.name)) return false;
   const { backOff } = member;
   if (cause || !backOff) return !cause;
   if (STAGING_FAILURES.includes(backOff.wait.reason) && target) {
     if (!hasStaged(machine.bootc, target) && !runsTarget(machine.bootc, target)) return false;
-    draft.take({ kind: 'endBackOff', member: machine.name });
+    draft.apply({ kind: 'endBackOff', member: machine.name });
     return true;
   }
   draft.wakeAt(backOff.retryAtMs);
   return (backOff.retryAtMs ?? Infinity) <= draft.nowMs;
 }
 
-function obstacle(draft: Draft, machine: Machine, target: Target | undefined): Cause | undefined {
+/** Whether a node that is put off will be tried again unasked. A rollback waits for those, and ends without the others. */
+export function willBeRetried({ member }: Candidate): boolean {
+  return member.blocked ? member.blocked.reason === 'BlockingPod' : member.backOff?.retryAtMs !== undefined;
+}
+
+/** Whatever this reads of the cluster must also be in `facts.ts`, or nothing wakes the planner when it clears. */
+function whyNodeCannotStart(draft: Draft, machine: Machine, target: Target | undefined): Cause | undefined {
   const { name, node } = machine;
   const { spec } = draft;
   if (!target) return { reason: 'NoImage', message: whyNoImage(draft, machine) };

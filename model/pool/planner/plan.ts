@@ -1,6 +1,6 @@
 import { isRebooting, isFailedNonMember, isFailedInSlot, type Child } from '../child.js';
 import { isOnApprovedImage, type PoolState, type PlannedStatus, type Task } from '../state.js';
-import type { Step } from '../steps.js';
+import type { Change } from '../changes.js';
 import { timestamp, waitFor, type Cause, type FinalPhase, type Phase } from '../../status/status.js';
 import { listSome, plural } from '../../text/text.js';
 import {
@@ -16,7 +16,7 @@ import { Draft, type Observation } from './draft.js';
 import { estimateFinish } from './estimate.js';
 import { advanceFlow, inCurrentBatch, type FlowState } from './flow.js';
 import { findHolds, hasFailed, slotLimit, stopsGrants, type Holds } from './holds.js';
-import { reviewMembers, reviewMembership, type Candidate } from './membership.js';
+import { reviewMembers, reviewMembership, willBeRetried, type Candidate } from './membership.js';
 import { queueOf, type Queued } from './order.js';
 import { grantSlots } from './slots.js';
 import { isStartingUp } from './targets.js';
@@ -26,7 +26,7 @@ const MAX_CONFLICTS_SHOWN = 20;
 const PERMIT_POLL_MS = 500;
 
 export interface Plan {
-  steps: Step[];
+  changes: Change[];
   status: PlannedStatus;
   cleanups: Cleanup[];
   task?: Task;
@@ -38,10 +38,10 @@ export interface Plan {
   finish?: FinalPhase;
 }
 
-/** Every decision of a rollout: from what it remembers and what it sees, to steps and reasons for waiting. */
+/** Every decision of a rollout: from what it remembers and what it sees, to changes and reasons for waiting. */
 export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
   const draft = new Draft(state, seen);
-  const unfinished: Plan = { steps: draft.steps, status: state.status, cleanups: [], again: true };
+  const unfinished: Plan = { changes: draft.changes, status: state.status, cleanups: [], again: true };
   if (!reviewMembership(draft)) return unfinished;
   adoptLeftovers(draft);
   reviewChildren(draft);
@@ -59,14 +59,14 @@ export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
   decidePermits(draft, holds, flow);
   startTaintedNodes(draft, holds, tainted);
   stageAhead(draft, holds, flow, queue);
-  const obstacle = fillSlots(draft, holds, flow, queue, candidates);
+  const whyNoSlot = fillSlots(draft, holds, flow, queue, candidates);
   replaceLostChildren(draft);
 
   if (holds.halt && !draft.isRollback && !isOnApprovedImage(state) && draft.spec.onFailure === 'Rollback') {
     // Nothing else that was decided for the rejected image may go out.
-    return { ...unfinished, steps: [{ kind: 'rollBack', why: holds.halt.message }] };
+    return { ...unfinished, changes: [{ kind: 'rollBack', why: holds.halt.message }] };
   }
-  return conclude(draft, holds, flow, candidates, obstacle);
+  return conclude(draft, holds, flow, candidates, whyNoSlot);
 }
 
 /** Drained and refused its permit, but not known to be well, so it cannot give its slot back. */
@@ -98,7 +98,7 @@ function fillSlots(
   const due = queue.filter(
     (queued) => queued.canStart && !draft.child(queued.name)?.slot && inCurrentBatch(draft, queued),
   );
-  const { obstacle, expecting } = flow.open ? grantSlots(draft, due) : { obstacle: undefined, expecting: false };
+  const { whyNoSlot, expecting } = flow.open ? grantSlots(draft, due) : { whyNoSlot: undefined, expecting: false };
   if (expecting || isActive(draft)) return undefined;
 
   const outsiders = failedNonMembers(draft);
@@ -114,7 +114,7 @@ function fillSlots(
     holds.halt = { reason: 'FailedNodes', message: `Nothing more can start while these have failed: ${names}.` };
     return undefined;
   }
-  if (obstacle) return obstacle;
+  if (whyNoSlot) return whyNoSlot;
   if (flow.open && due.length > 0 && outsiders.length > 0) {
     return {
       reason: 'BudgetFull',
@@ -126,17 +126,13 @@ function fillSlots(
   return { reason: 'NodesPutOff', message: `${plural(putOff.length, 'node')} cannot start: ${names}.` };
 }
 
-function willBeRetried({ member }: Candidate): boolean {
-  return member.blocked ? member.blocked.reason === 'BlockingPod' : member.backOff?.retryAtMs !== undefined;
-}
-
 function planAbort(draft: Draft): Plan {
   replaceLostChildren(draft);
   const cleanups = findCleanups(draft);
   const remaining = draft.children().map(([name]) => name);
   const message = remaining.length > 0 ? `Aborting. Waiting for ${listSome(remaining)}.` : 'Aborting.';
   return {
-    steps: draft.steps,
+    changes: draft.changes,
     status: plannedStatusOf(draft, 'Waiting', [{ reason: 'Aborting', message }]),
     cleanups,
     wakeAtMs: draft.wakeAtMs,
@@ -149,7 +145,7 @@ function conclude(
   holds: Holds,
   flow: FlowState,
   candidates: readonly Candidate[],
-  obstacle?: Cause,
+  whyNoSlot?: Cause,
 ): Plan {
   const { state } = draft;
   const cleanups = findCleanups(draft);
@@ -159,12 +155,12 @@ function conclude(
   if (isThrough && failedNonMembers(draft).length === draft.children().length)
     for (const [name, child] of draft.children()) dismiss(draft, name, child, 'abort');
   const isOver = isThrough && cleanups.length + draft.children().length === 0;
-  const waits = [...stopsGrants(holds), ...flow.waits, ...(obstacle ? [obstacle] : [])];
+  const waits = [...stopsGrants(holds), ...flow.waits, ...(whyNoSlot ? [whyNoSlot] : [])];
   const phase = phaseOf(draft, holds, waits);
   const hasEnd = !['Paused', 'Halted'].includes(phase);
   const finishMs = hasEnd ? estimateFinish(draft, left) : undefined;
   return {
-    steps: draft.steps,
+    changes: draft.changes,
     status: {
       ...plannedStatusOf(draft, phase, waits),
       nextWindow: holds.opensAtMs === undefined ? undefined : timestamp(holds.opensAtMs),
@@ -178,7 +174,7 @@ function conclude(
       ? undefined
       : draft.isRollback
         ? 'RolledBack'
-        : state.flow.stage === 'rest'
+        : state.flow.phase === 'rest'
           ? 'Succeeded'
           : undefined,
   };

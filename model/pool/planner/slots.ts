@@ -35,7 +35,7 @@ function membersThat(draft: Draft, test: (machine: Machine) => boolean): string[
 
 export interface Grants {
   /** Why a node that is due could not have a slot. */
-  obstacle?: Cause;
+  whyNoSlot?: Cause;
   /** A node could have one, and has only to finish staging. */
   expecting: boolean;
 }
@@ -43,7 +43,7 @@ export interface Grants {
 /** Hands out the free slots among `due`, which is in queue order. */
 export function grantSlots(draft: Draft, due: readonly Queued[]): Grants {
   const limit = slotLimit(draft);
-  const refuse = (obstacle: Cause): Grants => ({ obstacle, expecting: false });
+  const refuse = (whyNoSlot: Cause): Grants => ({ whyNoSlot, expecting: false });
   if (due.length === 0) return { expecting: false };
   if (limit === 0) {
     return refuse({
@@ -60,11 +60,11 @@ export function grantSlots(draft: Draft, due: readonly Queued[]): Grants {
   for (const tier of new Set(due.map((queued) => queued.tier))) {
     if (!round.serve(due.filter((queued) => queued.tier === tier))) break;
   }
-  return { obstacle: round.obstacle, expecting: round.expecting };
+  return { whyNoSlot: round.whyNoSlot, expecting: round.expecting };
 }
 
 class GrantRound {
-  obstacle?: Cause;
+  whyNoSlot?: Cause;
   expecting = false;
   /** Every node that is out, or that has a slot kept for it. */
   private readonly out: Set<string>;
@@ -131,10 +131,10 @@ class GrantRound {
     return best?.queued;
   }
 
-  /** Notes the obstacle if there is one, and else that a grant can be expected. */
+  /** Notes why it gets no slot, or else that a grant can be expected. */
   private fits({ name, node }: Queued): boolean {
     if (this.out.size + (this.out.has(name) ? 0 : 1) > this.limit) {
-      this.obstacle ??= {
+      this.whyNoSlot ??= {
         reason: 'BudgetFull',
         message: `maxUnavailable is ${this.limit}, and these are out: ${listSome([...this.out])}.`,
       };
@@ -144,7 +144,7 @@ class GrantRound {
       this.expecting = true;
       return true;
     }
-    this.obstacle ??= {
+    this.whyNoSlot ??= {
       reason: 'ControlPlane',
       message: `Control-plane node ${listSome([...this.controlPlaneOut])} is out.`,
     };
@@ -166,7 +166,7 @@ class GrantRound {
   private occupy(queued: Queued): void {
     const { draft } = this;
     const { name, node, zone } = queued;
-    if (this.isStaged(queued)) draft.take({ kind: 'grant', child: name });
+    if (this.isStaged(queued)) draft.apply({ kind: 'grant', child: name });
     else draft.wakeAt(Date.parse(draft.child(name)?.wait.since ?? '') + STAGING_WAIT_MS);
     this.out.add(name);
     if (node.ready) this.zones.add(zone);

@@ -32,5 +32,5 @@ function lastApprovedImage(state: PoolState): ResolvedImage | undefined {
   const approved = consent.image && closedGates(state).length === 0 && batchIsApproved(state, lastBatch);
   const doubted = state.direction === 'back' || state.halt !== undefined || state.failures.length > 0;
   if (!approved || doubted || state.heldBy?.length || !state.image) return approvedImage;
-  return flow.stage === 'rest' || flow.batch >= lastBatch ? state.image : (approvedImage ?? state.image);
+  return flow.phase === 'rest' || flow.batch >= lastBatch ? state.image : (approvedImage ?? state.image);
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { applyStep } from '../../../model/pool/steps.js';
+import { applyChange } from '../../../model/pool/changes.js';
 import { summaryOf } from '../../../model/status/views.js';
 import { OPERATOR_STARTUP_TAINT, STARTUP_TAINT, STARTUP_TAINTS, WORKER_POD_LABELS } from '../../../model/api/names.js';
 import { plan } from '../../../model/pool/planner/plan.js';
@@ -53,7 +53,7 @@ describe('the order of reboots', () => {
       [1, 3, 2],
     ],
     [
-      'Fastest steps round a budget that allows nothing, and does not starve its node',
+      'Fastest changes round a budget that allows nothing, and does not starve its node',
       { ...three, pods: [podView('a', 'node-1')], budgets: [budgetView('a', 0)] },
       [2, 3, 1],
     ],
@@ -99,8 +99,8 @@ describe('staging', () => {
     const rollout = simulate({
       nodes: nodeViews(4),
       ...situation,
-      onPlan: ({ steps }) => {
-        const nodes = numbers(steps.flatMap((step) => (step.kind === 'start' ? [step.node] : [])));
+      onPlan: ({ changes }) => {
+        const nodes = numbers(changes.flatMap((change) => (change.kind === 'start' ? [change.node] : [])));
         if (nodes.length > 0) starts.push({ nodes, atMs: rollout.simulation.nowMs - START_MS });
       },
     });
@@ -163,7 +163,7 @@ describe('a standstill says why', () => {
       0,
     ],
     [
-      'OrderedReady does not step past a control-plane node that has to wait',
+      'OrderedReady does not change past a control-plane node that has to wait',
       {
         nodes: [
           ...nodes,
@@ -348,11 +348,11 @@ describe('failure and rollback', () => {
   });
 
   test('a rollback does not show a node that was only staged as put off', async () => {
-    const steps = [];
-    const rollout = simulate({ nodes: nodeViews(3), onPlan: (decided) => void steps.push(...decided.steps) });
+    const changes = [];
+    const rollout = simulate({ nodes: nodeViews(3), onPlan: (decided) => void changes.push(...decided.changes) });
     rollout.at(30, () => rollout.ask({ name: 'rollback' }));
     expect(await rollout.run()).toBe('RolledBack');
-    expect(steps.filter(({ kind }) => kind === 'block')).toEqual([]);
+    expect(changes.filter(({ kind }) => kind === 'block')).toEqual([]);
   });
 
   test('skipping a node that a rollback left cordoned uncordons it', async () => {
@@ -596,8 +596,8 @@ test('planning changes neither the state nor the cluster, and is the same each t
   const first = plan(state, seen);
   expect([state, cluster.nodes, cluster.bootcNodes]).toEqual(before);
   expect(plan(state, seen)).toEqual(first);
-  for (const step of first.steps) applyStep(state, step, START_MS);
-  expect(plan(state, seen).steps).toEqual([]);
+  for (const change of first.changes) applyChange(state, change, START_MS);
+  expect(plan(state, seen).changes).toEqual([]);
   expect(plan(state, { ...seen, busyDependencies: ['masters'] }).status.waits).toMatchObject([
     { reason: 'Dependency' },
   ]);

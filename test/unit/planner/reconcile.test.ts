@@ -34,6 +34,18 @@ test('a report that cannot be applied leaves a notice, and the pause behind it l
   expect(reasonsOf(state)).toEqual(['Paused']);
 });
 
+test('the next hook is called while the cluster cannot be seen', async () => {
+  const state = stateFor({
+    hooks: ['a', 'b'].map((name) => ({ type: 'initialize-rollout', name, url: 'http://ops' })),
+  });
+  const hookIn = ({ effects }) => effects.find(({ activity }) => activity === 'callPoolHook');
+  const { id } = hookIn(await decide(state, [], seeing(clusterOf({ nodes: nodeViews(1) }))));
+
+  const next = await decide(state, [{ kind: 'ended', id, result: { kind: 'passed' } }], { outage: 'No answer.' });
+
+  expect(hookIn(next).summary).toBe('initialize-rollout hook b');
+});
+
 test('an approval that names the digest waits until the image is resolved', async () => {
   const state = { ...stateFor({}, { needsApproval: true }), image: undefined };
   const seen = seeing(clusterOf({ nodes: nodeViews(1) }));

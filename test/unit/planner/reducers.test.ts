@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { isOutdated } from '../../../model/pool/child.js';
 import { applyReport, loseChild } from '../../../model/pool/reports.js';
 import { applyRequest, applySpec } from '../../../model/pool/requests.js';
-import { applyStep, type Step } from '../../../model/pool/steps.js';
+import { applyChange, type Change } from '../../../model/pool/changes.js';
 import { targetAt } from '../../../model/node/predicates.js';
 import { stateFor, NEW, NEWER, OLD, pinned, poolWith, START_MS } from '../../support/model.js';
 
@@ -18,19 +18,19 @@ const updated = { end: { ending: { kind: 'updated' }, story: {} } };
 function withChild(rollout = {}) {
   const node = 'constructor';
   const state = stateFor(rollout);
-  const step = (step: Step) => applyStep(state, step, START_MS);
+  const change = (change: Change) => applyChange(state, change, START_MS);
   const heading = { rolloutId: state.rollout.id, node, ticket: 1, goal: 1, wait, unverified: false };
   const report = (sequence: number, phase: string, rest = {}) =>
     applyReport(state, { ...heading, sequence, phase, ...rest }, START_MS);
-  step({ kind: 'admit', nodes: [[node, 'uid']], isLast: true });
-  step({ kind: 'start', node, uid: 'uid', target: targetAt(pinned(NEW)) });
+  change({ kind: 'admit', nodes: [[node, 'uid']], isLast: true });
+  change({ kind: 'start', node, uid: 'uid', target: targetAt(pinned(NEW)) });
   report(1, 'Staged');
-  step({ kind: 'grant', child: node });
+  change({ kind: 'grant', child: node });
   const permit = () => {
     report(2, 'Drained', { drained });
-    step({ kind: 'permit', child: node });
+    change({ kind: 'permit', child: node });
   };
-  return { state, node, step, report, permit, child: state.children[node]! };
+  return { state, node, change, report, permit, child: state.children[node]! };
 }
 
 describe('reports', () => {
@@ -78,22 +78,22 @@ describe('reports', () => {
   });
 
   test('success on the last image does not count for the next, even after a retry', () => {
-    const { state, node, report, permit, step } = withChild();
+    const { state, node, report, permit, change } = withChild();
     permit();
     report(3, 'Failed');
     applyRequest(state, { name: 'retryNode', node }, START_MS);
     applySpec(state, { pool: state.pool, image: NEWER, options: {} }, START_MS);
-    step({ kind: 'retarget', child: node, target: targetAt(pinned(NEWER)) });
+    change({ kind: 'retarget', child: node, target: targetAt(pinned(NEWER)) });
     report(4, 'Releasing', updated);
     expect(state.members[node]).toMatchObject({ state: 'pending', from: 0 });
   });
 
   test('a child that keeps getting lost is restarted later and later, and keeps its slot', () => {
-    const { state, node, child, step } = withChild();
+    const { state, node, child, change } = withChild();
     const delays = Array.from({ length: 7 }, () => {
       loseChild(state, node, child.ticket, 'closed', START_MS);
       const delayMs = child.retryAtMs! - START_MS;
-      step({ kind: 'restart', child: node });
+      change({ kind: 'restart', child: node });
       return delayMs;
     });
     expect([delays, child.slot]).toEqual([[250, 1_000, 2_000, 5_000, 15_000, 30_000, 30_000], true]);

@@ -135,7 +135,7 @@ export class Referee {
 
   private checkBatch(host: Host) {
     const { batches, batchPartition = Infinity } = this.rules;
-    const { batch: index, stage } = this.simulation.state.flow;
+    const { batch: index, phase } = this.simulation.state.flow;
     this.require('partition', index <= batchPartition + this.approvals, host);
     const batch = this.batches.get(index) ?? { taken: new Set() };
     this.batches.set(index, batch);
@@ -147,7 +147,7 @@ export class Referee {
       this.require('batch size', through.length < share(batches[index]!.size, this.mostMembers), host);
     }
     const endedAtMs = this.batches.get(index - 1)?.endedAtMs;
-    if (endedAtMs === undefined || this.expeditedUntilMs > 0 || stage === 'rest') return;
+    if (endedAtMs === undefined || this.expeditedUntilMs > 0 || phase === 'rest') return;
     this.require('soak', this.simulation.nowMs >= endedAtMs + batches[index - 1]!.soakSeconds * 1000, host);
   }
 

@@ -73,9 +73,9 @@ export class Trial {
     const script = {
       behaviorOf: (node: string, image: string) => this.behaviorOf(node, image),
       onHostEvent: (...seen: Parameters<Referee['see']>) => this.referee.see(...seen),
-      onPlan: ({ steps }: Plan) => {
+      onPlan: ({ changes }: Plan) => {
         check(++this.plans < MAX_PLANS, 'The planning never ends.');
-        if (steps.length > 0) this.busyAtMs = this.simulation.nowMs;
+        if (changes.length > 0) this.busyAtMs = this.simulation.nowMs;
       },
     };
     this.simulation = new Simulation(
@@ -208,8 +208,8 @@ export class Trial {
     const { phase, waits } = state.status;
     const says = `${phase} ${JSON.stringify(waits)}`;
     check(['Waiting', 'Paused', 'Halted'].includes(phase) && waits.length > 0, `It stands still, and says: ${says}`);
-    const { steps, finish } = plan(state, { cluster, busyDependencies: [], nowMs });
-    check(steps.length === 0 && !finish, `It slept through ${finish ?? JSON.stringify(steps)}, saying: ${says}`);
+    const { changes, finish } = plan(state, { cluster, busyDependencies: [], nowMs });
+    check(changes.length === 0 && !finish, `It slept through ${finish ?? JSON.stringify(changes)}, saying: ${says}`);
   }
 
   private clearObstacles() {

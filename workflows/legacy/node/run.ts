@@ -1,4 +1,4 @@
-import { CancellationScope, condition, setCurrentDetails, upsertSearchAttributes } from '@temporalio/workflow';
+import { CancellationScope, condition, upsertSearchAttributes } from '@temporalio/workflow';
 import { nodeDetails } from '../../../model/status/details.js';
 import { SEARCH_ATTRIBUTES } from '../../../model/api/names.js';
 import { ORDINARY_WAITS } from '../../../model/status/ordinary-waits.js';
@@ -22,6 +22,7 @@ import {
   type Reason,
 } from '../../../model/status/status.js';
 import { locally, type Job, type Outcome } from '../activities.js';
+import { showDetails } from '../../visibility.js';
 
 const MAX_PHASES_KEPT = 50;
 const MAX_FALSE_STARTS = 5;
@@ -293,7 +294,7 @@ export class NodeRun {
     }
     story.wait = waitFor(cause, Date.now(), phase === story.phase ? story.wait : undefined);
     story.phase = phase;
-    setCurrentDetails(nodeDetails(story));
+    showDetails(() => nodeDetails(story));
   }
 
   private addPhase(phase: NodePhase, atMs: number): void {

@@ -11,7 +11,7 @@ import { loseChild } from '../ledger/reports.js';
 import { NODE_WORKFLOW, nodeWorkflowId } from '../../../model/api/names.js';
 import type { NodeInput } from '../orders.js';
 import { label, watching } from '../activities.js';
-import { searchAttributes } from '../../search.js';
+import { searchAttributes } from '../../visibility.js';
 import { Background } from './background.js';
 import type { Inbox } from './inbox.js';
 

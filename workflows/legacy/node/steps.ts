@@ -1,5 +1,5 @@
 import { ActivityFailure, CancelledFailure } from '@temporalio/workflow';
-import type { DrainResult, Findings, RebootResult } from '../../../activities/released.js';
+import type { DrainResult, Findings, RebootResult } from '../../../activities/legacy.js';
 import { CORDON_LIFTED } from '../../../model/kube/drain.js';
 import type { Ending, NodeSettings } from '../orders.js';
 import { acting, type Drained, type Job, type Outcome } from '../activities.js';

@@ -11,7 +11,7 @@ import {
   shortId,
   type PoolState,
   type Member,
-  type Stage,
+  type BatchPhase,
 } from './state.js';
 import { countFailure } from './reports.js';
 
@@ -19,23 +19,23 @@ import { countFailure } from './reports.js';
 const MIN_LATE_SEATS = 20;
 
 /** The planner's decisions. */
-export type Step = PoolStep | MemberStep | ChildStep;
+export type Change = PoolChange | MemberChange | ChildChange;
 
-type PoolStep =
+type PoolChange =
   | { kind: 'admit'; nodes: [name: string, id: string][]; isLast: boolean }
   | { kind: 'mark'; nodes: string[]; state: Member['state'] }
   | { kind: 'assign'; nodes: string[]; batch?: number }
-  | { kind: 'enter'; stage: Stage; batch: number; size?: number }
+  | { kind: 'enter'; phase: BatchPhase; batch: number; size?: number }
   | { kind: 'rollBack'; why: string }
   | { kind: 'start'; node: string; uid: string; target: Target; origin?: Child['origin'] };
 
-type MemberStep =
+type MemberChange =
   | { kind: 'forget'; member: string; deleted: boolean }
   | { kind: 'block'; member: string; cause?: Cause }
   | { kind: 'endBackOff'; member: string }
   | { kind: 'relapse'; member: string; cause?: Cause };
 
-type ChildStep =
+type ChildChange =
   | { kind: 'retarget'; child: string; target: Target }
   | { kind: 'grant'; child: string }
   | { kind: 'permit'; child: string; notAfterMs?: number }
@@ -43,10 +43,10 @@ type ChildStep =
   | { kind: 'restart'; child: string }
   | { kind: 'drop'; child: string };
 
-export function applyStep(state: PoolState, step: Step, nowMs: number): void {
-  if ('member' in step) applyToMember(state, step, nowMs);
-  else if ('child' in step) applyToChild(state, step, nowMs);
-  else applyToPool(state, step, nowMs);
+export function applyChange(state: PoolState, change: Change, nowMs: number): void {
+  if ('member' in change) applyToMember(state, change, nowMs);
+  else if ('child' in change) applyToChild(state, change, nowMs);
+  else applyToPool(state, change, nowMs);
 }
 
 function required<T>(record: Record<string, T>, name: string): T {
@@ -55,42 +55,42 @@ function required<T>(record: Record<string, T>, name: string): T {
   return found;
 }
 
-function applyToPool(state: PoolState, step: PoolStep, nowMs: number): void {
-  switch (step.kind) {
+function applyToPool(state: PoolState, change: PoolChange, nowMs: number): void {
+  switch (change.kind) {
     case 'admit':
-      return admit(state, step.nodes, step.isLast);
+      return admit(state, change.nodes, change.isLast);
     case 'mark':
-      for (const node of step.nodes) required(state.members, node).state = step.state;
+      for (const node of change.nodes) required(state.members, node).state = change.state;
       return;
     case 'assign':
-      for (const node of step.nodes) required(state.members, node).batch = step.batch;
+      for (const node of change.nodes) required(state.members, node).batch = change.batch;
       return;
     case 'enter': {
-      const { stage, batch, size } = step;
-      const workloads = stage === 'admission' ? {} : state.flow.workloads;
-      state.flow = { stage, batch, size, sinceMs: nowMs, passed: false, workloads };
+      const { phase, batch, size } = change;
+      const workloads = phase === 'admission' ? {} : state.flow.workloads;
+      state.flow = { phase, batch, size, sinceMs: nowMs, passed: false, workloads };
       state.progressAtMs = nowMs;
       return;
     }
     case 'rollBack':
       beginRound(state, 'back', nowMs);
-      return notify(state, 'warning', `Rolling back, as onFailure says: ${step.why}`, nowMs);
+      return notify(state, 'warning', `Rolling back, as onFailure says: ${change.why}`, nowMs);
     case 'start':
-      state.children[step.node] = {
+      state.children[change.node] = {
         ticket: ++state.lastTicket,
-        uid: step.uid,
-        round: entry(state.members, step.node) ? state.round : NO_ROUND,
+        uid: change.uid,
+        round: entry(state.members, change.node) ? state.round : NO_ROUND,
         generation: state.generation,
         goal: 1,
-        target: step.target,
-        slot: step.origin !== undefined,
-        origin: step.origin,
+        target: change.target,
+        slot: change.origin !== undefined,
+        origin: change.origin,
         sequence: 1,
         delivered: 0,
         reported: 0,
         phase: 'Staging',
         wait: waitFor(ORDINARY_WAITS.Staging, nowMs),
-        unverified: step.origin === 'leftovers',
+        unverified: change.origin === 'leftovers',
       };
   }
 }
@@ -107,15 +107,15 @@ function admit(state: PoolState, nodes: [string, string][], isLast: boolean): vo
   else if (isLast) state.lateSeats = Math.max(MIN_LATE_SEATS, Object.keys(state.members).length);
 }
 
-function applyToMember(state: PoolState, step: MemberStep, nowMs: number): void {
-  const name = step.member;
+function applyToMember(state: PoolState, change: MemberChange, nowMs: number): void {
+  const name = change.member;
   const member = required(state.members, name);
-  switch (step.kind) {
+  switch (change.kind) {
     case 'forget':
       // A failure goes on counting, or auto-repair would hide a bad image. A relapse is no longer watched, so it ends.
-      if (step.deleted) forgetCordon(state, name);
+      if (change.deleted) forgetCordon(state, name);
       else if (member.updated) countFailure(state, name, member.id, undefined, nowMs);
-      if (!step.deleted && member.from !== undefined && !(state.direction === 'back' && member.state === 'done')) {
+      if (!change.deleted && member.from !== undefined && !(state.direction === 'back' && member.state === 'done')) {
         // A rollback names it, and must still know what it ran if it comes back.
         state.nonMembers[name] = {
           id: member.id,
@@ -126,40 +126,40 @@ function applyToMember(state: PoolState, step: MemberStep, nowMs: number): void 
       delete state.members[name];
       return;
     case 'block':
-      member.blocked = step.cause && waitFor(step.cause, nowMs, member.blocked);
+      member.blocked = change.cause && waitFor(change.cause, nowMs, member.blocked);
       member.deferred = true;
       return;
     case 'endBackOff':
       delete member.backOff;
       return;
     case 'relapse':
-      return countFailure(state, name, member.id, step.cause, nowMs);
+      return countFailure(state, name, member.id, change.cause, nowMs);
   }
 }
 
-function applyToChild(state: PoolState, step: ChildStep, nowMs: number): void {
-  const child = required(state.children, step.child);
+function applyToChild(state: PoolState, change: ChildChange, nowMs: number): void {
+  const child = required(state.children, change.child);
   child.sequence++;
-  switch (step.kind) {
+  switch (change.kind) {
     case 'retarget':
       if (child.round !== state.round) delete child.retried;
-      Object.assign(child, { target: step.target, round: state.round, generation: state.generation });
+      Object.assign(child, { target: change.target, round: state.round, generation: state.generation });
       return setNewGoal(child, nowMs);
     case 'grant':
       Object.assign(child, { slot: true, slotAtMs: nowMs });
       state.progressAtMs = nowMs;
       return;
     case 'permit': {
-      child.permit = { ticket: child.ticket, report: child.reported, notAfterMs: step.notAfterMs };
+      child.permit = { ticket: child.ticket, report: child.reported, notAfterMs: change.notAfterMs };
       child.unverified = true;
-      const member = entry(state.members, step.child);
+      const member = entry(state.members, change.child);
       if (member?.id !== shortId(child.uid) || !child.drained) return;
       delete member.backOff;
       member.from ??= priorImageIndex(state, child.drained.previousImage);
       return;
     }
     case 'dismiss':
-      child.dismissal = step.dismissal;
+      child.dismissal = change.dismissal;
       return;
     case 'restart':
       Object.assign(child, { ticket: ++state.lastTicket, delivered: 0, reported: 0 });
@@ -167,6 +167,6 @@ function applyToChild(state: PoolState, step: ChildStep, nowMs: number): void {
       delete child.retryAtMs;
       return;
     case 'drop':
-      delete state.children[step.child];
+      delete state.children[change.child];
   }
 }

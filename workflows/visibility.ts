@@ -1,4 +1,5 @@
 import type { SearchAttributeUpdatePair } from '@temporalio/common';
+import { setCurrentDetails } from '@temporalio/workflow';
 import { SEARCH_ATTRIBUTES } from '../model/api/names.js';
 
 type Name = keyof typeof SEARCH_ATTRIBUTES;
@@ -11,4 +12,13 @@ export function searchAttributes<Value extends string | null>(
     key: { name: SEARCH_ATTRIBUTES[name], type: 'KEYWORD' },
     value,
   }));
+}
+
+/** Sets what Temporal Web shows. It runs in replays too, on older states, so a fault in it must not fail the task. */
+export function showDetails(render: () => string): void {
+  try {
+    setCurrentDetails(render());
+  } catch {
+    setCurrentDetails('');
+  }
 }

@@ -1,4 +1,4 @@
-import { condition, log, setCurrentDetails, upsertSearchAttributes } from '@temporalio/workflow';
+import { condition, log, upsertSearchAttributes } from '@temporalio/workflow';
 import type { Announcement } from '../../../model/pool/publish.js';
 import { poolDetails } from '../../../model/status/details.js';
 import { referenceTo } from '../../../model/image/image.js';
@@ -6,7 +6,7 @@ import type { Ledger } from '../ledger/ledger.js';
 import type { Reason, RolloutStatus } from '../../../model/status/status.js';
 import { messageOf } from '../../../model/text/text.js';
 import { telling } from '../activities.js';
-import { searchAttributes } from '../../search.js';
+import { searchAttributes, showDetails } from '../../visibility.js';
 
 const DEFAULT_STALL_MS = 30 * 60_000;
 const LAST_WORD_MS = 10_000;
@@ -46,7 +46,7 @@ export class Herald {
   publish(status: RolloutStatus): void {
     const { ledger } = this;
     const { phase, waits, pool } = status;
-    setCurrentDetails(poolDetails(status));
+    showDetails(() => poolDetails(status));
     const image = ledger.image ? referenceTo(ledger.image) : status.image.ref;
     if (ledger.searchable && this.shown !== phase + image)
       upsertSearchAttributes(searchAttributes({ pool, phase, image }));

@@ -9,7 +9,7 @@ import type { Step } from './ledger/steps.js';
 import type { Task } from './ledger/tasks.js';
 import type { Report, RolloutRef } from './orders.js';
 
-export type { Job, Outcome } from '../../activities/released.js';
+export type { Job, Outcome } from '../../activities/legacy.js';
 export type { Drained } from '../../model/node/activities.js';
 
 /** What the planner of 0.1.0 recorded. */

@@ -6,15 +6,20 @@ import { check } from './node/check.js';
 import { cordon } from './node/cordon.js';
 import { drain, type DrainMemory } from './node/drain.js';
 import { callHook } from './node/hook.js';
-import { reboot, revoke, verify, type RebootMemory } from './node/reboot.js';
+import { reboot, type RebootMemory } from './node/reboot.js';
 import { release } from './node/release.js';
+import { revoke } from './node/revoke.js';
 import { stage } from './node/stage.js';
 import { takeOver } from './node/take-over.js';
+import { verify } from './node/verify.js';
 import type { Services } from './services.js';
 
 /** The activities that only workflows of 0.1.0 call, under that release's names and with its shapes. */
 
-export type Job = Omit<current.Job, 'target' | 'progress'> & { news?: current.Job['progress'] };
+export type Job = Omit<current.Job, 'target' | 'progress' | 'isInterruptible'> & {
+  news?: current.Job['progress'];
+  needsParent: boolean;
+};
 export type Outcome<Result> = (
   | Exclude<current.Outcome<Result>, { kind: 'failed' | 'progress' }>
   | { kind: 'setback'; cause: Cause }
@@ -27,10 +32,14 @@ export type Findings = Omit<current.Leftovers, 'isUnverified'> & { isUnproven: b
 type Activity<Input, Result> = (services: Services, job: Input) => Promise<current.Outcome<Result>>;
 
 /** 0.1.0 sends a target only to the activities that read it. */
-function released<Input extends current.Job, Result>(activity: Activity<Input, Result>) {
+function legacy<Input extends current.Job, Result>(activity: Activity<Input, Result>) {
   type Own = Omit<Input, keyof current.Job> & { target?: Target };
   return async (services: Services, job: Job & Own): Promise<Outcome<Result>> => {
-    const outcome = await activity(services, { ...job, progress: job.news } as unknown as Input);
+    const outcome = await activity(services, {
+      ...job,
+      progress: job.news,
+      isInterruptible: job.needsParent,
+    } as unknown as Input);
     if (outcome.kind === 'progress') return { ...outcome, kind: 'news' };
     return outcome.kind === 'failed' ? { ...outcome, kind: 'setback' } : outcome;
   };
@@ -45,6 +54,9 @@ function sharedMemory<Memory>(job: current.Job): Memory {
 
 async function cordonAndDrain(services: Services, job: current.Job): Promise<current.Outcome<DrainResult>> {
   const memory = sharedMemory<Partial<DrainMemory> & { isCordoned?: boolean }>(job);
+  // A worker of 0.1.0 may get the next attempt, and takes these for granted.
+  memory.workloads ??= {};
+  memory.evictions ??= 0;
   if (!memory.isCordoned) {
     const outcome = await cordon(services, { ...job, memory });
     if (outcome.kind !== 'done') return { ...outcome, evictions: 0 };
@@ -56,12 +68,14 @@ async function cordonAndDrain(services: Services, job: current.Job): Promise<cur
   return { ...outcome, result: outcome.result === 'notStaged' ? {} : { drained: outcome.result } };
 }
 
-/** It never releases the node, which that release's workflow then does itself. */
+/** It never releases the node, which the workflow of 0.1.0 then does itself. */
 async function rebootAndVerify(
   services: Services,
   job: current.RebootJob & current.VerifyJob & { releasesNode: boolean },
 ): Promise<current.Outcome<RebootResult>> {
-  const memory = sharedMemory<RebootMemory>(job);
+  const memory = sharedMemory<RebootMemory & { isWell?: boolean }>(job);
+  // A worker of 0.1.0 has verified the node, and may have uncordoned it.
+  if (memory.isWell) return done({ isReleased: false });
   const rebooted = await reboot(services, { ...job, memory });
   if (rebooted.kind !== 'done') return rebooted;
   if (rebooted.result !== 'booted')
@@ -71,16 +85,16 @@ async function rebootAndVerify(
   return verified.kind === 'done' ? done({ isReleased: false, hostSeenAtMs }) : verified;
 }
 
-export const releasedActivities = {
-  stageImage: released(stage),
-  drainNode: released(cordonAndDrain),
-  rebootNode: released(rebootAndVerify),
-  verifyNode: released(verify),
-  releaseNode: released(release),
-  runChecks: released(check),
-  callNodeHook: released(callHook),
-  revokePermit: released(revoke),
-  takeOverNode: released(async (services, job): Promise<current.Outcome<Findings>> => {
+export const legacyActivities = {
+  stageImage: legacy(stage),
+  drainNode: legacy(cordonAndDrain),
+  rebootNode: legacy(rebootAndVerify),
+  verifyNode: legacy(verify),
+  releaseNode: legacy(release),
+  runChecks: legacy(check),
+  callNodeHook: legacy(callHook),
+  revokePermit: legacy(revoke),
+  takeOverNode: legacy(async (services, job): Promise<current.Outcome<Findings>> => {
     const outcome = await takeOver(services, job);
     return outcome.kind === 'done' ? done({ ...outcome.result, isUnproven: outcome.result.isUnverified }) : outcome;
   }),

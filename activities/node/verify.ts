@@ -8,10 +8,12 @@ import { isDaemonSetPod, isLive } from '../../model/kube/drain.js';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { bootedImage, runsTarget } from '../../model/node/predicates.js';
 import { ORDINARY_WAITS } from '../../model/status/ordinary-waits.js';
-import type { Expectation } from '../../model/node/activities.js';
+import type { Expectation, Outcome, VerifyJob } from '../../model/node/activities.js';
 import type { NodeSettings } from '../../model/node/orders.js';
 import { satisfies } from '../../model/kube/placement.js';
-import { pending, type Pending, type NodeContext } from './watch.js';
+import type { Services } from '../services.js';
+import { revokeNow, revokeOnceUsed } from './revoke.js';
+import { done, pending, watchNode, type Pending, type NodeContext } from './watch.js';
 
 const DEGRADED_GRACE_MS = 10_000;
 /** bootc-operator's daemon does not say which boot it reports on, so a report of the old image must last this long. */
@@ -31,6 +33,20 @@ export interface HealthMemory {
 }
 
 type Lease = KubeObject & { spec?: { renewTime?: string } };
+
+/** Waits until the node is healthy, and permits nothing. */
+export function verify(services: Services, job: VerifyJob): Promise<Outcome<'healthy'>> {
+  return watchNode<'healthy', HealthMemory>(services, job, (context) => {
+    const health = new NodeHealth(context, job.expected, job.settings);
+    context.observed.distrust();
+    return async () => {
+      const bootc = job.keepsPermit
+        ? await revokeOnceUsed(context, job, health.hasBooted)
+        : await revokeNow(context, job);
+      return (await health.problem(bootc)) ?? done('healthy');
+    };
+  });
+}
 
 /** Decides whether a node is well after its reboot. */
 export class NodeHealth {
