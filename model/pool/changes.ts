@@ -22,7 +22,7 @@ const MIN_LATE_SEATS = 20;
 export type Change = PoolChange | MemberChange | ChildChange;
 
 type PoolChange =
-  | { kind: 'admit'; nodes: [name: string, id: string][]; isLast: boolean }
+  | { kind: 'admit'; nodes: [name: string, id: string][] }
   | { kind: 'mark'; nodes: string[]; state: Member['state'] }
   | { kind: 'assign'; nodes: string[]; batch?: number }
   | { kind: 'enter'; phase: BatchPhase; batch: number; size?: number }
@@ -58,7 +58,7 @@ function required<T>(record: Record<string, T>, name: string): T {
 function applyToPool(state: PoolState, change: PoolChange, nowMs: number): void {
   switch (change.kind) {
     case 'admit':
-      return admit(state, change.nodes, change.isLast);
+      return admit(state, change.nodes);
     case 'mark':
       for (const node of change.nodes) required(state.members, node).state = change.state;
       return;
@@ -95,7 +95,7 @@ function applyToPool(state: PoolState, change: PoolChange, nowMs: number): void 
   }
 }
 
-function admit(state: PoolState, nodes: [string, string][], isLast: boolean): void {
+function admit(state: PoolState, nodes: [string, string][]): void {
   const late = state.lateSeats !== undefined || undefined;
   for (const [name, id] of nodes) {
     const known = entry(state.nonMembers, name);
@@ -104,7 +104,7 @@ function admit(state: PoolState, nodes: [string, string][], isLast: boolean): vo
     forgetCordon(state, name);
   }
   if (state.lateSeats !== undefined) state.lateSeats -= nodes.length;
-  else if (isLast) state.lateSeats = Math.max(MIN_LATE_SEATS, Object.keys(state.members).length);
+  else state.lateSeats = Math.max(MIN_LATE_SEATS, Object.keys(state.members).length);
 }
 
 function applyToMember(state: PoolState, change: MemberChange, nowMs: number): void {

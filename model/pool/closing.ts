@@ -4,7 +4,7 @@ import { summaryOf } from '../status/views.js';
 import type { Next } from './effects.js';
 import type { Pass } from './pass.js';
 import { announce, publishSearchAttributes } from './publish.js';
-import { notify, type PoolState } from './state.js';
+import type { PoolState } from './state.js';
 import { hookOperation, keepTask, type TaskResult } from './tasks.js';
 
 /** The end of a rollout: its last hooks, its summary and its last event. */
@@ -45,7 +45,7 @@ export function applyFinalHookResult(pass: Pass, result: TaskResult | undefined)
   if (!closing) return;
   if (result?.kind !== 'passed') {
     if (++closing.tries < FINAL_HOOK_TRIES) return pass.wakeBy(nowMs + FINAL_HOOK_RETRY_MS, `try hook ${name} again`);
-    notify(state, 'warning', result?.cause?.message ?? `Hook ${name} failed.`, nowMs);
+    pass.warn(result?.cause?.message ?? `Hook ${name} failed.`);
   }
   closing.hook++;
   closing.tries = 0;

@@ -10,7 +10,7 @@ import type { Pass } from './pass.js';
 import { announce } from './publish.js';
 import { applyReport, loseChild } from './reports.js';
 import { applyRequest, applySpec } from './requests.js';
-import { entry, notify, type PoolState } from './state.js';
+import { entry, type PoolState } from './state.js';
 import { applyTaskResult, type TaskResult } from './tasks.js';
 
 type EventOf<Kind> = Extract<PoolEvent, { kind: Kind }>;
@@ -21,12 +21,7 @@ export function applyEvent(pass: Pass, event: PoolEvent): void {
     apply(pass, event);
   } catch (error) {
     // Anyone can send any payload, and one bad event must not keep a later pause or abort from landing.
-    notify(
-      pass.state,
-      'warning',
-      `An event of the kind ${event.kind} was not applied: ${messageOf(error)}`,
-      pass.nowMs,
-    );
+    pass.warn(`An event of the kind ${event.kind} was not applied: ${messageOf(error)}`);
   }
 }
 
@@ -66,17 +61,17 @@ function resume(state: PoolState): void {
   for (const child of Object.values(state.children)) if (child.delivered === 0) child.ticket = ++state.lastTicket;
 }
 
-function applySignal({ state, nowMs }: Pass, { name, payload }: EventOf<'signal'>): void {
-  const warn = (message: string): void => notify(state, 'warning', message, nowMs);
+function applySignal(pass: Pass, { name, payload }: EventOf<'signal'>): void {
+  const { state, nowMs } = pass;
   if (name === REPORT_SIGNAL) {
     const report = migrateReport(state, payload);
     return report && applyReport(state, report, nowMs);
   }
   const known = REQUEST_NAMES.find((each) => each === name);
-  if (!known) return warn(`There is no signal "${clip(name, 50)}". There are: ${REQUEST_NAMES.join(', ')}.`);
+  if (!known) return pass.warn(`There is no signal "${clip(name, 50)}". There are: ${REQUEST_NAMES.join(', ')}.`);
   const parsed = parseRequest(known, payload);
-  if (!parsed.ok) warn(`${name} was refused: ${parsed.problem}`);
-  else if (state.closing) warn(`${name} was refused: the rollout has ended.`);
+  if (!parsed.ok) pass.warn(`${name} was refused: ${parsed.problem}`);
+  else if (state.closing) pass.warn(`${name} was refused: the rollout has ended.`);
   else applyRequest(state, parsed.value, nowMs);
 }
 
@@ -87,7 +82,7 @@ function applyEnd(pass: Pass, event: EventOf<'ended'>): void {
   if (name === 'verifyCluster' || name === 'verifyPool') return applyPreflight(pass, name, event);
   if (name === 'verifyUpdate') return answerUpdate(pass, event);
   if (name === 'finalize') return applyFinalHookResult(pass, failure ? undefined : (result as TaskResult));
-  if (name && failure) return notify(state, 'warning', `The activity for ${name} failed: ${failure.message}`, nowMs);
+  if (name && failure) return pass.warn(`The activity for ${name} failed: ${failure.message}`);
   if (name === 'task') return applyTaskResult(state, result as TaskResult);
   if (name !== 'watchChildren') return;
   for (const node of result as string[]) {
@@ -105,10 +100,9 @@ function applyPreflight(pass: Pass, name: 'verifyCluster' | 'verifyPool', { resu
     Object.assign(preflight, { hasImage: true, imageFailure: failure });
     if (!failure) state.image = result as ResolvedImage | undefined;
   } else if (!failure) {
-    ({ clusterUid: state.rollout.clusterUid, searchable: state.searchable } = result as {
-      clusterUid: string;
-      searchable: boolean;
-    });
+    const cluster = result as { clusterUid: string; searchable: boolean };
+    state.rollout.clusterUid = cluster.clusterUid;
+    state.searchable = cluster.searchable;
     preflight.hasCluster = true;
   }
   // If both fail, the cluster's fault is the one to name.

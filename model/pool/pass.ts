@@ -1,5 +1,5 @@
 import type { ActivityKind, Effect, Operation } from './effects.js';
-import type { OperationName, PoolState } from './state.js';
+import { notify, type OperationName, type PoolState } from './state.js';
 
 /** One call of `reconcile`: the state that it changes, and the effects that it has decided on so far. */
 export class Pass {
@@ -9,6 +9,10 @@ export class Pass {
     readonly state: PoolState,
     readonly nowMs: number,
   ) {}
+
+  warn(message: string): void {
+    notify(this.state, 'warning', message, this.nowMs);
+  }
 
   isRunning(name: OperationName): boolean {
     return this.state.run.operations[name] !== undefined;
@@ -49,11 +53,6 @@ export class Pass {
 
 export function activity(as: ActivityKind, summary: string, name: string, ...args: unknown[]): Operation {
   // The arguments travel inside JSON, where an undefined one would become null.
-  return {
-    kind: 'activity',
-    as,
-    summary,
-    activity: name,
-    args: args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1),
-  };
+  const given = args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1);
+  return { kind: 'activity', as, summary, activity: name, args: given };
 }

@@ -37,7 +37,7 @@ export interface PoolState {
   consent: Consent;
   flow: Flow;
   members: Record<string, Member>;
-  /** How many more nodes may join. Unset until the first members are all in. */
+  /** How many more nodes may join. Unset until the first members are in. */
   lateSeats?: number;
   /** What is known of nodes that are yet to be admitted, or that have left. */
   nonMembers: Record<string, Pick<Member, 'state' | 'from'> & { id?: string }>;

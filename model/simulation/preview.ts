@@ -172,9 +172,7 @@ class DryRun {
   private finishBatch(): boolean {
     const { simulation } = this;
     const draft = this.draft();
-    const due = queueOf(draft, reviewMembers(draft) ?? []).filter(
-      (each) => each.canStart && inCurrentBatch(draft, each),
-    );
+    const due = queueOf(draft, reviewMembers(draft)).filter((each) => each.canStart && inCurrentBatch(draft, each));
     if (due.length === 0) return false;
     const byZone = new Map<string, number>();
     for (const { name, zone, target } of due) {

@@ -99,7 +99,7 @@ class Story {
   /** Lets more time pass than a grant can take. */
   idle = () => ((this.version += 10), this);
 
-  verdict(ending?) {
+  check(ending?) {
     const terms = { nodeSelector: { pool: 'p' }, maxUnavailable: 1, ...this.terms };
     // Three watches deliver in no common order.
     const changes = this.changes.toSorted((a, b) => a.kind.localeCompare(b.kind));
@@ -192,7 +192,7 @@ const allowed = {
 describe('the referee', () => {
   it('finds nothing in a clean rollout, and tells what happened', () => {
     const clean = story().pod('web', { node: 'b' }).update('a').takeOut('b').pod('web', { evicted: true, gone: true });
-    expect(clean.update('b').update('c').verdict({ ended: true })).toEqual({
+    expect(clean.update('b').update('c').check({ ended: true })).toEqual({
       violations: [],
       cordonOrder: ['a', 'b', 'c'],
       permissions: new Map(Object.entries({ a: 1, b: 1, c: 1 })),
@@ -201,28 +201,28 @@ describe('the referee', () => {
   });
 
   it.each(breaches)('catches a breach of rule %i: %s', (rule, _, message, history) => {
-    expect(history.verdict().violations).toEqual([
+    expect(history.check().violations).toEqual([
       expect.objectContaining({ rule, message: expect.stringMatching(message) }),
     ]);
   });
 
   it.each(Object.entries(allowed))('allows %s', (_, history) => {
-    expect(history.verdict().violations).toEqual([]);
+    expect(history.check().violations).toEqual([]);
   });
 
   it('catches leftovers at the end, except the cordon of a node that the summary names', () => {
     const failed = story()
       .reboot('a', OLD)
       .node('a', { ours: ['cordon'] });
-    expect(failed.verdict({ ended: true }).violations).toEqual([
+    expect(failed.check({ ended: true }).violations).toEqual([
       { rule: 7, node: 'a', message: 'Our cordon is left on it.' },
     ]);
-    expect(failed.verdict({ ended: true, leftCordoned: ['a'] }).violations).toEqual([]);
+    expect(failed.check({ ended: true, leftCordoned: ['a'] }).violations).toEqual([]);
     expect(
       failed
         .note({ kind: 'retarget' })
         .permit('a')
-        .verdict({ ended: true, leftCordoned: ['a'] }).violations,
+        .check({ ended: true, leftCordoned: ['a'] }).violations,
     ).toEqual([{ rule: 7, node: 'a', message: 'A permission to reboot is left on it.' }]);
   });
 });

@@ -10,10 +10,6 @@ import { clip } from '../../text/text.js';
 import type { Draft, Machine } from './draft.js';
 import { isStartingUp, targetOf } from './targets.js';
 
-/** A plan's changes are one payload in a history, so work on a large pool is spread over several. */
-const MAX_NAMES_PER_PLAN = 2_000;
-const MAX_CHANGES_PER_PLAN = 800;
-
 /** A member that still has to reach its target. */
 export interface Candidate extends Machine {
   member: Member;
@@ -22,39 +18,29 @@ export interface Candidate extends Machine {
   canStart: boolean;
 }
 
-/** Brings the list of members up to date. False if there is more to do before anything else may be decided. */
-export function reviewMembership(draft: Draft): boolean {
+/** Brings the list of members up to date. */
+export function reviewMembership(draft: Draft): void {
   const { state, survey } = draft;
   for (const name of Object.keys(state.members)) {
     const machine = survey.machines.get(name);
     const deleted = !machine || shortId(machine.node.uid) !== state.members[name]?.id;
-    if (!deleted && survey.selected.has(name)) continue;
-    draft.apply({ kind: 'forget', member: name, deleted });
-    if (draft.changes.length >= MAX_CHANGES_PER_PLAN) return false;
+    if (deleted || !survey.selected.has(name)) draft.apply({ kind: 'forget', member: name, deleted });
   }
-  const newNodes = [...survey.selected.values()].filter(({ name }) => !entry(state.members, name));
-  const admitted = newNodes.slice(0, state.lateSeats);
-  if (admitted.length === 0 && state.lateSeats !== undefined) return true;
-  const nodes = admitted
-    .slice(0, MAX_NAMES_PER_PLAN)
-    .map(({ name, node }): [string, string] => [name, shortId(node.uid)]);
-  const isLast = nodes.length === admitted.length;
-  draft.apply({ kind: 'admit', nodes, isLast });
-  return isLast;
+  const admitted = [...survey.selected.values()]
+    .filter(({ name }) => !entry(state.members, name))
+    .slice(0, state.lateSeats);
+  if (admitted.length > 0 || state.lateSeats === undefined)
+    draft.apply({ kind: 'admit', nodes: admitted.map(({ name, node }) => [name, shortId(node.uid)]) });
 }
 
-/** Compares each member with its target. Undefined if there is more to do before anything else may be decided. */
-export function reviewMembers(draft: Draft): Candidate[] | undefined {
+/** Compares each member with its target. */
+export function reviewMembers(draft: Draft): Candidate[] {
   const { state } = draft;
   const marks: Record<Member['state'], string[]> = { pending: [], done: [], skipped: [] };
   const candidates: Candidate[] = [];
-  let isWhole = true;
   for (const machine of draft.survey.selected.values()) {
     const member = entry(state.members, machine.name);
     if (!member || member.state === 'skipped') continue;
-    isWhole =
-      draft.changes.length < MAX_CHANGES_PER_PLAN && marks.done.length + marks.pending.length < MAX_NAMES_PER_PLAN;
-    if (!isWhole) break;
     const target = targetOf(state, machine, member);
     const found = draft.child(machine.name) ? member.state : stateOf(draft, machine, member, target);
     if (found !== member.state) marks[found].push(machine.name);
@@ -67,7 +53,7 @@ export function reviewMembers(draft: Draft): Candidate[] | undefined {
   for (const mark of ['pending', 'done', 'skipped'] as const) {
     if (marks[mark].length > 0) draft.apply({ kind: 'mark', nodes: marks[mark], state: mark });
   }
-  return isWhole ? candidates : undefined;
+  return candidates;
 }
 
 function stateOf(draft: Draft, machine: Machine, member: Member, target: Target | undefined): Member['state'] {

@@ -41,12 +41,10 @@ export interface Plan {
 /** Every decision of a rollout: from what it remembers and what it sees, to changes and reasons for waiting. */
 export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
   const draft = new Draft(state, seen);
-  const unfinished: Plan = { changes: draft.changes, status: state.status, cleanups: [], again: true };
-  if (!reviewMembership(draft)) return unfinished;
+  reviewMembership(draft);
   adoptLeftovers(draft);
   reviewChildren(draft);
   const candidates = reviewMembers(draft);
-  if (!candidates) return unfinished;
   if (state.aborting) return planAbort(draft);
 
   const tainted = candidates.filter((candidate) => isStartingUp(draft.state, candidate));
@@ -64,7 +62,12 @@ export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
 
   if (holds.halt && !draft.isRollback && !isOnApprovedImage(state) && draft.spec.onFailure === 'Rollback') {
     // Nothing else that was decided for the rejected image may go out.
-    return { ...unfinished, changes: [{ kind: 'rollBack', why: holds.halt.message }] };
+    return {
+      changes: [{ kind: 'rollBack', why: holds.halt.message }],
+      status: state.status,
+      cleanups: [],
+      again: true,
+    };
   }
   return conclude(draft, holds, flow, candidates, whyNoSlot);
 }

@@ -22,7 +22,7 @@ function withChild(rollout = {}) {
   const heading = { rolloutId: state.rollout.id, node, ticket: 1, goal: 1, wait, unverified: false };
   const report = (sequence: number, phase: string, rest = {}) =>
     applyReport(state, { ...heading, sequence, phase, ...rest }, START_MS);
-  change({ kind: 'admit', nodes: [[node, 'uid']], isLast: true });
+  change({ kind: 'admit', nodes: [[node, 'uid']] });
   change({ kind: 'start', node, uid: 'uid', target: targetAt(pinned(NEW)) });
   report(1, 'Staged');
   change({ kind: 'grant', child: node });
