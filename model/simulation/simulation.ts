@@ -19,7 +19,7 @@ const MAX_PASSES_IN_AN_INSTANT = 2_000;
 export interface Script {
   behaviorOf(node: string, image: string): HostBehavior;
   onHostEvent?(event: HostEvent, host: Host): void;
-  onPlan?(plan: Plan): void;
+  onPlan?(plan: Plan, effects: Effect[]): void;
 }
 
 /** A rollout in virtual time. It stands in for Temporal and the cluster, and runs the real `reconcile` and lifecycle. */
@@ -140,7 +140,7 @@ export class Simulation implements Environment {
       if (failure) throw new Error(failure.message);
       this.isPassDue = next.kind === 'again';
       this.lastPlan = plan;
-      if (plan) this.script.onPlan?.(plan);
+      if (plan) this.script.onPlan?.(plan, effects);
       for (const effect of effects) this.perform(effect);
     }
   }

@@ -121,7 +121,7 @@ interface Situation extends Setting {
   options?: RolloutOptions;
   /** By node, or `NODE back` for its way back to `OLD`. */
   behaviors?: Record<string, Partial<HostBehavior>>;
-  onPlan?: (plan: Plan) => void;
+  onPlan?: (plan: Plan, effects) => void;
 }
 
 /** A simulated rollout from `OLD` to `NEW`, with a log of what was done to the nodes. Call `run` to begin it. */

@@ -5,6 +5,7 @@ import { summaryOf } from '../../../model/status/views.js';
 import { OPERATOR_STARTUP_TAINT, STARTUP_TAINT, STARTUP_TAINTS, WORKER_POD_LABELS } from '../../../model/api/names.js';
 import { plan } from '../../../model/pool/planner/plan.js';
 import { pack, unpack } from '../../../model/pool/packing.js';
+import { diff } from '../../../model/pool/patch.js';
 import * as model from '../../support/model.js';
 
 const { budgetView, nodeView, nodeViews, podView, simulate, NEW, NEWER, OLD, START_MS, pinned } = model;
@@ -569,7 +570,7 @@ describe('scale', () => {
     expect([await rollout.run(), rollout.rebooted()]).toEqual(['Waiting', ['node-1001']]);
   });
 
-  test('at 5,000 nodes with 63-character names, no plan, status or carried state reaches 512 KB', async () => {
+  test('at 5,000 nodes with 63-character names, no decision, status or carried state reaches 512 KB', async () => {
     const hash = (text: string) => createHash('sha256').update(text).digest('hex');
     const nodes = Array.from({ length: 5_000 }, (_, n) =>
       nodeView(hash(`${n}`).slice(1), { uid: hash(`u${n}`).slice(28) }),
@@ -577,7 +578,13 @@ describe('scale', () => {
     const spec = { maxUnavailable: '20%', maxStaging: '100%', batches: [{ size: '99%' }, {}] };
     const sizes: number[] = [];
     const measure = (value: unknown) => void sizes.push(JSON.stringify(value).length);
-    const rollout = simulate({ nodes, rollout: spec, onPlan: measure });
+    let before = {};
+    // A large decision is recorded packed.
+    const onPlan = (_, effects) => {
+      sizes.push(pack({ effects, patch: diff(before, rollout.state) }).length);
+      before = structuredClone(rollout.state);
+    };
+    const rollout = simulate({ nodes, rollout: spec, onPlan });
     await rollout.run(() => rollout.rebooted().length >= 1_000);
     measure(rollout.status());
     const packed = pack(rollout.state);
