@@ -579,9 +579,10 @@ describe('scale', () => {
     const sizes: number[] = [];
     const measure = (value: unknown) => void sizes.push(JSON.stringify(value).length);
     let before = {};
-    // A large decision is recorded packed.
+    // A large decision is recorded packed. The watch is left out: its fingerprint is a hash only outside the simulation.
     const onPlan = (_, effects) => {
-      sizes.push(pack({ effects, patch: diff(before, rollout.state) }).length);
+      const patch = { ...diff(before, rollout.state), run: undefined };
+      sizes.push(pack({ patch, effects: effects.filter(({ activity }) => activity !== 'watchPool') }).length);
       before = structuredClone(rollout.state);
     };
     const rollout = simulate({ nodes, rollout: spec, onPlan });
