@@ -61,11 +61,12 @@ spec:
             {{- include "bootc-rollout.env" $.Values | nindent 12 }}
           ports:
             - { name: metrics, containerPort: 8080 }
+          # Ten minutes, because all the pods of a node that has just rebooted start at once.
           startupProbe:
             httpGet: { path: /healthz, port: metrics }
             periodSeconds: 2
             timeoutSeconds: 2
-            failureThreshold: 90
+            failureThreshold: 300
           livenessProbe:
             httpGet: { path: /healthz, port: metrics }
             timeoutSeconds: 5
