@@ -17,9 +17,12 @@ test('reboots the only node, which runs the worker, with graceful node shutdown 
   expect(cluster.reboots()).toEqual([1]);
   expect((await cluster.node()).spec.unschedulable).toBeUndefined();
   // The kubelet ended the first worker for good, so it was a replacement on the cordoned node that finished the work.
-  const workers = await cluster.pods('worker');
-  expect(workers.find(({ metadata }) => metadata.uid === workerBefore.metadata.uid).status).toMatchObject({
-    phase: expect.stringMatching(/^(Succeeded|Failed)$/),
-    reason: 'Terminated',
-  });
+  const phases = (await cluster.pods('worker')).map(({ metadata, status }) => [
+    metadata.uid === workerBefore.metadata.uid,
+    status.phase,
+  ]);
+  expect(phases.toSorted()).toEqual([
+    [false, 'Running'],
+    [true, 'Succeeded'],
+  ]);
 });
