@@ -10,7 +10,7 @@ import { REPORT_SIGNAL } from '../model/api/names.js';
 import type { RolloutOptions } from '../model/api/requests.js';
 import { REQUEST_NAMES } from '../model/api/schema/request.js';
 import type { PoolEvent } from '../model/pool/effects.js';
-import { readUpdate } from '../model/pool/input.js';
+import { firstState, readUpdate } from '../model/pool/input.js';
 import { migrate } from '../model/pool/migrate.js';
 import { pack, unpack } from '../model/pool/packing.js';
 import type { PoolState } from '../model/pool/state.js';
@@ -30,6 +30,7 @@ export async function poolRollout(
 ): Promise<RolloutSummary> {
   const loop = new ReconcileLoop();
   const { workflowId, firstExecutionRunId: runId, continuedFromExecutionRunId } = workflowInfo();
+  const started = { kind: 'started', manifest, options, workflowId, runId } as const;
   if (!patched('reconcile-loop')) {
     const result = await legacy.poolRollout([manifest, options, carried], {
       validate,
@@ -40,9 +41,14 @@ export async function poolRollout(
   } else if (carried && continuedFromExecutionRunId) {
     resume(loop, unpack(carried));
   } else {
-    loop.events.push({ kind: 'started', manifest, options, workflowId, runId });
+    loop.events.push(started);
   }
-  attachHandlers(loop);
+  attachHandlers(loop, () => {
+    // A query or an update can arrive before the first decision has been recorded.
+    const state = 'version' in loop.state ? migrate(loop.state) : firstState(started, Date.now());
+    if ('version' in state) return state;
+    throw failureOf(state);
+  });
   const scope = CancellationScope.current();
   scope.cancelRequested.catch(() => loop.events.pushRequest({ kind: 'cancelled' }));
 
@@ -70,8 +76,7 @@ function resume(loop: ReconcileLoop, { events = [], ...state }: { version: numbe
 }
 
 /** Queries and validators record no commands and are not replayed, so they use today's model directly. */
-function attachHandlers(loop: ReconcileLoop): void {
-  const state = (): PoolState => migrate(loop.state);
+function attachHandlers(loop: ReconcileLoop, state: () => PoolState): void {
   const receive = (name: string, payload: unknown): void =>
     loop.events[name === REPORT_SIGNAL ? 'push' : 'pushRequest']({ kind: 'signal', name, payload });
   // This one is first, so that signals which are waiting keep their order.
@@ -84,9 +89,8 @@ function attachHandlers(loop: ReconcileLoop): void {
   setHandler(specQuery, () => briefOf(state()));
   setHandler(updateSpecUpdate, (manifest, options) => loop.update(manifest, options), {
     validator(manifest: unknown, options?: unknown) {
-      // An update can arrive with the start, before there is any state.
-      const { closing, aborting } = 'version' in loop.state ? state() : ({} as Partial<PoolState>);
-      validate(manifest, options, aborting === true || closing !== undefined);
+      const { closing, aborting } = state();
+      validate(manifest, options, aborting || closing !== undefined);
     },
   });
 }

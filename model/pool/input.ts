@@ -3,7 +3,8 @@ import type { Pool } from '../api/pool.js';
 import type { RolloutOptions } from '../api/requests.js';
 import { describeProblems, parsePool } from '../api/schema/pool.js';
 import { parseOptions } from '../api/schema/request.js';
-import type { Rejection } from './effects.js';
+import type { PoolEvent, Rejection } from './effects.js';
+import { newPoolState, type PoolState } from './state.js';
 
 /** The `temporal` CLI sends whatever it is given, so the arguments of a start or an update are checked here. */
 
@@ -19,12 +20,17 @@ function read(manifest: unknown, options: unknown): Input {
   return { pool: parsed.pool, options: parsedOptions.value };
 }
 
-export function readStart(manifest: unknown, options: unknown, workflowId: string): Input {
+export function firstState(
+  { manifest, options, workflowId, runId }: Extract<PoolEvent, { kind: 'started' }>,
+  nowMs: number,
+): PoolState | Rejection {
   const input = read(manifest, options);
-  const wanted = input.failure ? workflowId : poolWorkflowId(input.pool.metadata.name);
-  if (wanted === workflowId) return input;
-  const message = `The workflow ID is the pool's lock. Start it as ${wanted}, not ${workflowId}.`;
-  return { failure: { type: 'WrongWorkflowId', message } };
+  if (input.failure) return input.failure;
+  const { name } = input.pool.metadata;
+  if (workflowId === poolWorkflowId(name))
+    return newPoolState(input.pool, { pool: name, id: runId, clusterUid: '' }, input.options, nowMs);
+  const message = `The workflow ID is the pool's lock. Start it as ${poolWorkflowId(name)}, not ${workflowId}.`;
+  return { type: 'WrongWorkflowId', message };
 }
 
 export function readUpdate(manifest: unknown, options: unknown, workflowId: string, isEnding: boolean): Input {

@@ -99,3 +99,18 @@ test('a plan that its worker dies in, after the workflow task was renewed, is ma
     Worker.runReplayHistory({ workflowBundle }, await fixture.handle.fetchHistory(), workflowId),
   ).resolves.toBeUndefined();
 });
+
+test('a query that is waiting when a rollout gets its first worker is answered', async () => {
+  const fixture = await testbed.fixture({ nodes: 1 });
+  await Promise.all(testbed.workers.map((worker) => worker.kill()));
+  await testbed.client.workflow.start(POOL_WORKFLOW, {
+    workflowId: fixture.handle.workflowId,
+    taskQueue: TASK_QUEUE,
+    args: [fixture.manifest()],
+  });
+
+  const [status] = await Promise.all([fixture.handle.query('status'), testbed.startWorker()]);
+
+  expect(status).toMatchObject({ pool: fixture.pool, phase: expect.stringMatching(/^(Verifying|Rolling)$/) });
+  await fixture.finish();
+});
