@@ -1,6 +1,12 @@
 import type { NodeView } from '../../model/kube/cluster.js';
 import type { Labels } from '../../model/kube/objects.js';
-import { FIELD_MANAGERS, MANAGED_LABEL, SLOT_ANNOTATIONS, SLOT_LABELS, STARTUP_TAINTS } from '../../model/api/names.js';
+import {
+  FIELD_MANAGERS,
+  MANAGED_LABEL,
+  NO_SCALE_DOWN_ANNOTATIONS,
+  SLOT_LABELS,
+  STARTUP_TAINTS,
+} from '../../model/api/names.js';
 import type { KubeClient } from './client.js';
 import { paths } from './paths.js';
 import { viewNode, type RawNode } from './views.js';
@@ -43,12 +49,20 @@ export function cordon(kube: KubeClient, node: NodeView): Promise<NodeView> {
   return apply(kube, node, 'cordon', { spec: { unschedulable: true } });
 }
 
+/** Leaves out the keys to which someone else has given another value. */
+function unclaimed(wanted: Labels, present: Labels): Labels {
+  return Object.fromEntries(Object.entries(wanted).filter(([key, value]) => (present[key] ?? value) === value));
+}
+
 /** Takes the node out of load balancers and keeps autoscalers from removing it. */
 export function markSlot(kube: KubeClient, node: NodeView): Promise<NodeView> {
-  const unclaimed = (wanted: Labels, present: Labels): Labels =>
-    Object.fromEntries(Object.entries(wanted).filter(([key, value]) => (present[key] ?? value) === value));
   const labels = unclaimed(SLOT_LABELS, node.labels);
-  return apply(kube, node, 'slot', { labels, annotations: unclaimed(SLOT_ANNOTATIONS, node.annotations) });
+  return apply(kube, node, 'slot', { labels, annotations: unclaimed(NO_SCALE_DOWN_ANNOTATIONS, node.annotations) });
+}
+
+/** A canary is empty after its drain, and so is the first node that an autoscaler would remove. */
+export function markCanary(kube: KubeClient, node: NodeView): Promise<NodeView> {
+  return apply(kube, node, 'canary', { annotations: unclaimed(NO_SCALE_DOWN_ANNOTATIONS, node.annotations) });
 }
 
 /** The label that schedules the daemon. */

@@ -44,6 +44,7 @@ export function viewNode({ metadata, spec = {}, status = {} }: RawNode): NodeVie
       cordon: unschedulable && owns(FIELD_MANAGERS.cordon),
       slot: owns(FIELD_MANAGERS.slot),
       checks: owns(FIELD_MANAGERS.checks),
+      canary: owns(FIELD_MANAGERS.canary),
       managed: owns(FIELD_MANAGERS.managed),
     },
     retiring: metadata.deletionTimestamp !== undefined || taints.some(({ key }) => SCALE_DOWN_TAINTS.includes(key)),

@@ -24,10 +24,12 @@ export const FIELD_MANAGERS = {
   managed: 'bootc-rollout/managed',
   slot: 'bootc-rollout/slot',
   checks: 'bootc-rollout/checks',
+  canary: 'bootc-rollout/canary',
 } as const;
 
 export const SLOT_LABELS = { 'node.kubernetes.io/exclude-from-external-load-balancers': 'true' };
-export const SLOT_ANNOTATIONS = {
+/** These keep autoscalers from removing a node. */
+export const NO_SCALE_DOWN_ANNOTATIONS = {
   'cluster-autoscaler.kubernetes.io/scale-down-disabled': 'true',
   'karpenter.sh/do-not-disrupt': 'true',
 };

@@ -5,9 +5,10 @@ import type { Attribution, NodeGroup } from '../status/status.js';
 /** The payload of each signal that people send. */
 export interface Requests {
   pause: Attribution;
-  /** Also clears a halt that a hook or an analysis caused. */
+  /** Lifts a pause. With none, it lifts the halt that the status shows, and dismisses suspect workloads. */
   resume: Attribution;
-  rollback: Attribution;
+  /** `to` is the digest to go back to. */
+  rollback: Attribution & { to?: string };
   retryNode: Attribution & { node: string };
   skipNode: Attribution & { node: string };
   clearGate: Attribution & { gate: string };
@@ -36,8 +37,11 @@ export interface RolloutOptions {
   skip?: string[];
   /** Start paused, as by the signal. */
   paused?: Attribution;
-  /** Undo a rollout that has ended. */
-  rollback?: Attribution & { rejected: ResolvedImage; changed: NodeGroup[] };
+  /**
+   * Take the pool off an image. `changed` is what earlier rollouts remember, and may be empty. Of those nodes,
+   * `joiners` only caught up with the pool, so they go back to the pool's image instead of their own.
+   */
+  rollback?: Requests['rollback'] & { rejected: ResolvedImage; changed: NodeGroup[]; joiners?: string[] };
   /** How long nothing may move before the `Stalled` event. The default is half an hour. */
   stallAfterSeconds?: number;
   /** Continue as new once a run has this many events, instead of when Temporal suggests it. */

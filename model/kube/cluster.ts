@@ -24,7 +24,7 @@ export interface NodeView {
   allocatable: Resources;
   cordoned: boolean;
   /** Which of our field managers own something on it. */
-  ours: { cordon: boolean; slot: boolean; checks: boolean; managed: boolean };
+  ours: { cordon: boolean; slot: boolean; checks: boolean; canary: boolean; managed: boolean };
   /** It is being deleted or scaled down, so going NotReady says nothing about its image. */
   retiring: boolean;
 }

@@ -6,7 +6,8 @@ const UPDATE = 'bootc-rollout update FILE';
 const RESUME = 'bootc-rollout resume POOL';
 const APPROVE = 'bootc-rollout approve POOL';
 const EXPEDITE = 'bootc-rollout expedite POOL --until 4h';
-const ROLLBACK = 'bootc-rollout rollback POOL';
+export const ROLLBACK = 'bootc-rollout rollback POOL';
+export const ROLLBACK_TO = 'bootc-rollout rollback POOL --to DIGEST';
 export const RETRY = 'bootc-rollout retry POOL NODE';
 export const SKIP = 'bootc-rollout skip POOL NODE';
 const HOST = 'kubectl describe bootcnode NODE';
@@ -22,8 +23,13 @@ export const POOL_REMEDIES = {
   Aborting: [],
   TooManyFailures: [RETRY, SKIP, ROLLBACK],
   FailedNodes: [RETRY, SKIP, ROLLBACK],
+  WorkloadFailed: [PODS, ROLLBACK, RESUME],
   HookFailed: [RESUME, ROLLBACK],
   AnalysisFailed: [RESUME, ROLLBACK],
+  RollbackBlocked: [SKIP],
+  NodeConflict: [STATUS_OF_ALL],
+  NodeSuspect: ['kubectl describe node NODE', SKIP],
+  WorkloadSuspect: [PODS, RESUME],
   Dependency: [STATUS_OF_ALL],
   ImageApproval: [APPROVE],
   Approval: [APPROVE],
@@ -61,9 +67,11 @@ export const NODE_REMEDIES = {
   OtherWorkflow: [],
   // It cannot start.
   NotReady: ['kubectl describe node NODE', SKIP],
+  Retiring: ['kubectl describe node NODE', SKIP],
   NodePaused: ['kubectl describe node NODE', SKIP],
   BlockingPod: [PODS, SKIP],
   NoImage: ['bootc-rollout set-image POOL REF', SKIP],
+  NoPreviousImage: [ROLLBACK_TO, SKIP],
   DaemonSilent: [PODS, SKIP],
   StageFailed: [HOST, RETRY, SKIP],
   StageTimeout: [HOST, RETRY, SKIP],
@@ -83,5 +91,6 @@ export const NODE_REMEDIES = {
   Degraded: [HOST, RETRY, SKIP],
   RebootTimeout: [RETRY, SKIP],
   Relapsed: [HOST, SKIP, ROLLBACK],
+  Reverted: [RETRY, SKIP, ROLLBACK],
   Deleted: [SKIP, ROLLBACK],
 };

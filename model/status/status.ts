@@ -7,7 +7,10 @@ export type Phase =
 
 export type FinalPhase = Extract<Phase, 'Succeeded' | 'RolledBack' | 'Aborted'>;
 
-export const HALT_REASONS = ['TooManyFailures', 'FailedNodes', 'HookFailed', 'AnalysisFailed'] as const;
+export const HALT_REASONS = [
+  ...['TooManyFailures', 'FailedNodes', 'WorkloadFailed', 'HookFailed', 'AnalysisFailed'],
+  ...['RollbackBlocked', 'NodeConflict'],
+] as const;
 export const POOL_REASONS = Object.keys(POOL_REMEDIES) as readonly (keyof typeof POOL_REMEDIES)[];
 export const NODE_REASONS = Object.keys(NODE_REMEDIES) as readonly (keyof typeof NODE_REMEDIES)[];
 
@@ -16,6 +19,8 @@ export type Reason = (typeof POOL_REASONS)[number] | (typeof NODE_REASONS)[numbe
 export interface Cause {
   reason: Reason;
   message: string;
+  /** The nodes that its remedies are for, in a wait of the whole pool. Capped. */
+  nodes?: string[];
 }
 
 /** Times in a status are RFC 3339. */
@@ -76,6 +81,8 @@ export interface RolloutStatus {
   image: { ref: string; digest?: string };
   /** While nodes catch up on `image`: the newer one, which is what `approve` releases. */
   nextImage?: { digest: string; isApproved: boolean };
+  /** Set in a rollback. */
+  isRollback?: true;
   rebootId?: string;
   startedAt: string;
   estimatedFinish?: string;
@@ -106,6 +113,15 @@ export interface NodeGroup {
   nodes: string[];
 }
 
+/** Selected nodes that do not run what they should. */
+export interface Difference {
+  nodes: string[];
+  /** Such as "Still on the rejected image". */
+  problem: string;
+  /** What would mend it. */
+  command: string;
+}
+
 export interface RolloutSummary {
   pool: string;
   phase: FinalPhase;
@@ -124,6 +140,8 @@ export interface RolloutSummary {
   leftCordoned: string[];
   /** Nodes that a rollback could not return. */
   unreached: string[];
+  /** Skipped nodes are left out. If there are any, the rollout has not done all that it was asked. Unset in 0.1.0. */
+  differences?: Difference[];
   conflicts: { node: string; pool: string }[];
   message: string;
 }
@@ -132,6 +150,8 @@ export interface RolloutSummary {
 export type RolloutOutcome = Pick<RolloutSummary, 'phase' | 'counts' | 'message' | 'startedAt'> & {
   ref: string;
   digest?: string;
+  /** Also the digest for each architecture, which is what hosts report. Unset in 0.1.0. */
+  digests?: string[];
 };
 
 /** The answer to the `status` query of a node's workflow. */
@@ -157,7 +177,7 @@ export function timestamp(ms: number): string {
 /** A wait keeps its start for as long as its reason stays the same. */
 export function waitFor(cause: Cause, nowMs: number, earlier?: Wait): Wait {
   const since = earlier?.reason === cause.reason ? earlier.since : timestamp(nowMs);
-  return { reason: cause.reason, message: cause.message, since };
+  return { reason: cause.reason, message: cause.message, ...(cause.nodes && { nodes: cause.nodes }), since };
 }
 
 /** The `type` of the ApplicationFailure with which a rollout, or an update, is refused. */

@@ -8,10 +8,12 @@ const name = z.string().min(1).max(253);
 const digest = z.string().regex(/^sha\d{3}:[0-9a-f]{64,128}$/, 'must be a digest such as sha256:…');
 const attribution = z.strictObject({ by: text.optional(), reason: text.optional() });
 
+const rollback = attribution.extend({ to: digest.optional() });
+
 const requestSchemas: { [Name in RequestName]: z.ZodType<Requests[Name]> } = {
   pause: attribution,
   resume: attribution,
-  rollback: attribution,
+  rollback,
   retryNode: attribution.extend({ node: name }),
   skipNode: attribution.extend({ node: name }),
   clearGate: attribution.extend({ gate: name }),
@@ -32,10 +34,11 @@ const optionsSchema: z.ZodType<RolloutOptions> = z.strictObject({
   heldBy: z.array(name).optional(),
   skip: z.array(name).optional(),
   paused: attribution.optional(),
-  rollback: attribution
+  rollback: rollback
     .extend({
       rejected: resolvedImage,
       changed: z.array(z.object({ previousImage: z.string().includes('@'), nodes: z.array(name) })),
+      joiners: z.array(name).optional(),
     })
     .optional(),
   stallAfterSeconds: z.int().min(1).optional(),

@@ -45,7 +45,13 @@ const rollout = section({
   rebootTimeoutSeconds: seconds(1).default(1800).describe('How long a node may take to reboot and be well again.'),
   checkTimeoutSeconds: seconds(1).default(600).describe('How long the checks before or after a reboot may take.'),
   minReadySeconds: seconds(0).default(0).describe('How long a rebooted node must stay well to free its slot.'),
-  haltAfterFailures: integer(1).default(2).describe('Halt when this many nodes have failed on one image.'),
+  haltAfterFailures: amount(1)
+    .default(2)
+    .describe('Halt when this many nodes have failed on one image: a count, or a percentage rounded up.'),
+  // No default here: clients and workers of 0.1.0 refuse a spec that has a field which they do not know.
+  failureGraceSeconds: seconds(0)
+    .optional()
+    .describe('How long an updated node, or a workload on one, may be unwell before it counts. The default is 120.'),
   onFailure: z.enum(['Halt', 'Rollback']).default('Halt').describe('Whether a halt waits for you or rolls back.'),
   order: z
     .enum(['Fastest', 'Name', 'OrderedReady'])

@@ -84,7 +84,7 @@ function pauses({ state: { pause }, spec }: Draft): Cause[] {
 function halt(draft: Draft): Cause | undefined {
   const { failures } = draft.state;
   if (draft.state.halt) return draft.state.halt;
-  if (failures.length >= draft.spec.haltAfterFailures) {
+  if (failures.length >= amountOf(draft.spec.haltAfterFailures, draft.survey.selected.size)) {
     const names = listSome(failures.map(({ node }) => node));
     return { reason: 'TooManyFailures', message: `${plural(failures.length, 'node')} failed on this image: ${names}.` };
   }
