@@ -18,5 +18,6 @@ export async function tryHook({ kube }: Services, call: HookCall, signal: AbortS
   signal.throwIfAborted();
   if (result.ok) return undefined;
   const message = clip(`The ${hook.type} hook ${hook.name} failed: ${result.problem}`, 300);
-  return { reason: hook.onFailure === 'Halt' ? 'HookFailed' : 'Hook', message };
+  // Only the hook's own answer can be a no. An outage on the way to it means wait.
+  return { reason: hook.onFailure === 'Halt' && !result.isUnanswered ? 'HookFailed' : 'Hook', message };
 }

@@ -10,7 +10,7 @@ import { stage } from './node/stage.js';
 import { takeOver } from './node/take-over.js';
 import { verify } from './node/verify.js';
 import { announceEvent } from './pool/announce.js';
-import { tidyNodes } from './pool/cleanups.js';
+import { cleanUpNodes } from './pool/cleanups.js';
 import { awaitCluster, watchPool } from './pool/observe.js';
 import { reconcile } from './pool/reconcile.js';
 import { awaitWorkloads, callPoolHook, runAnalysis } from './pool/tasks.js';
@@ -22,7 +22,7 @@ import type { Services } from './services.js';
 /** Histories store these names. */
 const activities = {
   ...{ stage, cordon, drain, reboot, verify, release, check, callHook, revoke, takeOver, reportToPool, rolloutIsOpen },
-  ...{ reconcile, verifyCluster, verifyPool, watchPool, awaitCluster, watchChildren, tidyNodes },
+  ...{ reconcile, verifyCluster, verifyPool, watchPool, awaitCluster, watchChildren, cleanUpNodes },
   ...{ callPoolHook, awaitWorkloads, runAnalysis, announceEvent },
   ...legacyActivities,
 };

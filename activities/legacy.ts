@@ -12,6 +12,7 @@ import { revoke } from './node/revoke.js';
 import { stage } from './node/stage.js';
 import { takeOver } from './node/take-over.js';
 import { verify } from './node/verify.js';
+import { cleanUpNodes } from './pool/cleanups.js';
 import type { Services } from './services.js';
 
 /** The activities that only workflows of 0.1.0 call, under that release's names and with its shapes. */
@@ -98,6 +99,8 @@ export const legacyActivities = {
     const outcome = await takeOver(services, job);
     return outcome.kind === 'done' ? done({ ...outcome.result, isUnproven: outcome.result.isUnverified }) : outcome;
   }),
+  /** A worker of 0.1.0 takes any kind of cleanup that it does not know for `unmanage`, so today's have another name. */
+  tidyNodes: cleanUpNodes,
   /** Reached only by a call that a replay left unanswered. The run then asks again, and so hands over. */
   planRollout: (): Promise<undefined> => Promise.resolve(undefined),
 };

@@ -5,7 +5,7 @@ import { proxyFromEnv, send } from './http.js';
 import type { KubeClient } from './kube/client.js';
 import { readHeaders, readSecret, SecretError } from './kube/secrets.js';
 
-export type HookOutcome = { ok: true } | { ok: false; problem: string };
+export type HookOutcome = { ok: true } | { ok: false; problem: string; isUnanswered?: true };
 
 /**
  * Makes one call, and throws only when `signal` aborts. A redirect is not followed: it could carry the headers to
@@ -37,7 +37,7 @@ export async function callHook(
     return { ok: false, problem: `it answered ${status}, not ${hook.expectedStatus?.join(' or ') ?? '2xx'}` };
   } catch (error) {
     signal?.throwIfAborted();
-    return { ok: false, problem: messageOf(error) };
+    return { ok: false, problem: messageOf(error), isUnanswered: true };
   }
 }
 

@@ -13,6 +13,8 @@ import { WrongCluster, type Services } from '../services.js';
 /** A local activity holds up its workflow task, and with it signals and queries. */
 const LOOK_TIMEOUT_MS = 4_000;
 const DEPENDENCY_POLL_MS = 2_000;
+/** A pod stops counting as starting with no event to say so. */
+const POD_POLL_MS = 1_000;
 const SHORTEST_PAUSE_MS = 100;
 const OUTAGE_PAUSE_MS = 1_000;
 /** The watcher spends at most this share of its time on the facts. */
@@ -24,8 +26,8 @@ async function busyAmong({ rollouts }: Services, pools: readonly string[]): Prom
 }
 
 /** The same on every worker, whatever order its cache is in. */
-function fingerprintOf(interest: Interest, cluster: ClusterView, busy: readonly string[]): string {
-  const facts = [...factsAbout(interest, cluster), ...busy].sort();
+function fingerprintOf(interest: Interest, cluster: ClusterView, busy: readonly string[], nowMs: number): string {
+  const facts = [...factsAbout(interest, cluster, nowMs), ...busy].sort();
   return createHash('sha256').update(facts.join('\n')).digest('base64url').slice(0, 16);
 }
 
@@ -44,7 +46,7 @@ export async function observe(services: Services, state: PoolState): Promise<See
     return {
       cluster,
       busyDependencies,
-      fingerprintOf: (interest) => fingerprintOf(interest, cluster, busyDependencies),
+      fingerprintOf: (interest, nowMs) => fingerprintOf(interest, cluster, busyDependencies, nowMs),
     };
   } catch (error) {
     if (error instanceof KubeError || error instanceof WrongCluster) return { outage: error.message };
@@ -72,9 +74,11 @@ export function watchPool(
     while (cache.error === undefined) {
       const busy = await busyAmong(services, interest.dependsOn);
       const startedAtMs = performance.now();
-      if (fingerprintOf(interest, cache.view(), busy) !== fingerprint) return;
+      if (fingerprintOf(interest, cache.view(), busy, Date.now()) !== fingerprint) return;
       await sleep(Math.max(SHORTEST_PAUSE_MS, (performance.now() - startedAtMs) / DUTY_CYCLE), undefined, attempt);
-      await attempt.sleep(interest.dependsOn.length > 0 ? DEPENDENCY_POLL_MS : Infinity);
+      await attempt.sleep(
+        interest.evidence ? POD_POLL_MS : interest.dependsOn.length > 0 ? DEPENDENCY_POLL_MS : Infinity,
+      );
     }
     // The plan that follows may be made on a worker that sees no outage.
     await sleep(OUTAGE_PAUSE_MS, undefined, attempt);

@@ -1,7 +1,13 @@
-import type { V1Node, V1Pod, V1PodDisruptionBudget, V1VolumeAttachment } from '@kubernetes/client-node';
+import type {
+  V1ContainerStatus,
+  V1Node,
+  V1Pod,
+  V1PodDisruptionBudget,
+  V1VolumeAttachment,
+} from '@kubernetes/client-node';
 import type { BootcNode } from '../../model/api/bootc-node.js';
 import type { BudgetView, NodeView, PodView, Resources } from '../../model/kube/cluster.js';
-import { findCondition, isTrue, type Stored } from '../../model/kube/objects.js';
+import { findCondition, isTrue, type Json, type Stored } from '../../model/kube/objects.js';
 import { FIELD_MANAGERS } from '../../model/api/names.js';
 import { quantity, tolerates } from '../../model/kube/placement.js';
 
@@ -20,7 +26,19 @@ export interface AttachmentView {
 }
 
 const CORDON_TAINT = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
-const SCALE_DOWN_TAINTS = ['ToBeDeletedByClusterAutoscaler', 'karpenter.sh/disrupted'];
+/** Autoscalers and cloud providers set these on a node that they are taking away. */
+const REMOVAL_TAINTS = [
+  'ToBeDeletedByClusterAutoscaler',
+  'karpenter.sh/disrupted',
+  'karpenter.sh/disruption',
+  'node.cloudprovider.kubernetes.io/shutdown',
+  'cloud.google.com/impending-node-termination',
+  'aws-node-termination-handler/spot-itn',
+  'aws-node-termination-handler/asg-lifecycle-termination',
+];
+/** The kubelet gives these reasons for a container that ended with its host. */
+const LOST_WITH_HOST = ['Unknown', 'ContainerStatusUnknown'];
+const CANNOT_RUN = ['CrashLoopBackOff', 'RunContainerError', 'CreateContainerError'];
 
 export function viewNode({ metadata, spec = {}, status = {} }: RawNode): NodeView {
   const owns = (manager: string): boolean =>
@@ -47,7 +65,7 @@ export function viewNode({ metadata, spec = {}, status = {} }: RawNode): NodeVie
       canary: owns(FIELD_MANAGERS.canary),
       managed: owns(FIELD_MANAGERS.managed),
     },
-    retiring: metadata.deletionTimestamp !== undefined || taints.some(({ key }) => SCALE_DOWN_TAINTS.includes(key)),
+    retiring: metadata.deletionTimestamp !== undefined || taints.some(({ key }) => REMOVAL_TAINTS.includes(key)),
   };
 }
 
@@ -70,9 +88,12 @@ export function viewPod({ metadata, spec, status = {} }: RawPod): PodView {
     labels: metadata.labels ?? {},
     controller: owner && { apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name },
     ready: isTrue(status.conditions, 'Ready'),
+    readySinceMs: timeOf(findCondition(status.conditions, 'Ready')?.lastTransitionTime ?? metadata.creationTimestamp),
+    startedAtMs: timeOf(status.startTime),
+    ...viewContainers([...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]),
     pending: status.phase === 'Pending',
     finished: status.phase === 'Succeeded' || status.phase === 'Failed',
-    deletionMs: metadata.deletionTimestamp === undefined ? undefined : Date.parse(metadata.deletionTimestamp),
+    deletionMs: timeOf(metadata.deletionTimestamp),
     mirror: metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined,
     hasEmptyDir: volumes.some(({ emptyDir }) => emptyDir),
     claims: volumes.flatMap(({ name, ephemeral, persistentVolumeClaim }) =>
@@ -85,6 +106,25 @@ export function viewPod({ metadata, spec, status = {} }: RawPod): PodView {
     nodeAffinity: spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
     tolerations,
   };
+}
+
+function viewContainers(statuses: Json<V1ContainerStatus>[]): Pick<PodView, 'containers' | 'crashedAtMs'> {
+  const crashOf = ({ state, lastState }: Json<V1ContainerStatus>): number | undefined => {
+    const { exitCode, reason = '', finishedAt } = state?.terminated ?? lastState?.terminated ?? {};
+    return exitCode && !LOST_WITH_HOST.includes(reason) ? (timeOf(finishedAt) ?? 0) : undefined;
+  };
+  const isCrashing = (each: Json<V1ContainerStatus>): boolean =>
+    !each.ready && (crashOf(each) !== undefined || CANNOT_RUN.includes(each.state?.waiting?.reason ?? ''));
+  const isCreating = statuses.length === 0 || statuses.some(({ state }) => state?.waiting);
+  const crashes = statuses.flatMap((each) => crashOf(each) ?? []);
+  return {
+    containers: statuses.some(isCrashing) ? 'crashing' : isCreating ? 'creating' : undefined,
+    crashedAtMs: crashes.length > 0 ? Math.max(...crashes) : undefined,
+  };
+}
+
+function timeOf(text: string | null | undefined): number | undefined {
+  return text ? Date.parse(text) : undefined;
 }
 
 export function viewBudget({ metadata, spec, status }: RawBudget): BudgetView {

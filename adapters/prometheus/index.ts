@@ -26,6 +26,7 @@ const success = z.object({
   status: z.literal('success'),
   data: z.unknown(),
   warnings: z.array(z.string()).nullish(),
+  isPartial: z.boolean().nullish(),
 });
 const scalarOrVector = z.union([
   z.object({ resultType: z.literal('scalar'), result: sample }).transform(({ result }) => [result]),
@@ -94,6 +95,8 @@ function measurementIn(reply: HttpReply, { min = -Infinity, max = Infinity }: An
   const [worst] = numbers.sort((a, b) => margin(a) - margin(b));
   if (worst !== undefined && margin(worst) < 0) return { kind: 'outside', value: worst };
   if (worst === undefined || numbers.length < values.length) return unknown('the query returned NaN');
+  // VictoriaMetrics says so when a storage node did not answer.
+  if (answer.isPartial) return unknown('the answer is partial, so some data is missing');
   // Thanos and remote reads warn when a store did not answer. Warnings that start with "PromQL" are advice.
   if (answer.warnings?.some((warning) => !warning.startsWith('PromQL'))) {
     return unknown('the answer came with a warning, so some data may be missing');

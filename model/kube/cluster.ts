@@ -25,7 +25,7 @@ export interface NodeView {
   cordoned: boolean;
   /** Which of our field managers own something on it. */
   ours: { cordon: boolean; slot: boolean; checks: boolean; canary: boolean; managed: boolean };
-  /** It is being deleted or scaled down, so going NotReady says nothing about its image. */
+  /** It is being deleted, scaled down or preempted, so going NotReady says nothing about its image. */
   retiring: boolean;
 }
 
@@ -37,6 +37,13 @@ export interface PodView {
   labels: Labels;
   controller?: { apiVersion: string; kind: string; name: string };
   ready: boolean;
+  /** When `ready` last changed, and when the kubelet took the pod. Both are by the node's clock. */
+  readySinceMs?: number;
+  startedAtMs?: number;
+  /** `crashing`: one has not been ready since a crash. `creating`: one has yet to run, as during a pull. */
+  containers?: 'crashing' | 'creating';
+  /** When a container last crashed, even if it runs again. */
+  crashedAtMs?: number;
   pending: boolean;
   finished: boolean;
   /** When its grace period ends, once it is terminating. */

@@ -1,4 +1,5 @@
-import { daemonIs, degradation, digestIn, hasDigest, reportIsCurrent, type BootcNode } from '../api/bootc-node.js';
+import { daemonIs, degradation, digestIn, hasDigest, reportIsCurrent } from '../api/bootc-node.js';
+import type { BootcNode, ImageStatus } from '../api/bootc-node.js';
 import type { NodeView } from '../kube/cluster.js';
 import { digestsOf, type ResolvedImage } from '../image/image.js';
 import {
@@ -35,10 +36,13 @@ export function targetAt(image: string): Target {
 
 /** What the host runs, as `repository@digest`. */
 export function bootedImage(bootcNode: BootcNode | undefined): string | undefined {
-  const booted = bootcNode?.status?.booted;
-  if (!booted?.image || !booted.imageDigest) return undefined;
-  const repository = booted.image.replace(/@.*/, '').replace(/:[^:/]*$/, '');
-  return `${repository}@${digestIn(booted.image) ?? booted.imageDigest}`;
+  return imageOf(bootcNode?.status?.booted);
+}
+
+export function imageOf(entry: ImageStatus | undefined): string | undefined {
+  if (!entry?.image || !entry.imageDigest) return undefined;
+  const repository = entry.image.replace(/@.*/, '').replace(/:[^:/]*$/, '');
+  return `${repository}@${digestIn(entry.image) ?? entry.imageDigest}`;
 }
 
 export function runsTarget(bootcNode: BootcNode | undefined, { digests, rebootId }: Target): boolean {

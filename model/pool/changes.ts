@@ -12,6 +12,9 @@ import {
   type PoolState,
   type Member,
   type BatchPhase,
+  type Halt,
+  type Suspicion,
+  type Workloads,
 } from './state.js';
 import { countFailure } from './reports.js';
 
@@ -27,13 +30,22 @@ type PoolChange =
   | { kind: 'assign'; nodes: string[]; batch?: number }
   | { kind: 'enter'; phase: BatchPhase; batch: number; size?: number }
   | { kind: 'rollBack'; why: string }
+  | { kind: 'halt'; cause: Halt }
+  | { kind: 'noteWorkloads'; workloads: Partial<Workloads> }
+  | { kind: 'notePods'; pods: number }
   | { kind: 'start'; node: string; uid: string; target: Target; origin?: Child['origin'] };
 
 type MemberChange =
   | { kind: 'forget'; member: string; deleted: boolean }
   | { kind: 'block'; member: string; cause?: Cause }
   | { kind: 'endBackOff'; member: string }
-  | { kind: 'relapse'; member: string; cause?: Cause };
+  | { kind: 'suspect'; member: string; suspicion?: Suspicion }
+  /** With no cause, it has recovered. */
+  | { kind: 'relapse'; member: string; cause?: Cause }
+  /** Its Node was deleted during its reboot, and has registered again, well and on the target. */
+  | { kind: 'return'; member: string }
+  | { kind: 'goBack'; member: string; image?: string }
+  | { kind: 'readopt'; member: string };
 
 type ChildChange =
   | { kind: 'retarget'; child: string; target: Target }
@@ -75,6 +87,15 @@ function applyToPool(state: PoolState, change: PoolChange, nowMs: number): void 
     case 'rollBack':
       beginRound(state, 'back', nowMs);
       return notify(state, 'warning', `Rolling back, as onFailure says: ${change.why}`, nowMs);
+    case 'halt':
+      state.halt = change.cause;
+      return;
+    case 'noteWorkloads':
+      state.workloads = { ...state.workloads, ...change.workloads };
+      return;
+    case 'notePods':
+      state.flow = { ...state.flow, pods: change.pods };
+      return;
     case 'start':
       state.children[change.node] = {
         ticket: ++state.lastTicket,
@@ -103,7 +124,7 @@ function admit(state: PoolState, nodes: [string, string][]): void {
     delete state.nonMembers[name];
     forgetCordon(state, name);
   }
-  if (state.lateSeats !== undefined) state.lateSeats -= nodes.length;
+  if (state.lateSeats !== undefined) state.lateSeats = Math.max(0, state.lateSeats - nodes.length);
   else state.lateSeats = Math.max(MIN_LATE_SEATS, Object.keys(state.members).length);
 }
 
@@ -132,8 +153,22 @@ function applyToMember(state: PoolState, change: MemberChange, nowMs: number): v
     case 'endBackOff':
       delete member.backOff;
       return;
+    case 'suspect':
+      member.suspect = change.suspicion;
+      return;
     case 'relapse':
+      // The time in which it was down has shown nothing for the image.
+      if (!change.cause && state.flow.phase === 'soak') state.flow = { ...state.flow, sinceMs: nowMs };
       return countFailure(state, name, member.id, change.cause, nowMs);
+    case 'return':
+      state.failures = state.failures.filter(({ node, wait }) => node !== name || wait.reason !== 'Deleted');
+      member.updated = true;
+      return;
+    case 'goBack':
+      member.from = change.image === undefined ? undefined : priorImageIndex(state, change.image);
+      return;
+    case 'readopt':
+      return forgetCordon(state, name);
   }
 }
 

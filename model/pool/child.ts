@@ -1,19 +1,11 @@
 import type { Attempted, Baseline, Instructions } from '../node/orders.js';
 import { ORDINARY_WAITS } from '../status/ordinary-waits.js';
-import { waitFor, type NodePhase, type Reason, type Wait } from '../status/status.js';
+import { waitFor, type NodePhase, type Wait } from '../status/status.js';
+import { IMAGE_FAILURES } from './evidence.js';
 import { entry, type PoolState } from './state.js';
 
 /** The round of a child whose node is no member, and is expected on none of this rollout's targets. */
 export const NO_ROUND = 0;
-
-/** Only a failure for one of these reasons counts against the image. */
-export const IMAGE_FAILURES: readonly Reason[] = [
-  'OldImage',
-  'Degraded',
-  'RebootTimeout',
-  'CheckTimeout',
-  'HookFailed',
-];
 
 /** A node's workflow: its orders, and what it last reported. */
 export interface Child extends Instructions {

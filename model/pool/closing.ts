@@ -1,4 +1,5 @@
 import type { HookSpec } from '../api/pool.js';
+import { digestsOf } from '../image/image.js';
 import type { RolloutOutcome } from '../status/status.js';
 import { summaryOf } from '../status/views.js';
 import type { Next } from './effects.js';
@@ -15,7 +16,7 @@ const FINAL_HOOK_RETRY_MS = 1_000;
 
 type Closing = NonNullable<PoolState['closing']>;
 
-export function beginClosing(pass: Pass, how: Pick<Closing, 'phase' | 'failure'>): void {
+export function beginClosing(pass: Pass, how: Omit<Closing, 'hook' | 'tries'>): void {
   pass.state.closing = { ...how, hook: 0, tries: 0 };
   keepTask(pass, undefined);
   pass.cancel('cleanups', 'verifyUpdate', 'timer');
@@ -64,7 +65,15 @@ function conclude(pass: Pass, { phase, failure }: Closing): void {
   state.status = { ...state.status, phase, waits: [], estimatedFinish: undefined, nextWindow: undefined };
   const { counts, message, startedAt, image } = state.result;
   const { ref } = state.pool.spec.image;
-  const outcome: RolloutOutcome = { phase, counts, message, startedAt, ref, digest: image?.digest };
+  const outcome: RolloutOutcome = {
+    phase,
+    counts,
+    message,
+    startedAt,
+    ref,
+    digest: image?.digest,
+    digests: image && digestsOf(image),
+  };
   pass.effects.push({ kind: 'memo', values: { outcome } });
   publishSearchAttributes(pass);
   announce(pass, phase === 'Succeeded' ? 'Done' : phase, message);

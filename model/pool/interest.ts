@@ -1,5 +1,6 @@
-import type { Pool } from '../api/pool.js';
+import type { ResolvedImage } from '../image/image.js';
 import type { LabelSelector } from '../kube/selector.js';
+import type { PoolState } from './state.js';
 
 /** What a rollout wants to hear about between plans. */
 export interface Interest {
@@ -10,9 +11,13 @@ export interface Interest {
   dependsOn: string[];
   /** Also watch staged and booted images, and the readiness of our cordoned nodes, because no child is reporting them. */
   closely: boolean;
+  /** Set once a node is updated, to watch the pods on the image. `pods` is how many a soak has seen there. */
+  evidence?: { image?: ResolvedImage; pods?: number };
 }
 
-export function interestOf({ metadata, spec }: Pool, closely = false): Interest {
+export function interestOf({ pool, members, direction, image, flow }: PoolState, closely = false): Interest {
+  const { metadata, spec } = pool;
+  const hasEvidence = direction === 'forward' && Object.values(members).some(({ updated }) => updated);
   const { blockingPods, annotationPrefix } = spec.rollout;
   return {
     pool: metadata.name,
@@ -21,5 +26,6 @@ export function interestOf({ metadata, spec }: Pool, closely = false): Interest 
     annotationPrefix,
     dependsOn: spec.dependsOn,
     closely,
+    evidence: hasEvidence ? { image, pods: flow.pods } : undefined,
   };
 }

@@ -2,7 +2,7 @@ import { attemptAt, type Report } from '../node/orders.js';
 import { ORDINARY_WAITS } from '../status/ordinary-waits.js';
 import { waitFor, type Cause } from '../status/status.js';
 import type { Child } from './child.js';
-import { entry, type BatchPhase, type Member, type PoolState } from './state.js';
+import { entry, newWorkloads, type BatchPhase, type Member, type PoolState } from './state.js';
 
 /** Reads what release 0.1.0 stored and sends. The old names in this file are its. */
 
@@ -32,6 +32,7 @@ export function migrate(stored: object): PoolState {
     ...same,
     version: 2,
     generation: 1,
+    workloads: newWorkloads(),
     members: mapValues(members, ({ setback, ...member }) => ({ ...member, backOff: setback })),
     children: mapValues(children, ({ unproven, untried, respelt, ...child }) => ({
       ...child,

@@ -1,7 +1,7 @@
 import type { HookSpec } from '../api/pool.js';
 import { referenceTo } from '../image/image.js';
 import type { RolloutRef } from '../node/orders.js';
-import type { Reason } from '../status/status.js';
+import { HALT_REASONS, type Reason } from '../status/status.js';
 import { statusOf } from '../status/views.js';
 import type { Pass } from './pass.js';
 
@@ -43,15 +43,17 @@ export function publishSearchAttributes({ state, effects }: Pass): void {
 /** Announces a halt, a wait for approval or a stall, each once. Returns when to look for a stall again. */
 export function announceWaits(pass: Pass): number | undefined {
   const { state, nowMs } = pass;
-  const { phase, waits } = state.status;
+  const { waits } = state.status;
   const once = (event: Announcement['event'], message: () => string, key: string = event): undefined => {
     if (state.announced !== key) announce(pass, event, message());
     state.announced = key;
   };
   const isChosen = waits.some(({ reason }) => CHOSEN.includes(reason));
   if (isChosen || state.wasWaitingByChoice) state.progressAtMs = nowMs;
-  state.wasWaitingByChoice = isChosen || phase === 'Halted';
-  if (phase === 'Halted') return once('Halted', () => `Halted. ${sentences(waits)}`);
+  // A pause hides the phase, and must not hide the halt.
+  const isHalted = waits.some(({ reason }) => HALT_REASONS.some((halt) => halt === reason));
+  state.wasWaitingByChoice = isChosen || isHalted;
+  if (isHalted) return once('Halted', () => `Halted. ${sentences(waits)}`);
   const approvals = sentences(waits.filter(({ reason }) => APPROVALS.includes(reason)));
   if (approvals) return once('WaitingForApproval', () => approvals, `${state.round} ${approvals}`);
   const stallMs = state.stallAfterMs ?? DEFAULT_STALL_MS;

@@ -23,7 +23,8 @@ const BUSY_CHILDREN = 10;
 const QUIET_SECONDS = 5;
 
 /** The cluster, with a way to tell when what matters of it has changed. Or else why it cannot be seen. */
-export type Seen = (Omit<Observation, 'nowMs'> & { fingerprintOf(interest: Interest): string }) | { outage: string };
+export type Seen =
+  (Omit<Observation, 'nowMs'> & { fingerprintOf(interest: Interest, nowMs: number): string }) | { outage: string };
 
 /** Every decision of a pool's rollout. It changes `state` in place. None of it is replayed. */
 export async function reconcile(
@@ -39,7 +40,7 @@ export async function reconcile(
 
   const seen = await observe(state);
   const planned = makePlan(pass, seen);
-  if (planned?.finish && state.updates.length === 0) beginClosing(pass, { phase: planned.finish });
+  if (planned?.finish && state.updates.length === 0) beginClosing(pass, planned.finish);
   if (state.closing) return { effects, next: close(pass, state.closing), plan: planned };
 
   publishSearchAttributes(pass);
@@ -55,7 +56,7 @@ export async function reconcile(
   if ('outage' in seen)
     pass.keep('watch', () => activity('watch', 'wait for the cluster', 'awaitCluster', state.rollout));
   else if (!planned) pass.wakeBy(nowMs + PLANNER_RETRY_MS, 'plan again');
-  else follow(pass, planned, (interest) => seen.fingerprintOf(interest), stallAtMs);
+  else follow(pass, planned, (interest) => seen.fingerprintOf(interest, nowMs), stallAtMs);
   const batchMs = Object.keys(state.members).length * BATCH_MS_A_MEMBER;
   return { effects, next: { kind: 'wait', batchMs }, plan: planned };
 }
@@ -76,7 +77,12 @@ function makePlan(pass: Pass, seen: Seen): Plan | undefined {
     const waits = [waitFor(cause, nowMs, state.status.waits[0])];
     state.status = { ...state.status, phase: 'Waiting', waits, estimatedFinish: undefined };
   };
-  if ('outage' in seen) return wait({ reason: 'ClusterUnreachable', message: seen.outage });
+  if ('outage' in seen) {
+    // Time in which nobody could see them does not count towards their grace.
+    for (const { suspect } of Object.values(state.members)) delete suspect?.sinceMs;
+    for (const suspect of Object.values(state.workloads.suspect)) delete suspect.sinceMs;
+    return wait({ reason: 'ClusterUnreachable', message: seen.outage });
+  }
   let planned: Plan;
   try {
     planned = plan(state, { ...seen, nowMs });
@@ -93,14 +99,14 @@ function makePlan(pass: Pass, seen: Seen): Plan | undefined {
 
 /** Keeps what the plan asks for running until the next plan. */
 function follow(pass: Pass, planned: Plan, fingerprintOf: (interest: Interest) => string, stallAtMs = Infinity): void {
-  const { rollout, pool, status } = pass.state;
+  const { rollout, status } = pass.state;
   const { cleanups, wakeAtMs = Infinity, watchClosely } = planned;
-  const interest = interestOf(pool, watchClosely);
+  const interest = interestOf(pass.state, watchClosely);
   const fingerprint = fingerprintOf(interest);
   const watch = activity('watch', 'watch the pool', 'watchPool', rollout, interest, fingerprint);
   pass.keep('watch', () => watch, JSON.stringify([fingerprint, interest]));
   if (cleanups.length > 0)
-    pass.keep('cleanups', () => activity('write', 'tidy up nodes', 'tidyNodes', rollout, cleanups));
+    pass.keep('cleanups', () => activity('write', 'tidy up nodes', 'cleanUpNodes', rollout, cleanups));
   if (stallAtMs < wakeAtMs) pass.wakeBy(stallAtMs, 'check for a stall');
   else pass.wakeBy(planned.wakeAtMs, status.waits[0] ? `wait: ${status.waits[0].reason}` : 'plan again');
 }

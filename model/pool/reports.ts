@@ -1,6 +1,7 @@
 import { answers, type Ending, type Report } from '../node/orders.js';
 import { waitFor, type Cause, type Reason } from '../status/status.js';
-import { IMAGE_FAILURES, hasAttemptedTarget, isOutdated, NO_ROUND, type Child } from './child.js';
+import { hasAttemptedTarget, isOutdated, NO_ROUND, type Child } from './child.js';
+import { IMAGE_FAILURES, inconclusive } from './evidence.js';
 import { entry, forgetCordon, shortId, type PoolState, type Member } from './state.js';
 
 const DRAIN_RETRY_MS = [10_000, 60_000, 300_000];
@@ -107,7 +108,8 @@ function endChild(state: PoolState, report: Report, child: Child, ending: Ending
     case 'putOff':
       if (report.goal !== child.goal || isOutdated(state, child)) return;
       // Nothing halts a rollback, so there the node has to wait its turn like any other that was put off.
-      if (ending.cause.reason === 'HookFailed' && state.direction === 'forward') state.halt = ending.cause;
+      if (ending.cause.reason === 'HookFailed' && state.direction === 'forward')
+        state.halt ??= inconclusive(ending.cause);
       else if (member) putOff(member, ending.cause, nowMs);
       return;
     case 'leftCordoned': {

@@ -2,6 +2,7 @@ import { digestsOf, referenceTo, type ResolvedImage } from '../image/image.js';
 import type { Pool } from '../api/pool.js';
 import type { Request, Requests, RolloutOptions } from '../api/requests.js';
 import { timestamp } from '../status/status.js';
+import { listSome } from '../text/text.js';
 import { nodeSettingsOf } from './orders.js';
 import { isSame } from './patch.js';
 import { isFailedNonMember, isFailedInSlot, isWaitingForSlot, setNewGoal } from './child.js';
@@ -36,7 +37,7 @@ function answerTo(state: PoolState, request: Request, nowMs: number): Reply {
     case 'resume':
       return resume(state, nowMs);
     case 'rollback':
-      return rollback(state, nowMs);
+      return rollback(state, request.to, nowMs);
     case 'retryNode':
       return retryNode(state, request.node, nowMs);
     case 'skipNode':
@@ -52,16 +53,33 @@ function answerTo(state: PoolState, request: Request, nowMs: number): Reply {
   }
 }
 
+/** It lifts only what its sender could see in the status, and so never a halt that came during a pause. */
 function resume(state: PoolState, nowMs: number): Reply {
+  const { status, halt, workloads } = state;
+  const wasPaused = state.pause !== undefined;
   delete state.pause;
-  delete state.halt;
   state.progressAtMs = nowMs;
   if (state.pool.spec.rollout.paused) return { refused: 'spec.rollout.paused still holds the rollout.' };
-  return { done: 'the rollout may go on.' };
+  const isSeen =
+    !wasPaused && status.phase === 'Halted' && status.waits.some(({ message }) => message === halt?.message);
+  if (halt && !isSeen) {
+    const stands = `is halted: ${halt.message} Resume again to go on all the same.`;
+    return wasPaused
+      ? { done: `the pause is lifted, but the rollout ${stands}` }
+      : { refused: `the rollout ${stands}` };
+  }
+  delete state.halt;
+  const dismissed = wasPaused || status.phase === 'Paused' ? [] : Object.keys(workloads.suspect);
+  if (dismissed.length === 0) return { done: 'the rollout may go on.' };
+  state.workloads = { ...workloads, suspect: {}, dismissed: [...workloads.dismissed, ...dismissed] };
+  const names = listSome(dismissed.map((revision) => revision.split(' ')[0] ?? ''));
+  return { done: `the rollout may go on. No longer held against this image: ${names}.` };
 }
 
-function rollback(state: PoolState, nowMs: number): Reply {
-  const { next, direction } = state;
+function rollback(state: PoolState, to: string | undefined, nowMs: number): Reply {
+  const { next, direction, image } = state;
+  if (to && !image) return { refused: 'a reboot changes no image, so there is none to go back from.' };
+  if (to && image && digestsOf(image).includes(to)) return { refused: `${to} is the image that would be rejected.` };
   const withdrawal = next?.isApproved ? ` The approval of ${next.image.digest} is withdrawn.` : '';
   delete next?.isApproved;
   if (direction === 'forward' && isOnApprovedImage(state)) {
@@ -69,8 +87,12 @@ function rollback(state: PoolState, nowMs: number): Reply {
       refused: `nodes are only catching up or rebooting on the approved image. To stop that, pause or abort.${withdrawal}`,
     };
   }
-  if (direction === 'forward') beginRound(state, 'back', nowMs);
-  return { done: `the nodes that were changed will go back.${withdrawal}` };
+  if (direction === 'forward' || (to && to !== state.rollbackTo)) {
+    beginRound(state, 'back', nowMs);
+    state.rollbackTo = to;
+  }
+  const nodes = image ? `nodes that were changed or run ${image.digest}` : 'nodes that were changed';
+  return { done: `the ${nodes} will go back${to ? ` to ${to}` : ''}.${withdrawal}` };
 }
 
 function retryNode(state: PoolState, node: string, nowMs: number): Reply {
@@ -92,6 +114,7 @@ function retryNode(state: PoolState, node: string, nowMs: number): Reply {
   }
   if (member?.backOff || member?.state === 'skipped') {
     delete member.backOff;
+    state.failures = state.failures.filter((failure) => failure.node !== node);
     // Another node may have taken its place in the batch.
     if (!member.updated) delete member.batch;
     member.state = 'pending';
@@ -108,6 +131,7 @@ function skipNode(state: PoolState, node: string): Reply {
   const isCordoned = state.leftCordoned.includes(node);
   if (!member && !child && !failed && !isCordoned) return { refused: `${node} is not a member of the pool.` };
   state.failures = state.failures.filter((failure) => failure.node !== node);
+  delete member?.suspect;
   if (member) member.state = 'skipped';
   else if (isCordoned || (child && isFailedInSlot(child)))
     state.nonMembers[node] = { ...entry(state.nonMembers, node), state: 'skipped' };
@@ -205,8 +229,9 @@ function endCatchUp(state: PoolState, nowMs: number): void {
 }
 
 /** Whether a rollback or an approval came after the controller chose this image. The controller then decides again. */
-function isOvertaken({ direction, consent, next }: PoolState, { nextImage }: RolloutOptions): boolean {
-  return direction === 'back' || (nextImage !== undefined && !next && consent.image);
+function isOvertaken({ direction, consent, next, status }: PoolState, { nextImage }: RolloutOptions): boolean {
+  // A rollback that has halted may never end, so it makes way for a new image.
+  return (direction === 'back' && status.phase !== 'Halted') || (nextImage !== undefined && !next && consent.image);
 }
 
 function stagingSettings({ spec }: Pool, image?: ResolvedImage): unknown {

@@ -3,7 +3,7 @@ import type { RolloutRef } from '../node/orders.js';
 import type { BatchSpec, Pool } from '../api/pool.js';
 import type { NextImage, RolloutOptions } from '../api/requests.js';
 import { timestamp } from '../status/status.js';
-import type { Cause, FinalPhase, Notice, RolloutStatus, RolloutSummary, Wait } from '../status/status.js';
+import type { Cause, Difference, FinalPhase, Notice, RolloutStatus, RolloutSummary, Wait } from '../status/status.js';
 import { clip } from '../text/text.js';
 import type { Child } from './child.js';
 import type { PoolEvent, Rejection } from './effects.js';
@@ -33,18 +33,21 @@ export interface PoolState {
   aborting: boolean;
   pause?: RolloutStatus['pause'];
   /** A halt that only `resume`, a new image or a rollback ends. */
-  halt?: Cause;
+  halt?: Halt;
+  /** The digest that a rollback was told to go back to. */
+  rollbackTo?: string;
   consent: Consent;
   flow: Flow;
   members: Record<string, Member>;
   /** How many more nodes may join. Unset until the first members are in. */
   lateSeats?: number;
   /** What is known of nodes that are yet to be admitted, or that have left. */
-  nonMembers: Record<string, Pick<Member, 'state' | 'from'> & { id?: string }>;
+  nonMembers: Record<string, Pick<Member, 'state' | 'from' | 'late'> & { id?: string }>;
   priorImages: string[];
   children: Record<string, Child>;
   lastTicket: number;
   failures: Failure[];
+  workloads: Workloads;
   leftCordoned: string[];
   recentSlotMs: number[];
   progressAtMs: number;
@@ -57,12 +60,41 @@ export interface PoolState {
   /** How far the batch phase's task has got: the hook that it is at, and the last progress that it returned. */
   task?: { name: Task; key: string; hook: number; known?: Cause };
   /** Set once the rollout is over, while its last hooks are called. It has no phase if it was refused. */
-  closing?: { phase?: FinalPhase; failure?: Rejection; hook: number; tries: number; isDone?: true };
+  closing?: Partial<Finish> & { failure?: Rejection; hook: number; tries: number; isDone?: true };
   result?: RolloutSummary;
   /** The last event that people were told of, and whether the last status was a wait that somebody chose. */
   announced?: string;
   wasWaitingByChoice?: boolean;
   run: RunState;
+}
+
+/** How a rollout ends, and what the cluster showed then. */
+export interface Finish {
+  phase: FinalPhase;
+  differences?: Difference[];
+  /** In a rollback, the members whose image no daemon has reported. */
+  unreported?: string[];
+}
+
+export interface Halt extends Cause {
+  /** It does not show that the image is at fault, so `onFailure: Rollback` does not apply. */
+  isInconclusive?: true;
+}
+
+/** An updated node, or a workload on one, that is unwell. */
+export interface Suspicion {
+  cause: Halt;
+  /** When its grace began. Unset while an outage explains it. */
+  sinceMs?: number;
+}
+
+/** By `revisionOf`. */
+export interface Workloads {
+  suspect: Record<string, Suspicion>;
+  /** `resume` has said that these are not the image's fault. */
+  dismissed: string[];
+  /** True for a workload that was Ready on a node before its drain. False, by `replicaOf`, for a pod that was unwell. */
+  wasWell: Record<string, boolean>;
 }
 
 type Signal = Extract<PoolEvent, { kind: 'signal' }>;
@@ -116,6 +148,8 @@ export interface Flow {
   progress?: Cause;
   /** The Ready pods that each workload had before this batch evicted from it. */
   workloads: Record<string, number>;
+  /** The most workload pods that this soak has seen on the image. */
+  pods?: number;
 }
 
 export interface Member {
@@ -128,7 +162,8 @@ export interface Member {
   deferred?: true;
   /** It rebooted into the current target and was seen well. */
   updated?: true;
-  /** Its image before the first permission, as an index into `priorImages`. */
+  suspect?: Suspicion;
+  /** Its image before the first permission, or the one that a rollback chose for it, as an index into `priorImages`. */
   from?: number;
   batch?: number;
   /** What the planner sees in its way. */
@@ -168,6 +203,7 @@ export function newPoolState(pool: Pool, rollout: RolloutRef, options: RolloutOp
     next: options.nextImage && { image: options.nextImage },
     heldBy: options.heldBy,
     direction: options.rollback ? 'back' : 'forward',
+    rollbackTo: options.rollback?.to,
     round: 1,
     generation: 1,
     aborting: false,
@@ -180,6 +216,7 @@ export function newPoolState(pool: Pool, rollout: RolloutRef, options: RolloutOp
     children: {},
     lastTicket: 0,
     failures: [],
+    workloads: newWorkloads(),
     leftCordoned: [],
     recentSlotMs: [],
     progressAtMs: nowMs,
@@ -188,9 +225,10 @@ export function newPoolState(pool: Pool, rollout: RolloutRef, options: RolloutOp
     updates: [],
     run: { operations: {}, lastOperation: 0, lastInheritedTicket: 0 },
   };
+  const joiners = new Set(options.rollback?.joiners);
   for (const { previousImage, nodes } of options.rollback?.changed ?? []) {
     const from = priorImageIndex(state, previousImage);
-    for (const node of nodes) state.nonMembers[node] = { state: 'pending', from };
+    for (const node of nodes) state.nonMembers[node] = { state: 'pending', from, late: joiners.has(node) || undefined };
   }
   for (const node of options.skip ?? []) state.nonMembers[node] = { state: 'skipped' };
   return state;
@@ -198,6 +236,10 @@ export function newPoolState(pool: Pool, rollout: RolloutRef, options: RolloutOp
 
 export function newConsent(options: RolloutOptions): Consent {
   return { image: !options.needsApproval, catchUp: options.catchUp ?? false, throughBatch: -1, gates: [] };
+}
+
+export function newWorkloads(): Workloads {
+  return { suspect: {}, dismissed: [], wasWell: {} };
 }
 
 export function newFlow(phase: BatchPhase, nowMs: number): Flow {
@@ -261,10 +303,12 @@ export function beginRound(state: PoolState, direction: PoolState['direction'], 
   state.direction = direction;
   state.round++;
   state.failures = [];
+  state.workloads = { ...newWorkloads(), wasWell: state.workloads.wasWell };
   // Members are adopted again. Nodes that have left the pool stay as they are, and the summary still names them.
   state.leftCordoned = state.leftCordoned.filter((name) => !entry(state.members, name));
   state.progressAtMs = nowMs;
   delete state.halt;
+  delete state.rollbackTo;
   for (const child of Object.values(state.children)) delete child.retried;
   if (state.flow.phase !== 'initialize') state.flow = newFlow('admission', nowMs);
   for (const [name, { id, late, from, ...member }] of Object.entries(state.members)) {

@@ -7,7 +7,7 @@ import {
 } from '../api/bootc-node.js';
 import type { NodeView } from '../kube/cluster.js';
 import { MANAGED_LABEL, POOL_LABEL, STARTUP_TAINTS } from '../api/names.js';
-import { bootedImage } from '../node/predicates.js';
+import { bootedImage, imageOf } from '../node/predicates.js';
 import type { Target } from '../node/orders.js';
 
 /** `notReady` boots with a daemon and no kubelet. `dead` does not come back at all. */
@@ -39,6 +39,7 @@ export class Host {
   pulling?: string;
   isDown = false;
   private staged?: string;
+  private previous?: string;
   private rebootId?: string;
 
   constructor(
@@ -47,6 +48,7 @@ export class Host {
     public bootc?: BootcNode,
   ) {
     this.image = bootedImage(bootc) ?? UNKNOWN_IMAGE;
+    this.previous = imageOf(bootc?.status?.rollback);
     this.rebootId = bootc?.status?.rebootId;
   }
 
@@ -94,6 +96,7 @@ export class Host {
 
   /** Comes up on this image. */
   boot({ image, rebootId }: Pick<Target, 'image' | 'rebootId'>, ready = true): void {
+    if (image !== this.image) this.previous = this.image;
     Object.assign(this, { image, rebootId: rebootId ?? this.rebootId, staged: undefined, isDown: false });
     this.change({ ready, bootId: `boot-${this.environment.nowMs}` });
     this.reconcile();
@@ -146,6 +149,7 @@ export class Host {
       observedGeneration: this.bootc.metadata.generation,
       booted: entryFor(this.image),
       staged: this.staged === undefined ? undefined : entryFor(this.staged),
+      rollback: this.previous === undefined ? undefined : entryFor(this.previous),
       rebootId: this.rebootId,
       rebootRequired: this.bootc.status?.rebootRequired,
       conditions,

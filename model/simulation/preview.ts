@@ -1,4 +1,4 @@
-import type { ClusterView } from '../kube/cluster.js';
+import type { ClusterView, PodView } from '../kube/cluster.js';
 import type { ResolvedImage } from '../image/image.js';
 import { entry, newPoolState } from '../pool/state.js';
 import { membersWhere } from '../status/views.js';
@@ -20,7 +20,7 @@ import { Simulation } from './simulation.js';
 const MAX_EFFORT = 100_000;
 /** Every simulated node takes as long as every other, so that they go in waves. */
 const BEHAVIOR = { stageMs: 1, drainMs: 1_000, rebootMs: 9_000 };
-const POOL_OBSTACLES: readonly Reason[] = ['NoBudget', 'BudgetFull', 'MemberNotReady', 'ControlPlane'];
+const POOL_OBSTACLES: readonly Reason[] = ['NoBudget', 'BudgetFull', 'MemberNotReady', 'ControlPlane', 'NodeConflict'];
 
 export interface PreviewBatch {
   index: number;
@@ -124,7 +124,10 @@ class DryRun {
     const spec = { ...pool.spec, rollout: { ...pool.spec.rollout, ...lifted } };
     const state = newPoolState({ ...pool, spec }, { pool: pool.metadata.name, id: '', clusterUid: '' }, {}, nowMs);
     const script = { behaviorOf: () => BEHAVIOR, onPlan: (plan: Plan) => this.note(plan) };
-    this.simulation = new Simulation({ ...state, image }, cluster, script, nowMs);
+    // Simulated pods stay where they are, so one that is unready now would pass for a failure of the image.
+    const podsOn = (node: string): PodView[] =>
+      cluster.podsOn(node).map((pod) => (pod.ready ? pod : { ...pod, ready: true }));
+    this.simulation = new Simulation({ ...state, image }, { ...cluster, podsOn }, script, nowMs);
   }
 
   async run(): Promise<void> {

@@ -9,7 +9,7 @@ import { factsAbout } from '../pool/planner/facts.js';
 import type { Plan } from '../pool/planner/plan.js';
 import { reconcile } from '../pool/reconcile.js';
 import { entry, type PoolState } from '../pool/state.js';
-import type { FinalPhase } from '../status/status.js';
+import type { Cause, FinalPhase } from '../status/status.js';
 import { Host, type Environment, type HostBehavior, type HostEvent } from './host.js';
 import { SimulatedChild } from './node.js';
 
@@ -20,6 +20,8 @@ export interface Script {
   behaviorOf(node: string, image: string): HostBehavior;
   onHostEvent?(event: HostEvent, host: Host): void;
   onPlan?(plan: Plan, effects: Effect[]): void;
+  /** Why a batch's hook or analysis fails, if it does. */
+  failureOf?(activity: string): Cause | undefined;
 }
 
 /** A rollout in virtual time. It stands in for Temporal and the cluster, and runs the real `reconcile` and lifecycle. */
@@ -128,7 +130,7 @@ export class Simulation implements Environment {
       if (passes === MAX_PASSES_IN_AN_INSTANT) throw new Error('The planner never comes to rest.');
       for (const child of this.children.values()) if (child.canProceed) await child.proceed();
       const { cluster, watch } = this;
-      const fingerprintOf = (interest: Interest): string => factsAbout(interest, cluster).join('\n');
+      const fingerprintOf = (interest: Interest): string => factsAbout(interest, cluster, this.nowMs).join('\n');
       const isQuiet = !this.isPassDue && this.events.length === 0;
       if (isQuiet && (!watch || watch.fingerprint === fingerprintOf(watch.interest))) return;
       if (isQuiet && watch) this.end(watch.id);
@@ -155,21 +157,26 @@ export class Simulation implements Environment {
     if (this.watch?.id === id) delete this.watch;
   }
 
-  /** Hooks and analyses pass at once. */
+  /** Hooks and analyses answer at once. */
   private perform(effect: Effect): void {
     if (effect.kind === 'cancel') this.forget(effect.id);
     if (effect.kind === 'timer') this.timer = { id: effect.id, atMs: this.nowMs + effect.ms };
     if (effect.kind === 'dispatch') this.dispatch(effect);
     if (effect.kind !== 'activity') return;
     const { id, activity, args } = effect;
-    if (activity === 'watchPool') this.watch = { id, interest: args[1] as Interest, fingerprint: args[2] as string };
+    const cause = this.script.failureOf?.(activity);
+    if (cause) this.end(id, { kind: 'failed', cause });
+    else if (activity === 'watchPool')
+      this.watch = { id, interest: args[1] as Interest, fingerprint: args[2] as string };
     else if (activity !== 'runAnalysis' || this.state.task?.name !== 'monitor') this.end(id, { kind: 'passed' });
-    if (activity === 'tidyNodes') for (const cleanup of args[1] as Cleanup[]) this.cleanUp(cleanup);
+    if (activity === 'cleanUpNodes') for (const cleanup of args[1] as Cleanup[]) this.cleanUp(cleanup);
   }
 
-  private cleanUp({ kind, node, untaint }: Cleanup): void {
+  private cleanUp({ kind, node }: Cleanup): void {
     const host = this.hosts.get(node);
-    if (untaint) host?.liftStartupTaint([OPERATOR_STARTUP_TAINT]);
+    if (kind === 'protect' || kind === 'unprotect')
+      host?.change({ ours: { ...host.node.ours, canary: kind === 'protect' } });
+    else if (kind === 'untaint') host?.liftStartupTaint([OPERATOR_STARTUP_TAINT]);
     else if (kind === 'withdraw') host?.write({ desiredImage: host.image, rebootId: undefined });
     else delete host?.bootc;
   }

@@ -1,5 +1,5 @@
 import { shellWord } from '../text/plain.js';
-import { NODE_REMEDIES, POOL_REMEDIES, RETRY, SKIP } from './reasons.js';
+import { APPROVE, NODE_REMEDIES, POOL_REMEDIES, RETRY, ROLLBACK, SKIP } from './reasons.js';
 import type { NodeStatus, Reason, RolloutStatus, Wait } from './status.js';
 
 const REMEDIES: Record<Reason, readonly string[]> = { ...POOL_REMEDIES, ...NODE_REMEDIES };
@@ -13,9 +13,19 @@ interface Names {
 
 type WaitingNode = Pick<NodeStatus, 'name' | 'wait' | 'hasLeft'>;
 
-export function poolRemedies({ reason, message }: Wait, { pool, nodes }: RolloutStatus): string[] {
+export function poolRemedies(wait: Wait, { pool, nodes, image, isRollback }: RolloutStatus): string[] {
+  const { reason, message } = wait;
   const first = (phase: NodeStatus['phase']): NodeStatus | undefined => nodes.find((node) => node.phase === phase);
-  const templates = templatesFor(reason);
+  const templates = templatesFor(reason).filter((each) => !isRollback || each !== ROLLBACK);
+  if (wait.nodes) {
+    const forEach = (template: string): string[] =>
+      template.includes('NODE')
+        ? (wait.nodes ?? []).flatMap((NODE) => fill([template], { POOL: pool, NODE }))
+        : fill([template], { POOL: pool });
+    return templates.flatMap(forEach);
+  }
+  // A tag may move before someone runs the command.
+  if (templates.includes(APPROVE) && image.digest) return fill([`${APPROVE} --digest ${image.digest}`], { POOL: pool });
   if (reason === 'TooManyFailures' || reason === 'FailedNodes') {
     const failed = first('Failed');
     return fill(fitting(templates, failed), { POOL: pool, NODE: failed?.name });

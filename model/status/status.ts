@@ -16,6 +16,8 @@ export const NODE_REASONS = Object.keys(NODE_REMEDIES) as readonly (keyof typeof
 
 export type Reason = (typeof POOL_REASONS)[number] | (typeof NODE_REASONS)[number];
 
+export const MAX_NODES_IN_WAIT = 20;
+
 export interface Cause {
   reason: Reason;
   message: string;

@@ -3,6 +3,7 @@ import type { RolloutBrief } from '../api/requests.js';
 import {
   describeLateJoiners,
   timestamp,
+  waitFor,
   type Counts,
   type FinalPhase,
   type NodeGroup,
@@ -30,6 +31,7 @@ export function statusOf(state: PoolState): RolloutStatus {
     ...state.status,
     image: { ref: pool.spec.image.ref, digest: state.image?.digest },
     nextImage: next && { digest: next.image.digest, isApproved: next.isApproved ?? false },
+    isRollback: state.direction === 'back' || undefined,
     rebootId: pool.spec.reboot?.id,
     startedAt: timestamp(state.startedAtMs),
     counts: countsOf(state),
@@ -57,6 +59,10 @@ export function memberStatusOf(state: PoolState, name: string): NodeStatus | und
   if (child) return { ...status, phase: child.phase, wait: (!child.slot && member?.blocked) || child.wait };
   if (failure) return { ...status, phase: 'Failed', wait: failure.wait };
   if (!member) return undefined;
+  if (member.suspect) {
+    const { cause, sinceMs = state.progressAtMs } = member.suspect;
+    return { ...status, phase: 'Done', wait: waitFor(cause, sinceMs) };
+  }
   if (member.state !== 'pending') return { ...status, phase: member.state === 'done' ? 'Done' : 'Skipped' };
   const { blocked, backOff } = member;
   if (blocked) return { ...status, phase: 'PutOff', wait: blocked };
@@ -68,9 +74,9 @@ export function memberStatusOf(state: PoolState, name: string): NodeStatus | und
   return { ...status, phase: 'Pending', wait: { reason: 'Queued', message: 'Waiting for its turn to stage.', since } };
 }
 
-function countOf(member: Member, child: Child | undefined, relapsed: boolean): Count {
+function countOf(member: Member, child: Child | undefined, hasFailed: boolean): Count {
   if (member.state === 'skipped') return 'skipped';
-  if (child?.phase === 'Failed' || (relapsed && !child)) return 'failed';
+  if (child?.phase === 'Failed' || (hasFailed && !child)) return 'failed';
   if (child?.slot) return 'active';
   if (member.state === 'done') return 'done';
   if (member.blocked || (member.backOff && !child)) return 'putOff';
@@ -84,7 +90,8 @@ function countsOf(state: PoolState): Counts {
   for (const [name, member] of Object.entries(state.members)) {
     const child = entry(state.children, name);
     const own = child && shortId(child.uid) === member.id ? child : undefined;
-    counts[countOf(member, own, failed.size > 0 && failed.has(name + member.id))]++;
+    const hasFailed = (failed.size > 0 && failed.has(name + member.id)) || state.leftCordoned.includes(name);
+    counts[countOf(member, own, hasFailed)]++;
     counts.total++;
   }
   return counts;
@@ -100,7 +107,7 @@ function notableNodes(state: PoolState): NodeStatus[] {
   const names = new Set(state.failures.map(({ node }) => node));
   for (const [name, child] of Object.entries(state.children)) if (!isWaitingForSlot(child)) names.add(name);
   for (const [name, member] of Object.entries(state.members)) {
-    if (member.state === 'pending' && (member.blocked || member.backOff)) names.add(name);
+    if (member.suspect || (member.state === 'pending' && (member.blocked || member.backOff))) names.add(name);
   }
   return [...names]
     .flatMap((name) => memberStatusOf(state, name) ?? [])
@@ -137,14 +144,15 @@ export function summaryOf(state: PoolState, phase: FinalPhase, nowMs: number): R
     skipped: membersWhere(state, (member) => member.state === 'skipped'),
     leftCordoned: state.leftCordoned,
     unreached: isRollback ? unreachedOf(state) : [],
+    differences: state.closing?.differences ?? [],
     conflicts: state.status.conflicts,
   };
-  const message = describe(summary, membersWhere(state, (member) => member.updated).length);
+  const message = describe(summary, membersWhere(state, (member) => member.updated).length, state.closing?.unreported);
   const late = describeLateJoiners(state.status);
   return { ...summary, message: late ? `${message} ${late}` : message };
 }
 
-function describe(summary: Omit<RolloutSummary, 'message'>, rebooted: number): string {
+function describe(summary: Omit<RolloutSummary, 'message'>, rebooted: number, unreported: string[] = []): string {
   const { phase, counts, rejectedDigest } = summary;
   const opening = {
     Succeeded: `${counts.done} of ${plural(counts.total, 'node')} are up to date; ${rebooted} rebooted.`,
@@ -155,6 +163,7 @@ function describe(summary: Omit<RolloutSummary, 'message'>, rebooted: number): s
     Skipped: summary.skipped,
     'Failed and left cordoned': summary.leftCordoned,
     'Not reached': summary.unreached,
+    'Not checked, as no daemon has reported their image': unreported,
     'Owned by another pool': summary.conflicts.map(({ node }) => node),
   };
   const named = Object.entries(exceptions).filter(([, nodes]) => nodes.length > 0);

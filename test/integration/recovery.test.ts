@@ -141,7 +141,7 @@ describe('with no Temporal', () => {
   }
 
   async function expectReleased(pool) {
-    const ours = { cordon: false, slot: false, checks: false, managed: true };
+    const ours = { cordon: false, slot: false, checks: false, canary: false, managed: true };
     const clean = {
       labels: { [MANAGED_LABEL]: '' },
       annotations: {},

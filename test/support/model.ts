@@ -44,7 +44,7 @@ export function nodeView(name: string, { labels, ...rest }: Partial<NodeView> = 
     architecture: 'amd64',
     allocatable: { cpu: 4, memory: 2 ** 33 },
     cordoned: false,
-    ours: { cordon: false, slot: false, checks: false, managed: true },
+    ours: { cordon: false, slot: false, checks: false, canary: false, managed: true },
     retiring: false,
     ...rest,
   };

@@ -29,7 +29,11 @@ test.each([
 
 test('a hook that hangs is cut off', async () => {
   const { url } = await serveInTest(hang);
-  expect(await call(url, { timeoutSeconds: 0.1 })).toEqual({ ok: false, problem: 'no complete answer in 0.1 s' });
+  expect(await call(url, { timeoutSeconds: 0.1 })).toEqual({
+    ok: false,
+    problem: 'no complete answer in 0.1 s',
+    isUnanswered: true,
+  });
 });
 
 test('an endless body is not waited for', async () => {
@@ -38,7 +42,7 @@ test('an endless body is not waited for', async () => {
 
 test('a failure does not name the URL', async () => {
   const outcome = await call(`http://127.0.0.1:${await freePort()}/token`);
-  expect(outcome).toEqual({ ok: false, problem: 'the connection was refused' });
+  expect(outcome).toEqual({ ok: false, problem: 'the connection was refused', isUnanswered: true });
 });
 
 test('being cancelled is not a failure of the hook', async () => {

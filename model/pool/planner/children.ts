@@ -80,7 +80,8 @@ export function decidePermits(draft: Draft, holds: Holds, flow: FlowState): void
     if (!child.slot || child.permit || child.dismissal || child.phase === 'Failed') continue;
     if (mayReboot(draft, holds, flow, name, child)) {
       const notAfterMs = child.origin === 'startup' ? undefined : holds.closesAtMs;
-      if (child.phase === 'Drained' && child.retryAtMs === undefined)
+      const isHeld = holds.suspicions.length > 0 && !child.retried && child.origin !== 'startup';
+      if (child.phase === 'Drained' && child.retryAtMs === undefined && !isHeld)
         draft.apply({ kind: 'permit', child: name, notAfterMs });
     } else if (!child.unverified && child.phase !== 'Verifying') {
       dismiss(draft, name, child, 'yield');
@@ -92,7 +93,10 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
   const machine = draft.survey.selected.get(name);
   const member = entry(draft.state.members, name);
   if (!machine || !member || holds.pause.length > 0 || isPaused(machine.node, draft.spec)) return false;
-  if (child.origin === 'startup') return true;
+  if (machine.node.retiring) return false;
+  // The image that such a node may have changes as the target comes under suspicion.
+  if (child.origin === 'startup')
+    return child.unverified || currentTarget(draft, machine)?.image === child.target.image;
   if (holds.windowClosed || holds.approvals.length > 0 || (holds.halt && !child.retried)) return false;
   if (awaitsDependency(draft, holds, machine, child)) return false;
   if (machine.node.ready && peerIsDown(draft, machine)) return false;
@@ -135,8 +139,10 @@ export function startTaintedNodes(draft: Draft, holds: Holds, tainted: readonly 
 /** Keeps the head of the queue staged, so that a slot need not wait for a pull. */
 export function stageAhead(draft: Draft, holds: Holds, flow: FlowState, queue: readonly Queued[]): void {
   const { state } = draft;
-  if (!draft.isRollback && (holds.halt || !state.consent.image || state.flow.phase === 'initialize')) return;
-  const startable = queue.filter(({ canStart }) => canStart);
+  if (!draft.isRollback && (!state.consent.image || state.flow.phase === 'initialize')) return;
+  // In a halt, only a Node that has registered again gets a daemon, whose report can clear its failure.
+  const mayStage = (name: string): boolean => !holds.halt || state.failures.some(({ node }) => node === name);
+  const startable = queue.filter(({ name, canStart }) => canStart && (draft.isRollback || mayStage(name)));
   const due = startable.filter((queued) => inCurrentBatch(draft, queued));
   const wanted = [...due, ...startable.filter((queued) => !inCurrentBatch(draft, queued))].slice(0, MAX_CHILDREN);
   const children = draft.children();

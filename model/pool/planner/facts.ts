@@ -1,17 +1,20 @@
-import { daemonIs, degradation, poolOf } from '../../api/bootc-node.js';
+import { daemonIs, degradation, digestIn, hasDigest, poolOf } from '../../api/bootc-node.js';
 import type { ClusterView } from '../../kube/cluster.js';
 import { blockerAmong } from '../../kube/drain.js';
+import { countWorkloadPods, isUnwell, unwellWorkloads } from '../../kube/workloads.js';
+import { isOutage, runsImage } from '../evidence.js';
 import type { Interest } from '../interest.js';
 import { MANAGED_LABEL } from '../../api/names.js';
 import { hasLeftovers, isControlPlane, isPaused } from '../../node/predicates.js';
-import { survey, type Machine } from './draft.js';
+import { survey, type Machine, type Survey } from './draft.js';
 
 /**
  * The facts whose change calls for a new plan. A node's ordinary way through a slot changes none of them, since its
  * child reports that.
  */
-export function factsAbout(interest: Interest, cluster: ClusterView): string[] {
-  const { machines, selected, conflicts } = survey(interest.pool, interest.nodeSelector, cluster);
+export function factsAbout(interest: Interest, cluster: ClusterView, nowMs: number): string[] {
+  const surveyed = survey(interest.pool, interest.nodeSelector, cluster);
+  const { machines, selected, conflicts } = surveyed;
   const facts = conflicts.map(({ node, pool: owner }) => `${node} belongs to ${owner}`);
   for (const machine of machines.values()) {
     const { name, node, bootc } = machine;
@@ -19,7 +22,29 @@ export function factsAbout(interest: Interest, cluster: ClusterView): string[] {
     else if (bootc ? poolOf(bootc) === interest.pool : node.ours.cordon)
       facts.push(`${name} has left ${node.ours.cordon}`);
     else if (isControlPlane(node)) facts.push(`${name} ${node.ready} ${hasLeftovers(node, bootc)}`);
+    if (node.retiring && selected.has(name)) facts.push(`${name} is retiring`);
   }
+  return interest.evidence ? [...facts, ...evidenceFacts(interest.evidence, cluster, surveyed, nowMs)] : facts;
+}
+
+/** It does not know which nodes this rollout updated, and so takes all that are on the image. */
+function evidenceFacts(
+  evidence: NonNullable<Interest['evidence']>,
+  cluster: ClusterView,
+  { machines, selected }: Survey,
+  nowMs: number,
+): string[] {
+  const inService = [...selected.values()].filter(({ node }) => !node.ours.cordon);
+  const updated = inService.flatMap((machine) => (!evidence.image || runsImage(evidence, machine) ? machine.name : []));
+  const replicas = [...unwellWorkloads(cluster, updated, nowMs).values()].flat();
+  const isReverted = ({ bootc }: Machine): boolean =>
+    hasDigest(bootc?.status?.rollback, [digestIn(bootc?.spec.desiredImage ?? '') ?? '']);
+  const facts = [
+    ...replicas.flatMap(({ pod, health }) => (isUnwell(health) ? `${pod.uid} ${health}` : [])),
+    ...inService.filter(isReverted).map(({ name }) => `${name} is reverted`),
+  ];
+  if (isOutage([...machines.values()].filter((machine) => !runsImage(evidence, machine)))) facts.push('outage');
+  if (evidence.pods !== undefined && countWorkloadPods(cluster, updated) > evidence.pods) facts.push('more pods');
   return facts;
 }
 

@@ -1,11 +1,19 @@
 import { isFailedNonMember } from '../child.js';
-import { batchesOf, batchIsApproved, currentBatch, type Member, type BatchPhase, type Task } from '../state.js';
+import { haltForRelapses, isEvidence } from '../evidence.js';
+import { batchesOf, batchIsApproved, currentBatch, entry, type BatchPhase, type Task } from '../state.js';
 import { hooksDue, PHASE_HOOKS } from '../tasks.js';
 import { amountOf } from '../../api/pool.js';
+import { countWorkloadPods } from '../../kube/workloads.js';
+import { plural } from '../../text/text.js';
 import { timestamp, type Cause } from '../../status/status.js';
 import type { Draft } from './draft.js';
 import { isExpedited, stopsGrants, type Holds } from './holds.js';
 import type { Queued } from './order.js';
+import { updatedMachines } from './suspicions.js';
+
+/** The batch's nodes are updated, and it has yet to pass. */
+const JUDGING: readonly BatchPhase[] = ['workloads', 'soak', 'analysis', 'postHooks'];
+const CLOSED: Readonly<FlowState> = { open: false, waits: [] };
 
 export interface FlowState {
   /** Whether nodes may be given slots. */
@@ -31,11 +39,17 @@ export function advanceFlow(draft: Draft, holds: Holds, queue: readonly Queued[]
 function attemptPhase(draft: Draft, holds: Holds, queue: readonly Queued[]): FlowState | undefined {
   const { state, spec } = draft;
   const { flow } = state;
-  const next = (phase: BatchPhase): undefined =>
-    void draft.apply({ kind: 'enter', phase, batch: flow.batch, size: flow.size });
+  const isJudging = JUDGING.includes(flow.phase) || (flow.phase === 'rest' && queue.length === 0);
+  if (isJudging || flow.phase === 'admission') holds.halt ??= haltForRelapses(state, updatedMachines(draft));
+  const isHeld = isJudging && (holds.halt !== undefined || holds.suspicions.length > 0);
+  if ((isJudging || flow.phase === 'rest') && !isHeld && queue.length > 0 && !hasEvidence(draft))
+    return void draft.apply({ kind: 'enter', phase: 'admission', batch: flow.batch });
+
+  const next = (phase: BatchPhase): FlowState | undefined =>
+    isHeld ? CLOSED : void draft.apply({ kind: 'enter', phase, batch: flow.batch, size: flow.size });
   const needs = (task: Task, message: string): FlowState | undefined => {
     if (flow.passed) return undefined;
-    if (holds.halt || (holds.pause.length > 0 && flow.phase !== 'initialize')) return { open: false, waits: [] };
+    if (holds.halt || (holds.pause.length > 0 && flow.phase !== 'initialize')) return CLOSED;
     const reason = task === 'hooks' ? 'Hook' : task === 'workloads' ? 'Workloads' : 'Analysis';
     return { open: false, waits: [flow.progress ?? { reason, message }], task };
   };
@@ -60,22 +74,34 @@ function attemptPhase(draft: Draft, holds: Holds, queue: readonly Queued[]): Flo
     case 'analysis':
       return (spec.analysis.length > 0 ? needs('analysis', 'Running the analysis.') : undefined) ?? next('postHooks');
     case 'postHooks':
-      return hooks() ?? nextBatch(draft);
+      return hooks() ?? (isHeld ? CLOSED : nextBatch(draft));
     case 'rest':
+      if (isHeld) return CLOSED;
       return (queue.length + draft.children().length === 0 ? hooks() : undefined) ?? { open: true, waits: [] };
   }
+}
+
+/** Whether a node of the batch is on the image and will stay. For the last batch, any member will do. */
+function hasEvidence({ state: { members, flow }, survey }: Draft): boolean {
+  return [...survey.selected.values()].some(({ name, node }) => {
+    const member = entry(members, name);
+    if (flow.size === undefined) return member?.state === 'done' && !node.retiring;
+    return member?.batch === flow.batch && isEvidence(member, node);
+  });
 }
 
 function admitBatch(draft: Draft, holds: Holds, queue: readonly Queued[]): FlowState | undefined {
   const { state } = draft;
   const { batch } = state.flow;
-  // Nodes may join while a halt keeps the rollout open, and they must still go through the batches.
-  if (queue.length === 0 && holds.halt) return { open: false, waits: [] };
-  if (queue.length === 0) return void draft.apply({ kind: 'enter', phase: 'rest', batch });
+  const needsPerson = holds.approvals.length > 0 || !batchIsApproved(state, batch);
+  // Nodes may join while the rollout stays open, and they must still go through the batches.
+  if (queue.length === 0 && (holds.halt || holds.suspicions.length > 0)) return CLOSED;
+  if (queue.length === 0 && (!needsPerson || hasEvidence(draft)))
+    return void draft.apply({ kind: 'enter', phase: 'rest', batch });
   if (!batchIsApproved(state, batch)) {
     return { open: false, waits: [{ reason: 'Approval', message: `Batch ${batch} needs approval.` }] };
   }
-  if (stopsGrants(holds).length > 0 || !queue.some(({ canStart }) => canStart)) return { open: false, waits: [] };
+  if (stopsGrants(holds).length > 0 || !queue.some(({ canStart }) => canStart)) return CLOSED;
   const amount = batch < batchesOf(state).length - 1 ? currentBatch(state)?.size : undefined;
   const size = amount === undefined ? undefined : Math.max(1, amountOf(amount, draft.survey.selected.size));
   draft.apply({ kind: 'enter', phase: 'preHooks', batch, size });
@@ -89,8 +115,10 @@ function fillBatch(draft: Draft, queue: readonly Queued[]): number {
   const { batch, size = 0 } = flow;
   const stuck = queue.filter(({ member, canStart }) => member.batch === batch && !canStart);
   if (stuck.length > 0) draft.apply({ kind: 'assign', nodes: stuck.map(({ name }) => name) });
-  const fills = (member?: Member): boolean => member?.batch === batch && (member.updated ?? member.state === 'pending');
-  const filled = Object.keys(members).filter((name) => fills(members[name])).length;
+  const fills = (name: string, member = members[name]): boolean =>
+    member?.batch === batch &&
+    (member.state === 'pending' || isEvidence(member, draft.survey.selected.get(name)?.node));
+  const filled = Object.keys(members).filter((name) => fills(name)).length;
   const added = queue
     .filter(({ member, canStart }) => canStart && member.batch !== batch)
     .slice(0, Math.max(0, size - filled));
@@ -109,15 +137,27 @@ function soak(draft: Draft, holds: Holds): FlowState | undefined {
   const endsAtMs = flow.sinceMs + (currentBatch(draft.state)?.soakSeconds ?? 0) * 1000;
   if (endsAtMs <= draft.nowMs || isExpedited(draft)) return undefined;
   draft.wakeAt(endsAtMs);
-  const waits: Cause[] = [{ reason: 'Soak', message: `Batch ${flow.batch} soaks until ${timestamp(endsAtMs)}.` }];
+  const message = `Batch ${flow.batch} soaks until ${timestamp(endsAtMs)}. ${describeLoad(draft)}`;
+  const waits: Cause[] = [{ reason: 'Soak', message }];
   if (holds.halt || draft.spec.analysis.length === 0) return { open: false, waits };
   return { open: false, waits: flow.progress ? [...waits, flow.progress] : waits, task: 'monitor' };
+}
+
+/** A canary is empty after its drain, and an empty node proves little. */
+function describeLoad(draft: Draft): string {
+  const { members, flow } = draft.state;
+  const nodes = Object.keys(members).filter((name) => members[name]?.state === 'done');
+  const pods = Math.max(countWorkloadPods(draft.cluster, nodes), flow.pods ?? 0);
+  if (pods !== flow.pods) draft.apply({ kind: 'notePods', pods });
+  const updated = plural(nodes.length, 'updated node');
+  if (pods > 0) return `${plural(pods, 'workload pod')} ran on the ${updated}.`;
+  return `0 workload pods ran on the ${updated}, so it says nothing yet about your workloads.`;
 }
 
 function nextBatch(draft: Draft): undefined {
   const { batch, size } = draft.state.flow;
   draft.apply(
-    size === undefined
+    size === undefined || !hasEvidence(draft)
       ? { kind: 'enter', phase: 'rest', batch }
       : { kind: 'enter', phase: 'admission', batch: batch + 1 },
   );

@@ -1,17 +1,21 @@
 import { isFailedInSlot, type Child } from '../child.js';
-import { closedGates } from '../state.js';
+import { firmAtMs, haltForFailures, inconclusive } from '../evidence.js';
+import { closedGates, type Halt } from '../state.js';
 import { amountOf } from '../../api/pool.js';
 import { timestamp, type Cause } from '../../status/status.js';
-import { listSome, plural } from '../../text/text.js';
+import { listSome } from '../../text/text.js';
 import { nextOpening, openness } from '../windows.js';
 import type { Draft } from './draft.js';
+import { suspicionWaits } from './suspicions.js';
 
 /** What holds the whole pool, grouped by whether it stops grants, permits or both. */
 export interface Holds {
   /** No grant and no permit. */
   pause: Cause[];
   /** The same, except that a node that is retried may reboot. */
-  halt?: Cause;
+  halt?: Halt;
+  /** The same, and no batch passes. A node that is drained keeps its slot, because most suspicions are soon over. */
+  suspicions: Cause[];
   /** An approval or a gate is outstanding. No grant and no permit. */
   approvals: Cause[];
   /** No grant and no permit. */
@@ -43,11 +47,15 @@ export function typicalSlotMs({ state }: Draft): number | undefined {
   return state.recentSlotMs.toSorted((a, b) => a - b)[Math.floor(state.recentSlotMs.length / 2)];
 }
 
-export function findHolds(draft: Draft): Holds {
-  const holds: Holds = { pause: pauses(draft), approvals: [], grantsOnly: [] };
+export function findHolds(draft: Draft, workloadHalt?: Halt): Holds {
+  const holds: Holds = { pause: pauses(draft), halt: conflict(draft), suspicions: [], approvals: [], grantsOnly: [] };
   // Only a pause holds a rollback.
   if (draft.isRollback) return holds;
-  holds.halt = halt(draft);
+  const halts = [draft.state.halt, tooManyFailures(draft), failedInEverySlot(draft), workloadHalt, holds.halt];
+  holds.halt = halts.find((halt) => halt && !halt.isInconclusive) ?? halts.find(Boolean);
+  holds.suspicions = suspicionWaits(draft).filter(
+    ({ reason }) => reason !== 'WorkloadSuspect' || holds.halt?.reason !== 'WorkloadFailed',
+  );
   if (!draft.state.consent.image) {
     holds.approvals.push({
       reason: 'ImageApproval',
@@ -67,8 +75,15 @@ export function findHolds(draft: Draft): Holds {
   return holds;
 }
 
-export function stopsGrants({ pause, halt, approvals, windowClosed, grantsOnly }: Holds): Cause[] {
-  return [...pause, ...(halt ? [halt] : []), ...approvals, ...(windowClosed ? [windowClosed] : []), ...grantsOnly];
+export function stopsGrants({ pause, halt, suspicions, approvals, windowClosed, grantsOnly }: Holds): Cause[] {
+  return [
+    ...pause,
+    ...(halt ? [halt] : []),
+    ...suspicions,
+    ...approvals,
+    ...(windowClosed ? [windowClosed] : []),
+    ...grantsOnly,
+  ];
 }
 
 function pauses({ state: { pause }, spec }: Draft): Cause[] {
@@ -81,13 +96,19 @@ function pauses({ state: { pause }, spec }: Draft): Cause[] {
   return causes;
 }
 
-function halt(draft: Draft): Cause | undefined {
-  const { failures } = draft.state;
-  if (draft.state.halt) return draft.state.halt;
-  if (failures.length >= amountOf(draft.spec.haltAfterFailures, draft.survey.selected.size)) {
-    const names = listSome(failures.map(({ node }) => node));
-    return { reason: 'TooManyFailures', message: `${plural(failures.length, 'node')} failed on this image: ${names}.` };
-  }
+function conflict({ survey: { selected, conflicts } }: Draft): Halt | undefined {
+  if (selected.size > 0 || conflicts.length === 0) return undefined;
+  const owners = listSome([...new Set(conflicts.map(({ pool }) => pool))].sort());
+  return inconclusive({ reason: 'NodeConflict', message: `Every node that it selects belongs to pool ${owners}.` });
+}
+
+function tooManyFailures(draft: Draft): Halt | undefined {
+  const halt = haltForFailures(draft.state, draft.survey.selected.size, draft.nowMs);
+  if (halt?.isInconclusive) for (const failure of draft.state.failures) draft.wakeAt(firmAtMs(failure, draft.spec));
+  return halt;
+}
+
+function failedInEverySlot(draft: Draft): Halt | undefined {
   const failed = draft.holders().flatMap(([name, child]) => (hasFailed(draft, child) ? [name] : []));
   if (failed.length === 0 || failed.length < slotLimit(draft)) return undefined;
   return { reason: 'FailedNodes', message: `Failed nodes hold every slot: ${listSome(failed)}.` };

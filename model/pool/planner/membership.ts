@@ -1,12 +1,12 @@
-import { degradation, reportIsCurrent } from '../../api/bootc-node.js';
+import { reportIsCurrent } from '../../api/bootc-node.js';
 import { blockerAmong } from '../../kube/drain.js';
+import { runsImage } from '../evidence.js';
 import { entry, shortId, type Member } from '../state.js';
 import { STAGING_FAILURES } from '../reports.js';
 import { MANAGED_LABEL } from '../../api/names.js';
-import { hasLeftovers, hasStaged, isAtRest, isPaused, runsTarget } from '../../node/predicates.js';
+import { bootedImage, hasLeftovers, hasStaged, isAtRest, isPaused, runsTarget } from '../../node/predicates.js';
 import type { Target } from '../../node/orders.js';
 import type { Cause } from '../../status/status.js';
-import { clip } from '../../text/text.js';
 import type { Draft, Machine } from './draft.js';
 import { isStartingUp, targetOf } from './targets.js';
 
@@ -28,7 +28,7 @@ export function reviewMembership(draft: Draft): void {
   }
   const admitted = [...survey.selected.values()]
     .filter(({ name }) => !entry(state.members, name))
-    .slice(0, state.lateSeats);
+    .slice(0, draft.isRollback ? undefined : state.lateSeats);
   if (admitted.length > 0 || state.lateSeats === undefined)
     draft.apply({ kind: 'admit', nodes: admitted.map(({ name, node }) => [name, shortId(node.uid)]) });
 }
@@ -44,7 +44,7 @@ export function reviewMembers(draft: Draft): Candidate[] {
     const target = targetOf(state, machine, member);
     const found = draft.child(machine.name) ? member.state : stateOf(draft, machine, member, target);
     if (found !== member.state) marks[found].push(machine.name);
-    if (found === 'done') watchForRelapse(draft, machine, member);
+    if (found === 'skipped' && member.updated) noteReverted(draft, machine);
     if (found !== 'pending') continue;
     // The fields are listed because a spread costs ten times as much, and this runs for every node in every plan.
     const { name, node, bootc } = machine;
@@ -59,26 +59,21 @@ export function reviewMembers(draft: Draft): Candidate[] {
 function stateOf(draft: Draft, machine: Machine, member: Member, target: Target | undefined): Member['state'] {
   const { node, bootc } = machine;
   if (isStartingUp(draft.state, machine)) return 'pending';
+  if (draft.isRollback && runsImage(draft.state, machine)) return 'pending';
   if (!target) return draft.isRollback && member.from === undefined ? 'done' : 'pending';
   if (!bootc || !(MANAGED_LABEL in node.labels)) return 'pending';
   if (member.state === 'pending') {
     return runsTarget(bootc, target) && isAtRest(bootc) && !hasLeftovers(node, bootc) ? 'done' : 'pending';
   }
-  // Someone rolled it back by hand, probably to get away from the image, so it is not updated again.
+  if (draft.isRollback) return 'done';
+  // A person or the host itself rolled it back, probably to get away from the image, so it is not updated again.
   const left = bootc.status?.booted && !runsTarget(bootc, { ...target, rebootId: undefined });
   return left && reportIsCurrent(bootc) && !hasLeftovers(node, bootc) ? 'skipped' : 'done';
 }
 
-function watchForRelapse(draft: Draft, { name, node, bootc }: Machine, member: Member): void {
-  if (!member.updated) return;
-  const complaint = bootc && degradation(bootc);
-  const symptom = complaint ? `is Degraded: ${clip(complaint, 200)}` : !node.ready && !node.retiring && 'is NotReady.';
-  const counted = draft.state.failures.some((failure) => failure.node === name && failure.id === member.id);
-  if (Boolean(symptom) === counted) return;
-  const cause: Cause | undefined = symptom
-    ? { reason: 'Relapsed', message: `It was updated, and now ${symptom}` }
-    : undefined;
-  draft.apply({ kind: 'relapse', member: name, cause });
+function noteReverted(draft: Draft, { name, bootc }: Machine): void {
+  const message = `It was updated, and now runs ${bootedImage(bootc)}.`;
+  draft.apply({ kind: 'relapse', member: name, cause: { reason: 'Reverted', message } });
 }
 
 function canStart(draft: Draft, machine: Machine, member: Member, target: Target | undefined): boolean {
@@ -99,15 +94,17 @@ function canStart(draft: Draft, machine: Machine, member: Member, target: Target
 }
 
 /** Whether a node that is put off will be tried again unasked. A rollback waits for those, and ends without the others. */
-export function willBeRetried({ member }: Candidate): boolean {
-  return member.blocked ? member.blocked.reason === 'BlockingPod' : member.backOff?.retryAtMs !== undefined;
+export function willBeRetried({ member, node }: Candidate): boolean {
+  if (!member.blocked) return member.backOff?.retryAtMs !== undefined;
+  return member.blocked.reason === 'BlockingPod' || (member.blocked.reason === 'Retiring' && node.ready);
 }
 
 /** Whatever this reads of the cluster must also be in `facts.ts`, or nothing wakes the planner when it clears. */
 function whyNodeCannotStart(draft: Draft, machine: Machine, target: Target | undefined): Cause | undefined {
   const { name, node } = machine;
   const { spec } = draft;
-  if (!target) return { reason: 'NoImage', message: whyNoImage(draft, machine) };
+  if (node.retiring) return { reason: 'Retiring', message: 'It is being deleted, scaled down or preempted.' };
+  if (!target) return whyNoImage(draft, machine);
   // A bad image is the likeliest reason for NotReady in a rollback, and the daemon may still be there.
   if (!node.ready && !target.isRollback) return { reason: 'NotReady', message: 'The node is not Ready.' };
   if (isPaused(node, spec))
@@ -115,8 +112,11 @@ function whyNodeCannotStart(draft: Draft, machine: Machine, target: Target | und
   return spec.blockingPods.length > 0 ? blockerAmong(draft.cluster.podsOn(name), spec.blockingPods) : undefined;
 }
 
-function whyNoImage({ state }: Draft, machine: Machine): string {
-  if (isStartingUp(state, machine)) return 'It has the startup taint, and no image is approved for it yet.';
-  if (!state.image) return 'No daemon has reported its image. Roll an image out to the pool first.';
-  return `The image is not built for ${machine.node.architecture}.`;
+function whyNoImage({ state, isRollback }: Draft, machine: Machine): Cause {
+  const noImage = (message: string): Cause => ({ reason: 'NoImage', message });
+  if (isStartingUp(state, machine)) return noImage('It has the startup taint, and no image is approved for it yet.');
+  if (isRollback)
+    return { reason: 'NoPreviousImage', message: 'It runs the rejected image, and no earlier one is known.' };
+  if (!state.image) return noImage('No daemon has reported its image. Roll an image out to the pool first.');
+  return noImage(`The image is not built for ${machine.node.architecture}.`);
 }

@@ -1,8 +1,8 @@
-import { isRebooting, isFailedNonMember, isFailedInSlot, type Child } from '../child.js';
-import { isOnApprovedImage, type PoolState, type PlannedStatus, type Task } from '../state.js';
+import { isRebooting } from '../child.js';
+import type { Finish, PoolState, PlannedStatus, Task } from '../state.js';
 import type { Change } from '../changes.js';
-import { timestamp, waitFor, type Cause, type FinalPhase, type Phase } from '../../status/status.js';
-import { listSome, plural } from '../../text/text.js';
+import { timestamp, waitFor, type Cause, type Phase } from '../../status/status.js';
+import { listSome } from '../../text/text.js';
 import {
   adoptLeftovers,
   decidePermits,
@@ -14,11 +14,14 @@ import {
 } from './children.js';
 import { Draft, type Observation } from './draft.js';
 import { estimateFinish } from './estimate.js';
-import { advanceFlow, inCurrentBatch, type FlowState } from './flow.js';
-import { findHolds, hasFailed, slotLimit, stopsGrants, type Holds } from './holds.js';
+import { advanceFlow, type FlowState } from './flow.js';
+import { findHolds, slotLimit, stopsGrants, type Holds } from './holds.js';
 import { reviewMembers, reviewMembership, willBeRetried, type Candidate } from './membership.js';
-import { queueOf, type Queued } from './order.js';
-import { grantSlots } from './slots.js';
+import { queueOf } from './order.js';
+import { failedNonMembers, fillSlots, isActive, isPutOff } from './fill-slots.js';
+import { finishOf } from './finish.js';
+import { chooseImages, mustRollBack, servesOnRejected } from './rollback.js';
+import { noteBaseline, reviewNodes, reviewWorkloads } from './suspicions.js';
 import { isStartingUp } from './targets.js';
 import { findCleanups, type Cleanup } from './cleanups.js';
 
@@ -35,13 +38,14 @@ export interface Plan {
   wakeAtMs?: number;
   /** Nodes are put off or refused a permit and nothing else is moving, so watch them for a change. */
   watchClosely?: boolean;
-  finish?: FinalPhase;
+  finish?: Finish;
 }
 
 /** Every decision of a rollout: from what it remembers and what it sees, to changes and reasons for waiting. */
 export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
   const draft = new Draft(state, seen);
   reviewMembership(draft);
+  chooseImages(draft);
   adoptLeftovers(draft);
   reviewChildren(draft);
   const candidates = reviewMembers(draft);
@@ -52,15 +56,17 @@ export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
     draft,
     candidates.filter((candidate) => !isStartingUp(draft.state, candidate)),
   );
-  const holds = findHolds(draft);
+  reviewNodes(draft);
+  const holds = findHolds(draft, reviewWorkloads(draft));
   const flow = advanceFlow(draft, holds, queue);
   decidePermits(draft, holds, flow);
   startTaintedNodes(draft, holds, tainted);
   stageAhead(draft, holds, flow, queue);
   const whyNoSlot = fillSlots(draft, holds, flow, queue, candidates);
+  noteBaseline(draft);
   replaceLostChildren(draft);
 
-  if (holds.halt && !draft.isRollback && !isOnApprovedImage(state) && draft.spec.onFailure === 'Rollback') {
+  if (holds.halt && mustRollBack(draft, holds.halt)) {
     // Nothing else that was decided for the rejected image may go out.
     return {
       changes: [{ kind: 'rollBack', why: holds.halt.message }],
@@ -70,63 +76,6 @@ export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
     };
   }
   return conclude(draft, holds, flow, candidates, whyNoSlot);
-}
-
-/** Drained and refused its permit, but not known to be well, so it cannot give its slot back. */
-function isRefusedPermit(child: Child | undefined): boolean {
-  return child?.phase === 'Drained' && !child.permit && !child.dismissal && child.retryAtMs === undefined;
-}
-
-function isPutOff(draft: Draft, { name, canStart }: Candidate): boolean {
-  return !canStart || isRefusedPermit(draft.child(name));
-}
-
-function failedNonMembers(draft: Draft): string[] {
-  return draft.children().flatMap(([name, child]) => (isFailedNonMember(draft.state, name, child) ? [name] : []));
-}
-
-function isActive(draft: Draft): boolean {
-  return draft.children().some(([, child]) => child.slot && !isFailedInSlot(child) && !isRefusedPermit(child));
-}
-
-/** Grants what slots it may. If that leaves the pool at a standstill, it says why, and halts if failures are why. */
-function fillSlots(
-  draft: Draft,
-  holds: Holds,
-  flow: FlowState,
-  queue: readonly Queued[],
-  candidates: readonly Candidate[],
-): Cause | undefined {
-  if (stopsGrants(holds).length > 0 || flow.waits.length > 0) return undefined;
-  const due = queue.filter(
-    (queued) => queued.canStart && !draft.child(queued.name)?.slot && inCurrentBatch(draft, queued),
-  );
-  const { whyNoSlot, expecting } = flow.open ? grantSlots(draft, due) : { whyNoSlot: undefined, expecting: false };
-  if (expecting || isActive(draft)) return undefined;
-
-  const outsiders = failedNonMembers(draft);
-  const isInTheWay = (name: string): boolean => due.length > 0 || !outsiders.includes(name);
-  const failed = draft.children().filter(([name, child]) => hasFailed(draft, child) && isInTheWay(name));
-  const putOff = candidates.filter((each) => isPutOff(draft, each));
-  if (failed.length > 0 && draft.isRollback && due.length === 0 && !putOff.some(willBeRetried)) {
-    for (const [name, child] of failed) dismiss(draft, name, child, 'abort');
-    return undefined;
-  }
-  if (failed.length > 0) {
-    const names = listSome(failed.map(([name]) => name));
-    holds.halt = { reason: 'FailedNodes', message: `Nothing more can start while these have failed: ${names}.` };
-    return undefined;
-  }
-  if (whyNoSlot) return whyNoSlot;
-  if (flow.open && due.length > 0 && outsiders.length > 0) {
-    return {
-      reason: 'BudgetFull',
-      message: `One zone goes at a time, and these are out in another: ${listSome(outsiders)}.`,
-    };
-  }
-  if (putOff.length === 0) return undefined;
-  const names = listSome(putOff.map(({ name }) => name));
-  return { reason: 'NodesPutOff', message: `${plural(putOff.length, 'node')} cannot start: ${names}.` };
 }
 
 function planAbort(draft: Draft): Plan {
@@ -139,7 +88,7 @@ function planAbort(draft: Draft): Plan {
     status: plannedStatusOf(draft, 'Waiting', [{ reason: 'Aborting', message }]),
     cleanups,
     wakeAtMs: draft.wakeAtMs,
-    finish: remaining.length + cleanups.length === 0 ? 'Aborted' : undefined,
+    finish: remaining.length + cleanups.length === 0 ? { phase: 'Aborted' } : undefined,
   };
 }
 
@@ -152,9 +101,10 @@ function conclude(
 ): Plan {
   const { state } = draft;
   const cleanups = findCleanups(draft);
-  // A rollback ends without the nodes that it cannot reach, and names them.
-  const left = draft.isRollback ? candidates.filter((each) => each.canStart || willBeRetried(each)) : candidates;
-  const isThrough = left.length === 0 && !holds.halt && flow.open;
+  // A rollback ends without the nodes that are down, and names them.
+  const isAwaited = (each: Candidate): boolean => each.canStart || willBeRetried(each) || servesOnRejected(draft, each);
+  const left = draft.isRollback ? candidates.filter(isAwaited) : candidates;
+  const isThrough = left.length === 0 && !holds.halt && holds.suspicions.length === 0 && flow.open;
   if (isThrough && failedNonMembers(draft).length === draft.children().length)
     for (const [name, child] of draft.children()) dismiss(draft, name, child, 'abort');
   const isOver = isThrough && cleanups.length + draft.children().length === 0;
@@ -173,13 +123,7 @@ function conclude(
     task: flow.task,
     wakeAtMs: draft.wakeAtMs,
     watchClosely: candidates.some((each) => isPutOff(draft, each)) && !isActive(draft),
-    finish: !isOver
-      ? undefined
-      : draft.isRollback
-        ? 'RolledBack'
-        : state.flow.phase === 'rest'
-          ? 'Succeeded'
-          : undefined,
+    finish: isOver && (draft.isRollback || state.flow.phase === 'rest') ? finishOf(draft) : undefined,
   };
 }
 

@@ -1,7 +1,7 @@
 import { isOutdated, isFailedInSlot } from '../child.js';
 import { entry } from '../state.js';
 import { hasLeftovers, hasStaged, isControlPlane } from '../../node/predicates.js';
-import type { Cause } from '../../status/status.js';
+import { MAX_NODES_IN_WAIT, type Cause } from '../../status/status.js';
 import { listSome } from '../../text/text.js';
 import { Contention } from './contention.js';
 import type { Draft, Machine } from './draft.js';
@@ -137,6 +137,7 @@ class GrantRound {
       this.whyNoSlot ??= {
         reason: 'BudgetFull',
         message: `maxUnavailable is ${this.limit}, and these are out: ${listSome([...this.out])}.`,
+        nodes: [...this.out].slice(0, MAX_NODES_IN_WAIT),
       };
       return false;
     }

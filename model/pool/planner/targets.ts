@@ -9,11 +9,13 @@ export function targetOf(state: PoolState, machine: Machine, member: Member): Ta
   const { spec } = state.pool;
   const build = (image?: ResolvedImage): Target | undefined =>
     image && targetFor(image, machine.node.architecture, spec.image.requireSignature);
-  if (isStartingUp(state, machine)) return build(lastApprovedImage(state));
+  const approved = isStartingUp(state, machine) && lastApprovedImage(state);
+  if (approved) return build(approved);
   if (state.direction === 'back') {
     const prior = priorImageOf(state, member);
     return prior === undefined ? undefined : { ...targetAt(prior), isRollback: true };
   }
+  if (approved === undefined) return undefined;
   const booted = spec.reboot?.keepImage ? bootedImage(machine.bootc) : undefined;
   const target = booted === undefined ? build(state.image) : targetAt(booted);
   if (!target || !spec.reboot || member.late || member.updated) return target;
@@ -25,12 +27,16 @@ export function isStartingUp({ pool }: PoolState, { node }: Machine): boolean {
   return pool.spec.rollout.startupTaint && hasStartupTaint(node);
 }
 
-/** The target once it has reached the last batch; until then the image before it, if we were told of one. */
+/** The target once it has reached the last batch and a node runs it; until then the image before it, if we were told of one. */
 function lastApprovedImage(state: PoolState): ResolvedImage | undefined {
   const { consent, flow, approvedImage } = state;
   const lastBatch = batchesOf(state).length - 1;
   const approved = consent.image && closedGates(state).length === 0 && batchIsApproved(state, lastBatch);
-  const doubted = state.direction === 'back' || state.halt !== undefined || state.failures.length > 0;
+  if (state.direction === 'back') return approvedImage?.digest === state.image?.digest ? undefined : approvedImage;
+  const members = Object.values(state.members);
+  const isSuspect = members.some(({ suspect }) => suspect) || Object.keys(state.workloads.suspect).length > 0;
+  const doubted = isSuspect || state.halt !== undefined || state.failures.length > 0;
   if (!approved || doubted || state.heldBy?.length || !state.image) return approvedImage;
-  return flow.phase === 'rest' || flow.batch >= lastBatch ? state.image : (approvedImage ?? state.image);
+  const hasPassed = (flow.phase === 'rest' || flow.batch >= lastBatch) && members.some((each) => each.state === 'done');
+  return hasPassed ? state.image : (approvedImage ?? state.image);
 }

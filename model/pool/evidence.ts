@@ -1,0 +1,111 @@
+import { degradation, digestIn, hasDigest } from '../api/bootc-node.js';
+import { amountOf, type RolloutSpec } from '../api/pool.js';
+import { digestsOf } from '../image/image.js';
+import type { NodeView } from '../kube/cluster.js';
+import { isUnwell, type Replicas } from '../kube/workloads.js';
+import type { Cause, Reason, RolloutSummary } from '../status/status.js';
+import { clip, listSome, plural } from '../text/text.js';
+import type { Machine } from './planner/draft.js';
+import type { Failure, Halt, Member, PoolState } from './state.js';
+
+/** What counts for an image, against it, as a suspicion or as nothing. `docs/evidence.md` has the same as a table. */
+
+const DEFAULT_GRACE_SECONDS = 120;
+/** A large workload always has a few pods that are unwell. */
+const LEAST_UNWELL_SHARE = 0.1;
+
+/** Only a failure in a slot for one of these reasons counts against the image. */
+export const IMAGE_FAILURES: readonly Reason[] = [
+  'OldImage',
+  'Degraded',
+  'RebootTimeout',
+  'CheckTimeout',
+  'HookFailed',
+];
+
+export function graceMsOf({ failureGraceSeconds = DEFAULT_GRACE_SECONDS }: RolloutSpec): number {
+  return failureGraceSeconds * 1000;
+}
+
+export function runsImage({ image }: Pick<PoolState, 'image'>, { bootc }: Machine): boolean {
+  return image !== undefined && hasDigest(bootc?.status?.booted, digestsOf(image));
+}
+
+export function isImage({ image }: Pick<PoolState, 'image'>, reference: string): boolean {
+  return image !== undefined && digestsOf(image).includes(digestIn(reference) ?? '');
+}
+
+/** What is wrong with a node, as the end of a sentence. */
+export function symptomOf({ node, bootc }: Machine): string | undefined {
+  const complaint = bootc && degradation(bootc);
+  return complaint ? `is Degraded: ${clip(complaint, 200)}` : node.ready ? undefined : 'is NotReady.';
+}
+
+export function isWell(machine: Machine): boolean {
+  return symptomOf(machine) === undefined;
+}
+
+/** Whether its health speaks for or against the image: this rollout booted it there, and nobody is removing it. */
+export function isEvidence(member: Member | undefined, node: NodeView | undefined): boolean {
+  return member?.updated === true && member.state === 'done' && node?.retiring === false;
+}
+
+/** Most of the nodes that are not on the image are down too, so the image is not why. */
+export function isOutage(others: readonly Machine[]): boolean {
+  const inService = others.filter(({ node }) => !node.ours.cordon && !node.retiring);
+  return inService.filter(({ node }) => !node.ready).length > Math.max(1, inService.length / 2);
+}
+
+/**
+ * Compares a workload's pods on updated nodes with their siblings on unchanged ones. `suspect` can halt a rollout.
+ * `against` can also reject the image, so pods must have run, and failed, and only there.
+ */
+export function judgeWorkload(
+  updated: Replicas,
+  unchanged: Replicas,
+  wasWell: boolean,
+): 'against' | 'suspect' | 'neither' {
+  const [here, elsewhere] = [unwellShare(updated), unwellShare(unchanged)];
+  if (here === undefined || here < LEAST_UNWELL_SHARE) return 'neither';
+  if (elsewhere === undefined) return wasWell ? 'suspect' : 'neither';
+  if (here <= 2 * elsewhere) return 'neither';
+  const hasRun = updated.some(({ health }) => health === 'crashing' || health === 'unready');
+  return hasRun && here >= 0.5 && elsewhere === 0 ? 'against' : 'suspect';
+}
+
+function unwellShare(replicas: Replicas): number | undefined {
+  const judged = replicas.filter(({ health }) => health !== 'starting');
+  return judged.length === 0 ? undefined : judged.filter(({ health }) => isUnwell(health)).length / judged.length;
+}
+
+export function inconclusive(cause: Cause): Halt {
+  return { ...cause, isInconclusive: true };
+}
+
+/** A cloud controller may delete the Node of a host that is only rebooting, so that counts fully after the grace. */
+export function firmAtMs({ wait }: Failure, spec: RolloutSpec): number {
+  return wait.reason === 'Deleted' ? Date.parse(wait.since) + graceMsOf(spec) : 0;
+}
+
+export function haltForFailures({ failures, pool }: PoolState, members: number, nowMs: number): Halt | undefined {
+  const { rollout } = pool.spec;
+  const limit = Math.max(1, amountOf(rollout.haltAfterFailures, members));
+  if (failures.length < limit) return undefined;
+  const names = listSome(failures.map(({ node }) => node));
+  const message = `${plural(failures.length, 'node')} failed on this image: ${names}.`;
+  const cause: Cause = { reason: 'TooManyFailures', message };
+  return failures.filter((each) => firmAtMs(each, rollout) <= nowMs).length < limit ? inconclusive(cause) : cause;
+}
+
+/** One relapse keeps a batch from passing. It rejects the image only if no updated node is well. */
+export function haltForRelapses({ failures }: PoolState, updated: readonly Machine[]): Halt | undefined {
+  const nodes = failures.flatMap(({ node, wait }) => (wait.reason === 'Relapsed' ? node : []));
+  if (nodes.length === 0) return undefined;
+  const cause: Cause = { reason: 'FailedNodes', message: `These failed after their update: ${listSome(nodes)}.` };
+  return updated.some(isWell) ? inconclusive(cause) : cause;
+}
+
+/** An image that no node runs has passed nothing, however its rollout ended. */
+export function hasPassed({ phase, counts }: RolloutSummary): boolean {
+  return phase === 'Succeeded' && counts.done > 0;
+}

@@ -1,0 +1,163 @@
+import type { PodView } from '../../kube/cluster.js';
+import { isServing, isUnwell, replicaOf, revisionOf, unwellWorkloads, type Replicas } from '../../kube/workloads.js';
+import type { Cause } from '../../status/status.js';
+import { listSome, plural } from '../../text/text.js';
+import { graceMsOf, inconclusive, isEvidence, isOutage, isWell, judgeWorkload } from '../evidence.js';
+import { runsImage, symptomOf } from '../evidence.js';
+import { isSame } from '../patch.js';
+import { entry, type Halt, type Member, type Suspicion } from '../state.js';
+import type { Draft, Machine } from './draft.js';
+
+/** Raises and drops suspicions, and turns them into failures once their grace is over. */
+
+const MAX_SUSPECT_WORKLOADS = 20;
+const MAX_REMEMBERED_WORKLOADS = 2_000;
+/** A pod in a crash loop can be Ready for a moment after each restart. */
+const STABLE_AFTER_CRASH_MS = 30_000;
+
+export function updatedMachines({ state, survey }: Draft): Machine[] {
+  return [...survey.selected.values()].filter(({ name, node }) => isEvidence(entry(state.members, name), node));
+}
+
+/** Whether this rollout has left the node alone, and it is not on the image. It need not be a member. */
+function isUnchanged({ state }: Draft, machine: Machine): boolean {
+  return entry(state.members, machine.name)?.from === undefined && !runsImage(state, machine);
+}
+
+export function reviewNodes(draft: Draft): void {
+  const { state, survey } = draft;
+  let outage: boolean | undefined;
+  const isExplained = (): boolean =>
+    (outage ??= isOutage([...survey.machines.values()].filter((each) => isUnchanged(draft, each))));
+  for (const machine of survey.selected.values()) {
+    const member = entry(state.members, machine.name);
+    if (!member?.updated && !member?.suspect) continue;
+    const suspicion = member.state === 'done' ? reviewNode(draft, machine, member, isExplained) : undefined;
+    if (!isSame(suspicion, member.suspect)) draft.apply({ kind: 'suspect', member: machine.name, suspicion });
+  }
+  for (const { node, wait } of state.failures) {
+    const [machine, member] = [survey.selected.get(node), entry(state.members, node)];
+    // A replacement that we had to update is another machine, and clears nothing.
+    const isBack = wait.reason === 'Deleted' && member?.state === 'done' && member.from === undefined;
+    if (isBack && machine && isWell(machine) && !draft.isRollback) draft.apply({ kind: 'return', member: node });
+  }
+}
+
+function reviewNode(draft: Draft, machine: Machine, member: Member, isExplained: () => boolean): Suspicion | undefined {
+  const { name, node } = machine;
+  const symptom = symptomOf(machine);
+  if (draft.state.failures.some((failure) => failure.node === name && failure.id === member.id)) {
+    // Only a recovery ends a failure. Auto-repair also marks a node for removal.
+    if (!symptom) draft.apply({ kind: 'relapse', member: name });
+    return undefined;
+  }
+  if (!symptom || !isEvidence(member, node)) return undefined;
+  const cause: Cause = { reason: 'NodeSuspect', message: `It was updated, and now ${symptom}` };
+  if (!node.ready && isExplained()) return { cause };
+  const suspicion = { cause, sinceMs: member.suspect?.sinceMs ?? draft.nowMs };
+  if (!isOverdue(draft, suspicion)) return suspicion;
+  draft.apply({ kind: 'relapse', member: name, cause: { ...cause, reason: 'Relapsed' } });
+  return undefined;
+}
+
+function isOverdue(draft: Draft, { sinceMs }: Suspicion): boolean {
+  if (sinceMs === undefined) return false;
+  const endsAtMs = sinceMs + graceMsOf(draft.spec);
+  draft.wakeAt(endsAtMs);
+  return endsAtMs <= draft.nowMs;
+}
+
+/** Returns the halt for a workload whose grace is over, unless that has become the state's own halt. */
+export function reviewWorkloads(draft: Draft): Halt | undefined {
+  if (draft.isRollback) return undefined;
+  const { state, nowMs } = draft;
+  const updated = updatedMachines(draft).flatMap(({ name, node }) => (node.ready ? name : []));
+  const found = new Map<string, Suspicion>();
+  for (const [revision, replicas] of unwellWorkloads(draft.cluster, updated, nowMs)) {
+    const cause = suspicionOf(draft, revision, replicas);
+    if (cause) found.set(revision, { cause, sinceMs: entry(state.workloads.suspect, revision)?.sinceMs ?? nowMs });
+  }
+  const overdue = [...found.values()].filter((each) => isOverdue(draft, each)).map(({ cause }) => cause);
+  for (const [revision, suspicion] of Object.entries(state.workloads.suspect))
+    if (!found.has(revision) && hasJustCrashed(draft, revision, updated)) found.set(revision, suspicion);
+
+  const rank = ({ cause, sinceMs = nowMs }: Suspicion): number => sinceMs + (cause.isInconclusive ? nowMs : 0);
+  const ranked = [...found].sort(([a, first], [b, second]) => rank(first) - rank(second) || (a < b ? -1 : 1));
+  const suspect = Object.fromEntries(ranked.slice(0, MAX_SUSPECT_WORKLOADS));
+  if (!isSame(suspect, state.workloads.suspect)) draft.apply({ kind: 'noteWorkloads', workloads: { suspect } });
+
+  const worst = overdue.find(({ isInconclusive }) => !isInconclusive) ?? overdue[0];
+  const halt: Halt | undefined = worst && { ...worst, reason: 'WorkloadFailed' };
+  if (!halt || halt.isInconclusive) return halt;
+  // It has to outlast the pods, which may be moved or deleted.
+  if (!state.halt || state.halt.isInconclusive) draft.apply({ kind: 'halt', cause: halt });
+  return undefined;
+}
+
+function suspicionOf(draft: Draft, revision: string, replicas: Replicas): Halt | undefined {
+  const { members, workloads } = draft.state;
+  if (workloads.dismissed.includes(revision)) return undefined;
+  const on = (test: (machine: Machine) => boolean): Replicas =>
+    replicas.filter(({ pod }) => {
+      const machine = draft.survey.machines.get(pod.node ?? '');
+      const isExcused = entry(workloads.wasWell, replicaOf(pod)) === false;
+      return !isExcused && machine?.node.ready && !machine.node.retiring && test(machine);
+    });
+  const updated = on(({ name, node }) => isEvidence(entry(members, name), node));
+  const unchanged = on((machine) => isUnchanged(draft, machine));
+  const finding = judgeWorkload(updated, unchanged, entry(workloads.wasWell, revision) === true);
+  if (finding === 'neither') return undefined;
+
+  const unwell = updated.filter(({ health }) => isUnwell(health));
+  const nodes = [...new Set(unwell.flatMap(({ pod }) => pod.node ?? []))].sort();
+  const has = (wanted: string): boolean => unwell.some(({ health }) => health === wanted);
+  const how = has('crashing') ? 'crash' : has('unready') ? 'stay unready' : 'do not start';
+  const well = unchanged.filter(({ health }) => health === 'well').length;
+  const others = well > 0 ? `It has ${plural(well, 'Ready pod')} on unchanged nodes.` : 'It was Ready before.';
+  const message = `Pods of ${revision.split(' ')[0]} ${how} on updated nodes: ${listSome(nodes)}. ${others}`;
+  const cause: Cause = { reason: 'WorkloadSuspect', message, nodes: nodes.slice(0, 1) };
+  return finding === 'against' ? cause : inconclusive(cause);
+}
+
+function hasJustCrashed(draft: Draft, revision: string, updated: readonly string[]): boolean {
+  const stableAtMs = ({ crashedAtMs = -Infinity }: PodView): number =>
+    crashedAtMs + Math.min(STABLE_AFTER_CRASH_MS, graceMsOf(draft.spec));
+  const pod = updated
+    .flatMap((node) => draft.cluster.podsOn(node))
+    .find((each) => each.ready && stableAtMs(each) > draft.nowMs && revisionOf(each) === revision);
+  draft.wakeAt(pod && stableAtMs(pod));
+  return pod !== undefined;
+}
+
+/** Remembers how the pods were on nodes that have just been given a slot, to compare them with afterwards. */
+export function noteBaseline(draft: Draft): void {
+  const { state, cluster } = draft;
+  const granted = draft.changes.flatMap((change) => (change.kind === 'grant' ? change.child : []));
+  const nodes = granted.filter((name) => entry(state.members, name)?.from === undefined);
+  if (draft.isRollback || nodes.length === 0) return;
+  const unwell = [...unwellWorkloads(cluster, nodes, draft.nowMs).values()]
+    .flat()
+    .filter(({ pod, health }) => isUnwell(health) && nodes.includes(pod.node ?? ''));
+  const ready = nodes.flatMap((node) => cluster.podsOn(node).filter((pod) => pod.ready && isServing(pod)));
+  const entries = [
+    ...Object.entries(state.workloads.wasWell),
+    ...unwell.map(({ pod }) => [replicaOf(pod), false] as const),
+    ...ready.map((pod) => [revisionOf(pod), true] as const),
+  ];
+  const wasWell = Object.fromEntries([...new Map(entries)].slice(0, MAX_REMEMBERED_WORKLOADS));
+  if (!isSame(wasWell, state.workloads.wasWell)) draft.apply({ kind: 'noteWorkloads', workloads: { wasWell } });
+}
+
+/** What the pool waits for while anything is suspect. */
+export function suspicionWaits({ state }: Draft): Cause[] {
+  const waits: Cause[] = [];
+  const nodes = Object.keys(state.members).filter((name) => state.members[name]?.suspect);
+  if (nodes.length > 0) {
+    const message = `Unwell since their update: ${listSome(nodes)}. No node follows until they recover or fail.`;
+    waits.push({ reason: 'NodeSuspect', message, nodes: nodes.slice(0, 1) });
+  }
+  const [first, ...others] = Object.values(state.workloads.suspect);
+  const more = others.length > 0 ? ` So it is with ${plural(others.length, 'other workload')}.` : '';
+  if (first) waits.push({ ...first.cause, message: first.cause.message + more });
+  return waits;
+}
