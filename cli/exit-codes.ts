@@ -12,6 +12,8 @@ export const EXIT = {
   halted: 5,
   rolledBack: 6,
   aborted: 7,
+  /** The rollout or rollback has ended, and some nodes do not run what they should. */
+  differs: 8,
 } as const;
 
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];

@@ -30,18 +30,21 @@ export async function follow(rollouts: Rollouts, pool: string, options: FollowOp
   if (options.stopAtHalt) process.exitCode = EXIT.failed;
   const progress = openProgress(options.output);
   const onOutage = (error: Error): void => progress.warn(error.message);
-  let phase: Phase | undefined;
+  let last: RolloutStatus | undefined;
   try {
     for await (const status of rollouts.watch(pool, { runId: options.runId, onOutage })) {
-      progress.update(status);
-      phase = status.phase;
-      if (phase === 'Halted' && options.stopAtHalt) break;
+      progress.update((last = status));
+      if (status.phase === 'Halted' && options.stopAtHalt) break;
     }
   } finally {
     progress.end();
   }
-  if (phase === undefined || phase === options.wanted) return EXIT.ok;
-  return EXIT_BY_PHASE[phase] ?? EXIT.ok;
+  return last ? exitCodeOf(last, options.wanted) : EXIT.ok;
+}
+
+export function exitCodeOf({ phase, summary }: RolloutStatus, wanted?: Phase): ExitCode {
+  if (phase !== 'Aborted' && summary?.differences?.length) return EXIT.differs;
+  return phase === wanted ? EXIT.ok : (EXIT_BY_PHASE[phase] ?? EXIT.ok);
 }
 
 /** Even without `wait` it stays until the workflow has accepted the rollout, so that a refusal is not missed. */

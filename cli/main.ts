@@ -4,6 +4,7 @@ import { CommanderError } from 'commander';
 import { plainLines } from '../model/text/plain.js';
 import { messageOf } from '../model/text/text.js';
 import { hasCode, innermostMessage, isOutage } from '../starter/errors.js';
+import { withClusterFlags } from './cluster-flags.js';
 import { EXIT, type ExitCode } from './exit-codes.js';
 import { buildProgram } from './program.js';
 
@@ -30,6 +31,6 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 try {
   await buildProgram().parseAsync();
 } catch (error) {
-  if (!(error instanceof CommanderError)) console.error(`error: ${plainLines(describe(error))}`);
+  if (!(error instanceof CommanderError)) console.error(`error: ${withClusterFlags(plainLines(describe(error)))}`);
   process.exitCode = exitCodeFor(error);
 }

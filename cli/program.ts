@@ -1,5 +1,6 @@
 import { Option, type Command } from 'commander';
 import { outputOption, wholeNumber } from './arguments.js';
+import { rememberClusterFlags } from './cluster-flags.js';
 import { defineDaemon, emptyProgram, type Define, type Loader, type Run } from './empty-program.js';
 
 const FILE = 'a BootcNodePool manifest, as YAML or JSON; - reads standard input';
@@ -29,6 +30,10 @@ const installation = commandsIn(() => import('./commands/installation.js'));
 export function buildProgram(): Command {
   const { program, define } = emptyProgram();
   program.addHelpText('after', ENVIRONMENT);
+  program.hook('preAction', () => {
+    const names = program.commands.map((command) => command.name());
+    rememberClusterFlags(program.opts(), names);
+  });
 
   program.commandsGroup('Roll out:');
   defineChanges(define);
@@ -101,7 +106,7 @@ function defineRequests(define: Define): void {
       .option('--by <name>', 'who asks; the default is your user name');
 
   steer('pause <pool>', 'permit no more reboots', request('pause'), 'pause workers --reason "incident 4711"');
-  steer('resume <pool>', 'lift a pause, or a halt by a hook or an analysis', request('resume'), 'resume workers');
+  steer('resume <pool>', 'lift a pause, or a halt', request('resume'), 'resume workers');
   steer(
     'retry <pool> [node]',
     "try a node again, or a resource's stopped rollout",
@@ -122,10 +127,14 @@ function defineRequests(define: Define): void {
   ).requiredOption('--until <time>', 'an RFC 3339 time, or a duration from now such as 90m');
   steer(
     'rollback <pool>',
-    'return nodes to the image they had before',
+    'take every node off the last image',
     request('rollback'),
     'rollback workers --wait',
-  ).option('--wait', WAIT);
+    'rollback workers --file workers.yaml',
+  )
+    .option('--to <digest>', 'the image to go back to; the default is the one that ran before')
+    .option('--file <file>', "the pool's manifest, for when Temporal has forgotten it")
+    .option('--wait', WAIT);
   steer(
     'abort <pool>',
     'end the rollout, leaving updated nodes as they are',
@@ -165,6 +174,7 @@ function defineServices(define: Define): void {
   )
     .option('--node <name>', 'release only this node')
     .option('--dry-run', 'only say what would be undone', false);
+  define('retire <pool>', 'end a file pool, and free its nodes', () => import('./commands/retire.js'), 'retire workers');
   define(
     'sandbox',
     'run a local cluster with simulated nodes',

@@ -1,5 +1,6 @@
 import { json, plain } from '../model/text/plain.js';
 import type { RolloutStatus } from '../model/status/status.js';
+import { withClusterFlags } from './cluster-flags.js';
 import { renderChanges } from './render/changes.js';
 import { clock, paint, paragraphs, wrap } from './render/layout.js';
 import { renderStatus } from './render/status.js';
@@ -21,7 +22,7 @@ export interface Progress {
 export function openProgress(output = 'text'): Progress {
   if (output === 'json') return asLines((_, status) => [json(status, 0)], console.error);
   if (isInteractive()) return onScreen();
-  return asLines((before, status) => renderChanges(before, status, Date.now()), console.log);
+  return asLines((before, status) => renderChanges(before, status, Date.now()).map(withClusterFlags), console.log);
 }
 
 function asLines(
@@ -30,7 +31,7 @@ function asLines(
 ): Progress {
   let before: RolloutStatus | undefined;
   let warning: string | undefined;
-  const note = (text: string): void => printAside(`${clock(Date.now())} ${plain(text)}`);
+  const note = (text: string): void => printAside(`${clock(Date.now())} ${withClusterFlags(plain(text))}`);
   return {
     update(status) {
       for (const line of linesFor(before, status)) console.log(line);
@@ -51,7 +52,7 @@ function onScreen(): Progress {
   const screen = (): string => {
     const view = viewOf();
     const banner = wrap(warning, 0, view).map((line) => paint(line, 'bad', view));
-    return paragraphs(banner, latest ? [renderStatus(latest, view)] : []);
+    return withClusterFlags(paragraphs(banner, latest ? [renderStatus(latest, view)] : []));
   };
   const timer = setInterval(() => area.draw(screen()), REDRAW_MS).unref();
   return {

@@ -1,5 +1,7 @@
 import stringWidth from 'string-width';
 import { json, plain } from '../model/text/plain.js';
+import type { Notice } from '../model/status/status.js';
+import { withClusterFlags } from './cluster-flags.js';
 import type { View } from './render/layout.js';
 
 const DEFAULT_COLUMNS = 80;
@@ -18,11 +20,19 @@ export function viewOf(stream: Stream = process.stdout, env = process.env): View
 
 /** Prints a value as JSON, or as `render` shows it. */
 export function show<T>(value: T, output: string, render: (value: T, view: View) => string): void {
-  console.log(output === 'json' ? json(value) : render(value, viewOf()));
+  console.log(output === 'json' ? json(value) : withClusterFlags(render(value, viewOf())));
 }
 
 export function say(text: string): void {
-  console.log(plain(text));
+  console.log(withClusterFlags(plain(text)));
+}
+
+const told = new Set<string>();
+
+/** Prints each notice once, on standard error, where it does not disturb what scripts read. */
+export function tell({ level, message }: Pick<Notice, 'level' | 'message'>): void {
+  if (!told.has(message)) console.error(withClusterFlags(plain(level === 'warning' ? `warning: ${message}` : message)));
+  told.add(message);
 }
 
 /**

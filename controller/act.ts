@@ -4,6 +4,7 @@ import {
   liftOperatorTaint,
   revokePermission,
   unmanage,
+  unmarkCanary,
   withdrawImage,
 } from '../adapters/kube/bootc-node-writes.js';
 import type { KubeClient } from '../adapters/kube/client.js';
@@ -55,6 +56,8 @@ function doCleanup(kube: KubeClient, cleanup: NodeCleanup): Promise<unknown> {
       return revokePermission(kube, cleanup.bootc);
     case 'untaint':
       return liftOperatorTaint(kube, cleanup.bootc);
+    case 'unmarkCanary':
+      return unmarkCanary(kube, cleanup.bootc);
     case 'refreshSecret':
       return changeSpec(kube, cleanup.bootc, {
         pullSecretRef: cleanup.ref ?? null,
@@ -66,6 +69,11 @@ function doCleanup(kube: KubeClient, cleanup: NodeCleanup): Promise<unknown> {
 /** Another replica, a person or the workflow acted first. The next pass reads the new state and decides again. */
 export function isLostRace(error: unknown): boolean {
   return hasStatus(error, 404, 409) || hasCode(error, 'AlreadyRunning', 'NotRunning') || refusalIn(error) === 'Closing';
+}
+
+/** The worker could not reach the API server, which says nothing about the spec. The next pass offers it again. */
+export function metOutage(error: unknown): boolean {
+  return refusalIn(error) === 'ClusterUnreachable';
 }
 
 function refusalIn(error: unknown): Refusal | undefined {

@@ -16,7 +16,7 @@ import type { Lookup } from './snapshot.js';
 
 /** Writes to a BootcNode or its Node that need no slot, and so no workflow. */
 export type NodeCleanup = { bootc: BootcNode } & (
-  { kind: 'release' | 'withdraw' | 'revoke' | 'untaint' } | { kind: 'refreshSecret'; ref?: SecretRef; hash?: string }
+  { kind: 'release' | 'withdraw' | 'revoke' | 'untaint' | 'unmarkCanary' } | { kind: 'refreshSecret'; ref?: SecretRef; hash?: string }
 );
 
 export function idleCleanups(pool: Pool, memory: PoolMemory, membership: Membership, lookup?: Lookup): NodeCleanup[] {
@@ -25,7 +25,11 @@ export function idleCleanups(pool: Pool, memory: PoolMemory, membership: Members
   const forMembers = membership.members.flatMap(
     (member) => disarm(member, memory) ?? untaint(member, memory) ?? refresh(member, pool, lookup) ?? [],
   );
-  return [...releases(departed), ...forMembers];
+  // A rollout removes this mark as it ends, unless it is terminated.
+  const canaries = membership.members.flatMap(({ node, bootc }): NodeCleanup[] =>
+    bootc && node.ours.canary ? [{ kind: 'unmarkCanary', bootc }] : [],
+  );
+  return [...releases(departed), ...canaries, ...forMembers];
 }
 
 /** An open rollout manages its nodes. Only a failing node's pull Secret is refreshed, as it may be the cause. */

@@ -10,8 +10,10 @@ import { createLogger } from '../adapters/log.js';
 import { registrySettingsFromEnv } from '../adapters/registry/index.js';
 import { parseDurationMs } from '../model/api/duration.js';
 import { messageOf } from '../model/text/text.js';
+import { Gateway } from '../starter/gateway.js';
 import type { PoolResource } from '../starter/pool-resources.js';
 import { Rollouts } from '../starter/rollouts.js';
+import { ClusterCheck } from './cluster-check.js';
 import { ClusterWatch } from './cluster-watch.js';
 import { createMetrics } from './metrics.js';
 import { PoolLoop, type LoopServices } from './pool-loop.js';
@@ -34,7 +36,8 @@ export async function runController(options: HealthOptions & ClusterChoice): Pro
       throw new Error(`The cluster does not serve ${collection}. Install the CRDs: kubectl apply -f deploy/crds/`);
     }
     rollouts = await Rollouts.connect();
-    await serve({ ...settings, kube, rollouts, logger }, options);
+    const clusterCheck = await ClusterCheck.open(kube, new Gateway(rollouts.client), logger);
+    await serve({ ...settings, kube, rollouts, clusterCheck, logger }, options);
   } finally {
     kube.close();
     await rollouts?.close();

@@ -3,13 +3,14 @@ import { findCondition } from '../model/kube/objects.js';
 import type { Machine } from '../model/pool/planner/draft.js';
 import type { PoolResourceStatus } from '../model/api/pool-status.js';
 import { listSome } from '../model/text/text.js';
+import type { PoolResource } from '../starter/pool-resources.js';
 import { ownedBy, membershipOf } from './membership.js';
 import { busyCleanups, idleCleanups, releases, type NodeCleanup } from './cleanups.js';
 import { validatePool, type ValidPool } from './dependencies.js';
 import { retriesOn, noteRetries, noteLookup, noteNodes, noteRollouts, manualRollbacks } from './memory.js';
 import { isUrgent, nextRollout, nextUpdate, type Facts, type DesiredRollout } from './desired-rollout.js';
-import { awaitsApproval, isAborting, type OpenRollout, type Snapshot, type TemporalView } from './snapshot.js';
-import { statusOf, type StatusInputs } from './status.js';
+import { awaitsApproval, awaitsCluster, isAborting, type OpenRollout, type Snapshot, type TemporalView } from './snapshot.js';
+import { foreignCrdStatus, statusOf, type StatusInputs } from './status.js';
 
 export type Action =
   | NodeCleanup
@@ -47,6 +48,12 @@ export function decide(snapshot: Snapshot): PoolDecision {
   const { actions, hasWork = false, rolledBack = [] } = planned;
   const status = statusOf({ ...inputs, open: 'open' in temporal ? temporal.open : undefined, hasWork });
   return { status, actions, events: eventsFor(resource.status, status, rolledBack) };
+}
+
+/** Without its memory the controller would undo rescues, so it only says why it does nothing. */
+export function decideOnForeignCrd(resource: PoolResource, nowMs: number): PoolDecision {
+  const status = foreignCrdStatus(resource, nowMs);
+  return { status, actions: [], events: eventsFor(resource.status, status, []) };
 }
 
 function plan(inputs: PlanInputs, temporal: TemporalView): ActionPlan {
@@ -93,12 +100,13 @@ function planIdle(inputs: PlanInputs, facts: Facts): ActionPlan {
 function planOpen(inputs: PlanInputs, facts: Facts, open: OpenRollout): ActionPlan {
   const { snapshot, memory, membership } = inputs;
   const desired = nextUpdate(facts, open);
-  const pause = memory.refusal ? pauseBySignal(inputs, open) : [];
-  const update = submit(inputs, 'update', desired);
+  const isInOutage = awaitsCluster(open);
+  const pause = memory.refusal || isInOutage ? pauseBySignal(inputs, open) : [];
+  const update = isInOutage ? [] : submit(inputs, 'update', desired);
   return { actions: [...pause, ...update, ...busyCleanups(facts.pool, membership, snapshot.lookup)] };
 }
 
-/** A spec that is invalid or refused cannot be sent as an update, so its `paused` is sent as a signal. */
+/** A spec that is invalid, is refused or cannot be verified is no update, so its `paused` is sent as a signal. */
 function pauseBySignal({ snapshot }: PlanInputs, { owner, pool, status }: OpenRollout): Action[] {
   const needsSignal = snapshot.resource.spec?.rollout?.paused === true && !pool.spec.rollout.paused && !status.pause;
   return needsSignal && owner === 'resource' ? [{ kind: 'pause' }] : [];

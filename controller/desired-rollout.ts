@@ -134,9 +134,10 @@ function withOptions({ pool, options }: DesiredRollout, more: RolloutOptions): D
 /** Whether an open rollout may be pointed at this image now. */
 function mayRetarget(facts: Facts, open: OpenRollout, { image }: Work): boolean {
   const { isRollback, status } = open;
-  if (isRollback) return false;
-  if (status.image.digest === image.digest) return true;
+  if (status.image.digest === image.digest) return !isRollback;
   if (facts.heldBy.length > 0 || image !== targetIn(facts.memory, facts)) return false;
+  // A rollback finishes first, unless it cannot.
+  if (isRollback) return status.phase === 'Halted' && !needsApproval(facts, image);
   // An image that nobody has approved does not interrupt one that somebody has.
   return status.phase === 'Halted' || awaitsApproval(open) || !needsApproval(facts, image);
 }

@@ -2,6 +2,7 @@ import { digestIn, hasDigest } from '../model/api/bootc-node.js';
 import { digestsOf, type ResolvedImage } from '../model/image/image.js';
 import { RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../model/api/names.js';
 import { hasLeftovers } from '../model/node/predicates.js';
+import { hasPassed, isWell } from '../model/pool/evidence.js';
 import type { Machine } from '../model/pool/planner/draft.js';
 import type { PoolMemory } from '../model/api/pool-status.js';
 import type { RolloutBrief } from '../model/api/requests.js';
@@ -100,12 +101,12 @@ function noteClosed(memory: PoolMemory, closed: ClosedRollout, snapshot: Snapsho
   if (closed.brief) noteBrief(memory, closed.brief, membership);
   if (closed.kind === 'terminated') return;
 
-  const { phase, image, rejectedDigest, rebootId, skipped } = closed.summary;
+  const { image, rejectedDigest, rebootId, skipped } = closed.summary;
   notePause(memory, wasAborted ? undefined : closed.pause);
   if (image) learnArchitectures(memory, image);
   if (rejectedDigest) reject(memory, rejectedDigest);
   if (!wasAborted && rebootId !== undefined && rebootId === memory.rebootIdUnderWay) noteRebootDone(memory, rebootId);
-  if (phase === 'Succeeded' && image) approve(memory, image);
+  if (image && hasPassed(closed.summary)) approve(memory, image);
   noteSkipped(memory, skipped, false, membership);
 }
 
@@ -143,10 +144,16 @@ export function noteNodes(memory: PoolMemory, valid: ValidPool, { members }: Mem
   if (drifted.length === 0) memory.nodesAtRest = true;
 
   const target = targetIn(memory, valid);
-  if (target && !isRejected(memory, target) && allRun(members, target)) approve(memory, target);
+  if (target && !isRejected(memory, target) && isProven(memory, members, target)) approve(memory, target);
   const { reboot } = valid.pool.spec;
   if (reboot && members.length === 0) noteRebootDone(memory, reboot.id);
   return rolledBack;
+}
+
+/** An image that every node booted has passed nothing if they all failed on it, or if its rollout was stopped. */
+function isProven({ abortedGeneration }: PoolMemory, members: readonly Machine[], image: ResolvedImage): boolean {
+  const isOut = members.some(({ node, bootc }) => hasLeftovers(node, bootc));
+  return abortedGeneration === undefined && !isOut && allRun(members, image) && members.some((each) => isWell(each));
 }
 
 /** The nodes rolled back by hand while a rollout awaits approval. To that rollout they only look out of date. */

@@ -9,14 +9,16 @@ import { hasCode } from '../starter/errors.js';
 import { Gateway } from '../starter/gateway.js';
 import type { PoolResource } from '../starter/pool-resources.js';
 import type { Rollouts } from '../starter/rollouts.js';
-import { act, isLostRace } from './act.js';
+import { act, isLostRace, metOutage } from './act.js';
+import type { ClusterCheck } from './cluster-check.js';
 import type { ClusterWatch } from './cluster-watch.js';
-import { decide, type PoolDecision } from './decide.js';
+import { decide, decideOnForeignCrd, type PoolDecision } from './decide.js';
 import { validatePool } from './dependencies.js';
 import { lookUp } from './lookup.js';
-import { addFinalizer, hasFinalizer, isCurrent, writeStatus } from './pool-writes.js';
+import { addFinalizer, hasFinalizer, isCurrent, keepsMemory, writeStatus } from './pool-writes.js';
 import { RolloutReader } from './rollout-reader.js';
-import { nextLookupMs, type Lookup, type Snapshot } from './snapshot.js';
+import { nextLookupMs, type Lookup, type Snapshot, type TemporalView } from './snapshot.js';
+import { Takeovers } from './takeovers.js';
 
 /** Temporal has no watch, so a pool is looked at this often, and at once when someone edits it. */
 const POLL_MS = 1_000;
@@ -27,6 +29,7 @@ export interface LoopServices {
   kube: KubeClient;
   watch: ClusterWatch;
   rollouts: Rollouts;
+  clusterCheck: ClusterCheck;
   registry: RegistrySettings;
   tagIntervalMs: number;
   logger: Logger;
@@ -37,6 +40,7 @@ export interface LoopServices {
 export class PoolLoop {
   readonly ended: Promise<void>;
   private readonly reader: RolloutReader;
+  private readonly takeovers: Takeovers;
   private readonly logger: Logger;
   private readonly stopping = new AbortController();
   private wakeUp = new AbortController();
@@ -49,6 +53,7 @@ export class PoolLoop {
   ) {
     this.reader = new RolloutReader(new Gateway(services.rollouts.client), name);
     this.logger = services.logger.child({ pool: name });
+    this.takeovers = new Takeovers({ ...services, logger: this.logger });
     this.ended = this.run();
   }
 
@@ -82,16 +87,15 @@ export class PoolLoop {
     const { kube, watch, tagIntervalMs } = this.services;
     let resource = watch.pools.get(this.name);
     if (!resource || (resource.metadata.deletionTimestamp && !hasFinalizer(resource))) return;
+    if (!(await keepsMemory(kube, resource))) return this.commit(resource, decideOnForeignCrd(resource, Date.now()));
     if (!hasFinalizer(resource)) resource = await addFinalizer(kube, resource);
 
     const [lookup, lookedUp] = await this.lookUpIfDue(resource);
-    const isDeleted = Boolean(resource.metadata.deletionTimestamp);
-    const temporal = await this.reader
-      .read(resource.status?.memory?.seenUntil, { isDeleted })
-      .catch((error: unknown) => {
-        this.services.countError(this.name);
-        return { problem: messageOf(error) };
-      });
+    const temporal = await this.readTemporal(resource).catch((error: unknown) => {
+      this.services.countError(this.name);
+      return { problem: messageOf(error) };
+    });
+    if (!('problem' in temporal)) await this.takeovers.takeAbandonedNodes(resource);
     const given = { resource, temporal, lookup, refusal: this.refusal, tagIntervalMs };
     const snapshot = (): Snapshot => ({ ...given, ...watch.view(), nowMs: Date.now() });
     let decision = decide(snapshot());
@@ -103,10 +107,19 @@ export class PoolLoop {
       if (watch.pools.get(this.name)?.metadata.resourceVersion !== resource.metadata.resourceVersion) return;
       if (!('problem' in temporal) && !(await this.reader.isUnchanged())) return;
     }
+    await this.commit(resource, decision, () => ([this.lookedUp, this.refusal] = [lookedUp, undefined]));
+  }
+
+  private async readTemporal({ metadata, status }: PoolResource): Promise<TemporalView> {
+    await this.services.clusterCheck.require();
+    return this.reader.read(status?.memory?.seenUntil, { isDeleted: Boolean(metadata.deletionTimestamp) });
+  }
+
+  private async commit(resource: PoolResource, decision: PoolDecision, onRecorded?: () => void): Promise<void> {
     if (!isDeepStrictEqual(decision.status, resource.status)) {
-      resource = await writeStatus(kube, resource, decision.status);
+      resource = await writeStatus(this.services.kube, resource, decision.status);
     }
-    [this.lookedUp, this.refusal] = [lookedUp, undefined];
+    onRecorded?.();
     await this.execute(resource, decision);
   }
 
@@ -125,7 +138,7 @@ export class PoolLoop {
   }
 
   private async execute(resource: PoolResource, { actions, events }: PoolDecision): Promise<void> {
-    const { kube, rollouts } = this.services;
+    const { kube, rollouts, clusterCheck } = this.services;
     for (const event of events) {
       this.logger.warn({ reason: event.reason }, event.message);
       await recordPoolEvent(kube, this.name, event).catch((error) => this.logger.debug(messageOf(error)));
@@ -134,10 +147,11 @@ export class PoolLoop {
       if (this.stopping.signal.aborted) return;
       // A replica that has stalled since it decided must not undo an edit, or restart what was aborted meanwhile.
       if ('pool' in action && !((await this.reader.isUnchanged()) && (await isCurrent(kube, resource)))) return;
+      if ('pool' in action) action.options = { ...action.options, ...(await clusterCheck.require()) };
       try {
         await act(kube, rollouts, resource, action);
       } catch (error) {
-        if (isLostRace(error) || !hasCode(error, 'Refused', 'InvalidInput')) throw error;
+        if (isLostRace(error) || metOutage(error) || !hasCode(error, 'Refused', 'InvalidInput')) throw error;
         this.refusal = error.message;
         continue;
       }

@@ -37,8 +37,16 @@ export async function writeStatus(
   const { name, resourceVersion } = pool.metadata;
   const body = { metadata: { resourceVersion }, status: replacing(pool.status, status) };
   const written = await kube.patch<PoolResource>(`${paths.pools(name)}/status`, body);
-  if (written.status?.memory) return written;
+  if (written.status?.memory || !status.memory) return written;
   throw new Error('The BootcNodePool CRD drops status.memory, so nothing is rolled out. Apply deploy/crds/.');
+}
+
+/** Whether the installed CRD stores `status.memory`. It writes nothing. */
+export async function keepsMemory(kube: KubeClient, { metadata, status }: PoolResource): Promise<boolean> {
+  if (status?.memory) return true;
+  const probe = { status: { memory: { generation: 0 } } };
+  const result = await kube.patch<PoolResource>(`${paths.pools(metadata.name)}/status`, probe, { dryRun: 'All' });
+  return result.status?.memory !== undefined;
 }
 
 /** Whether the pool's spec and memory are unchanged. A write to Temporal cannot be made conditional on that. */

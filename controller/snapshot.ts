@@ -62,3 +62,7 @@ export function isHalted({ status }: OpenRollout): boolean {
 export function awaitsApproval({ status }: OpenRollout): boolean {
   return status.waits.some(({ reason }) => reason === 'ImageApproval');
 }
+
+export function awaitsCluster({ status }: OpenRollout): boolean {
+  return status.waits.some(({ reason }) => reason === 'ClusterUnreachable');
+}

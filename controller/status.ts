@@ -1,13 +1,17 @@
+import { digestIn } from '../model/api/bootc-node.js';
 import type { ResolvedImage } from '../model/image/image.js';
 import { conditionMaker } from '../model/kube/objects.js';
+import { bootedImage } from '../model/node/predicates.js';
 import type { PoolMemory, PoolResourceStatus } from '../model/api/pool-status.js';
 import { describeNextImage, timestamp } from '../model/status/status.js';
 import { listSome, plural } from '../model/text/text.js';
-import { allRun, isMarked, NODE_STATES, ownedBy, stateOf, type Membership, type NodeState } from './membership.js';
+import type { PoolResource } from '../starter/pool-resources.js';
+import { allRun, isMarked, NODE_STATES, ownedBy, runs, stateOf } from './membership.js';
+import type { Membership, NodeState } from './membership.js';
 import { isTag, type ValidPool } from './dependencies.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
 import { asJson } from './desired-rollout.js';
-import { nextLookupMs, type OpenRollout, type Snapshot } from './snapshot.js';
+import { awaitsCluster, nextLookupMs, type OpenRollout, type Snapshot } from './snapshot.js';
 
 export interface StatusInputs {
   snapshot: Snapshot;
@@ -32,12 +36,10 @@ type NodesByState = Record<NodeState, string[]>;
 
 export function statusOf(inputs: StatusInputs): PoolResourceStatus {
   const { snapshot, valid, memory, membership } = inputs;
-  const { metadata, status: before = {} } = snapshot.resource;
+  const { metadata } = snapshot.resource;
   const target = targetIn(memory, valid);
   const byState = groupByState(membership, target);
-  const images = [target, ...(memory.approvedImages ?? [])];
-  const deployed = images.find((image) => image && allRun(membership.members, image));
-  const deployedDigest = deployed?.digest ?? before.deployedDigest;
+  const deployedDigest = deployedDigestOf(inputs, target);
   return asJson({
     observedGeneration: metadata.generation,
     targetDigest: target?.digest,
@@ -51,6 +53,34 @@ export function statusOf(inputs: StatusInputs): PoolResourceStatus {
     conditions: conditionsOf(inputs, byState),
     memory,
   });
+}
+
+function deployedDigestOf({ snapshot, memory, membership }: StatusInputs, target?: ResolvedImage): string | undefined {
+  const { members } = membership;
+  const deployed = [target, ...(memory.approvedImages ?? [])].find((image) => image && allRun(members, image));
+  if (deployed) return deployed.digest;
+  // The nodes may have gone back to an image that no rollout of ours gave them.
+  const booted = new Set(members.map(({ bootc }) => digestIn(bootedImage(bootc) ?? '')));
+  const [common] = target && isRejected(memory, target) && booted.size === 1 ? booted : [];
+  const before = snapshot.resource.status?.deployedDigest;
+  return common ?? (before && memory.rejectedDigests?.includes(before) ? undefined : before);
+}
+
+/** Only fields that bootc-operator's CRD keeps, or each pass would find the stored status different. */
+export function foreignCrdStatus(resource: PoolResource, nowMs: number): PoolResourceStatus {
+  const condition = conditionMaker(resource, nowMs);
+  const message =
+    "The CRD bootcnodepools.node.bootc.dev drops status.memory, as bootc-operator's does, so nothing is rolled out. " +
+    'Run: kubectl apply --server-side --force-conflicts -f deploy/crds/';
+  const why = { reason: 'IncompatibleCRD', message };
+  const conditions = [
+    condition('UpToDate', false, { ...why, reason: 'Paused' }),
+    condition('Degraded', true, why),
+    condition('Ready', false, why),
+    condition('Reconciling', false, why),
+    condition('Stalled', true, why),
+  ];
+  return asJson({ ...resource.status, observedGeneration: resource.metadata.generation, conditions });
 }
 
 /** Unset while the pool is idle: keeping it current takes a write at every lookup, and an idle pool writes nothing. */
@@ -90,10 +120,23 @@ function progressOf(inputs: StatusInputs, byState: NodesByState, readiness: Read
     (state) => `, ${byState[state].length} ${state.toLowerCase()}`,
   );
   const message = `${byState.UpToDate.length} of ${plural(membership.members.length, 'node')} updated${counts.join('')}.`;
-  const isKnown = valid !== undefined && targetIn(memory, valid) !== undefined;
-  if (isKnown && counts.length === 0 && !open && !hasWork) return { reason: 'AllUpdated', message };
+  const target = valid && targetIn(memory, valid);
+  const isWanted = target !== undefined && !isRejected(memory, target) && !ownsNone(membership);
+  if (isWanted && counts.length === 0 && !open && !hasWork) return { reason: 'AllUpdated', message };
   const isPaused = open ? open.status.phase === 'Paused' : readiness.kind === 'stalled' || readiness.kind === 'ready';
   return { reason: isPaused ? 'Paused' : 'RolloutInProgress', message };
+}
+
+/** It selects nodes, and all of them belong to other pools. */
+function ownsNone({ members, conflicts }: Membership): boolean {
+  return members.length === 0 && conflicts.length > 0;
+}
+
+function describeConflicts({ snapshot, membership: { conflicts } }: StatusInputs): ConditionText {
+  const nodes = listSome(conflicts.map(({ node, pool }) => `${node} (${pool})`));
+  const filePool = conflicts.find(({ pool }) => !snapshot.pools.has(pool))?.pool;
+  const advice = filePool ? ` If you no longer want pool ${filePool}, run: bootc-rollout retire ${filePool}` : '';
+  return { reason: 'NodeConflict', message: `Another pool owns ${nodes}.${advice}` };
 }
 
 function describeWaits({ status }: OpenRollout): string {
@@ -110,10 +153,7 @@ function problemOf(inputs: StatusInputs, byState: NodesByState): ConditionText |
     const reason = isTag(valid.pool.spec.image.ref) ? 'TagResolutionError' : 'InvalidSpec';
     return { reason, message: memory.lookupProblem };
   }
-  if (membership.conflicts.length > 0) {
-    const nodes = listSome(membership.conflicts.map(({ node, pool }) => `${node} (${pool})`));
-    return { reason: 'NodeConflict', message: `Another pool owns ${nodes}.` };
-  }
+  if (membership.conflicts.length > 0) return describeConflicts(inputs);
   const degraded = byState.Degraded.length > 0 ? `Degraded: ${listSome(byState.Degraded)}.` : undefined;
   const message = [degraded, describeMarked(inputs, membership.departed)].filter(Boolean).join(' ');
   return message ? { reason: 'NodeDegraded', message } : undefined;
@@ -140,7 +180,8 @@ function readinessOf(inputs: StatusInputs, byState: NodesByState, problem: Condi
   const { phase, waits } = inputs.open.status;
   const message = describeWaits(inputs.open) || 'The rollout is under way.';
   if (phase === 'Paused') return { kind: 'waiting', reason: phase, message };
-  if (phase === 'Waiting' && waits[0]) return { kind: 'waiting', reason: waits[0].reason, message };
+  const isWaiting = phase === 'Waiting' || awaitsCluster(inputs.open);
+  if (isWaiting && waits[0]) return { kind: 'waiting', reason: waits[0].reason, message };
   return { kind: 'moving', reason: inputs.open.isRollback ? 'RollingBack' : 'RolloutInProgress', message };
 }
 
@@ -148,13 +189,14 @@ function idleReadiness(inputs: StatusInputs, byState: NodesByState, problem?: Co
   const { snapshot, valid, memory, membership, hasWork } = inputs;
   const retry = `bootc-rollout retry ${snapshot.resource.metadata.name}`;
   const target = targetIn(memory, valid);
+  // First, because the advice for an abort would roll the rejected image out again.
+  if (target && isRejected(memory, target)) {
+    return { kind: 'stalled', reason: 'RolledBack', message: describeRollback(inputs, target) };
+  }
   if (memory.abortedGeneration !== undefined) {
     return { kind: 'stalled', reason: 'Aborted', message: `The rollout was aborted. Edit the spec, or run: ${retry}` };
   }
-  if (target && isRejected(memory, target)) {
-    const message = `${target.digest} was rolled back. Roll out another image, or run: ${retry}`;
-    return { kind: 'stalled', reason: 'RolledBack', message };
-  }
+  if (ownsNone(membership)) return { kind: 'stalled', ...describeConflicts(inputs) };
   if (!target && problem?.reason === 'TagResolutionError') return { kind: 'stalled', ...problem };
   if (valid?.heldBy.length && (hasWork || !target)) {
     return { kind: 'waiting', reason: 'Dependency', message: `Pool ${listSome(valid.heldBy)} has to finish first.` };
@@ -171,4 +213,12 @@ function idleReadiness(inputs: StatusInputs, byState: NodesByState, problem?: Co
   }
   if (membership.members.length === 0) return { kind: 'ready', reason: 'NoNodes', message: 'The pool has no nodes.' };
   return { kind: 'ready', reason: 'AllUpdated', message: `Every node runs ${target.digest}.` };
+}
+
+function describeRollback({ snapshot, memory, membership }: StatusInputs, rejected: ResolvedImage): string {
+  const left = membership.members.filter((member) => runs(member.bootc, rejected) && !isSkipped(memory, member));
+  if (left.length === 0) return `${rejected.digest} was rolled back. Roll out another image.`;
+  const names = left.map(({ name }) => name);
+  const advice = `Roll out another image, or run: bootc-rollout rollback ${snapshot.resource.metadata.name}`;
+  return `${rejected.digest} was rolled back. Still on it: ${listSome(names, 10)}. ${advice}`;
 }

@@ -10,6 +10,10 @@ export type RolloutErrorCode =
   | 'NothingToRollBack'
   /** The workflow was terminated or timed out, so it left no summary. */
   | 'Terminated'
+  /** Temporal's workers serve another cluster than the one that was named. Nothing was sent. */
+  | 'WrongCluster'
+  /** The cluster that was named cannot be reached. Nothing was sent. */
+  | 'ClusterUnavailable'
   | 'NoWorker'
   | 'TemporalUnavailable';
 

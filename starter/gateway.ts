@@ -50,7 +50,7 @@ export class Gateway {
       } catch (error) {
         if (!wentUnanswered(error)) throw error;
       }
-      if ((await this.pollTimesMs()).length === 0) throw this.noWorker('is polling');
+      if ((await this.pollers()).length === 0) throw this.noWorker('is polling');
     }
     throw this.noWorker('answers on');
   }
@@ -63,8 +63,8 @@ export class Gateway {
     return this.ask(() => this.client.workflow.getHandle(workflowId, runId).query(definition, ...args));
   }
 
-  /** When each worker that Temporal remembers last polled. */
-  async pollTimesMs(): Promise<number[]> {
+  /** The workers that Temporal remembers, and when each last polled. */
+  async pollers(): Promise<{ identity: string; atMs: number }[]> {
     const { pollers } = await this.call(() =>
       this.client.workflowService.describeTaskQueue({
         namespace: this.client.options.namespace,
@@ -72,7 +72,10 @@ export class Gateway {
         taskQueueType: WORKFLOW_TASK_QUEUE,
       }),
     );
-    return pollers.map(({ lastAccessTime }) => Number(lastAccessTime?.seconds ?? 0) * 1000);
+    return pollers.map(({ identity, lastAccessTime }) => ({
+      identity: identity ?? '',
+      atMs: Number(lastAccessTime?.seconds ?? 0) * 1000,
+    }));
   }
 
   private noWorker(verb: string): RolloutError {

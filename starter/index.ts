@@ -1,7 +1,9 @@
-export { Rollouts, type ConnectOptions, type Started } from './rollouts.js';
+export { Rollouts, type ConnectOptions } from './rollouts.js';
+export type { Started } from './launch.js';
 export { RolloutError, type RolloutErrorCode } from './errors.js';
 export type { PoolOverview } from './overview.js';
 export type { HookEntry, NodeEntry, ReadingEntry, RequestEntry, RolloutReport, Span } from './report.js';
+export type { RollbackOptions, StartedRollback } from './rollback.js';
 export type { RolloutRecord } from './runs.js';
 export type { WatchOptions } from './watch.js';
 export type { ResolvedImage } from '../model/image/image.js';

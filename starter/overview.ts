@@ -1,8 +1,14 @@
 import pLimit from 'p-limit';
+import { hasDigest } from '../model/api/bootc-node.js';
+import { digestsOf } from '../model/image/image.js';
+import { bootedImage } from '../model/node/predicates.js';
+import type { Machine } from '../model/pool/planner/draft.js';
 import type { Counts, Phase } from '../model/status/status.js';
+import { claimOf, compareWithCluster, describeDifference, ownedBy, type Observed } from './differences.js';
 import { RolloutError } from './errors.js';
 import type { Gateway } from './gateway.js';
-import type { PoolResource } from './pool-resources.js';
+import { lastWithImage } from './past-rollouts.js';
+import { rejectedTargetOf, type PoolResource } from './pool-resources.js';
 import { latestRollouts, type RolloutRecord } from './runs.js';
 import { readStatus } from './watch.js';
 
@@ -13,6 +19,7 @@ export interface PoolOverview {
   pool: string;
   /** `Running`: no worker told us more. `Idle`: a resource that has no rollout on record. */
   state: Phase | RolloutRecord['state'] | 'Idle';
+  /** The target. During and after a rollback, and after a reboot, what most nodes run instead, if that is known. */
   image?: string;
   counts?: Partial<Counts>;
   hasResource: boolean;
@@ -20,42 +27,93 @@ export interface PoolOverview {
   notes: string[];
 }
 
-export async function overviewOf(gateway: Gateway, resources: readonly PoolResource[] = []): Promise<PoolOverview[]> {
-  const limit = pLimit(QUERIES_AT_ONCE);
-  const records = await latestRollouts(gateway);
-  const rollouts = await Promise.all(records.map((record) => limit(fromRollout, gateway, record)));
-  const pools = new Map(rollouts.map((overview) => [overview.pool, overview]));
-  for (const resource of resources) {
-    pools.set(resource.metadata.name, withResource(resource, pools.get(resource.metadata.name)));
-  }
-  return [...pools.values()].sort((a, b) => a.pool.localeCompare(b.pool));
+/** What the cluster shows of one pool. Each is unset if the cluster cannot be asked. */
+interface InCluster {
+  resource?: PoolResource;
+  members?: Machine[];
 }
 
-async function fromRollout(gateway: Gateway, { pool, runId, state, outcome }: RolloutRecord): Promise<PoolOverview> {
-  const known = { pool, state, image: outcome?.ref, counts: outcome?.counts, hasResource: false, notes: [] };
-  if (outcome) return known;
+export async function overviewOf(
+  gateway: Gateway,
+  resources: readonly PoolResource[] = [],
+  machines?: readonly Machine[],
+): Promise<PoolOverview[]> {
+  const records = new Map((await latestRollouts(gateway)).map((record) => [record.pool, record]));
+  const names = new Set([...records.keys(), ...resources.map(({ metadata }) => metadata.name)]);
+  const describe = async (pool: string): Promise<PoolOverview> => {
+    const record = records.get(pool);
+    const resource = resources.find(({ metadata }) => metadata.name === pool);
+    const inCluster = { resource, members: machines && ownedBy(pool, machines) };
+    const idle: PoolOverview = { pool, state: 'Idle', hasResource: false, notes: [] };
+    return withResource(record ? await fromRollout(gateway, record, inCluster) : idle, inCluster);
+  };
+  const limit = pLimit(QUERIES_AT_ONCE);
+  return Promise.all([...names].sort((a, b) => a.localeCompare(b)).map((pool) => limit(describe, pool)));
+}
+
+async function fromRollout(gateway: Gateway, record: RolloutRecord, inCluster: InCluster): Promise<PoolOverview> {
+  const { pool, runId, state, outcome } = record;
+  const { members } = inCluster;
+  const image = state === 'RolledBack' ? undefined : outcome?.ref;
+  const known = { pool, state, image, counts: outcome?.counts, hasResource: false, notes: [] };
   try {
-    const { phase, image, counts, waits } = (await readStatus(gateway, pool, runId)).status;
+    if (outcome) return { ...known, ...(members && (await fromCluster(gateway, record, members, inCluster.resource))) };
+    const { phase, image, counts, waits, isRollback } = (await readStatus(gateway, pool, runId)).status;
     const notes = waits.map(({ reason, message }) => `${reason}: ${message}`);
-    return { ...known, state: phase, image: image.ref, counts, notes };
+    return { ...known, state: phase, image: isRollback ? undefined : image.ref, counts, notes };
   } catch (error) {
     if (!(error instanceof RolloutError)) throw error;
     return { ...known, notes: [error.message] };
   }
 }
 
-/** Between rollouts, the controller's counts are fresher than the last rollout's. */
-function withResource({ metadata, spec, status }: PoolResource, rollout: PoolOverview | undefined): PoolOverview {
-  const isLive = rollout !== undefined && !['Succeeded', 'RolledBack', 'Aborted', 'Refused'].includes(rollout.state);
+/** The memo is enough while the cluster agrees with it. Otherwise a worker has to say which nodes were skipped. */
+async function fromCluster(
+  gateway: Gateway,
+  { pool, outcome }: RolloutRecord,
+  members: readonly Machine[],
+  resource: PoolResource | undefined,
+): Promise<Partial<PoolOverview>> {
+  if (members.length === 0) return { image: undefined, counts: { total: 0, done: 0, active: 0, failed: 0 } };
+  const show = ({ counts, differences }: Observed, isTarget: boolean, rejected?: Machine[]): Partial<PoolOverview> => ({
+    counts,
+    notes: differences.map(describeDifference),
+    ...(!isTarget && { image: commonestImage(members.filter((member) => !rejected?.includes(member))) }),
+  });
+  if (outcome?.digests?.length && outcome.phase !== 'Aborted') {
+    const { phase, digests } = outcome;
+    const claim = { pool, phase, digests, isRollback: phase === 'RolledBack', skipped: [] };
+    const observed = compareWithCluster(claim, members, resource);
+    if (observed.differences.length === 0) return show(observed, !claim.isRollback);
+  }
+  const past = await lastWithImage(gateway, pool);
+  if (!past) return { image: commonestImage(members) };
+  const observed = compareWithCluster(claimOf(past), members, resource);
+  return show(observed, !past.rejectedDigest, observed.onRejected);
+}
+
+function commonestImage(members: readonly Machine[]): string | undefined {
+  const counts = new Map<string, number>();
+  for (const image of members.flatMap(({ bootc }) => bootedImage(bootc) ?? [])) {
+    counts.set(image, (counts.get(image) ?? 0) + 1);
+  }
+  return [...counts].sort(([, a], [, b]) => b - a)[0]?.[0];
+}
+
+/** Between rollouts, the controller knows the target, which may be newer than the last rollout's. */
+function withResource(rollout: PoolOverview, { resource, members = [] }: InCluster): PoolOverview {
+  if (!resource) return rollout;
+  const isLive = !['Idle', 'Succeeded', 'RolledBack', 'Aborted', 'Refused'].includes(rollout.state);
   if (isLive) return { ...rollout, hasResource: true };
-  const counts = { total: status?.nodeCount, done: status?.updatedCount, active: 0, failed: status?.degradedCount };
+  const { spec, status } = resource;
   const degraded = status?.conditions?.find(({ type, status }) => type === 'Degraded' && status === 'True');
-  return {
-    pool: metadata.name,
-    state: rollout?.state ?? 'Idle',
-    image: spec?.image?.ref,
-    counts: counts.total === undefined ? rollout?.counts : counts,
-    hasResource: true,
-    notes: degraded ? [`${degraded.reason}: ${degraded.message}`] : (rollout?.notes ?? []),
-  };
+  const notes = [...(degraded ? [`${degraded.reason}: ${degraded.message}`] : []), ...rollout.notes];
+  const rejected = rejectedTargetOf(resource);
+  if (rejected || rollout.state === 'RolledBack') {
+    const others = members.filter(({ bootc }) => !rejected || !hasDigest(bootc?.status?.booted, digestsOf(rejected)));
+    return { ...rollout, image: rejected ? commonestImage(others) : rollout.image, hasResource: true, notes };
+  }
+  const counts = { total: status?.nodeCount, done: status?.updatedCount, active: 0, failed: status?.degradedCount };
+  const fresher = counts.total === undefined ? rollout.counts : counts;
+  return { ...rollout, image: spec?.image?.ref, counts: fresher, hasResource: true, notes };
 }

@@ -2,6 +2,7 @@ import { KubeClient, withKube } from '../adapters/kube/client.js';
 import { findConnection, type ClusterChoice } from '../adapters/kube/connection.js';
 import { hasStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
+import { digestsOf, type ResolvedImage } from '../model/image/image.js';
 import type { ObjectMeta } from '../model/kube/objects.js';
 import { RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../model/api/names.js';
 import type { PoolResourceStatus } from '../model/api/pool-status.js';
@@ -44,6 +45,13 @@ export async function askController(choice: ClusterChoice, { metadata }: PoolRes
     ? { [RETRY_NODES_ANNOTATION]: earlier ? `${earlier},${node}` : node }
     : { [RETRY_ROLLOUT_ANNOTATION]: 'true' };
   await withKube(choice, (kube) => kube.patch(paths.pools(metadata.name), { metadata: { annotations } }));
+}
+
+/** What `spec.image.ref` names, if that was rolled back. */
+export function rejectedTargetOf(resource: PoolResource | undefined): ResolvedImage | undefined {
+  const { resolved, rejectedDigests = [] } = resource?.status?.memory ?? {};
+  const isRejected = resolved && digestsOf(resolved.image).some((digest) => rejectedDigests.includes(digest));
+  return isRejected ? resolved.image : undefined;
 }
 
 export function skippedNodesOf(resource: PoolResource | undefined): string[] | undefined {

@@ -15,7 +15,7 @@ import { RolloutError } from './errors.js';
 
 const NODES_AT_ONCE = 16;
 const MAX_TRIES = 5;
-const CONCERNS = ['cordon', 'slot', 'checks'] as const;
+const CONCERNS = ['cordon', 'slot', 'checks', 'canary'] as const;
 
 export type Mark = 'permission' | (typeof CONCERNS)[number] | 'taint';
 

@@ -15,9 +15,13 @@ const CLOCK_SKEW_MS = 2_000;
 const ANSWER_TIMEOUT_MS = 15_000;
 const ANSWER_POLL_MS = 100;
 
-export async function sendRequest(gateway: Gateway, pool: string, { name, ...payload }: Request): Promise<void> {
+export function validateRequest(pool: string, { name, ...payload }: Request): void {
+  workflowIdOf(pool);
   const parsed = parseRequest(name, payload);
   if (!parsed.ok) throw new RolloutError('InvalidInput', parsed.problem);
+}
+
+export async function sendRequest(gateway: Gateway, pool: string, { name, ...payload }: Request): Promise<void> {
   const handle = gateway.client.workflow.getHandle(workflowIdOf(pool));
   const sent = await gateway.find(() => handle.signal(requestSignal(name), payload).then(() => true));
   if (!sent) throw await notRunning(gateway, pool);
@@ -57,4 +61,9 @@ function answerTo(request: Request, notices: readonly Notice[]): Notice | undefi
 export async function notRunning(gateway: Gateway, pool: string): Promise<RolloutError> {
   const { state } = await requireRollout(gateway, pool);
   return new RolloutError('NotRunning', `No rollout of ${pool} is running. The last one ended as ${state}.`);
+}
+
+export function alreadyRunning(pool: string): RolloutError {
+  const advice = `See it with: bootc-rollout status ${pool}; change it with update or set-image.`;
+  return new RolloutError('AlreadyRunning', `A rollout of ${pool} is already running. ${advice}`);
 }

@@ -1,15 +1,7 @@
-import {
-  WorkflowExecutionAlreadyStartedError,
-  WorkflowNotFoundError,
-  WorkflowUpdateFailedError,
-  type Client,
-} from '@temporalio/client';
+import { WorkflowNotFoundError, WorkflowUpdateFailedError, type Client } from '@temporalio/client';
 import type { ClusterChoice } from '../adapters/kube/connection.js';
 import { connectToTemporal, temporalSettings, TemporalUnavailable } from '../adapters/temporal.js';
-import { POOL_WORKFLOW, nodeWorkflowId, TASK_QUEUE } from '../model/api/names.js';
-import { describeProblems, parsePool } from '../model/api/schema/pool.js';
-import type { Pool } from '../model/api/pool.js';
-import { parseOptions } from '../model/api/schema/request.js';
+import { nodeWorkflowId } from '../model/api/names.js';
 import type { Request, Requests, RolloutBrief, RolloutOptions } from '../model/api/requests.js';
 import type {
   Attribution,
@@ -19,53 +11,58 @@ import type {
   RolloutStatus,
   RolloutSummary,
 } from '../model/status/status.js';
-import { clip } from '../model/text/text.js';
-import { memberQuery, specQuery, nodeStatusQuery, updateSpecUpdate, type PoolRollout } from '../workflows/messages.js';
+import { memberQuery, nodeStatusQuery, updateSpecUpdate } from '../workflows/messages.js';
+import { ClusterAccess, type OnNotice } from './cluster-access.js';
 import { hasCode, innermostMessage, isOutage, RolloutError } from './errors.js';
 import { Gateway } from './gateway.js';
+import { launch, refuseIfOwned, validated, type Started } from './launch.js';
+import { observeStatus } from './observed.js';
 import { overviewOf, type PoolOverview } from './overview.js';
-import { pauseOf, readPoolResources, skippedNodesOf, type PoolResource } from './pool-resources.js';
+import { lastBrief } from './past-rollouts.js';
+import { pauseOf, skippedNodesOf } from './pool-resources.js';
 import { readEvents } from './report-events.js';
 import { buildReport, type RolloutReport } from './report.js';
-import { notRunning, sendAndConfirm, sendRequest } from './requests.js';
-import { executionOf, findRollout, hasSummary, latestRollouts, requireRollout } from './runs.js';
+import { alreadyRunning, notRunning, sendAndConfirm, sendRequest, validateRequest } from './requests.js';
+import { retire } from './retire.js';
+import { startRollback, type RollbackOptions, type StartedRollback } from './rollback.js';
+import { executionOf, findRollout, latestRollouts, requireRollout } from './runs.js';
 import { rolloutsOf, withFirstStart, workflowIdOf, type RolloutRecord } from './runs.js';
-import { refuseWhileImageWaits, undoOf } from './undo.js';
 import { readStatus, watchRollout, type WatchOptions } from './watch.js';
 
 /** An update resolves its image before it answers. */
 const UPDATE_TIMEOUT_MS = 90_000;
-const MAX_SUMMARY_LENGTH = 190;
 
 export interface ConnectOptions extends ClusterChoice {
   /** Where to read the `TEMPORAL_*` settings. The default is `process.env`. */
   env?: NodeJS.ProcessEnv;
+  /** Is told which cluster each change acts on, and warned if that may not be the kubeconfig's. */
+  onNotice?: OnNotice;
 }
 
-export interface Started {
-  pool: string;
-  /** The run ID of the rollout's first run. */
-  rolloutId: string;
-}
-
-type Spec = Pick<RolloutBrief, 'pool' | 'owner' | 'next'>;
+type Spec = Pick<RolloutBrief, 'pool' | 'owner'>;
 
 /** Starts, steers and reads rollouts. Expected failures are `RolloutError`s. */
 export class Rollouts {
   private readonly gateway: Gateway;
+  private readonly access: ClusterAccess;
   private ownsConnection = false;
 
-  /** With a `cluster`, BootcNodePool resources are looked up there whenever it can be reached. */
+  /**
+   * With a `cluster`, BootcNodePools and nodes are looked up there whenever it can be reached. If it names a kubeconfig
+   * or a context, changes are refused unless Temporal's workers serve that cluster.
+   */
   constructor(
     readonly client: Client,
     private readonly cluster?: ClusterChoice,
+    onNotice?: OnNotice,
   ) {
     this.gateway = new Gateway(client);
+    this.access = new ClusterAccess(this.gateway, cluster, onNotice);
   }
 
-  static async connect({ env, kubeconfig, context }: ConnectOptions = {}): Promise<Rollouts> {
+  static async connect({ env, kubeconfig, context, onNotice }: ConnectOptions = {}): Promise<Rollouts> {
     try {
-      const rollouts = new Rollouts(await connectToTemporal(temporalSettings(env)), { kubeconfig, context });
+      const rollouts = new Rollouts(await connectToTemporal(temporalSettings(env)), { kubeconfig, context }, onNotice);
       rollouts.ownsConnection = true;
       return rollouts;
     } catch (error) {
@@ -81,20 +78,22 @@ export class Rollouts {
   /** Returns once Temporal has the rollout. The workflow may still refuse it: `watch` and `result` tell. */
   async start(manifest: unknown, options: RolloutOptions = {}): Promise<Started> {
     const pool = validated(manifest, options);
-    if (!options.owner) await this.refuseIfOwned(pool.metadata.name);
-    return this.launch(pool, options);
+    const checked = await this.access.checkForSpec();
+    if (!options.owner) await refuseIfOwned(this.gateway, this.access, pool.metadata.name);
+    return launch(this.gateway, pool, { ...checked, ...options });
   }
 
   /** Gives the running rollout a whole new spec. */
   async update(manifest: unknown, options: RolloutOptions = {}): Promise<{ digest?: string }> {
     const pool = validated(manifest, options);
     const { name } = pool.metadata;
-    if (!options.owner) await this.refuseIfOwned(name);
+    const checked = await this.access.checkForSpec();
+    if (!options.owner) await refuseIfOwned(this.gateway, this.access, name);
     const handle = this.client.workflow.getHandle(workflowIdOf(name));
     const updateId = crypto.randomUUID();
     try {
       const send = (): Promise<{ digest?: string }> =>
-        handle.executeUpdate(updateSpecUpdate, { args: [pool, options], updateId });
+        handle.executeUpdate(updateSpecUpdate, { args: [pool, { ...checked, ...options }], updateId });
       return await this.gateway.ask(send, UPDATE_TIMEOUT_MS);
     } catch (error) {
       if (error instanceof WorkflowNotFoundError) throw await notRunning(this.gateway, name);
@@ -106,26 +105,29 @@ export class Rollouts {
 
   /** Retargets the running rollout, or starts one from the pool's last spec, and then returns it. */
   async setImage(pool: string, ref: string): Promise<Started | undefined> {
-    await this.refuseIfOwned(pool);
+    const checked = await this.access.checkForSpec();
+    await refuseIfOwned(this.gateway, this.access, pool);
     const { pool: last } = await this.lastSpec(pool);
     const isRunning = await this.isRunning(pool);
     // A finished reboot is not asked for again, and `keepImage` would make the new image count for nothing.
     const reboot = isRunning && !last.spec.reboot?.keepImage ? last.spec.reboot : undefined;
     const manifest = { ...last, spec: { ...last.spec, image: { ...last.spec.image, ref }, reboot } };
-    if (!isRunning) return this.launch(validated(manifest), {});
+    if (!isRunning) return launch(this.gateway, validated(manifest), checked);
     await this.update(manifest);
     return undefined;
   }
 
   /** Takes the pool through the usual slots and drains, with each node keeping its image. */
   async reboot(pool: string, { onlyRequested = false, id = new Date().toISOString() } = {}): Promise<Started> {
+    const checked = await this.access.checkForSpec();
     if (await this.isRunning(pool)) throw alreadyRunning(pool);
-    const resource = (await this.resources())?.find(({ metadata }) => metadata.name === pool);
+    const resource = await this.access.resource(pool);
     const { pool: last, owner }: Spec = resource
       ? { pool: validated(resource), owner: 'resource' }
       : await this.lastSpec(pool);
     const reboot = { id, onlyRequested, keepImage: true };
-    return this.launch(validated({ ...last, spec: { ...last.spec, reboot } }), {
+    return launch(this.gateway, validated({ ...last, spec: { ...last.spec, reboot } }), {
+      ...checked,
       owner,
       skip: skippedNodesOf(resource),
       paused: pauseOf(resource),
@@ -133,24 +135,24 @@ export class Rollouts {
   }
 
   /** Turns the running rollout around. With none running, starts one that undoes the last image, and returns it. */
-  async rollback(pool: string, attribution: Attribution = {}): Promise<Started | undefined> {
+  async rollback(pool: string, { manifest, ...request }: RollbackOptions = {}): Promise<StartedRollback | undefined> {
     try {
-      await this.send(pool, { name: 'rollback', ...attribution });
+      await this.send(pool, { name: 'rollback', ...request });
       return undefined;
     } catch (error) {
-      if (!hasCode(error, 'NotRunning')) throw error;
+      if (!hasCode(error, 'NotRunning', 'NotFound')) throw error;
     }
-    const undo = await undoOf(pool, this.summaries(pool));
-    const { pool: last, owner, next } = await this.lastSpec(pool);
-    const resources = owner && (await this.resources());
-    if (next) refuseWhileImageWaits(pool, next, resources);
-    const paused = pauseOf(resources?.find(({ metadata }) => metadata.name === pool));
-    const manifest = { ...last, spec: { ...last.spec, reboot: undefined } };
-    return this.launch(manifest, { owner, paused, rollback: { ...attribution, ...undo } });
+    return startRollback(this.gateway, this.access, pool, { manifest, ...request });
+  }
+
+  /** Ends a file pool, and returns the names of its nodes. They keep their images, and any pool may take them. */
+  retire(pool: string): Promise<string[]> {
+    return retire(this.gateway, this.access, this.cluster, pool);
   }
 
   /** Cancels the workflow, which then restores what it can. `result` waits for that. */
   async abort(pool: string, { by, reason }: Attribution = {}): Promise<void> {
+    await this.access.checkForRequest();
     if (!(await this.isRunning(pool))) throw await notRunning(this.gateway, pool);
     const { namespace, identity } = this.client.options;
     const workflowExecution = { workflowId: workflowIdOf(pool) };
@@ -176,11 +178,16 @@ export class Rollouts {
 
   /** Sends any of those signals and waits for the rollout's answer. The level `warning` means that it was refused. */
   request(pool: string, request: Request): Promise<Notice> {
-    return sendAndConfirm(this.gateway, pool, request);
+    return this.checked(pool, request, () => sendAndConfirm(this.gateway, pool, request));
   }
 
   async status(pool: string): Promise<RolloutStatus> {
     return (await readStatus(this.gateway, pool)).status;
+  }
+
+  /** Like `status`, but once the rollout has ended, `counts` and `summary.differences` say what its nodes run now. */
+  async observedStatus(pool: string): Promise<RolloutStatus> {
+    return observeStatus(this.gateway, this.access, await readStatus(this.gateway, pool));
   }
 
   /** Follows one rollout, across continue-as-new, to its end. */
@@ -225,79 +232,28 @@ export class Rollouts {
 
   /** Every pool of the cluster, from the latest rollouts and the BootcNodePools. */
   async overview(): Promise<PoolOverview[]> {
-    return overviewOf(this.gateway, await this.resources());
+    return overviewOf(this.gateway, ...(await Promise.all([this.access.resources(), this.access.machines()])));
   }
 
   async isRunning(pool: string): Promise<boolean> {
     return (await findRollout(this.gateway, pool))?.state === 'Running';
   }
 
-  private async resources(): Promise<PoolResource[] | undefined> {
-    return this.cluster && readPoolResources(this.cluster);
-  }
-
   private send(pool: string, request: Request): Promise<void> {
-    return sendRequest(this.gateway, pool, request);
+    return this.checked(pool, request, () => sendRequest(this.gateway, pool, request));
   }
 
-  private async launch(pool: Pool, options: RolloutOptions): Promise<Started> {
-    const { name } = pool.metadata;
-    try {
-      const handle = await this.gateway.call(() =>
-        this.client.workflow.start<PoolRollout>(POOL_WORKFLOW, {
-          taskQueue: TASK_QUEUE,
-          workflowId: workflowIdOf(name),
-          args: [pool, options],
-          staticSummary: clip(summaryLine(pool, options), MAX_SUMMARY_LENGTH),
-        }),
-      );
-      return { pool: name, rolloutId: handle.firstExecutionRunId };
-    } catch (error) {
-      throw error instanceof WorkflowExecutionAlreadyStartedError ? alreadyRunning(name) : error;
-    }
+  private async checked<T>(pool: string, request: Request, send: () => Promise<T>): Promise<T> {
+    validateRequest(pool, request);
+    // Nothing may hold up a pause, and in the wrong cluster it does no harm.
+    if (request.name === 'pause') return send().finally(() => this.access.announce().catch(() => undefined));
+    await this.access.checkForRequest();
+    return send();
   }
 
   private async lastSpec(pool: string): Promise<Spec> {
-    const record = (await rolloutsOf(this.gateway, pool)).find(({ state }) => state !== 'Refused');
-    if (record) return this.gateway.query(executionOf(record), specQuery);
+    const brief = await lastBrief(this.gateway, pool);
+    if (brief) return brief;
     throw new RolloutError('NotFound', `Temporal has no spec of pool ${pool}. Use: bootc-rollout start FILE`);
   }
-
-  private async *summaries(pool: string): AsyncGenerator<RolloutSummary> {
-    for (const { runId } of (await rolloutsOf(this.gateway, pool)).filter(hasSummary)) {
-      const { summary } = (await readStatus(this.gateway, pool, runId)).status;
-      if (summary) yield summary;
-    }
-  }
-
-  /** Refuses a pool that a BootcNodePool owns, because the controller would undo the change. */
-  private async refuseIfOwned(pool: string): Promise<void> {
-    const [resources, latest] = await Promise.all([this.resources(), findRollout(this.gateway, pool)]);
-    let isOwned = resources?.some(({ metadata }) => metadata.name === pool);
-    // A closed rollout's owner counts only if the cluster cannot be asked, as the resource may have been deleted.
-    if (!isOwned && latest && latest.state !== 'Refused' && (latest.state === 'Running' || !resources)) {
-      isOwned = (await this.gateway.query(executionOf(latest), specQuery)).owner === 'resource';
-    }
-    if (!isOwned) return;
-    const advice = `Change it in your Git repository, or with: kubectl edit bootcnodepool ${pool}`;
-    throw new RolloutError('OwnedByResource', `A BootcNodePool resource owns the spec of ${pool}. ${advice}`);
-  }
-}
-
-function validated(manifest: unknown, options?: RolloutOptions): Pool {
-  const parsedOptions = parseOptions(options);
-  if (!parsedOptions.ok) throw new RolloutError('InvalidInput', parsedOptions.problem);
-  const parsed = parsePool(manifest);
-  if (!parsed.ok) throw new RolloutError('InvalidInput', describeProblems(parsed.problems));
-  return parsed.pool;
-}
-
-function summaryLine({ metadata, spec }: Pool, options: RolloutOptions): string {
-  if (options.rollback) return `Roll back ${metadata.name}`;
-  return spec.reboot?.keepImage ? `Reboot ${metadata.name}` : `Roll ${metadata.name} to \`${spec.image.ref}\``;
-}
-
-function alreadyRunning(pool: string): RolloutError {
-  const advice = `See it with: bootc-rollout status ${pool}; change it with update or set-image.`;
-  return new RolloutError('AlreadyRunning', `A rollout of ${pool} is already running. ${advice}`);
 }

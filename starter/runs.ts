@@ -85,16 +85,14 @@ export async function withFirstStart(gateway: Gateway, record: RolloutRecord): P
   return first ? { ...record, startedAt: first.startTime.toISOString() } : record;
 }
 
-export function hasSummary({ state }: RolloutRecord): boolean {
-  return state !== 'Running' && !endedAbruptly(state);
-}
-
 /** A refused or terminated rollout has no status worth showing, only the reason. */
 export async function rejectIfAbrupt(gateway: Gateway, record: RolloutRecord): Promise<void> {
   const { pool, state } = record;
   if (!endedAbruptly(state)) return;
   if (state === 'Terminated') {
-    throw new RolloutError('Terminated', `The rollout of ${pool} was terminated. Start it again to carry on.`);
+    // It may have been a rollback, so starting it again is not always right.
+    const advice = 'See what it left, and how to carry on, with: bootc-rollout doctor';
+    throw new RolloutError('Terminated', `The rollout of ${pool} was terminated. ${advice}`);
   }
   const failure = await closeErrorOf(gateway, record);
   throw new RolloutError('Refused', `The rollout of ${pool} was refused: ${innermostMessage(failure)}`, {

@@ -1,37 +1,75 @@
-import { digestsOf } from '../model/image/image.js';
+import { digestIn } from '../model/api/bootc-node.js';
+import { digestsOf, type ResolvedImage } from '../model/image/image.js';
 import type { NextImage, RolloutOptions } from '../model/api/requests.js';
-import type { NodeGroup, RolloutSummary } from '../model/status/status.js';
+import type { NodeGroup } from '../model/status/status.js';
 import { RolloutError } from './errors.js';
+import type { PastRollout } from './past-rollouts.js';
 import type { PoolResource } from './pool-resources.js';
 
-type Undo = NonNullable<RolloutOptions['rollback']>;
+export type Undo = Pick<NonNullable<RolloutOptions['rollback']>, 'rejected' | 'changed' | 'joiners'>;
+
+type WithImage = PastRollout & { image: ResolvedImage };
+type NewestFirst = AsyncIterable<PastRollout> | Iterable<PastRollout>;
 
 /**
- * What it takes to undo a pool's latest image, from its summaries, newest first. One image can take several
- * rollouts, when nodes join later or a rollout is aborted and started again.
+ * What it takes to undo a pool's latest image, from its rollouts. Undefined if none of them had an image. `to` is the
+ * digest to go back to, if one was named.
  */
-export async function undoOf(
-  pool: string,
-  summaries: AsyncIterable<RolloutSummary> | Iterable<RolloutSummary>,
-): Promise<Undo> {
-  let rejected: Undo['rejected'] | undefined;
+export async function undoOf(newestFirst: NewestFirst, to?: string): Promise<Undo | undefined> {
+  const rollouts = await rolloutsOfLastImage(newestFirst);
+  const [latest] = rollouts;
+  if (!latest) return undefined;
+  const rejected = rollouts.find(({ image }) => image.architectures)?.image ?? latest.image;
   const previousImages = new Map<string, string>();
-  for await (const { phase, image, changed, unreached } of summaries) {
+  for (const { previousImage, nodes } of rollouts.flatMap(({ changed }) => changed)) {
+    const onlyRebooted = isOneOf(rejected, previousImage);
+    for (const node of onlyRebooted ? [] : nodes) if (!previousImages.has(node)) previousImages.set(node, previousImage);
+  }
+  if (latest.rejectedDigest && to === undefined) {
+    // Nodes that have gone back stay where they are, which may be an image that an earlier `to` named.
+    const left = new Set([...latest.unreached, ...(latest.differences ?? []).flatMap(({ nodes }) => nodes)]);
+    for (const node of previousImages.keys()) if (!left.has(node)) previousImages.delete(node);
+  }
+  const joiners = joinersIn(rollouts).filter((node) => previousImages.has(node));
+  return { rejected, changed: groupByImage(previousImages), ...(joiners.length > 0 && { joiners }) };
+}
+
+/** One image can take several rollouts: nodes join later, it is aborted and started again, or a rollback is repeated. */
+async function rolloutsOfLastImage(newestFirst: NewestFirst): Promise<WithImage[]> {
+  let found: WithImage[] = [];
+  for await (const { image, ...rest } of newestFirst) {
     if (!image) continue;
-    const isUndone = phase === 'RolledBack' && unreached.length === 0;
-    if (isUndone && !rejected) throw nothingToUndo(`The last image of ${pool} was rolled back already.`);
-    rejected ??= image;
-    if (isUndone || image.digest !== rejected.digest) break;
-    for (const { previousImage, nodes } of changed) {
-      const onlyRebooted = digestsOf(image).some((digest) => previousImage.endsWith(`@${digest}`));
-      if (onlyRebooted) continue;
-      for (const node of nodes) if (!previousImages.has(node)) previousImages.set(node, previousImage);
+    const past = { ...rest, image };
+    const isForward = found.some(({ rejectedDigest }) => !rejectedDigest);
+    if (found[0] && image.digest !== found[0].image.digest) {
+      // Rollouts of the image that a rollback returned to only let joiners catch up, and must not get it rejected.
+      if (found.some(({ rejectedDigest }) => rejectedDigest) || !wentBackTo(past, found[0].image)) break;
+      found = [];
+    } else if (isForward && past.phase === 'RolledBack' && past.unreached.length === 0) {
+      break;
     }
+    found.push(past);
   }
-  if (!rejected || previousImages.size === 0) {
-    throw nothingToUndo(`Temporal remembers no node that the last image of ${pool} changed.`);
-  }
-  return { rejected, changed: groupByImage(previousImages) };
+  return found;
+}
+
+function wentBackTo({ rejectedDigest, changed }: PastRollout, image: ResolvedImage): boolean {
+  const [most] = [...changed].sort((a, b) => b.nodes.length - a.nodes.length);
+  return rejectedDigest !== undefined && most !== undefined && isOneOf(image, most.previousImage);
+}
+
+/** The nodes that were changed only after the image had gone through the whole pool. */
+function joinersIn(rollouts: readonly PastRollout[]): string[] {
+  const first = rollouts.findLastIndex(({ phase }) => phase === 'Succeeded');
+  const changedIn = (some: readonly PastRollout[]): Set<string> =>
+    new Set(some.flatMap(({ changed }) => changed.flatMap(({ nodes }) => nodes)));
+  if (first < 0) return [];
+  const members = changedIn(rollouts.slice(first));
+  return [...changedIn(rollouts.slice(0, first))].filter((node) => !members.has(node));
+}
+
+function isOneOf(image: ResolvedImage, reference: string): boolean {
+  return digestsOf(image).includes(digestIn(reference) ?? '');
 }
 
 /**
@@ -54,8 +92,4 @@ function groupByImage(previousImages: Map<string, string>): NodeGroup[] {
     groups.set(previousImage, group);
   }
   return [...groups.values()];
-}
-
-function nothingToUndo(why: string): RolloutError {
-  return new RolloutError('NothingToRollBack', `${why} To choose an image, use: bootc-rollout set-image`);
 }

@@ -3,13 +3,16 @@ import { NativeConnection, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
 import { Services } from '../activities/services.js';
 import { serveHealth, type HealthOptions } from '../adapters/health-server.js';
+import { readClusterUidWithin } from '../adapters/kube/access.js';
 import { KubeClient } from '../adapters/kube/client.js';
 import { findConnection, type ClusterChoice } from '../adapters/kube/connection.js';
 import { createLogger } from '../adapters/log.js';
 import { registrySettingsFromEnv } from '../adapters/registry/index.js';
 import { connectToTemporal, temporalSettings } from '../adapters/temporal.js';
+import { workerIdentity } from '../adapters/worker-identity.js';
 import { TASK_QUEUE } from '../model/api/names.js';
 import { MAX_CHILDREN } from '../model/pool/planner/children.js';
+import { messageOf } from '../model/text/text.js';
 import { installLogger } from './logging.js';
 import { Metrics } from './metrics.js';
 
@@ -20,6 +23,8 @@ const ACTIVITY_SLOTS = 2 * MAX_CHILDREN;
  * Temporal's 10 s, and starts over. Those that wait in Temporal's queue have no deadline.
  */
 const WORKFLOW_TASK_SLOTS = 12;
+/** A worker starts without its cluster's UID, because `pause` and `abort` need it while the API server is away. */
+const CLUSTER_UID_TIMEOUT_MS = 3_000;
 
 /** Runs until SIGINT or SIGTERM. Its activities then fail at once, and so pass to another worker. */
 export async function runWorker(options: HealthOptions & ClusterChoice): Promise<void> {
@@ -35,8 +40,14 @@ export async function runWorker(options: HealthOptions & ClusterChoice): Promise
   kube.onRequest = (method) => metrics.kubeRequests.inc({ method });
   const services = new Services(kube, temporal, registry, metrics);
   try {
+    const name = process.env.BOOTC_ROLLOUT_CLUSTER_NAME || options.context || kube.server;
+    const uid = await readClusterUidWithin(kube, CLUSTER_UID_TIMEOUT_MS).catch((error: unknown) => {
+      logger.warn(`Clients cannot learn from this worker which cluster it serves. ${messageOf(error)}`);
+      return undefined;
+    });
     const worker = await Worker.create({
       connection,
+      identity: workerIdentity({ name, uid }),
       namespace: settings.namespace,
       taskQueue: TASK_QUEUE,
       workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },

@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { API_GROUP } from '../../model/api/names.js';
 import type { KubeClient } from './client.js';
-import { ignoreStatus } from './errors.js';
+import { ignoreStatus, KubeError } from './errors.js';
 import { paths } from './paths.js';
 
 /** A permission that one of our programs needs. */
@@ -81,4 +82,11 @@ export async function isServed(kube: KubeClient, collection: string): Promise<bo
 
 export async function readClusterUid(kube: KubeClient): Promise<string> {
   return (await kube.get<KubeObject>(paths.namespaces('kube-system'))).metadata.uid;
+}
+
+/** For callers that can do without it. */
+export async function readClusterUidWithin(kube: KubeClient, timeoutMs: number): Promise<string> {
+  const uid = await Promise.race([readClusterUid(kube), sleep(timeoutMs, undefined, { ref: false })]);
+  if (uid === undefined) throw new KubeError(`The Kubernetes API at ${kube.server} is slow to answer.`, 0);
+  return uid;
 }

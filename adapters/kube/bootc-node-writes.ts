@@ -10,7 +10,7 @@ import {
 } from '../../model/api/names.js';
 import { bootedImage, isHealthyButTainted } from '../../model/node/predicates.js';
 import type { KubeClient } from './client.js';
-import { liftStartupTaint, readNode, unmarkManaged } from './node-writes.js';
+import { liftStartupTaint, readNode, undo, unmarkManaged } from './node-writes.js';
 import { paths } from './paths.js';
 
 /** Our writes to a BootcNode. Each fails with 409 unless it is still as the caller saw it. */
@@ -56,6 +56,10 @@ export function changeSpec(kube: KubeClient, bootcNode: BootcNode, spec: SpecPat
   return patch(kube, bootcNode, { spec });
 }
 
+export function changePool(kube: KubeClient, bootcNode: BootcNode, pool: string): Promise<BootcNode> {
+  return patch(kube, bootcNode, { metadata: { labels: { [POOL_LABEL]: pool } } });
+}
+
 export async function revokePermission(kube: KubeClient, bootcNode: BootcNode): Promise<BootcNode> {
   if (bootcNode.spec.desiredImageState === 'Staged') return bootcNode;
   return changeSpec(kube, bootcNode, { desiredImageState: 'Staged' });
@@ -86,9 +90,15 @@ export function deleteBootcNode(kube: KubeClient, { metadata: { name, uid } }: B
   return kube.delete(paths.bootcNodes(name), { preconditions: { uid } });
 }
 
-/** For a node that has left its pool. The label goes first: an interrupted cleanup is found by its BootcNode. */
+/** Lets autoscalers remove the node again, and returns it as it is then. */
+export async function unmarkCanary(kube: KubeClient, { metadata }: BootcNode): Promise<NodeView | undefined> {
+  const node = await readNode(kube, metadata.name);
+  return node && undo(kube, node, ['canary']);
+}
+
+/** For a node that has left its pool. The marks go first: an interrupted cleanup is found by its BootcNode. */
 export async function unmanage(kube: KubeClient, bootcNode: BootcNode): Promise<void> {
-  const node = await readNode(kube, bootcNode.metadata.name);
+  const node = await unmarkCanary(kube, bootcNode);
   if (node && MANAGED_LABEL in node.labels) await unmarkManaged(kube, node);
   await deleteBootcNode(kube, bootcNode);
 }

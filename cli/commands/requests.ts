@@ -1,15 +1,25 @@
 /** The commands that steer a rollout. */
-import type { ClusterChoice } from '../../adapters/kube/connection.js';
+import { findConnection, type ClusterChoice } from '../../adapters/kube/connection.js';
 import { currentUser } from '../../adapters/temporal.js';
+import { nameOfChoice } from '../../adapters/worker-identity.js';
 import { parseDurationMs } from '../../model/api/duration.js';
 import type { Request } from '../../model/api/requests.js';
 import type { Attribution, Notice } from '../../model/status/status.js';
+import { ClusterAccess } from '../../starter/cluster-access.js';
 import { hasCode, isOutage, RolloutError } from '../../starter/errors.js';
-import { askController, readPoolResources, skippedNodesOf, type PoolResource } from '../../starter/pool-resources.js';
+import { Gateway } from '../../starter/gateway.js';
+import { askController, readPoolResources, rejectedTargetOf } from '../../starter/pool-resources.js';
+import { skippedNodesOf, type PoolResource } from '../../starter/pool-resources.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
 import { follow, followChange, followStart } from '../follow.js';
+import { readOnePool } from '../pool-files.js';
 import { withRollouts } from '../session.js';
-import { say } from '../terminal.js';
+import { say, tell } from '../terminal.js';
+
+const CAUTIOUS_SPEC =
+  "Temporal has forgotten the pool's spec, so this takes the nodes whose BootcNodes name the pool, one at a time, with " +
+  'no hooks or checks. A pod with no controller or with emptyDir data blocks its drain. To use your own spec, abort ' +
+  'and run this again with --file.';
 
 type RequestOptions = ClusterChoice & Attribution;
 
@@ -67,26 +77,50 @@ export async function retry(pool: string, node: string | undefined, options: Req
 async function retryRollout(pool: string, options: RequestOptions): Promise<void> {
   const resource = await findResource(pool, options);
   if (!resource) {
-    const advice = 'Name a node to retry, or start the rollout again with: bootc-rollout start FILE';
+    const advice = 'Name a node to retry, or see how to carry on with: bootc-rollout doctor';
     throw new RolloutError('NotFound', `No BootcNodePool ${pool} can be read from the cluster. ${advice}`);
   }
   await askController(options, resource);
+  const rejected = rejectedTargetOf(resource);
+  if (rejected) tell({ level: 'warning', message: `${rejected.digest} was rolled back, and will be rolled out again.` });
   say(`Asked the controller to try the rollout of ${pool} again.`);
 }
 
+/** A request to the controller goes through the cluster, so it works with no Temporal to compare that with. */
 async function findResource(pool: string, options: RequestOptions): Promise<PoolResource | undefined> {
+  try {
+    return await withRollouts(options, async ({ client }) => {
+      const access = new ClusterAccess(new Gateway(client), options, tell);
+      await access.checkForRequest();
+      return access.resource(pool);
+    });
+  } catch (error) {
+    if (!hasCode(error, 'TemporalUnavailable')) throw error;
+  }
+  const { server } = await findConnection(options);
+  tell({ level: 'info', message: `Acting on cluster ${nameOfChoice(options, server)}.` });
   return (await readPoolResources(options))?.find(({ metadata }) => metadata.name === pool);
 }
 
-export function rollback(pool: string, options: RequestOptions & { wait?: boolean }): Promise<ExitCode> {
-  const attribution = attributionOf(options);
+export async function rollback(
+  pool: string,
+  options: RequestOptions & { wait?: boolean; to?: string; file?: string },
+): Promise<ExitCode> {
+  const request = { ...attributionOf(options), to: options.to };
+  const manifest = options.file === undefined ? undefined : await readOnePool(options.file, pool);
   return withRollouts(options, async (rollouts) => {
     if (await rollouts.isRunning(pool)) {
-      showAnswer(await rollouts.request(pool, { name: 'rollback', ...attribution }));
+      showAnswer(await rollouts.request(pool, { name: 'rollback', ...request }));
     } else {
-      const started = await rollouts.rollback(pool, attribution);
+      const started = await rollouts.rollback(pool, { ...request, manifest });
+      if (started?.specFrom === 'cluster') tell({ level: 'warning', message: CAUTIOUS_SPEC });
+      if (started?.specFrom === 'resource') say(`Temporal has forgotten ${pool}, so the spec is its BootcNodePool's.`);
+      if (started) say(`The rejected image is ${started.rejected.digest}.`);
       if (started) return followStart(rollouts, started, { wait: options.wait, wanted: 'RolledBack' });
     }
+    if (manifest) tell({ level: 'warning', message: 'The file was not used, because a rollout is running.' });
+    const { digest } = (await rollouts.status(pool)).image;
+    if (digest) say(`The rejected image is ${digest}.`);
     return options.wait ? followChange(rollouts, pool, 'RolledBack') : EXIT.ok;
   });
 }

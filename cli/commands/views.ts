@@ -1,8 +1,10 @@
 /** The commands that only look. */
 import type { ClusterChoice } from '../../adapters/kube/connection.js';
+import { json } from '../../model/text/plain.js';
 import { RolloutError, type Rollouts } from '../../starter/index.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
-import { follow } from '../follow.js';
+import { exitCodeOf, follow } from '../follow.js';
+import { openProgress } from '../progress.js';
 import { renderHistory, renderList, renderOverview } from '../render/lists.js';
 import { renderNode } from '../render/node.js';
 import { renderReportPage } from '../render/report-page.js';
@@ -22,11 +24,22 @@ export function status(
   }
   return withRollouts(options, async (rollouts) => {
     if (pool === undefined) return showCluster(rollouts, output);
-    if (watch) return follow(rollouts, pool, { output });
-    if (node === undefined) show(await rollouts.status(pool), output, renderStatus);
+    if (watch) return (await rollouts.isRunning(pool)) ? follow(rollouts, pool, { output }) : showEnd(rollouts, pool, output);
+    if (node === undefined) show(await rollouts.observedStatus(pool), output, renderStatus);
     else await showNode(rollouts, pool, node, output);
     return EXIT.ok;
   });
+}
+
+/** What `--watch` shows of a rollout that ended earlier. The nodes may have changed since. */
+async function showEnd(rollouts: Rollouts, pool: string, output: string): Promise<ExitCode> {
+  const status = await rollouts.observedStatus(pool);
+  // Another rollout has started meanwhile.
+  if (!status.summary) return follow(rollouts, pool, { output });
+  const progress = openProgress(output);
+  progress.update(status);
+  progress.end();
+  return exitCodeOf(status);
 }
 
 async function showCluster(rollouts: Rollouts, output: string): Promise<ExitCode> {
@@ -56,5 +69,5 @@ export async function history(pool: string, options: ViewOptions): Promise<void>
 
 export async function report(pool: string, options: ViewOptions & { run?: string }): Promise<void> {
   const report = await withRollouts(options, (rollouts) => rollouts.report(pool, options.run));
-  show(report, options.output, (_, { nowMs }) => renderReportPage(report, nowMs));
+  console.log(options.output === 'json' ? json(report) : renderReportPage(report, Date.now()));
 }

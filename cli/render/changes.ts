@@ -1,6 +1,7 @@
 import { plain } from '../../model/text/plain.js';
 import { nodeRemedies, passesByItself, poolRemedies } from '../../model/status/remedies.js';
 import { describeLateJoiners, type NodeStatus, type RolloutStatus, type Wait } from '../../model/status/status.js';
+import { describeNodes } from '../../starter/differences.js';
 import { clock } from './layout.js';
 import { describeBatch, describeImage, describeProgress } from './status.js';
 
@@ -40,7 +41,7 @@ function factsOf(status: RolloutStatus): Fact[] {
   const batch = describeBatch(status);
   const lateJoiners = describeLateJoiners(status);
   return [
-    fact(`image ${describeImage(status.image)}`),
+    fact(`${status.isRollback ? 'rejected ' : ''}image ${describeImage(status.image)}`),
     ...(batch ? [fact(`batch ${batch}`)] : []),
     ...status.notices.map(({ at, level, message }) => fact(`${level}: ${message}`, `${at} ${message}`)),
     ...status.nodes.map((node) => nodeFact(pool, node)),
@@ -49,6 +50,7 @@ function factsOf(status: RolloutStatus): Fact[] {
     fact(`is ${status.phase}`),
     ...status.waits.map((wait) => fact(`waits on ${describeWait(wait, poolRemedies(wait, status))}`, keyOf(wait))),
     ...(summary ? [fact(`ended: ${summary.message}`)] : []),
+    ...(summary?.differences ?? []).map((each) => fact(`differs: ${describeNodes(each)} [${each.command}]`)),
   ];
 }
 

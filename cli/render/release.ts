@@ -8,6 +8,7 @@ const MARK_NAMES: Record<Mark, string> = {
   cordon: 'cordon',
   slot: 'load balancer and autoscaler marks',
   checks: 'check label',
+  canary: "canary's autoscaler marks",
   taint: 'startup taint',
 };
 

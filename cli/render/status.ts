@@ -13,6 +13,7 @@ import {
   type Wait,
 } from '../../model/status/status.js';
 import { listSome, plural } from '../../model/text/text.js';
+import { describeNodes } from '../../starter/differences.js';
 import { age, clock, duration, field, moment, paint, paragraphs } from './layout.js';
 import { shortenDigests, table, title, wrap, type View } from './layout.js';
 
@@ -33,7 +34,15 @@ const COUNT_LABELS: Record<Exclude<keyof Counts, 'total' | 'done'>, string> = {
 
 export function renderStatus(status: RolloutStatus, view: View): string {
   const { summary } = status;
-  if (summary) return paragraphs(header(status, view), wrap(shortenDigests(summary.message), 0, view));
+  if (summary) {
+    const { message, differences = [] } = summary;
+    const hasChanged = describeProgress(status.counts) !== describeProgress(summary.counts);
+    return paragraphs(
+      header(status, view),
+      wrap(shortenDigests(hasChanged ? `When it ended: ${message}` : message), 0, view),
+      differences.flatMap((each) => advice(describeNodes(each), 0, [plain(each.command)], view)),
+    );
+  }
   return paragraphs(
     header(status, view),
     status.waits.flatMap((wait) => explainWait(wait, poolRemedies(wait, status), view)),
@@ -78,7 +87,7 @@ function header(status: RolloutStatus, view: View): string[] {
   ];
   return [
     ...title(pool, phase, view),
-    ...field('Image', describeImage(status.image), view),
+    ...field(status.isRollback ? 'Rejected' : 'Image', describeImage(status.image), view),
     ...field('Reboot', status.rebootId, view),
     ...field('Progress', `${bar(counts)} ${describeProgress(counts)}`, view),
     ...field('Others', others.join(', '), view),

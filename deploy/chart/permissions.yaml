@@ -27,6 +27,8 @@ controller:
     - { apiGroups: [node.bootc.dev], resources: [bootcnodepools/status], verbs: [patch] }
     - { apiGroups: [node.bootc.dev], resources: [bootcnodes], verbs: [get, list, watch, patch, delete] }
     - { apiGroups: [''], resources: [nodes], verbs: [get, list, watch, patch] }
+    # To check that Temporal's workers serve this cluster.
+    - { apiGroups: [''], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }
   namespaces:
     default:
       - { apiGroups: [''], resources: [events], verbs: [create] }

@@ -11,6 +11,9 @@ image:
   # Names of Secrets in the release's namespace.
   pullSecrets: []
 
+# What the CLI calls this cluster when it acts on it. The default is the API server's address.
+clusterName: ''
+
 temporal:
   address: temporal-frontend.temporal.svc:7233
   # One for each cluster.

@@ -13,6 +13,8 @@ interface Resource {
   maxNameLength?: number;
   spec: z.ZodType;
   status: z.ZodType;
+  /** The status until the first one is written. */
+  firstStatus?: object;
   /** Those with a priority show only with `-o wide`. */
   columns: { name: string; type: string; jsonPath: string; priority?: 1 }[];
 }
@@ -26,6 +28,8 @@ const POOL: Resource = {
   maxNameLength: MAX_POOL_NAME_LENGTH,
   spec: poolSpecSchema(),
   status: poolStatusSchema,
+  // Flux's kstatus takes a resource with no observedGeneration for healthy.
+  firstStatus: { observedGeneration: 0 },
   columns: [
     { name: 'Nodes', type: 'integer', jsonPath: '.status.nodeCount' },
     { name: 'Updated', type: 'integer', jsonPath: '.status.updatedCount' },
@@ -68,7 +72,8 @@ export function generatedFiles(): Record<string, string> {
   };
 }
 
-function crdOf({ kind, shortName, description, maxNameLength, spec, status, columns }: Resource): object {
+function crdOf(resource: Resource): object {
+  const { kind, shortName, description, maxNameLength, spec, status, firstStatus, columns } = resource;
   const singular = kind.toLowerCase();
   const plural = `${singular}s`;
   const properties = {
@@ -79,7 +84,7 @@ function crdOf({ kind, shortName, description, maxNameLength, spec, status, colu
       ...(maxNameLength && { properties: { name: { type: 'string', maxLength: maxNameLength } } }),
     },
     spec: jsonSchemaOf(spec, makeStructural),
-    status: jsonSchemaOf(status, makeStructural),
+    status: { ...jsonSchemaOf(status, makeStructural), ...(firstStatus && { default: firstStatus }) },
   };
   const version = {
     name: API_VERSION.slice(API_GROUP.length + 1),

@@ -23,6 +23,8 @@ export type Request = { [Name in RequestName]: { name: Name } & Requests[Name] }
 export interface RolloutOptions {
   /** Who owns the pool's spec. The CLI leaves a resource's spec alone. */
   owner?: 'resource';
+  /** The UID of the namespace kube-system in the cluster that is meant. A worker of another cluster refuses. */
+  clusterUid?: string;
   /** Stage nothing until `approve`: a tag has moved under `updatePolicy: Manual`. */
   needsApproval?: boolean;
   /** This image has been through its batches and gates already, and nodes are only catching up. */
@@ -56,6 +58,8 @@ export interface NextImage {
 /** What a rollout has been told to do: the answer to the `spec` query. */
 export interface RolloutBrief extends Pick<RolloutOptions, 'owner' | 'heldBy'> {
   pool: Pool;
+  /** The target, or in a rollback the rejected image. Unset in 0.1.0. */
+  image?: ResolvedImage;
   isRollback: boolean;
   /** The nodes that it leaves alone. Unlike the status's list, this is never capped. */
   skipped: string[];

@@ -1,6 +1,7 @@
 import { poolWorkflowId, REPORT_SIGNAL } from '../api/names.js';
 import { parseRequest, REQUEST_NAMES } from '../api/schema/request.js';
 import type { ResolvedImage } from '../image/image.js';
+import { waitFor } from '../status/status.js';
 import { clip, messageOf } from '../text/text.js';
 import { applyFinalHookResult, beginClosing } from './closing.js';
 import type { PoolEvent } from './effects.js';
@@ -91,11 +92,17 @@ function applyEnd(pass: Pass, event: EventOf<'ended'>): void {
   }
 }
 
-/** The preflight touches no node, so whatever it refuses has done no harm. */
+/** The preflight takes no node out, so whatever it refuses has done no harm. */
 function applyPreflight(pass: Pass, name: 'verifyCluster' | 'verifyPool', { result, failure }: EventOf<'ended'>): void {
   const { state } = pass;
   const { preflight } = state;
   if (!preflight) return;
+  if (failure?.type === 'ClusterUnreachable') {
+    // The activity is started again, and waits for the cluster.
+    const cause = { reason: 'ClusterUnreachable', message: failure.message } as const;
+    state.status = { ...state.status, waits: [waitFor(cause, pass.nowMs, state.status.waits[0])] };
+    return;
+  }
   if (name === 'verifyPool') {
     Object.assign(preflight, { hasImage: true, imageFailure: failure });
     if (!failure) state.image = result as ResolvedImage | undefined;

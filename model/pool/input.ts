@@ -27,8 +27,9 @@ export function firstState(
   const input = read(manifest, options);
   if (input.failure) return input.failure;
   const { name } = input.pool.metadata;
+  const { clusterUid = '' } = input.options;
   if (workflowId === poolWorkflowId(name))
-    return newPoolState(input.pool, { pool: name, id: runId, clusterUid: '' }, input.options, nowMs);
+    return newPoolState(input.pool, { pool: name, id: runId, clusterUid }, input.options, nowMs);
   const message = `The workflow ID is the pool's lock. Start it as ${poolWorkflowId(name)}, not ${workflowId}.`;
   return { type: 'WrongWorkflowId', message };
 }

@@ -9,6 +9,7 @@ import { dispatchOrders } from './orders.js';
 import { activity, Pass } from './pass.js';
 import type { Observation } from './planner/draft.js';
 import { plan, type Plan } from './planner/plan.js';
+import { optionsForStart, optionsForUpdate } from './preflight.js';
 import { announce, announceWaits, publishSearchAttributes } from './publish.js';
 import { isWaitingForSlot } from './child.js';
 import type { PoolState } from './state.js';
@@ -63,10 +64,11 @@ export async function reconcile(
 
 function runPreflight(pass: Pass): Next {
   const { pool, image, preflight } = pass.state;
+  const options = optionsForStart(pass.state);
   if (!preflight?.hasCluster)
-    pass.keep('verifyCluster', () => activity('preflight', 'verify the cluster', 'verifyCluster'));
-  if (!preflight?.hasImage)
-    pass.keep('verifyPool', () => activity('preflight', 'verify the pool and its image', 'verifyPool', pool, image));
+    pass.keep('verifyCluster', () => activity('preflight', 'verify the cluster', 'verifyCluster', options));
+  const verifyPool = activity('preflight', 'verify the pool and its image', 'verifyPool', pool, image, options);
+  if (!preflight?.hasImage) pass.keep('verifyPool', () => verifyPool);
   return { kind: 'wait', batchMs: 0 };
 }
 
@@ -114,9 +116,11 @@ function follow(pass: Pass, planned: Plan, fingerprintOf: (interest: Interest) =
 /** One at a time and in order, so that a slow registry cannot let an older spec win. */
 function verifyNextUpdate(pass: Pass): void {
   const { updates, pool, image } = pass.state;
-  const next = updates[0]?.pool;
-  const known = next?.spec.image.ref === pool.spec.image.ref ? image : undefined;
-  if (next) pass.keep('verifyUpdate', () => activity('preflight', 'verify the new spec', 'verifyPool', next, known));
+  const [next] = updates;
+  if (!next) return;
+  const known = next.pool.spec.image.ref === pool.spec.image.ref ? image : undefined;
+  const args = [next.pool, known, optionsForUpdate(next.options)];
+  pass.keep('verifyUpdate', () => activity('preflight', 'verify the new spec', 'verifyPool', ...args));
 }
 
 /** A child that only waits for a slot needs no watching: its loss shows when the slot is sent. */

@@ -43,10 +43,10 @@ export function statusOf(state: PoolState): RolloutStatus {
   };
 }
 
-export function briefOf({ pool, owner, heldBy, direction, members, nonMembers, next }: PoolState): RolloutBrief {
+export function briefOf({ pool, image, owner, heldBy, direction, members, nonMembers, next }: PoolState): RolloutBrief {
   const known = Object.entries({ ...nonMembers, ...members });
   const skipped = known.flatMap(([name, { state }]) => (state === 'skipped' ? [name] : []));
-  return { pool, owner, heldBy, isRollback: direction === 'back', skipped, next };
+  return { pool, image, owner, heldBy, isRollback: direction === 'back', skipped, next };
 }
 
 export function memberStatusOf(state: PoolState, name: string): NodeStatus | undefined {

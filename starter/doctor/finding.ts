@@ -1,6 +1,6 @@
 import { messageOf } from '../../model/text/text.js';
 
-export type CheckName = 'Temporal' | 'Worker' | 'Cluster' | 'CRDs' | 'RBAC' | 'Daemons' | 'Leftovers';
+export type CheckName = 'Temporal' | 'Worker' | 'Cluster' | 'CRDs' | 'RBAC' | 'Daemons' | 'Leftovers' | 'Images';
 
 export interface CheckResult {
   /** `skipped`: something that it needs has failed. */

@@ -3,20 +3,17 @@ import type { KubeClient } from '../../adapters/kube/client.js';
 import { listMachines } from '../../adapters/kube/machines.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { viewPod } from '../../adapters/kube/views.js';
-import { daemonIs, degradation, poolOf, reportIsCurrent, type BootcNode } from '../../model/api/bootc-node.js';
-import { hasLeftovers } from '../../model/node/predicates.js';
+import { daemonIs, degradation, reportIsCurrent, type BootcNode } from '../../model/api/bootc-node.js';
 import type { Machine } from '../../model/pool/planner/draft.js';
 import { listSome, plural } from '../../model/text/text.js';
-import type { Gateway } from '../gateway.js';
-import { findRollout } from '../runs.js';
 import { failed, ok, warning, type CheckResult } from './finding.js';
 import { podsOf } from './installation.js';
 
 /** A daemon that works answers a new spec within this time. */
 const RECHECK_MS = 2_000;
 
-const namesOf = (machines: readonly Machine[]): string[] => machines.map(({ node }) => node.name);
-const some = (nodes: readonly string[]): string => `${plural(nodes.length, 'node')} (${listSome(nodes)})`;
+export const namesOf = (machines: readonly Machine[]): string[] => machines.map(({ node }) => node.name);
+export const some = (nodes: readonly string[]): string => `${plural(nodes.length, 'node')} (${listSome(nodes)})`;
 
 export async function checkDaemons(kube: KubeClient): Promise<CheckResult[]> {
   const { managed, silent: suspects } = await lookAtDaemons(kube);
@@ -51,22 +48,4 @@ async function lookAtDaemons(kube: KubeClient): Promise<{ managed: Machine[]; si
 
 function isOutdated(bootc: BootcNode, bootId: string): boolean {
   return !reportIsCurrent(bootc) || (bootc.status?.bootId ?? bootId) !== bootId;
-}
-
-/** Nodes that are out although no rollout is open to bring them back. With no Temporal, that is all that are out. */
-export async function checkLeftovers(kube: KubeClient, gateway: Gateway | undefined): Promise<CheckResult[]> {
-  const out = (await listMachines(kube)).filter(({ node, bootc }) => hasLeftovers(node, bootc));
-  const poolOfMachine = ({ bootc }: Machine): string | undefined => bootc && poolOf(bootc);
-  const results: CheckResult[] = [];
-  for (const pool of new Set(out.map(poolOfMachine))) {
-    if (pool && gateway && (await findRollout(gateway, pool))?.state === 'Running') continue;
-    const nodes = namesOf(out.filter((machine) => poolOfMachine(machine) === pool));
-    const why = gateway ? 'no rollout is open' : 'Temporal cannot be asked';
-    const message = `${pool ? `Pool ${pool} has` : 'Outside any pool, we have'} ${some(nodes)} out, and ${why}.`;
-    const fix = pool
-      ? `Start the rollout again, which adopts what it finds, or run: bootc-rollout release ${pool}`
-      : 'See what would be undone with: bootc-rollout release --dry-run';
-    results.push({ ...failed(message, fix), nodes });
-  }
-  return results.length > 0 ? results : [ok('No node is cordoned by us or permitted to reboot outside a rollout.')];
 }

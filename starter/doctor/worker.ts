@@ -11,7 +11,7 @@ const POLL_MAX_AGE_MS = 120_000;
 const FIX = 'Start one with `bootc-rollout worker`, or read the log of its pod. Check its TEMPORAL_NAMESPACE.';
 
 export async function checkWorker(gateway: Gateway): Promise<CheckResult[]> {
-  const pollers = (await gateway.pollTimesMs()).filter((atMs) => atMs > Date.now() - POLL_MAX_AGE_MS);
+  const pollers = (await gateway.pollers()).filter(({ atMs }) => atMs > Date.now() - POLL_MAX_AGE_MS);
   if (pollers.length === 0) return [failed(`No worker is polling the task queue ${TASK_QUEUE}.`, FIX)];
   const polling = `${plural(pollers.length, 'worker')} polled in the last two minutes`;
 

@@ -5,6 +5,9 @@
 - { name: LOG_LEVEL, value: {{ .logLevel | quote }} }
 - { name: TEMPORAL_ADDRESS, value: {{ .temporal.address | quote }} }
 - { name: TEMPORAL_NAMESPACE, value: {{ .temporal.namespace | quote }} }
+{{- with .clusterName }}
+- { name: BOOTC_ROLLOUT_CLUSTER_NAME, value: {{ . | quote }} }
+{{- end }}
 {{- if or $tls.enabled $tls.serverName $tls.caSecret $tls.clientSecret .temporal.apiKeySecret }}
 - { name: TEMPORAL_TLS, value: "true" }
 {{- end }}

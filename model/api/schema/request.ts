@@ -27,6 +27,7 @@ const resolvedImage = z.object({ repository: z.string(), digest, architectures: 
 
 const optionsSchema: z.ZodType<RolloutOptions> = z.strictObject({
   owner: z.literal('resource').optional(),
+  clusterUid: name.optional(),
   needsApproval: z.boolean().optional(),
   catchUp: z.boolean().optional(),
   nextImage: resolvedImage.optional(),
