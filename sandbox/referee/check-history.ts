@@ -128,7 +128,7 @@ class Replay {
     if (!node.ours.includes('cordon')) tracked.hasForeignCordon = node.cordoned;
     // bootc-operator's cordon becomes ours with its slot.
     else if (state.hostOf(tracked)?.annotations.includes(rules.OPERATOR_SLOT)) tracked.hasForeignCordon = false;
-    if (!isOut(state, tracked)) tracked.originalKeys = rules.metadataKeysOf(node);
+    if (!isOut(state, tracked)) tracked.originalKeys = rules.othersKeysOf(tracked);
     this.review(tracked, now);
   }
 

@@ -113,12 +113,18 @@ export function* checkReturn(state: ClusterState, tracked: TrackedNode, now: Rev
   }
 }
 
-export function metadataKeysOf(node: NodeFacts): string[] {
+function metadataKeysOf(node: NodeFacts): string[] {
   return [
     ...Object.keys(node.labels).flatMap((key) => (key === OUR_LABEL ? [] : `label ${key}`)),
     ...node.annotations.map((key) => `annotation ${key}`),
     ...node.taints.map((key) => `taint ${key}`),
   ];
+}
+
+/** A canary has our annotations while it is in service. One that was there before we set it stays someone else's. */
+export function othersKeysOf({ node, originalKeys = [] }: TrackedNode): string[] {
+  const ours = node.ourAnnotations.map((key) => `annotation ${key}`);
+  return metadataKeysOf(node).filter((key) => !ours.includes(key) || originalKeys.includes(key));
 }
 
 export function* checkNodeChange(tracked: TrackedNode, before: NodeFacts): Breaches {

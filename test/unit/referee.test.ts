@@ -113,6 +113,12 @@ const zoned = () =>
     .node('a', { labels: { zone: 'east' } })
     .node('b', { labels: { zone: 'west' } });
 const remembered = { 'f:metadata': { 'f:annotations': { 'f:phase': {} } } };
+const NO_DISRUPT = 'karpenter.sh/do-not-disrupt';
+const canary = {
+  ours: ['canary'],
+  annotations: { [NO_DISRUPT]: 'true' },
+  fieldsV1: { 'f:metadata': { 'f:annotations': { [`f:${NO_DISRUPT}`]: {} } } },
+};
 
 // prettier-ignore
 const breaches = [
@@ -163,6 +169,8 @@ const breaches = [
   [7, "an admin's cordon lifted", /someone else's/, story().node('a', { cordoned: true }).update('a')],
   [7, "an admin's taint removed", /taint gpu/,
     story().node('a', { taints: [{ key: 'gpu' }] }).reboot('a').node('a', { cordoned: false, ours: [], taints: [] })],
+  [7, "an admin's annotation removed with a canary's", /do-not-disrupt/,
+    story().node('a', { annotations: canary.annotations }).node('a', canary).node('a', { ours: [], annotations: {} })],
   [8, 'state on a Node', /phase/, story().node('a', { ours: ['slot'], fieldsV1: remembered })],
   [8, 'state on a BootcNode', /phase/, story().takeOut('a').host('a', { state: 'Booted', annotations: { phase: 'x' } })],
   [9, 'a permission while Prometheus is away', /could not be made/,
@@ -176,6 +184,8 @@ const breaches = [
 const allowed = {
   'a node that turns NotReady after the grant': story().node('c', { ready: false }).takeOut('a'),
   'a NotReady node that is rolled back': story().takeOut('a').node('b', { ready: false }).takeOut('b'),
+  'a canary that is in service while the next node is out, and is then unmarked':
+    story().update('a').node('a', canary).takeOut('b').node('a', { ours: [], annotations: {} }),
   'a slot that skipNode frees': story().reboot('a', OLD).note({ kind: 'skip', node: 'a' }).giveBack('a').update('b'),
   'a second permission after retryNode': story().reboot('a', OLD).note({ kind: 'retry', node: 'a' }).permit('a'),
   'a permission that is revoked in time': story().takeOut('a').permit('a').host('a', { state: 'Staged' }).giveBack('a').update('a'),
@@ -208,6 +218,12 @@ describe('the referee', () => {
 
   it.each(Object.entries(allowed))('allows %s', (_, history) => {
     expect(history.check().violations).toEqual([]);
+  });
+
+  it("catches a canary's annotations at the end", () => {
+    expect(story().update('a').node('a', canary).check({ ended: true }).violations).toEqual([
+      { rule: 7, node: 'a', message: 'Our canary is left on it.' },
+    ]);
   });
 
   it('catches leftovers at the end, except the cordon of a node that the summary names', () => {
