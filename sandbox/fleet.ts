@@ -5,7 +5,8 @@ import { paths } from '../adapters/kube/paths.js';
 import type { BootcNode } from '../model/api/bootc-node.js';
 import type { KubeObject } from '../model/kube/objects.js';
 import { MANAGED_LABEL } from '../model/api/names.js';
-import { slimPod, type Pod } from './pod-runtime.js';
+import { slimPod } from './pod-runtime.js';
+import type { Pod } from './pod-status.js';
 import { SimulatedNode, type NodeOptions } from './simulated-node.js';
 
 export { POD_ANNOTATIONS } from './pod-runtime.js';

@@ -42,8 +42,9 @@ export class Kubelet {
     private readonly kube: KubeClient,
     private readonly registration: Registration,
     private readonly timings: KubeletTimings,
+    bootedDigest?: () => string,
   ) {
-    this.pods = new PodRuntime(kube, timings);
+    this.pods = new PodRuntime(kube, timings, bootedDigest);
   }
 
   async register(bootId: string): Promise<void> {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { ignoreStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
-import { findCondition, type Condition, type KubeObject } from '../model/kube/objects.js';
+import { backOffStatus, conditionsOf, creatingStatus, runningStatus, type Container, type Pod } from './pod-status.js';
 import { inBackground, retryWrite } from './retry.js';
 
 /** What a pod can ask of its simulated kubelet. */
@@ -12,11 +12,20 @@ export const POD_ANNOTATIONS = {
   stopMs: 'sandbox.bootc.dev/stop-ms',
   /** While this is "true" the pod runs but is not Ready. It can be set and removed on a running pod. */
   neverReady: 'sandbox.bootc.dev/never-ready',
+  /** OS digests, separated by commas, or "*". On a host that has booted one, the pod is in a crash loop. */
+  crashesOn: 'sandbox.bootc.dev/crashes-on',
+  /** Like `crashesOn`, but there the pod runs and is not Ready. */
+  unreadyOn: 'sandbox.bootc.dev/unready-on',
 } as const;
 
 const CRITICAL_PRIORITY = 2_000_000_000;
 const TERMINATED = { reason: 'Terminated', message: 'Pod was terminated in response to imminent node shutdown.' };
 const REJECTED = { reason: 'NodeShutdown', message: 'Pod was rejected as the node is shutting down.' };
+const CRASHED = { reason: 'Error', exitCode: 1 };
+const LOST_IN_REBOOT = { reason: 'Unknown', exitCode: 255 };
+const CRASH_BACK_OFFS_MS = [100, 500, 1_000, 2_000];
+/** A pod that starts sooner is reported only once, which spares large fleets a write for each pod. */
+const VISIBLE_START_MS = 2_000;
 
 export interface PodTimings {
   /** From binding, or from boot, to Ready. */
@@ -25,17 +34,13 @@ export interface PodTimings {
   podStopMs: number;
 }
 
-export interface Pod extends KubeObject {
-  spec: { nodeName: string; priority?: number; containers: { name: string; image: string }[] };
-  status: { phase?: string; conditions?: Condition[]; containerStatuses?: { restartCount: number }[] };
-}
-
-type DesiredPodState = 'ready' | 'unready' | 'deleted' | 'finished' | 'rejected';
+type ActivePodState = 'ready' | 'unready' | 'crashing';
+type DesiredPodState = ActivePodState | 'deleted' | 'finished' | 'rejected';
 
 interface Entry {
   pod: Pod;
   /** Unset until the pod has been started on this boot. */
-  container?: { id: string; restartCount: number; startedAt: string };
+  container?: Container;
   task?: { desired: DesiredPodState; controller: AbortController };
 }
 
@@ -51,6 +56,7 @@ export function slimPod({ metadata, spec, status }: Pod): Pod {
     },
     status: {
       phase: status.phase,
+      startTime: status.startTime,
       conditions: status.conditions,
       containerStatuses: status.containerStatuses?.map(({ restartCount }) => ({ restartCount })),
     },
@@ -67,6 +73,7 @@ export class PodRuntime {
   constructor(
     private readonly kube: KubeClient,
     private readonly timings: PodTimings,
+    private readonly bootedDigest?: () => string,
   ) {}
 
   observe(pod: Pod): void {
@@ -97,7 +104,7 @@ export class PodRuntime {
 
   /** Ends every pod for good, DaemonSet pods too and critical ones last, and admits no new pod. */
   async shutDown(signal: AbortSignal): Promise<void> {
-    const active = [...this.entries.values()].filter(({ pod }) => ['ready', 'unready'].includes(desiredStateOf(pod)));
+    const active = [...this.entries.values()].filter(({ pod }) => isActive(desiredStateOf(pod)));
     this.terminating = new Set(active);
     for (const { task } of active) task?.controller.abort();
     for (const critical of [false, true]) {
@@ -114,8 +121,8 @@ export class PodRuntime {
   }
 
   private reconcile(entry: Entry): void {
-    let desired = desiredStateOf(entry.pod);
-    if (this.terminating && (desired === 'ready' || desired === 'unready')) {
+    let desired = desiredStateOf(entry.pod, this.bootedDigest?.());
+    if (this.terminating && isActive(desired)) {
       if (this.terminating.has(entry)) return;
       desired = 'rejected';
     }
@@ -124,25 +131,35 @@ export class PodRuntime {
     const controller = inBackground(async (signal) => {
       if (desired === 'deleted') await this.terminate(entry.pod, signal);
       else if (desired === 'rejected') await this.fail(entry, REJECTED, signal);
-      else if (desired !== 'finished') await this.start(entry, desired === 'ready', signal);
+      else if (desired !== 'finished') await this.start(entry, desired, signal);
     });
     entry.task = { desired, controller };
   }
 
-  private async start(entry: Entry, ready: boolean, signal: AbortSignal): Promise<void> {
-    const earlierRun = entry.pod.status.containerStatuses?.[0];
+  private async start(entry: Entry, desired: ActivePodState, signal: AbortSignal): Promise<void> {
+    const { phase, containerStatuses } = entry.pod.status;
+    const earlierRun = phase === 'Running' ? containerStatuses?.[0] : undefined;
     const isFresh = entry.container === undefined;
-    const container = (entry.container ??= {
-      id: `containerd://${randomBytes(32).toString('hex')}`,
-      restartCount: earlierRun ? earlierRun.restartCount + 1 : 0,
-      startedAt: new Date().toISOString(),
-    });
-    const report = (isReady: boolean) =>
-      this.patchStatus(entry, signal, (pod) => runningStatus(pod, container, isReady));
-    if (isFresh && earlierRun) await report(false);
-    if (isFresh)
-      await sleep(delayMs(entry.pod, POD_ANNOTATIONS.startMs, this.timings.podStartMs), undefined, { signal });
-    await report(ready);
+    const container = (entry.container ??= earlierRun ? newContainer(earlierRun, LOST_IN_REBOOT) : newContainer());
+    const report = (statusOf: (pod: Pod) => object) => this.patchStatus(entry, signal, statusOf);
+    if (isFresh) {
+      const startMs = delayMs(entry.pod, POD_ANNOTATIONS.startMs, this.timings.podStartMs);
+      if (earlierRun) await report((pod) => runningStatus(pod, container, false));
+      else if (startMs >= VISIBLE_START_MS) await report((pod) => creatingStatus(pod, container));
+      if (desired !== 'crashing') await sleep(startMs, undefined, { signal });
+    }
+    if (desired === 'crashing') await this.crashLoop(entry, container, signal);
+    else await report((pod) => runningStatus(pod, container, desired === 'ready'));
+  }
+
+  /** The back-offs are far shorter than a real kubelet's, and the last one never ends. */
+  private async crashLoop(entry: Entry, first: Container, signal: AbortSignal): Promise<void> {
+    await this.patchStatus(entry, signal, (pod) => runningStatus(pod, first, false));
+    for (const backOffMs of CRASH_BACK_OFFS_MS) {
+      await sleep(backOffMs, undefined, { signal });
+      const container = (entry.container = newContainer(entry.container, CRASHED));
+      await this.patchStatus(entry, signal, (pod) => backOffStatus(pod, container));
+    }
   }
 
   private async fail(entry: Entry, cause: typeof TERMINATED, signal: AbortSignal): Promise<void> {
@@ -174,33 +191,32 @@ export class PodRuntime {
   }
 }
 
-function desiredStateOf({ metadata, status }: Pod): DesiredPodState {
+function desiredStateOf({ metadata, status }: Pod, bootedDigest?: string): DesiredPodState {
   if (metadata.deletionTimestamp) return 'deleted';
   if (status.phase === 'Succeeded' || status.phase === 'Failed') return 'finished';
-  return metadata.annotations?.[POD_ANNOTATIONS.neverReady] === 'true' ? 'unready' : 'ready';
+  const { annotations = {} } = metadata;
+  const namesThisHost = (key: string): boolean =>
+    annotations[key]?.split(/[\s,]+/).some((digest) => digest === '*' || digest === bootedDigest) ?? false;
+  if (namesThisHost(POD_ANNOTATIONS.crashesOn)) return 'crashing';
+  const isUnready = annotations[POD_ANNOTATIONS.neverReady] === 'true' || namesThisHost(POD_ANNOTATIONS.unreadyOn);
+  return isUnready ? 'unready' : 'ready';
+}
+
+function isActive(state: DesiredPodState): state is ActivePodState {
+  return state === 'ready' || state === 'unready' || state === 'crashing';
+}
+
+function newContainer(earlier?: { restartCount: number; startedAt?: string }, exit?: typeof CRASHED): Container {
+  const now = new Date().toISOString();
+  return {
+    id: `containerd://${randomBytes(32).toString('hex')}`,
+    restartCount: earlier ? earlier.restartCount + 1 : 0,
+    startedAt: now,
+    lastExit: exit && { ...exit, startedAt: earlier?.startedAt, finishedAt: now },
+  };
 }
 
 function delayMs(pod: Pod, annotation: string, defaultMs: number): number {
   const askedMs = Number(pod.metadata.annotations?.[annotation]);
   return askedMs >= 0 ? askedMs : defaultMs;
-}
-
-function runningStatus(pod: Pod, container: NonNullable<Entry['container']>, ready: boolean): object {
-  const { id: containerID, restartCount, startedAt } = container;
-  const running = { containerID, restartCount, ready, started: true, state: { running: { startedAt } } };
-  return {
-    phase: 'Running',
-    conditions: conditionsOf(pod, { Initialized: true, ContainersReady: ready, Ready: ready }),
-    containerStatuses: pod.spec.containers.map(({ name, image }) => ({ name, image, imageID: image, ...running })),
-  };
-}
-
-function conditionsOf(pod: Pod, wanted: Record<string, boolean>): Condition[] {
-  const existing = pod.status.conditions ?? [];
-  const ours = Object.entries(wanted).map(([type, holds]) => {
-    const status = holds ? 'True' : 'False';
-    const before = findCondition(existing, type);
-    return before?.status === status ? before : { type, status, lastTransitionTime: new Date().toISOString() };
-  });
-  return [...existing.filter(({ type }) => !(type in wanted)), ...ours];
 }

@@ -34,7 +34,8 @@ export class SimulatedNode {
     readonly options: NodeOptions,
   ) {
     const { architecture = 'amd64', labels, taints, shutdownGracePeriodMs = 0 } = options;
-    this.kubelet = new Kubelet(kube, { name, architecture, labels, taints }, withDefaults(DEFAULT_TIMINGS, options));
+    const timings = withDefaults(DEFAULT_TIMINGS, options);
+    this.kubelet = new Kubelet(kube, { name, architecture, labels, taints }, timings, () => this.bootedDigest);
     this.host = new SimulatedHost({
       ...options,
       name,
