@@ -1,6 +1,9 @@
+import { checkClaim } from './claims.js';
 import type { ObjectChange, HostFacts, Revision, NodeFacts, PodFacts, RecordedChange } from './facts.js';
+import { ImageRules } from './image-rules.js';
+import { hasTakenEffect } from './lags.js';
 import * as rules from './rules.js';
-import type { EndState, RefereeOptions, TimedNote, Violation } from './options.js';
+import type { Claim, EndState, RefereeOptions, TimedNote, Violation } from './options.js';
 import {
   healthIssue,
   cameBackOnOldImage,
@@ -14,6 +17,7 @@ import {
   type TrackedPod,
   type TrackedReboot,
 } from './state.js';
+import { recordBootedImage, recordNodeTimes, recordPod } from './tracking.js';
 
 export interface History {
   changes: readonly RecordedChange[];
@@ -49,11 +53,14 @@ export function checkHistory(history: History, options: RefereeOptions, endState
 class Replay {
   readonly result: SafetyReport = { violations: [], cordonOrder: [], permissions: new Map(), peakOut: 0 };
   private isChecking = false;
+  private imageRules: ImageRules;
 
   constructor(
     private readonly state: ClusterState,
     private readonly startVersion: number,
-  ) {}
+  ) {
+    this.imageRules = new ImageRules(state);
+  }
 
   apply(entry: RecordedChange | TimedNote): void {
     this.isChecking = entry.version > this.startVersion || !('facts' in entry);
@@ -76,32 +83,48 @@ class Replay {
   private applyNote(note: TimedNote): void {
     const { state } = this;
     if (note.kind === 'text') return this.report('', rules.checkSecrets(state, note.source, note.text));
+    if (note.kind === 'claim') return this.applyClaim(note);
+    if (note.kind === 'blame') this.imageRules.evidence.blame(note.digest);
+    if (note.kind === 'dismiss') this.imageRules.evidence.dismissWorkloads();
     if (note.kind === 'budget') state.budget = note.maxUnavailable;
     if (note.kind === 'closed') state.closed = note;
     if (note.kind === 'open') {
-      if (state.closed) state.grantsSince = note.version;
+      if (state.closed) state.grantsSince = note;
       state.closed = undefined;
     }
-    if (note.kind === 'retarget') {
-      const isChange = note.newImage ?? (note.rollback && !state.isRollback);
-      state.isRollback = note.rollback ?? false;
-      state.failures.clear();
-      for (const tracked of state.nodes.values()) {
-        this.supersedeReboot(tracked);
-        if (isChange && state.out.has(tracked.node.name) && !tracked.reboot)
-          tracked.abandoned = { version: note.version, atMs: note.atMs, desired: state.hostOf(tracked)?.desired };
-      }
-    }
+    if (note.kind === 'retarget') this.retarget(note);
     if (!('node' in note)) return;
     const tracked = state.nodes.get(note.node);
     if (note.kind === 'uncordon') {
       if (tracked) tracked.adminUncordons = true;
       return;
     }
-    for (const [uid, { node }] of state.failures) if (node === note.node) state.failures.delete(uid);
-    if (note.kind === 'skip') return void state.skipped.add(note.node);
+    this.clearFailures(note.node);
+    if (note.kind === 'skip') {
+      this.imageRules.evidence.forget(note.node);
+      return void state.skipped.add(note.node);
+    }
+    this.imageRules.retry(note.node);
     state.skipped.delete(note.node);
     if (tracked) this.supersedeReboot(tracked);
+  }
+
+  private applyClaim(claim: Claim & Revision): void {
+    for (const [node, message] of checkClaim(this.state, claim)) this.report(node, [[13, message]]);
+    if (claim.allRun) this.report('', this.imageRules.checkSuccess(claim.allRun, { ...claim, atMs: claim.madeAtMs }));
+  }
+
+  private retarget({ rollback, newImage, version, atMs }: Revision & { rollback?: boolean; newImage?: boolean }): void {
+    const { state } = this;
+    const isChange = newImage ?? (rollback && !state.isRollback);
+    state.isRollback = rollback ?? false;
+    state.failures.clear();
+    this.imageRules = new ImageRules(state);
+    for (const tracked of state.nodes.values()) {
+      this.supersedeReboot(tracked);
+      if (isChange && state.out.has(tracked.node.name) && !tracked.reboot)
+        tracked.abandoned = { version, atMs, desired: state.hostOf(tracked)?.desired };
+    }
   }
 
   private supersedeReboot(tracked: TrackedNode): void {
@@ -119,6 +142,7 @@ class Replay {
     tracked.node = node;
     state.nodes.set(node.name, tracked);
     this.report(node.name, rules.checkNodeChange(tracked, before));
+    recordNodeTimes(state, tracked, before, now);
 
     if (node.ours.includes('cordon') && !before.ours.includes('cordon')) {
       if (this.isChecking) this.result.cordonOrder.push(node.name);
@@ -132,10 +156,14 @@ class Replay {
     this.review(tracked, now);
   }
 
-  private removeNode({ node, reboot }: TrackedNode, now: Revision): void {
+  private removeNode(tracked: TrackedNode, now: Revision): void {
     const { state } = this;
+    const { node, reboot } = tracked;
     const wasHealthy = reboot?.healthySinceMs !== undefined || reboot?.longestHealthyMs !== undefined;
-    if (reboot && !wasHealthy && !reboot.isCancelled && !reboot.isSuperseded) this.fail(node, now);
+    const isFailure = reboot && !wasHealthy && !reboot.isCancelled && !reboot.isSuperseded && !node.isBeingRemoved;
+    if (isFailure) this.fail(node, now);
+    this.imageRules.evidence.remove(tracked, now);
+    state.lastDeparture = now;
     this.releaseSlot(node.name, now);
     state.nodes.delete(node.name);
     state.unavailableSince.delete(node.name);
@@ -146,10 +174,15 @@ class Replay {
     if (!failures.has(uid) && !skipped.has(name)) failures.set(uid, { ...now, node: name });
   }
 
+  private clearFailures(name: string): void {
+    const { failures } = this.state;
+    for (const [uid, { node }] of failures) if (node === name) failures.delete(uid);
+  }
+
   private releaseSlot(name: string, now: Revision): void {
     const { state } = this;
     const holders = state.slotHolders();
-    if (holders.length >= state.budget && holders.includes(name)) state.grantsSince = now.version;
+    if (holders.length >= state.budget && holders.includes(name)) state.grantsSince = now;
     state.out.delete(name);
   }
 
@@ -164,18 +197,25 @@ class Replay {
     if (gone) return this.review(tracked, now);
 
     const isNewSpec = before?.desired !== host.desired || before.permitted !== host.permitted;
+    recordBootedImage(state, tracked, now);
     if (isNewSpec) this.report(host.name, rules.checkSpecChange(before, host));
+    const rejected = isNewSpec && state.options.onFailure && this.imageRules.rejectedBy(tracked, host);
+    if (rejected) {
+      this.report(host.name, this.imageRules.checkRollback(rejected, now));
+      this.retarget({ ...now, rollback: true });
+    }
     if (isNewSpec && host.permitted && !host.runsDesired && this.isChecking) {
       result.permissions.set(host.name, (result.permissions.get(host.name) ?? 0) + 1);
       if (!state.hostOf(tracked)) this.report(host.name, [[2, 'Permitted to reboot as the Node that it replaced.']]);
       this.report(host.name, rules.checkPermission(state, tracked, { before, host }, now));
+      this.report(host.name, this.imageRules.checkPermission(tracked, now));
       tracked.reboot = {
         desired: host.desired,
         bootIdBefore: tracked.node.bootId,
         daemonSets: readyDaemonSets(state, tracked),
         endedDaemonSets: new Set(),
         isSuperseded:
-          tracked.abandoned?.desired === host.desired && !rules.hasTakenEffect(state, tracked.abandoned, now),
+          tracked.abandoned?.desired === host.desired && !hasTakenEffect(state, tracked.abandoned, now),
       };
       tracked.abandoned = undefined;
     }
@@ -195,9 +235,8 @@ class Replay {
     const pods = state.pods.get(pod.node) ?? new Map<string, TrackedPod>();
     state.pods.set(pod.node, pods);
     const before = pods.get(pod.uid);
-    const { arrivedAt = now, bypassedScheduler = !state.unscheduledPods.delete(pod.uid) } = before ?? {};
-    if (gone) pods.delete(pod.uid);
-    else pods.set(pod.uid, { ...pod, arrivedAt, bypassedScheduler });
+    if (before) this.imageRules.evidence.reviewPod(before, now);
+    recordPod(state, pods, { facts: pod, gone, ...now });
     const tracked = state.nodes.get(pod.node);
     if (!tracked) return;
     if (pod.finished && pod.daemonSet && tracked.reboot?.daemonSets.includes(pod.daemonSet)) {
@@ -215,6 +254,7 @@ class Replay {
     if (tracked.reboot) this.trackReboot(tracked, tracked.reboot, now);
     if (isOut(state, tracked) && !state.out.has(name)) {
       this.report(name, rules.checkTakeOut(state, tracked, now));
+      this.report(name, this.imageRules.checkTakeOut(tracked, now));
       state.out.add(name);
       result.peakOut = Math.max(result.peakOut, state.out.size);
     } else if (!isOut(state, tracked) && state.out.has(name)) {
@@ -222,6 +262,10 @@ class Replay {
       this.releaseSlot(name, now);
       tracked.reboot = tracked.adminUncordons = tracked.abandoned = undefined;
     }
+    const { evidence } = this.imageRules;
+    evidence.review(tracked, now);
+    // A Node that was deleted has registered again, and is well.
+    if (evidence.updates.get(name)?.vanishedAt && evidence.updates.get(name)?.wellAt) this.clearFailures(name);
     if (!isUnavailable(state, tracked)) state.unavailableSince.delete(name);
     else if (!state.unavailableSince.has(name)) state.unavailableSince.set(name, now);
   }
@@ -235,7 +279,10 @@ class Replay {
     }
     if (reboot.isCancelled) return;
     if (hasBooted(tracked, reboot) && !reboot.isSuperseded) tracked.rebootedFor = reboot.desired;
-    if (cameBackOnOldImage(state, tracked, reboot)) this.fail(tracked.node, now);
+    if (host && cameBackOnOldImage(state, tracked, reboot)) {
+      this.fail(tracked.node, now);
+      this.imageRules.evidence.blame(host.desiredDigest);
+    }
     if (healthIssue(state, tracked, reboot) === undefined) {
       reboot.healthySinceMs ??= now.atMs;
       state.failures.delete(tracked.node.uid);

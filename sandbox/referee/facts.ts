@@ -16,6 +16,8 @@ export interface NodeFacts {
   ready: boolean;
   bootId?: string;
   cordoned: boolean;
+  /** By an autoscaler, a preemption or a deletion. */
+  isBeingRemoved: boolean;
   /** The concerns, such as `cordon` and `slot`, whose field managers own something. */
   ours: string[];
   ourAnnotations: string[];
@@ -28,6 +30,9 @@ export interface HostFacts {
   annotations: string[];
   /** The image and the reboot ID that the spec asks for. */
   desired: string;
+  desiredDigest: string;
+  /** Its manifest's, and its index's if it was given that. */
+  bootedDigests: string[];
   permitted: boolean;
   allowsSoftReboot: boolean;
   reportIsCurrent: boolean;
@@ -44,9 +49,12 @@ export interface PodFacts {
   uid: string;
   node?: string;
   labels: Labels;
+  /** Its controller. */
+  workload?: string;
   daemonSet?: string;
   mirror: boolean;
   ready: boolean;
+  crashing: boolean;
   finished: boolean;
   terminating: boolean;
   evicted: boolean;
@@ -67,6 +75,13 @@ export type RecordedChange =
   | ({ kind: 'pod' } & ObjectChange<PodFacts>);
 
 const OUR_MANAGER = 'bootc-rollout/';
+export const REMOVAL_TAINTS = [
+  'ToBeDeletedByClusterAutoscaler',
+  'karpenter.sh/disrupted',
+  'cloud.google.com/impending-node-termination',
+  'aws-node-termination-handler/spot-itn',
+  'node.cloudprovider.kubernetes.io/shutdown',
+];
 
 function condition(conditions: Condition[] | undefined, type: string): Condition | undefined {
   return conditions?.find((each) => each.type === type);
@@ -82,15 +97,17 @@ export function nodeFacts(node: RawNode): NodeFacts {
   const owned = ours.flatMap(({ fieldsV1 }) =>
     Object.keys((fieldsV1?.['f:metadata'] as Record<string, object> | undefined)?.['f:annotations'] ?? {}),
   );
+  const taints = spec?.taints?.map(({ key }) => key) ?? [];
   return {
     name: metadata.name,
     uid: metadata.uid,
     labels: metadata.labels ?? {},
     annotations: annotationsOf(node),
-    taints: spec?.taints?.map(({ key }) => key) ?? [],
+    taints,
     ready: condition(status?.conditions, 'Ready')?.status === 'True',
     bootId: status?.nodeInfo?.bootID,
     cordoned: spec?.unschedulable === true,
+    isBeingRemoved: metadata.deletionTimestamp !== undefined || taints.some((key) => REMOVAL_TAINTS.includes(key)),
     ours: ours.map(({ manager = '' }) => manager.slice(OUR_MANAGER.length)),
     ourAnnotations: owned.filter((key) => key.startsWith('f:')).map((key) => key.slice(2)),
   };
@@ -102,6 +119,7 @@ export function hostFacts(bootcNode: BootcNode): HostFacts {
   const [isBooted = false, isStaged = false] = [status.booted, status.staged].map(
     (entry) => entry !== undefined && (entry.imageDigest === digest || entry.image.endsWith(`@${digest}`)),
   );
+  const bootedDigests = [status.booted?.imageDigest, status.booted?.image.split('@')[1]].flatMap((each) => each ?? []);
   const owesReboot = spec.rebootId !== undefined && spec.rebootId !== status.rebootId;
   return {
     name: metadata.name,
@@ -109,6 +127,8 @@ export function hostFacts(bootcNode: BootcNode): HostFacts {
     nodeUid: metadata.ownerReferences?.find(({ kind }) => kind === 'Node')?.uid,
     annotations: annotationsOf(bootcNode),
     desired: spec.rebootId === undefined ? spec.desiredImage : `${spec.desiredImage} (reboot ${spec.rebootId})`,
+    desiredDigest: digest,
+    bootedDigests: [...new Set(bootedDigests)],
     permitted: spec.desiredImageState === 'Booted',
     allowsSoftReboot: spec.rebootPolicy === 'AllowSoftReboot',
     reportIsCurrent: status.observedGeneration === metadata.generation,
@@ -130,9 +150,11 @@ export function podFacts(pod: RawPod): PodFacts {
     uid: metadata.uid,
     node: spec.nodeName,
     labels: metadata.labels ?? {},
+    workload: owner && `${metadata.namespace}/${owner.kind}/${owner.name}`,
     daemonSet: owner?.kind === 'DaemonSet' ? `${metadata.namespace}/${owner.name}` : undefined,
     mirror: annotationsOf(pod).includes('kubernetes.io/config.mirror'),
     ready: condition(status?.conditions, 'Ready')?.status === 'True',
+    crashing: status?.containerStatuses?.some(({ state }) => state?.waiting?.reason === 'CrashLoopBackOff') ?? false,
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
     terminating: metadata.deletionTimestamp !== undefined,
     evicted: condition(status?.conditions, 'DisruptionTarget')?.reason === 'EvictionByEvictionAPI',

@@ -12,6 +12,16 @@ export interface RefereeOptions {
   /** By default, 2. */
   haltAfterFailures?: number;
   minReadySeconds?: number;
+  /** By default, 120. */
+  failureGraceSeconds?: number;
+  /** By default, 1800. */
+  rebootTimeoutSeconds?: number;
+  /** Batches are checked only when this is given. The last takes the rest. */
+  batches?: readonly { size?: number; soakSeconds?: number }[];
+  /** A rollback with no note is checked only when this is given. Otherwise note each one. */
+  onFailure?: 'Halt' | 'Rollback';
+  /** A pod that takes longer to be Ready is unwell. Unless this is given, only one that crashes is. */
+  longestPodStartMs?: number;
   skipPods?: readonly LabelSelector[];
   /** Zones are checked only when this is given. */
   topologyKey?: string;
@@ -24,6 +34,24 @@ export interface RefereeOptions {
   writeLagMs?: number;
 }
 
+/** What the product has said about the selected nodes. `claims.ts` makes these. */
+export interface Claim {
+  kind: 'claim';
+  source: string;
+  madeAtMs: number;
+  /** In place of the referee's, for a pool whose selector has changed. */
+  nodeSelector?: LabelSelector;
+  /** The digests of one image, as is `noneRuns`. */
+  allRun?: readonly string[];
+  noneRuns?: readonly string[];
+  /** Nodes that it names as skipped, or as another pool's. */
+  leftOut?: readonly string[];
+  /** Nodes that it admits are on the wrong image. */
+  differing?: readonly string[];
+  done?: number;
+  deployedDigest?: string;
+}
+
 /** What the cluster does not show. Note a relaxation before making it, and a restriction once it is in effect. */
 export type Note =
   | { kind: 'budget'; maxUnavailable: number }
@@ -34,6 +62,11 @@ export type Note =
   | { kind: 'retry' | 'skip' | 'uncordon'; node: string }
   /** A new image, a new rollout or a rollback. Failures do not halt a rollback. `newImage`: it is about to change. */
   | { kind: 'retarget'; rollback?: boolean; newImage?: boolean }
+  /** A `resume` that dismisses the workloads which are unwell now. */
+  | { kind: 'dismiss' }
+  /** An analysis or a hook is about to fail this image. */
+  | { kind: 'blame'; digest: string }
+  | Claim
   | { kind: 'text'; source: string; text: string };
 
 export type TimedNote = Note & Revision;

@@ -5,6 +5,7 @@ import { checkHistory, type SafetyReport } from './check-history.js';
 import { Recording } from './recording.js';
 import type { EndState, Note, RefereeOptions, TimedNote, Violation } from './options.js';
 
+export { claimOfResource, claimOfSummary } from './claims.js';
 export { Recording };
 export type { EndState, Note, RefereeOptions, Violation };
 

@@ -1,15 +1,11 @@
 import type { HostFacts, Revision, NodeFacts, PodFacts } from './facts.js';
+import { CLOCK_SLACK_MS, couldBeMissed, hasTakenEffect } from './lags.js';
 import type { EndState } from './options.js';
 import { healthIssue, hasBooted, isEvictable, type TrackedNode, type TrackedPod, type ClusterState } from './state.js';
 
-/** The safety rules. Each function looks at one kind of act, and yields the rules that it breaks. */
+/** Safety rules 1 to 10. Each function looks at one kind of act, and yields the rules that it breaks. */
 
 export type Breaches = Generator<[rule: number, message: string]>;
-
-/** These are long enough while the workers and servers stay up. */
-const DEFAULT_LAGS = { grantLagMs: 5_000, writeLagMs: 250 };
-/** Events reach the referee a little late, and not all equally late. */
-const CLOCK_SLACK_MS = 500;
 
 /** We set this label before a node is taken out, so it must not be counted as someone else's. */
 const OUR_LABEL = 'bootc.dev/managed';
@@ -22,20 +18,11 @@ const INTERFACE_ANNOTATIONS = [
   'bootc.dev/was-cordoned',
 ];
 
-function couldBeMissed({ options }: ClusterState, change: Revision | undefined, write: Revision): boolean {
-  return change !== undefined && write.atMs - change.atMs < (options.writeLagMs ?? DEFAULT_LAGS.writeLagMs);
-}
-
-/** Whatever was decided before the change has been written by now. */
-export function hasTakenEffect({ options }: ClusterState, change: Revision, now: Revision): boolean {
-  return now.atMs - change.atMs > (options.grantLagMs ?? DEFAULT_LAGS.grantLagMs);
-}
-
 /** Called before the node joins `state.out`. */
 export function* checkTakeOut(state: ClusterState, tracked: TrackedNode, now: Revision): Breaches {
   const { options, budget } = state;
   const { node } = tracked;
-  const earliestGrant = Math.max(state.grantsSince, tracked.stagedAt?.version ?? 0);
+  const earliestGrant = Math.max(state.grantsSince.version, tracked.stagedAt?.version ?? 0);
   const isOld = (change: Revision): boolean => hasTakenEffect(state, change, now);
 
   const holders = state.slotHolders();

@@ -30,6 +30,13 @@ export interface TrackedNode {
   rebootedFor?: string;
   /** It was in its slot when the target changed, so a permission for this may have been on its way. */
   abandoned?: Revision & { desired?: string };
+  /** What its host last reported. It is kept when the BootcNode is deleted. */
+  runs?: { digests: string[]; since: Revision };
+  /** Every digest that its host has reported, the present one too. */
+  formerDigests?: Set<string>;
+  selectedSince?: Revision;
+  readinessSince?: Revision;
+  removalSince?: Revision;
   stagedAt?: Revision;
   cordonedAt?: Revision;
   uncordonedAt?: Revision;
@@ -41,6 +48,9 @@ export interface TrackedNode {
 
 export interface TrackedPod extends PodFacts {
   arrivedAt: Revision;
+  /** When it last turned Ready or unready, or else arrived. */
+  readinessSince: Revision;
+  crashingSince?: Revision;
   /** It named its node, so no cordon could keep it away. */
   bypassedScheduler: boolean;
 }
@@ -50,6 +60,9 @@ export class ClusterState {
   readonly hosts = new Map<string, HostFacts>();
   readonly pods = new Map<string, Map<string, TrackedPod>>();
   readonly unscheduledPods = new Set<string>();
+  /** By UID. Those that are ending or have ended are left out. */
+  readonly unreadyPods = new Map<string, TrackedPod>();
+  readonly workloadsOnceReady = new Set<string | undefined>();
   readonly out = new Set<string>();
   readonly unavailableSince = new Map<string, Revision>();
   readonly skipped = new Set<string>();
@@ -58,8 +71,10 @@ export class ClusterState {
   budget: number;
   isRollback = false;
   closed?: { unknown?: boolean };
-  /** No slot that is taken from now on can have been granted before this version. */
-  grantsSince = 0;
+  /** No slot that is taken from now on can have been granted before this. */
+  grantsSince: Revision = { version: 0, atMs: 0 };
+  /** When a node was last deleted or left the pool. */
+  lastDeparture?: Revision;
 
   constructor(readonly options: RefereeOptions) {
     this.budget = options.maxUnavailable;
@@ -84,7 +99,7 @@ export function hasLabels(labels: Labels, wanted: Labels = {}): boolean {
   return Object.entries(wanted).every(([key, value]) => labels[key] === value);
 }
 
-function selects({ matchLabels, matchExpressions = [] }: LabelSelector, labels: Labels): boolean {
+export function selects({ matchLabels, matchExpressions = [] }: LabelSelector, labels: Labels): boolean {
   const holds = matchExpressions.map(({ key, operator, values }) => {
     const found = key in labels && (values?.length ? values.includes(labels[key] ?? '') : true);
     return found === (operator === 'In' || operator === 'Exists');

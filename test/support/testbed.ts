@@ -5,7 +5,7 @@ import { KubeClient } from '../../adapters/kube/client.js';
 import { fromKubeconfig } from '../../adapters/kube/kubeconfig.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { nodeNames } from '../../sandbox/fleet.js';
-import { Referee } from '../../sandbox/referee/referee.js';
+import { claimOfSummary, Referee } from '../../sandbox/referee/referee.js';
 import { startRegistry } from '../../sandbox/registry.js';
 import { startWorkerProcess } from '../../sandbox/worker-process.js';
 import { createDaemonSet, createDeployment, createNamespace, podTemplate } from '../../sandbox/workloads.js';
@@ -114,12 +114,14 @@ async function createFixture(
       countAsUnavailable,
       haltAfterFailures,
       minReadySeconds,
+      failureGraceSeconds: rollout.failureGraceSeconds,
       skipPods: drain?.skipPods,
     },
     ...rules,
   });
   await Promise.all([fleet.addNodes({ names }), createNamespace(kube, pool)]);
   const placed = { namespace: pool, nodeSelector: selector };
+  let nodeSelector = spec.nodeSelector;
 
   const fixture = {
     ...{ pool, selector, names, fleet, referee, placed },
@@ -134,8 +136,12 @@ async function createFixture(
       },
     }),
     start: (options?: object) => rollouts.start(fixture.manifest(), options),
-    update: (rolloutChanges?: object, specChanges?: object) =>
-      rollouts.update(fixture.manifest(rolloutChanges, specChanges)),
+    async update(rolloutChanges?: object, specChanges?: object) {
+      const manifest = fixture.manifest(rolloutChanges, specChanges);
+      const result = await rollouts.update(manifest);
+      nodeSelector = manifest.spec.nodeSelector;
+      return result;
+    },
     status: () => rollouts.status(pool),
 
     /** Resolves with what `find` first finds in the status. */
@@ -152,10 +158,11 @@ async function createFixture(
     untilWait: (reason: string) => fixture.until(({ waits }) => waits.find((wait) => wait.reason === reason)),
     untilNodeWait: (reason: string) => fixture.until(({ nodes }) => nodes.find(({ wait }) => wait?.reason === reason)),
 
-    /** Waits for the end, and fails if the referee saw a rule broken or anything of ours left behind. */
+    /** Waits for the end, and fails if the referee saw a rule broken, a false summary or anything of ours left behind. */
     async finish() {
       const summary = await fixture.until((status) => status.summary);
       await eventually(async () => !(await rollouts.isRunning(pool)));
+      await referee.note({ ...claimOfSummary(summary), nodeSelector });
       expect(await referee.violations({ ended: true, leftCordoned: summary.leftCordoned })).toEqual([]);
       return summary;
     },
