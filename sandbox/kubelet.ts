@@ -70,6 +70,13 @@ export class Kubelet {
     this.background = inBackground((signal) => this.serve(Math.random() * this.timings.leasePeriodMs, signal));
   }
 
+  /** What a kubelet does when it starts and finds its Node deleted. */
+  registerAgain(bootId: string): Promise<void> {
+    this.stop();
+    this.background = new AbortController();
+    return this.register(bootId);
+  }
+
   /** Graceful node shutdown. Resolves when the pods have ended or the time is up, and the host may go down. */
   async shutDown(gracePeriodMs: number): Promise<void> {
     this.isShuttingDown = true;

@@ -75,6 +75,11 @@ export class SimulatedNode {
     this.host.powerOn();
   }
 
+  /** Makes a new Node for this host, after its old one was deleted. */
+  registerAgain(): Promise<void> {
+    return this.kubelet.registerAgain(this.host.bootId);
+  }
+
   /** While this is on, a reboot does not apply the staged image. */
   comeBackOnOldImage(on = true): void {
     this.host.faults.bootOldImage = on;

@@ -22,12 +22,25 @@ export interface WorkerProcess {
 }
 
 /** Runs `bootc-rollout worker` of the built package in `build`, with `env` laid over ours, and waits until it is ready. */
-export async function startWorkerProcess(
+export function startWorkerProcess(
   env: EnvOverrides,
   args: readonly string[] = [],
   build = inPackage('.'),
 ): Promise<WorkerProcess> {
-  const { child, ended } = spawnOwned(process.execPath, [join(build, 'dist/cli/main.js'), 'worker', ...args], {
+  return startProcess('worker', env, args, build);
+}
+
+export function startControllerProcess(env: EnvOverrides): Promise<WorkerProcess> {
+  return startProcess('controller', env, [], inPackage('.'));
+}
+
+async function startProcess(
+  command: 'worker' | 'controller',
+  env: EnvOverrides,
+  args: readonly string[],
+  build: string,
+): Promise<WorkerProcess> {
+  const { child, ended } = spawnOwned(process.execPath, [join(build, 'dist/cli/main.js'), command, ...args], {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
   });
@@ -36,7 +49,7 @@ export async function startWorkerProcess(
     for (const input of [child.stdout, child.stderr].filter((stream) => stream !== null)) {
       createInterface({ input }).on('line', (line) => {
         log.push(line);
-        if (line.includes('"msg":"worker ready"')) resolve(undefined);
+        if (line.includes(`"msg":"${command} ready"`)) resolve(undefined);
       });
     }
   });
@@ -55,7 +68,7 @@ export async function startWorkerProcess(
   const problem = await Promise.race([ready, ended, tooSlow]);
   if (problem !== undefined || child.pid === undefined) {
     await kill();
-    throw new Error(`The worker ${problem}. Its log ends:\n${log.slice(-LOG_LINES_SHOWN).join('\n')}`);
+    throw new Error(`The ${command} ${problem}. Its log ends:\n${log.slice(-LOG_LINES_SHOWN).join('\n')}`);
   }
   return { pid: child.pid, log, ended, kill, stop };
 }

@@ -7,11 +7,13 @@ import { waitFor } from '../../sandbox/wait.js';
 import type { Operator } from './operator.js';
 import { LOAD_BALANCER_LABEL, type ChaosPool } from './pool.js';
 
+export const FALSE_CLAIM = 'Rule 13';
+
 /** Compares the last summary with the hosts and the cluster themselves. */
 export async function audit(pool: ChaosPool, operator: Operator, summary: RolloutSummary): Promise<string[]> {
   const problems: string[] = [];
   for (const name of pool.names) {
-    const found = [...checkHost(pool, name, summary, operator.starts), ...(await leftoversOn(pool, name))];
+    const found = [...checkHost(pool, name, summary, operator.starts), ...(await leftoversOn(pool, name, summary))];
     // A child that only waits for a slot takes ten minutes to notice that its parent was terminated.
     if (!operator.hasTerminated && !(await workflowEnds(pool, name))) found.push('Its workflow is still running.');
     problems.push(...found.map((problem) => `${name}: ${problem}`));
@@ -25,15 +27,23 @@ function* checkHost(pool: ChaosPool, name: string, summary: RolloutSummary, star
   if (reboots > explained) yield `It rebooted ${reboots} times, and only ${explained} are explained.`;
 
   const booted = pool.machine(name)?.bootedDigest;
-  if (!pool.members.has(name) || [...summary.skipped, ...summary.unreached].includes(name)) return;
+  const named = [...summary.skipped, ...(summary.differences ?? []).flatMap(({ nodes }) => nodes)];
+  if (!pool.members.has(name) || named.includes(name)) return;
+  if (booted === summary.rejectedDigest)
+    yield `${FALSE_CLAIM}: it runs the rejected image, and the summary does not say so.`;
   const previous = summary.changed.find(({ nodes }) => nodes.includes(name))?.previousImage.split('@')[1];
-  // A rollback undoes its own rollout only, and forgets a node that leaves the pool.
+  // After several rollouts, or after it left the pool for a while, any other image may be the one that it had.
   const original = starts === 1 && pool.changedAtMs === 0 ? pool.env.services.images.old.digest : booted;
-  const wanted = summary.phase === 'Succeeded' ? summary.image?.digest : (previous ?? original);
-  if (booted !== wanted) yield `It runs ${booted}, not ${wanted}, and the summary does not say so.`;
+  const before = previous === summary.rejectedDigest ? undefined : previous;
+  const wanted = summary.phase === 'Succeeded' ? summary.image?.digest : (before ?? original);
+  if (booted !== wanted) yield `${FALSE_CLAIM}: it runs ${booted}, not ${wanted}, and the summary does not say so.`;
 }
 
-async function leftoversOn({ env, members, reserved, touched }: ChaosPool, name: string): Promise<string[]> {
+async function leftoversOn(
+  { env, members, reserved, touched }: ChaosPool,
+  name: string,
+  summary: RolloutSummary,
+): Promise<string[]> {
   const node = await env.find<RawNode>(paths.nodes(name));
   if (!node) return [];
   const { labels = {}, annotations = {} } = node.metadata;
@@ -41,7 +51,7 @@ async function leftoversOn({ env, members, reserved, touched }: ChaosPool, name:
   const isCordoned = node.spec?.unschedulable === true;
   const hasLeftPool = !members.has(name);
   const findings = {
-    'It is still cordoned.': isCordoned && !isReserved,
+    'It is still cordoned.': isCordoned && !isReserved && !summary.leftCordoned.includes(name),
     'It is still kept from load balancers.': LOAD_BALANCER_LABEL in labels && name !== reserved,
     "Its admin's cordon or label is gone.": isReserved && !(isCordoned && LOAD_BALANCER_LABEL in labels),
     'It has annotations.': Object.keys(annotations).length > 0,

@@ -10,13 +10,15 @@ import { startRegistry, type PushedImage } from '../../sandbox/registry.js';
 import { startSandbox, type Sandbox } from '../../sandbox/sandbox.js';
 import { Stack } from '../../sandbox/stack.js';
 import { waitFor } from '../../sandbox/wait.js';
-import { startWorkerProcess, type WorkerProcess } from '../../sandbox/worker-process.js';
+import { startControllerProcess, startWorkerProcess, type WorkerProcess } from '../../sandbox/worker-process.js';
 import { createNamespace } from '../../sandbox/workloads.js';
 import type { ApiCall, FaultPoint } from './fault-points.js';
 import { ApiProxy, type CallFault } from './proxy.js';
 
 export const NAMESPACE = 'chaos';
 export const PULL_SECRET = { namespace: NAMESPACE, name: 'pull' };
+/** The headers of hooks and queries. */
+export const HEADERS_SECRET = { namespace: NAMESPACE, name: 'headers' };
 const WORKERS = 2;
 
 /** A fault that took effect. One with no `pool` hit every pool that was running. */
@@ -45,14 +47,14 @@ interface ChaosServices {
   images: Record<'old' | 'new' | 'next', PushedImage>;
 }
 
-/** One sandbox, two workers and a recording, for all the seeds of a run. */
+/** One sandbox, two workers, a controller and a recording, for all the seeds of a run. */
 export class ChaosEnvironment {
   readonly kube: KubeClient;
   readonly fleet: Fleet;
   readonly proxiedWorkers: ProxiedWorker[] = [];
   readonly interceptors = new Set<Interceptor>();
   readonly faultEvents: FaultEvent[] = [];
-  /** Every worker that has run, for its log. */
+  /** Every worker that has run, and the controller, for their logs. */
   readonly workers: WorkerProcess[] = [];
   private readonly password = randomBytes(12).toString('hex');
 
@@ -74,8 +76,9 @@ export class ChaosEnvironment {
       const push = (tag: string): Promise<PushedImage> => registry.push(`acme/os:${tag}`);
       const images = { old: await push('old'), new: await push('new'), next: await push('next') };
       const env = new ChaosEnvironment({ sandbox, temporal, recording, images }, stack);
-      await env.createPullSecret(registry.address);
+      await env.createSecrets(registry.address);
       await Promise.all(Array.from({ length: WORKERS }, (_, index) => env.addWorker(index)));
+      env.workers.push(stack.add(await startControllerProcess(sandbox.env)));
       return env;
     });
   }
@@ -97,7 +100,7 @@ export class ChaosEnvironment {
     return this.retry(() => this.kube.find<T>(path));
   }
 
-  /** Searches the workers' logs, the events and the BootcNodes for the pull secret. */
+  /** Searches the workers' logs, the events and the BootcNodes for the password that the Secrets hold. */
   async leaks(): Promise<Violation[]> {
     const secrets = [this.password, `chaos:${this.password}`];
     const options = { nodeSelector: { pool: 'none' }, maxUnavailable: 0, secrets };
@@ -108,7 +111,7 @@ export class ChaosEnvironment {
     return referee.violations();
   }
 
-  private async createPullSecret(registry: string): Promise<void> {
+  private async createSecrets(registry: string): Promise<void> {
     await createNamespace(this.kube, NAMESPACE);
     const auths = { [registry]: { username: 'chaos', password: this.password } };
     await this.kube.create(paths.secrets(NAMESPACE), {
@@ -116,6 +119,8 @@ export class ChaosEnvironment {
       type: 'kubernetes.io/dockerconfigjson',
       stringData: { '.dockerconfigjson': JSON.stringify({ auths }) },
     });
+    const stringData = { authorization: `Bearer ${this.password}` };
+    await this.kube.create(paths.secrets(NAMESPACE), { metadata: { name: HEADERS_SECRET.name }, stringData });
   }
 
   private async addWorker(index: number): Promise<void> {

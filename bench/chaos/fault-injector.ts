@@ -4,7 +4,7 @@ import type { Interceptor } from './environment.js';
 import { SeededRandom } from './random.js';
 import { CALL_POINTS, POINTS, type FaultPoint } from './fault-points.js';
 import type { Operator } from './operator.js';
-import { CALL_FAULTS, POOL_FAULTS } from './pool-faults.js';
+import { CALL_FAULTS, POOL_FAULTS, type PoolFault } from './pool-faults.js';
 import type { ChaosPool } from './pool.js';
 import type { CallFault } from './proxy.js';
 
@@ -44,6 +44,7 @@ export class FaultInjector {
     private readonly pool: ChaosPool,
     private readonly operator: Operator,
     private schedule: readonly ScheduledFault[],
+    private readonly faults: Record<string, PoolFault> = POOL_FAULTS,
   ) {
     pool.env.interceptors.add(this.interceptor);
     pool.onBoot = (node) => void this.inject(this.due('boot'), node);
@@ -85,7 +86,7 @@ export class FaultInjector {
     const injected = schedule.map(async (entry) => {
       const random = new SeededRandom(`blow ${pool.seed}/${this.schedule.indexOf(entry)}`);
       const record = (detail?: string): void => this.record(entry, detail);
-      await POOL_FAULTS[entry.fault]?.({ pool, operator, random, node, done: this.done.signal, record }).catch(
+      await this.faults[entry.fault]?.({ pool, operator, random, node, done: this.done.signal, record }).catch(
         (error) => this.errors.push(`The fault "${entry.fault}" went wrong: ${messageOf(error)}`),
       );
     });

@@ -6,6 +6,7 @@ import {
   type WorkflowHandle,
 } from '@temporalio/client';
 import pLimit from 'p-limit';
+import { paths } from '../../adapters/kube/paths.js';
 import { POOL_WORKFLOW, poolWorkflowId, TASK_QUEUE } from '../../model/api/names.js';
 import { timestamp, type NodeStatus, type RolloutStatus } from '../../model/status/status.js';
 import { innermostMessage } from '../../starter/errors.js';
@@ -18,6 +19,10 @@ const EVENTS_SHOWN = 15;
 const PAUSE_TIMEOUT_MS = 8_000;
 const PAUSE_POLL_MS = 400;
 
+function outline(status?: RolloutStatus): string {
+  return [status?.phase, ...(status?.waits.map(({ reason }) => reason) ?? [])].join(' ');
+}
+
 /** A simulated human operator, who does one thing at a time and tells the referee about it. */
 export class Operator {
   readonly serially = pLimit(1);
@@ -26,6 +31,7 @@ export class Operator {
   hasTerminated = false;
   lastStatus?: RolloutStatus;
   private image: string;
+  private blocking: readonly string[] = [];
   private readonly handle: WorkflowHandle;
   private readonly random: SeededRandom;
   private readonly handled = new Set<string>();
@@ -55,9 +61,16 @@ export class Operator {
     const { pool, handle } = this;
     this.write(`start ${++this.starts}`);
     await pool.referee.note({ kind: 'retarget' });
-    const args = [pool.manifest(this.image), { continueAsNewAfterEvents: pool.continueAsNewAfterEvents }];
+    const args = [pool.manifest(this.image), { continueAsNewAfterEvents: pool.settings.continueAsNewAfterEvents }];
     const options = { workflowId: handle.workflowId, taskQueue: TASK_QUEUE, args };
     await this.call(() => pool.env.services.temporal.workflow.start(POOL_WORKFLOW, options));
+  }
+
+  /** Leaves the start to the controller. */
+  async applyResource(): Promise<void> {
+    const { pool } = this;
+    this.write(`apply ${++this.starts}`);
+    await pool.env.retry(() => pool.env.kube.apply(paths.pools(pool.name), pool.manifest(this.image), 'git'));
   }
 
   async state(): Promise<string | undefined> {
@@ -65,7 +78,9 @@ export class Operator {
   }
 
   async status(): Promise<RolloutStatus | undefined> {
-    return (this.lastStatus = (await this.call(() => this.handle.query(statusQuery)))?.result);
+    const status = (await this.call(() => this.handle.query(statusQuery)))?.result;
+    if (status && outline(status) !== outline(this.lastStatus)) this.write(`sees ${outline(status)}`);
+    return (this.lastStatus = status);
   }
 
   /** How the pool's history ends, for a rollout that is stuck. */
@@ -146,6 +161,31 @@ export class Operator {
     }
   }
 
+  /** Skips the nodes that keep a rollback from ending, if they still do at the next look. */
+  async unblockRollback({ waits }: RolloutStatus): Promise<void> {
+    const { nodes = [], message } = waits.find(({ reason }) => reason === 'RollbackBlocked') ?? {};
+    const lasting = nodes.filter((node) => this.blocking.includes(node));
+    this.blocking = nodes;
+    for (const node of lasting) {
+      this.write(`skip ${node}: ${message}`);
+      await this.pool.referee.note({ kind: 'skip', node });
+      await this.signal('skipNode', { node });
+    }
+  }
+
+  /** For a pool whose image is known to be good, and whose hosts stay away for longer than its grace. */
+  async dismissWorkloads({ waits }: RolloutStatus): Promise<void> {
+    const halt = waits.find(({ reason }) => reason === 'WorkloadFailed');
+    if (!halt) return;
+    this.write(`resume: ${halt.message}`);
+    await this.pool.referee.note({ kind: 'dismiss' });
+    await this.signal('resume');
+  }
+
+  write(text: string): void {
+    this.actionLog.push({ atMs: Date.now(), text });
+  }
+
   private remedyFor({ name, phase, wait, holdsSlot }: NodeStatus, status: RolloutStatus): 'retry' | 'skip' | undefined {
     const reason = wait?.reason;
     // It has been deleted or has left the pool, and its failure still counts.
@@ -156,9 +196,5 @@ export class Operator {
     const { members, reserved } = this.pool;
     const hasNowhereToDrainTo = [...members].filter((member) => member !== reserved).length < 2;
     return hasNowhereToDrainTo ? 'skip' : 'retry';
-  }
-
-  private write(text: string): void {
-    this.actionLog.push({ atMs: Date.now(), text });
   }
 }

@@ -49,7 +49,7 @@ function byOperator(act: (context: FaultContext) => Promise<boolean>): PoolFault
 }
 
 /** Resolves with whether the host went down before the rollout was over. */
-async function nextShutdown(machine: SimulatedNode, { pool, done }: FaultContext): Promise<boolean> {
+export async function nextShutdown(machine: SimulatedNode, { pool, done }: FaultContext): Promise<boolean> {
   const { reboots } = machine;
   while (machine.reboots === reboots && !done.aborted && pool.machine(machine.name) === machine) await sleep(50);
   return machine.reboots > reboots;

@@ -3,9 +3,9 @@ import { nodeNames, type SimulatedNode } from '../../sandbox/fleet.js';
 import { poolManifest } from '../../sandbox/manifest.js';
 import { Referee } from '../../sandbox/referee/referee.js';
 import { createDaemonSet, createDeployment } from '../../sandbox/workloads.js';
-import { NAMESPACE, PULL_SECRET, type ChaosEnvironment } from './environment.js';
-import { SeededRandom } from './random.js';
+import { NAMESPACE, type ChaosEnvironment } from './environment.js';
 import { poolName } from './fault-points.js';
+import { settingsOf } from './settings.js';
 
 export const LOAD_BALANCER_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const ZONE_LABEL = 'topology.kubernetes.io/zone';
@@ -21,7 +21,6 @@ export class ChaosPool {
   /** Every machine that has had one of the names. */
   readonly machines: SimulatedNode[] = [];
   readonly referee: Referee;
-  readonly continueAsNewAfterEvents?: number;
   /** Its admin cordoned it and kept it from load balancers before the rollout. */
   readonly reserved?: string;
   /** Nodes whose admin has since lifted a cordon, or that were replaced. */
@@ -32,48 +31,35 @@ export class ChaosPool {
   /** When a node last joined or left, or lost its BootcNode. */
   changedAtMs = 0;
   onBoot?: (node: string) => void;
-  private readonly hasZones: boolean;
-  private readonly allowsSoftReboot: boolean;
-  private readonly spec: object;
 
   constructor(
     readonly env: ChaosEnvironment,
     readonly seed: number,
+    readonly settings = settingsOf(seed),
   ) {
-    const random = new SeededRandom(`pool ${seed}`);
     this.name = poolName(seed);
-    this.names = nodeNames(this.name, random.pick([3, 3, 3, 3, 4]));
+    this.names = nodeNames(this.name, settings.size);
     this.members = new Set(this.names);
-    this.continueAsNewAfterEvents = random.oneIn(3) ? random.between(40, 150) : undefined;
-    this.reserved = this.names.length > 3 && random.oneIn(2) ? random.pick(this.names) : undefined;
-    const limits = {
-      maxUnavailable: this.names.length > 3 ? random.between(1, 2) : 1,
-      haltAfterFailures: random.between(1, 2),
-      minReadySeconds: random.pick([0, 0, 1]),
-    };
-    const batches = random.oneIn(4) ? [{ size: 1 }, {}] : [];
-    const order = random.pick(['Fastest', 'Name']);
-    const pullSecretRef = random.oneIn(3) ? PULL_SECRET : undefined;
-    // Zones matter most where two nodes may be out at once.
-    this.hasZones = random.oneIn(limits.maxUnavailable > 1 ? 2 : 5);
-    this.allowsSoftReboot = random.oneIn(5);
-    this.spec = {
-      nodeSelector: { matchLabels: { pool: this.name } },
-      pullSecretRef,
-      disruption: { rebootPolicy: this.allowsSoftReboot ? 'AllowSoftReboot' : 'RebootOnly' },
-      rollout: { ...limits, batches, order, rebootTimeoutSeconds: 12, drainTimeoutSeconds: 40 },
-    };
+    this.reserved = this.names[settings.reservedIndex ?? -1];
     this.referee = new Referee(env.services.recording, {
-      ...limits,
+      ...settings.checked,
       nodeSelector: { pool: this.name },
-      topologyKey: this.hasZones ? ZONE_LABEL : undefined,
+      topologyKey: settings.hasZones ? ZONE_LABEL : undefined,
+      longestPodStartMs: settings.longestPodStartMs,
       podsLeaveOnlyByEviction: true,
       ...LAGS_UNDER_FAULTS,
     });
   }
 
   manifest(ref: string): object {
-    return poolManifest(this.name, { ...this.spec, image: { ref } });
+    const { pullSecretRef, allowsSoftReboot } = this.settings;
+    return poolManifest(this.name, {
+      nodeSelector: { matchLabels: { pool: this.name } },
+      image: { ref },
+      pullSecretRef,
+      disruption: { rebootPolicy: allowsSoftReboot ? 'AllowSoftReboot' : 'RebootOnly' },
+      rollout: this.rollout(),
+    });
   }
 
   machine(name: string): SimulatedNode | undefined {
@@ -81,17 +67,12 @@ export class ChaosPool {
   }
 
   async setUp(): Promise<void> {
-    const { kube } = this.env;
     await Promise.all(this.names.map((name) => this.addNode(name)));
     if (this.reserved) {
       const metadata = { labels: { [LOAD_BALANCER_LABEL]: 'true' } };
       await this.patchNode(this.reserved, { metadata, spec: { unschedulable: true } });
     }
-    const placed = { namespace: NAMESPACE, nodeSelector: { site: this.name } };
-    await Promise.all([
-      createDeployment(kube, { ...placed, name: `${this.name}-web`, replicas: 2, budget: { maxUnavailable: 1 } }),
-      this.seed % 3 === 0 && createDaemonSet(kube, { ...placed, name: `${this.name}-agent` }),
-    ]);
+    await this.createWorkloads();
   }
 
   async addNode(name: string): Promise<void> {
@@ -104,11 +85,11 @@ export class ChaosPool {
       await this.commandDelays.get(name)?.();
     };
     const { images } = env.services;
-    const zone = this.hasZones && { [ZONE_LABEL]: `zone-${this.names.indexOf(name) % 2}` };
+    const zone = this.settings.hasZones && { [ZONE_LABEL]: `zone-${this.names.indexOf(name) % 2}` };
     const options = {
       ...{ pullMs: 100, shutdownMs: 150, rebootMs: 500, unknownAfterMs: 3_000 },
       // With no new boot ID to show, after a soft reboot or an adoption, only its Lease proves a node alive.
-      leasePeriodMs: this.allowsSoftReboot ? 2_000 : 8_000,
+      leasePeriodMs: this.settings.allowsSoftReboot ? 2_000 : 8_000,
       image: images.old.pinned,
       images: { [images.new.digest]: { softRebootCapable: true } },
       labels: { pool: this.name, site: this.name, ...zone },
@@ -124,7 +105,12 @@ export class ChaosPool {
   async removeNode(name: string): Promise<void> {
     const { env } = this;
     await env.retry(() => (this.machine(name) ? env.fleet.remove(name) : env.kube.delete(paths.nodes(name))));
-    // Kubernetes would collect them in a minute.
+    await this.collectPods(name);
+  }
+
+  /** Deletes the pods of a Node that is gone, as Kubernetes would in a minute. */
+  async collectPods(name: string): Promise<void> {
+    const { env } = this;
     const pods = `${paths.pods(NAMESPACE)}?fieldSelector=spec.nodeName=${name}`;
     await env.retry(() => env.kube.delete(pods, { gracePeriodSeconds: 0 }));
   }
@@ -143,9 +129,18 @@ export class ChaosPool {
   timeline(): { atMs: number; text: string }[] {
     return this.env.services.recording.changes.flatMap((change) => {
       const { kind, facts, gone, atMs } = change;
-      if (kind === 'pod' || !this.names.includes(facts.name)) return [];
+      if (kind === 'pod') {
+        const isShown = facts.crashing && !facts.terminating && !facts.name.includes('-broken-');
+        return isShown && this.names.includes(facts.node ?? '')
+          ? { atMs, text: `  pod on ${facts.node}: crashing` }
+          : [];
+      }
+      if (!this.names.includes(facts.name)) return [];
       const flags = Object.entries(facts).flatMap(([key, value]) => (value === true ? key : []));
-      const more = kind === 'node' ? `ours: ${facts.ours.join()}` : `wish: ${facts.desired.slice(-4)}`;
+      const more =
+        kind === 'node'
+          ? `ours: ${facts.ours.join()}`
+          : `wish: ${facts.desired.slice(-4)} runs: ${facts.bootedDigests[0]?.slice(-4)}`;
       const state = gone ? 'gone' : `${flags.join(' ')} ${more} boot: ${facts.bootId?.slice(0, 4)}`;
       return { atMs, text: `  ${kind} ${facts.name}: ${state}` };
     });
@@ -154,10 +149,23 @@ export class ChaosPool {
   async tearDown(): Promise<void> {
     const { env, name } = this;
     const apps = `/apis/apps/v1/namespaces/${NAMESPACE}`;
-    const objects = [`${apps}/deployments/${name}-web`, `${apps}/daemonsets/${name}-agent`];
-    for (const path of [...objects, paths.budgets(NAMESPACE, `${name}-web`)]) {
+    const objects = [`deployments/${name}-web`, `deployments/${name}-broken`, `daemonsets/${name}-agent`];
+    for (const path of [...objects.map((object) => `${apps}/${object}`), paths.budgets(NAMESPACE, `${name}-web`)]) {
       await env.retry(() => env.kube.delete(path));
     }
     for (const node of this.names) await this.removeNode(node);
+  }
+
+  protected rollout(): object {
+    return { ...this.settings.checked, ...this.settings.unchecked };
+  }
+
+  protected async createWorkloads(): Promise<void> {
+    const { kube } = this.env;
+    const placed = { namespace: NAMESPACE, nodeSelector: { site: this.name } };
+    await Promise.all([
+      createDeployment(kube, { ...placed, name: `${this.name}-web`, replicas: 2, budget: { maxUnavailable: 1 } }),
+      this.seed % 3 === 0 && createDaemonSet(kube, { ...placed, name: `${this.name}-agent` }),
+    ]);
   }
 }

@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChaosEnvironment, FaultEvent } from './environment.js';
+import { ImagePool } from './images/pool.js';
+import { judgesImage } from './images/scenario.js';
+import { ImageSeedRun } from './images/seed.js';
 import { ChaosPool } from './pool.js';
 import { replayAll } from './replay.js';
 import { scheduleOf } from './fault-injector.js';
@@ -8,7 +11,7 @@ import { injectShared, sharedFaultsOf, type FaultSequence } from './shared-fault
 import { measureTakeover } from './takeover.js';
 
 /** A seed's wave, and so its draw of shared faults, is fixed. How many it meets, and when, depends on the other seeds. */
-const WAVE_SIZE = 40;
+const WAVE_SIZE = 25;
 /** The next wave begins once no more than this many seeds are still running. */
 const STRAGGLERS = 12;
 const STAGGER_MS = 500;
@@ -53,14 +56,17 @@ async function runWaves(env: ChaosEnvironment, options: ChaosOptions): Promise<S
   const results: SeedResult[] = [];
   const running = new Set<Promise<void>>();
   for (const wave of new Set(seeds.map(waveOf))) {
-    const pools = seeds.filter((seed) => waveOf(seed) === wave).map((seed) => new ChaosPool(env, seed));
+    const pools = seeds
+      .filter((seed) => waveOf(seed) === wave)
+      .map((seed) => (judgesImage(seed) ? new ImagePool(env, seed) : new ChaosPool(env, seed)));
     await Promise.all(pools.map((pool) => pool.setUp()));
     // Shared faults end once most of the wave has, so that the last of them does not hold up the next wave.
     const stop = new AbortController();
     let ended = 0;
     for (const [place, pool] of pools.entries()) {
       const run = sleep(place * STAGGER_MS).then(async () => {
-        const result = await new SeedRun(pool, scheduleOf(pool.seed)).run();
+        const seedRun = pool instanceof ImagePool ? new ImageSeedRun(pool) : new SeedRun(pool, scheduleOf(pool.seed));
+        const result = await seedRun.run();
         results.push(result);
         running.delete(run);
         if (++ended > pools.length / 2) stop.abort();
@@ -79,6 +85,6 @@ async function crashes({ workers }: ChaosEnvironment): Promise<string[]> {
   const exits = await Promise.all(workers.map(({ ended }) => Promise.race([ended, sleep(0, undefined)])));
   return workers.flatMap(({ log }, index) => {
     const exit = exits[index];
-    return exit && !exit.includes('SIGKILL') ? `A worker ${exit}:\n${log.slice(-20).join('\n')}` : [];
+    return exit && !exit.includes('SIGKILL') ? `A worker or the controller ${exit}:\n${log.slice(-20).join('\n')}` : [];
   });
 }

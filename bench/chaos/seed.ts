@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RolloutSummary } from '../../model/status/status.js';
-import type { EndState } from '../../sandbox/referee/referee.js';
+import { claimOfSummary, type EndState } from '../../sandbox/referee/referee.js';
 import { innermostMessage } from '../../starter/errors.js';
 import { audit } from './audit.js';
 import { Operator } from './operator.js';
+import type { Ingredient } from './images/ingredients.js';
+import type { PoolFault } from './pool-faults.js';
 import type { ChaosPool } from './pool.js';
 import { FaultInjector, type ScheduledFault } from './fault-injector.js';
 
@@ -16,6 +18,9 @@ export interface SeedResult {
   /** Empty if it passed. */
   problems: string[];
   phase?: string;
+  /** In a seed that judges an image: its flaw, or that it is good. */
+  image?: string;
+  ingredients?: Ingredient[];
   nodes: number;
   permissions: number;
   durationMs: number;
@@ -25,19 +30,20 @@ export interface SeedResult {
 
 /** One pool's rollout under faults, with an operator who sees it to its end. */
 export class SeedRun {
-  private readonly operator: Operator;
-  private readonly injector: FaultInjector;
-  private readonly problems = new Set<string>();
+  protected readonly operator: Operator;
+  protected readonly injector: FaultInjector;
+  protected readonly problems = new Set<string>();
   private readonly startedAtMs = Date.now();
   /** The rollout was still active after this time, so it must have seen every earlier change to the pool. */
   private busyAtMs = 0;
 
   constructor(
-    private readonly pool: ChaosPool,
+    protected readonly pool: ChaosPool,
     schedule: readonly ScheduledFault[],
+    faults?: Record<string, PoolFault>,
   ) {
     this.operator = new Operator(pool);
-    this.injector = new FaultInjector(pool, this.operator, schedule);
+    this.injector = new FaultInjector(pool, this.operator, schedule, faults);
   }
 
   async run(): Promise<SeedResult> {
@@ -45,7 +51,8 @@ export class SeedRun {
     let summary: RolloutSummary | undefined;
     try {
       summary = await this.runToEnd();
-      await this.checkRules({ ended: true });
+      await pool.referee.note(claimOfSummary(summary));
+      await this.checkRules({ ended: true, leftCordoned: summary.leftCordoned });
       for (const problem of await audit(pool, operator, summary)) problems.add(problem);
     } catch (error) {
       problems.add(`${innermostMessage(error as Error)} The last status: ${JSON.stringify(operator.lastStatus)}`);
@@ -63,19 +70,26 @@ export class SeedRun {
     return { seed, problems: all, phase: summary?.phase, nodes: names.length, permissions, durationMs, log };
   }
 
-  private async runToEnd(): Promise<RolloutSummary> {
+  protected async runToEnd(): Promise<RolloutSummary> {
     const { pool, operator } = this;
     await operator.start();
+    for (;;) {
+      const summary = await this.pollUntil(() => this.poll());
+      await this.injector.finish();
+      if (summary.leftCordoned.length === 0 && pool.changedAtMs < this.busyAtMs) return summary;
+      await pool.referee.note(claimOfSummary(summary));
+      this.busyAtMs = Date.now();
+      await operator.start();
+    }
+  }
+
+  protected async pollUntil<T>(poll: () => Promise<T | undefined>): Promise<T> {
     for (;;) {
       await sleep(POLL_MS);
       const lastFaultMs = this.faultEvents().findLast((each) => each.pool)?.atMs ?? this.startedAtMs;
       if (Date.now() - lastFaultMs > DEADLINE_MS) throw new Error('The rollout did not end after the faults stopped.');
-      const summary = await operator.serially(() => this.poll());
-      if (!summary) continue;
-      await this.injector.finish();
-      if (summary.leftCordoned.length === 0 && pool.changedAtMs < this.busyAtMs) return summary;
-      this.busyAtMs = Date.now();
-      await operator.start();
+      const result = await this.operator.serially(poll);
+      if (result) return result;
     }
   }
 
@@ -90,6 +104,8 @@ export class SeedRun {
       if (!status || status.summary) return undefined;
       if (status.counts.active + status.counts.failed > 0) this.busyAtMs = askedAtMs;
       await operator.retryOrSkipNodes(status);
+      await operator.unblockRollback(status);
+      await operator.dismissWorkloads(status);
       return undefined;
     }
     if (state === 'FAILED') this.recordFailure(`The rollout failed: ${await operator.failure()}`);
@@ -100,7 +116,7 @@ export class SeedRun {
   }
 
   /** A start may be refused while the cluster cannot be reached. It has then touched nothing. */
-  private recordFailure(failure: string): void {
+  protected recordFailure(failure: string): void {
     if (!failure.includes('Kubernetes API')) this.problems.add(failure);
   }
 

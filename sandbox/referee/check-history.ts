@@ -214,8 +214,7 @@ class Replay {
         bootIdBefore: tracked.node.bootId,
         daemonSets: readyDaemonSets(state, tracked),
         endedDaemonSets: new Set(),
-        isSuperseded:
-          tracked.abandoned?.desired === host.desired && !hasTakenEffect(state, tracked.abandoned, now),
+        isSuperseded: tracked.abandoned?.desired === host.desired && !hasTakenEffect(state, tracked.abandoned, now),
       };
       tracked.abandoned = undefined;
     }

@@ -1,0 +1,50 @@
+import type { RefereeOptions } from '../../sandbox/referee/referee.js';
+import { PULL_SECRET } from './environment.js';
+import { SeededRandom } from './random.js';
+
+export interface PoolSettings {
+  size: number;
+  continueAsNewAfterEvents?: number;
+  /** Which node its admin cordoned and kept from load balancers before the rollout. */
+  reservedIndex?: number;
+  hasZones?: boolean;
+  allowsSoftReboot?: boolean;
+  pullSecretRef?: typeof PULL_SECRET;
+  /** The part of `spec.rollout` that the referee is told. */
+  checked: Omit<RefereeOptions, 'nodeSelector' | 'longestPodStartMs'>;
+  /** The rest of it. */
+  unchecked?: object;
+  longestPodStartMs?: number;
+}
+
+/** The settings of a pool whose seed injects faults. */
+export function settingsOf(seed: number): PoolSettings {
+  const random = new SeededRandom(`pool ${seed}`);
+  const size = random.pick([3, 3, 3, 3, 4]);
+  const continueAsNewAfterEvents = random.oneIn(3) ? random.between(40, 150) : undefined;
+  const reservedIndex = size > 3 && random.oneIn(2) ? random.between(0, size - 1) : undefined;
+  const checked = {
+    maxUnavailable: size > 3 ? random.between(1, 2) : 1,
+    haltAfterFailures: random.between(1, 2),
+    minReadySeconds: random.pick([0, 0, 1]),
+    rebootTimeoutSeconds: 12,
+    failureGraceSeconds: 15,
+  };
+  // Its faults cancel children and replace nodes, after which the referee could not tell one batch from the next.
+  const batches = random.oneIn(4) ? [{ size: 1 }, {}] : [];
+  const unchecked = { batches, order: random.pick(['Fastest', 'Name']), drainTimeoutSeconds: 40 };
+  const pullSecretRef = random.oneIn(3) ? PULL_SECRET : undefined;
+  // Zones matter most where two nodes may be out at once.
+  const hasZones = random.oneIn(checked.maxUnavailable > 1 ? 2 : 5);
+  const allowsSoftReboot = random.oneIn(5);
+  return {
+    size,
+    continueAsNewAfterEvents,
+    reservedIndex,
+    hasZones,
+    allowsSoftReboot,
+    pullSecretRef,
+    checked,
+    unchecked,
+  };
+}
