@@ -241,10 +241,16 @@ spec:
                       minimum: 0
                       maximum: 1814400
                     haltAfterFailures:
-                      description: "Halt when this many nodes have failed on one image. Default: 2."
-                      type: integer
+                      description: "Halt when this many nodes have failed on one image: a count, or a percentage rounded up. Default: 2."
                       minimum: 1
                       maximum: 2147483647
+                      pattern: ^(?:0*(?:100|[1-9][0-9]?)%|0*[1-9][0-9]*)$
+                      x-kubernetes-int-or-string: true
+                    failureGraceSeconds:
+                      description: How long an updated node, or a workload on one, may be unwell before it counts. The default is 120.
+                      type: integer
+                      minimum: 0
+                      maximum: 1814400
                     onFailure:
                       description: 'Whether a halt waits for you or rolls back. Default: "Halt".'
                       type: string
@@ -931,3 +937,5 @@ spec:
                         - message
                         - retryAt
               description: How far the pool has got. The controller writes it.
+              default:
+                observedGeneration: 0
