@@ -26,7 +26,7 @@ export const POOL_REMEDIES = {
   WorkloadFailed: [PODS, ROLLBACK, RESUME],
   HookFailed: [RESUME, ROLLBACK],
   AnalysisFailed: [RESUME, ROLLBACK],
-  RollbackBlocked: [SKIP],
+  RollbackBlocked: [HOST, SKIP],
   NodeConflict: [STATUS_OF_ALL],
   NodeSuspect: ['kubectl describe node NODE', SKIP],
   WorkloadSuspect: [PODS, RESUME],

@@ -122,7 +122,8 @@ export function membersWhere(state: PoolState, test: (member: Member) => unknown
 function unreachedOf(state: PoolState): string[] {
   const leavers = Object.entries(state.nonMembers).filter(([, { id, from }]) => id !== undefined && from !== undefined);
   const members = membersWhere(state, (member) => member.from !== undefined && member.state !== 'done');
-  return [...members, ...leavers.map(([name]) => name)];
+  const differing = state.closing?.differences?.flatMap(({ nodes }) => nodes) ?? [];
+  return [...new Set([...members, ...differing, ...leavers.map(([name]) => name)])];
 }
 
 export function summaryOf(state: PoolState, phase: FinalPhase, nowMs: number): RolloutSummary {

@@ -376,7 +376,7 @@ describe.concurrent('rollback', () => {
 
   test('takes an updated node that has gone bad although it fills the budget', async () => {
     const fixture = await testbed.fixture({
-      rollout: { haltAfterFailures: 1, batches: [{ size: 2, soakSeconds: 600 }, {}] },
+      rollout: { haltAfterFailures: 1, failureGraceSeconds: 1, batches: [{ size: 2, soakSeconds: 600 }, {}] },
     });
     await fixture.start();
     await fixture.untilWait('Soak');

@@ -11,7 +11,7 @@ import { describeProblems, parsePool } from '../../model/api/schema/pool.js';
 import type { Request, RolloutOptions } from '../../model/api/requests.js';
 import { matches } from '../../model/kube/selector.js';
 import type { HostBehavior, HostEvent } from '../../model/simulation/host.js';
-import { Simulation } from '../../model/simulation/simulation.js';
+import { Simulation, type Script } from '../../model/simulation/simulation.js';
 import { manifestWith } from './manifests.js';
 
 /** A Monday. */
@@ -93,19 +93,21 @@ export function budgetView(app: string, disruptionsAllowed = 1): BudgetView {
 export interface Setting {
   nodes: NodeView[];
   pods?: PodView[];
+  /** In place of `pods`, for pods that change. */
+  podsOn?: ClusterView['podsOn'];
   budgets?: BudgetView[];
   /** The nodes that run `NEW` already. The others run `OLD`. */
   upToDate?: string[];
 }
 
-export function clusterOf({ nodes, pods = [], budgets = [], upToDate = [] }: Setting): ClusterView {
+export function clusterOf({ nodes, pods = [], podsOn, budgets = [], upToDate = [] }: Setting): ClusterView {
   const podsByNode = new Map<string | undefined, PodView[]>();
   for (const pod of pods) podsByNode.set(pod.node, [...(podsByNode.get(pod.node) ?? []), pod]);
   const members = nodes.filter(({ labels }) => labels.role === 'worker');
   return {
     nodes,
     bootcNodes: new Map(members.map(({ name }) => [name, bootcNodeOn(name, upToDate.includes(name) ? NEW : OLD)])),
-    podsOn: (node) => podsByNode.get(node) ?? [],
+    podsOn: podsOn ?? ((node) => podsByNode.get(node) ?? []),
     budgetsOf: (pod) => budgets.filter(({ selector }) => matches(selector, pod.labels)),
   };
 }
@@ -122,10 +124,11 @@ interface Situation extends Setting {
   /** By node, or `NODE back` for its way back to `OLD`. */
   behaviors?: Record<string, Partial<HostBehavior>>;
   onPlan?: (plan: Plan, effects) => void;
+  failureOf?: Script['failureOf'];
 }
 
 /** A simulated rollout from `OLD` to `NEW`, with a log of what was done to the nodes. Call `run` to begin it. */
-export function simulate({ rollout, spec, options, behaviors = {}, onPlan, ...setting }: Situation) {
+export function simulate({ rollout, spec, options, behaviors = {}, onPlan, failureOf, ...setting }: Situation) {
   const state = stateFor(rollout, options, spec);
   const log: { event: HostEvent; node: string; seconds: number }[] = [];
   const simulation: Simulation = new Simulation(
@@ -137,6 +140,7 @@ export function simulate({ rollout, spec, options, behaviors = {}, onPlan, ...se
         ...behaviors[target === pinned(OLD) ? `${node} back` : node],
       }),
       onPlan,
+      failureOf,
       onHostEvent: (event, { node }) =>
         log.push({ event, node: node.name, seconds: (simulation.nowMs - START_MS) / 1000 }),
     },

@@ -14,7 +14,7 @@ export function finishOf({ state, survey, isRollback }: Draft): Finish {
     nodes.length > 0 ? [{ nodes, problem, command }] : [];
 
   if (isRollback) {
-    const pending = namesWhere((_, member) => member?.state === 'pending');
+    const pending = namesWhere(({ name }, member) => member?.state === 'pending' || state.leftCordoned.includes(name));
     return {
       phase: 'RolledBack',
       differences: differing(pending, 'Not seen well on an earlier image', `bootc-rollout rollback ${pool}`),

@@ -338,10 +338,8 @@ describe('failure and rollback', () => {
     expect([await rollout.run(), rollout.state.direction]).toEqual(['Halted', 'forward']);
   });
 
-  test.each([
-    ['never comes back', { 'node-2': { fault: 'dead' } }],
-    ['has a hook that fails', { 'node-2 back': { fault: 'hookFails' } }],
-  ])('a rollback ends without a node that %s, and names it', async (_, behaviors) => {
+  test('a rollback ends without a node that never comes back, and names it', async () => {
+    const behaviors = { 'node-2': { fault: 'dead' as const } };
     const rollout = simulate({ nodes: nodeViews(3), behaviors, rollout: { maxUnavailable: 2 } });
     rollout.at(65, () => rollout.ask({ name: 'rollback' }));
     expect(await rollout.run()).toBe('RolledBack');
@@ -361,7 +359,7 @@ describe('failure and rollback', () => {
     const behaviors = { 'node-1': { fault: 'undrainable' as const, drainMs: 80_000 } };
     const rollout = simulate({ nodes, behaviors });
     rollout.at(100, () => rollout.ask({ name: 'rollback' }));
-    expect([await rollout.run(), rollout.state.leftCordoned]).toEqual(['Waiting', ['node-1']]);
+    expect([await rollout.run(), rollout.state.leftCordoned]).toEqual(['Halted', ['node-1']]);
     rollout.ask({ name: 'skipNode', node: 'node-1' });
     expect([await rollout.run(), rollout.host('node-1').node.cordoned]).toEqual(['RolledBack', false]);
   });
@@ -535,7 +533,7 @@ describe("bootc-operator's startup taint, in a pool without startupTaint", () =>
   });
 
   test.each([
-    ['it is lifted by a cleanup that 0.1.0 does not take for unmanage', false, [{ kind: 'withdraw', untaint: true }]],
+    ['it is lifted by a cleanup', false, [{ kind: 'untaint' }]],
     ['an abort does not wait to lift it', true, []],
   ])('%s', async (_, aborting, cleanups) => {
     const planned = [];

@@ -242,11 +242,9 @@ export class Trial {
       check(isTold, `${name} is cordoned: ${isCordoned}. ${summary.message}`);
       if (!isMember(host) || this.referee.skipped.has(host) || finish === 'Aborted') continue;
       const first = this.machines.get(name)?.upToDate && host.node.uid === `uid-${name}` ? NEW : OLD;
-      const wanted = finish === 'Succeeded' ? this.referee.target : pinned(first);
-      check(
-        host.image === wanted || summary.unreached.includes(name),
-        `${name} runs ${host.image}. ${summary.message}`,
-      );
+      const wayBack = pinned(pinned(first) === this.referee.target ? OLD : first);
+      const isRight = host.image === (finish === 'Succeeded' ? this.referee.target : wayBack);
+      check(isRight || summary.unreached.includes(name), `${name} runs ${host.image}. ${summary.message}`);
     }
   }
 }
