@@ -13,7 +13,10 @@ export function rememberClusterFlags({ kubeconfig, context }: ClusterChoice, com
   );
   // A line may have been wrapped between the program and its command.
   const before = (program: string, words: readonly string[]): string => `${program}(?=\\s+(?:${words.join('|')})\\b)`;
-  const programs = new RegExp(`(?<![/=-])(?:${before('bootc-rollout', commands)}|${before('kubectl', KUBECTL_VERBS)})`, 'g');
+  const programs = new RegExp(
+    `(?<![/=-])(?:${before('bootc-rollout', commands)}|${before('kubectl', KUBECTL_VERBS)})`,
+    'g',
+  );
   rewrite = (text) => text.replace(programs, (program) => program + flags.join(''));
 }
 

@@ -174,7 +174,12 @@ function defineServices(define: Define): void {
   )
     .option('--node <name>', 'release only this node')
     .option('--dry-run', 'only say what would be undone', false);
-  define('retire <pool>', 'end a file pool, and free its nodes', () => import('./commands/retire.js'), 'retire workers');
+  define(
+    'retire <pool>',
+    'end a file pool, and free its nodes',
+    () => import('./commands/retire.js'),
+    'retire workers',
+  );
   define(
     'sandbox',
     'run a local cluster with simulated nodes',

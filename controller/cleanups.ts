@@ -16,7 +16,8 @@ import type { Lookup } from './snapshot.js';
 
 /** Writes to a BootcNode or its Node that need no slot, and so no workflow. */
 export type NodeCleanup = { bootc: BootcNode } & (
-  { kind: 'release' | 'withdraw' | 'revoke' | 'untaint' | 'unmarkCanary' } | { kind: 'refreshSecret'; ref?: SecretRef; hash?: string }
+  | { kind: 'release' | 'withdraw' | 'revoke' | 'untaint' | 'unmarkCanary' }
+  | { kind: 'refreshSecret'; ref?: SecretRef; hash?: string }
 );
 
 export function idleCleanups(pool: Pool, memory: PoolMemory, membership: Membership, lookup?: Lookup): NodeCleanup[] {

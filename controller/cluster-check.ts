@@ -23,7 +23,9 @@ export class ClusterCheck {
   static async open(kube: KubeClient, gateway: Gateway, logger: Logger): Promise<ClusterCheck> {
     const uid = await readClusterUid(kube).catch(ignoreStatus(403));
     if (uid === undefined) {
-      logger.warn("RBAC does not let the controller get the namespace kube-system, so Temporal's cluster is not checked.");
+      logger.warn(
+        "RBAC does not let the controller get the namespace kube-system, so Temporal's cluster is not checked.",
+      );
     }
     const check = new ClusterCheck(gateway, { name: process.env.BOOTC_ROLLOUT_CLUSTER_NAME || kube.server, uid });
     await check.require();

@@ -9,7 +9,14 @@ import { busyCleanups, idleCleanups, releases, type NodeCleanup } from './cleanu
 import { validatePool, type ValidPool } from './dependencies.js';
 import { retriesOn, noteRetries, noteLookup, noteNodes, noteRollouts, manualRollbacks } from './memory.js';
 import { isUrgent, nextRollout, nextUpdate, type Facts, type DesiredRollout } from './desired-rollout.js';
-import { awaitsApproval, awaitsCluster, isAborting, type OpenRollout, type Snapshot, type TemporalView } from './snapshot.js';
+import {
+  awaitsApproval,
+  awaitsCluster,
+  isAborting,
+  type OpenRollout,
+  type Snapshot,
+  type TemporalView,
+} from './snapshot.js';
 import { foreignCrdStatus, statusOf, type StatusInputs } from './status.js';
 
 export type Action =

@@ -15,7 +15,9 @@ const RETRY_MS = 30_000;
 export class Takeovers {
   private last?: { key: string; atMs: number };
 
-  constructor(private readonly services: { kube: KubeClient; watch: ClusterWatch; rollouts: Rollouts; logger: Logger }) {}
+  constructor(
+    private readonly services: { kube: KubeClient; watch: ClusterWatch; rollouts: Rollouts; logger: Logger },
+  ) {}
 
   async takeAbandonedNodes(resource: PoolResource): Promise<void> {
     const { kube, watch, rollouts, logger } = this.services;
@@ -29,7 +31,8 @@ export class Takeovers {
     if (wanted.length === 0 || (key === this.last?.key && Date.now() - this.last.atMs < RETRY_MS)) return;
     this.last = { key, atMs: Date.now() };
     try {
-      for (const node of await takeOverAbandoned(kube, rollouts.client, name, wanted)) logger.info({ node }, 'takeOver');
+      for (const node of await takeOverAbandoned(kube, rollouts.client, name, wanted))
+        logger.info({ node }, 'takeOver');
       await watch.sync();
     } catch (error) {
       // The pool goes on with its other nodes.

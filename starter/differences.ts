@@ -50,7 +50,13 @@ export function compareWithCluster(claim: Claim, members: readonly Machine[], re
     if (hasLeftovers(member.node, member.bootc)) return 'out';
     return isRollback || digests.length === 0 || runs(member, digests) ? 'done' : 'behind';
   };
-  const names: Record<ReturnType<typeof stateOf>, string[]> = { skipped: [], rejected: [], out: [], behind: [], done: [] };
+  const names: Record<ReturnType<typeof stateOf>, string[]> = {
+    skipped: [],
+    rejected: [],
+    out: [],
+    behind: [],
+    done: [],
+  };
   for (const member of members) names[stateOf(member)].push(member.name);
 
   const command = commandToFinish(pool, isRollback, resource);

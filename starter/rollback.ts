@@ -56,7 +56,10 @@ export async function startRollback(
     throw new RolloutError('InvalidInput', `${request.to} is the image that this rollback of ${name} would reject.`);
   }
 
-  const { pool, specFrom } = spec ?? { pool: validated(cautiousManifest(name, members, rejected)), specFrom: 'cluster' };
+  const { pool, specFrom } = spec ?? {
+    pool: validated(cautiousManifest(name, members, rejected)),
+    specFrom: 'cluster',
+  };
   const isItsRef = specFrom === 'rollout' && brief?.image?.digest === rejected.digest;
   const image = isItsRef ? pool.spec.image : { ...pool.spec.image, ref: referenceTo(rejected) };
   const isOwned = resource !== undefined || (specFrom === 'rollout' && brief?.owner !== undefined);

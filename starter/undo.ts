@@ -23,7 +23,8 @@ export async function undoOf(newestFirst: NewestFirst, to?: string): Promise<Und
   const previousImages = new Map<string, string>();
   for (const { previousImage, nodes } of rollouts.flatMap(({ changed }) => changed)) {
     const onlyRebooted = isOneOf(rejected, previousImage);
-    for (const node of onlyRebooted ? [] : nodes) if (!previousImages.has(node)) previousImages.set(node, previousImage);
+    for (const node of onlyRebooted ? [] : nodes)
+      if (!previousImages.has(node)) previousImages.set(node, previousImage);
   }
   if (latest.rejectedDigest && to === undefined) {
     // Nodes that have gone back stay where they are, which may be an image that an earlier `to` named.

@@ -74,7 +74,10 @@ async function requireCluster({ kube }: Services, { clusterUid: expected }: Pref
   const uid = await readClusterUid(kube);
   if (expected === undefined || uid === expected) return uid;
   const served = `the cluster at ${kube.server} (UID ${uid})`;
-  throw refusal('WrongCluster', `It is meant for the cluster with the UID ${expected}, but the worker serves ${served}.`);
+  throw refusal(
+    'WrongCluster',
+    `It is meant for the cluster with the UID ${expected}, but the worker serves ${served}.`,
+  );
 }
 
 /** Asked with a query, which needs no operator's rights. */

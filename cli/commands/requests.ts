@@ -82,7 +82,8 @@ async function retryRollout(pool: string, options: RequestOptions): Promise<void
   }
   await askController(options, resource);
   const rejected = rejectedTargetOf(resource);
-  if (rejected) tell({ level: 'warning', message: `${rejected.digest} was rolled back, and will be rolled out again.` });
+  if (rejected)
+    tell({ level: 'warning', message: `${rejected.digest} was rolled back, and will be rolled out again.` });
   say(`Asked the controller to try the rollout of ${pool} again.`);
 }
 

@@ -24,7 +24,8 @@ export function status(
   }
   return withRollouts(options, async (rollouts) => {
     if (pool === undefined) return showCluster(rollouts, output);
-    if (watch) return (await rollouts.isRunning(pool)) ? follow(rollouts, pool, { output }) : showEnd(rollouts, pool, output);
+    if (watch)
+      return (await rollouts.isRunning(pool)) ? follow(rollouts, pool, { output }) : showEnd(rollouts, pool, output);
     if (node === undefined) show(await rollouts.observedStatus(pool), output, renderStatus);
     else await showNode(rollouts, pool, node, output);
     return EXIT.ok;

@@ -183,7 +183,16 @@ export function waitFor(cause: Cause, nowMs: number, earlier?: Wait): Wait {
 }
 
 /** The `type` of the ApplicationFailure with which a rollout, or an update, is refused. */
-export type Refusal = 'InvalidSpec' | 'WrongWorkflowId' | 'ClusterNotReady' | 'NoMembers' | 'ImageError' | 'Closing' | 'NodeConflict' | 'WrongCluster' | 'ClusterUnreachable';
+export type Refusal =
+  | 'InvalidSpec'
+  | 'WrongWorkflowId'
+  | 'ClusterNotReady'
+  | 'NoMembers'
+  | 'ImageError'
+  | 'Closing'
+  | 'NodeConflict'
+  | 'WrongCluster'
+  | 'ClusterUnreachable';
 
 /** Nodes that would be listed, were there room for more than `shown`. */
 export function countUnlisted({ failed, putOff, active, staging }: Counts, shown: number): number {

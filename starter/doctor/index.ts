@@ -59,7 +59,9 @@ async function examineResources(kube: KubeClient, gateway: Gateway | undefined):
     runCheck('RBAC', () => checkPermissions(kube)),
     runCheck('Daemons', () => checkDaemons(kube)),
     runCheck('Leftovers', async () => checkLeftovers(await pools)),
-    temporal ? runCheck('Images', async () => checkImages(await pools)) : skipped(['Images'], "this cluster's Temporal"),
+    temporal
+      ? runCheck('Images', async () => checkImages(await pools))
+      : skipped(['Images'], "this cluster's Temporal"),
   ]);
   const reached = ok(`Kubernetes ${gitVersion} answers at ${kube.server}.`);
   return [{ check: 'Cluster', ...(mismatch ? failed(mismatch, WRONG_CLUSTER_FIX) : reached) }, ...findings.flat()];

@@ -71,7 +71,8 @@ function fixFor({ pool, past, resource, missing }: IdlePool): string {
   const isRollback = past?.rejectedDigest !== undefined || rejectedTargetOf(resource) !== undefined;
   const command = commandToFinish(pool, isRollback, resource);
   if (isRollback) return `Finish the rollback, which adopts what it finds: ${command}`;
-  if (missing) return `Bring ${missing === 'worker' ? 'a worker' : missing} back and run this again, or run: ${release}`;
+  if (missing)
+    return `Bring ${missing === 'worker' ? 'a worker' : missing} back and run this again, or run: ${release}`;
   const unless = past ? '' : ` If its image is bad, run instead: bootc-rollout rollback ${pool}`;
   return `Start the rollout again, which adopts what it finds (${command}), or uncordon them (${release}).${unless}`;
 }
@@ -88,7 +89,10 @@ export function checkImages(pools: readonly IdlePool[]): CheckResult[] {
       const isRejected = nodes.some((name) => rejected?.includes(name));
       // The check of leftovers names those.
       if (!isRejected && nodes.every((name) => out?.includes(name))) return [];
-      return { ...(isRejected ? failed : warning)(`Pool ${pool}: ${describeNodes(difference)}`, `Run: ${command}`), nodes };
+      return {
+        ...(isRejected ? failed : warning)(`Pool ${pool}: ${describeNodes(difference)}`, `Run: ${command}`),
+        nodes,
+      };
     });
   });
   return results.length > 0 ? results : [ok('No node differs from what the last rollout of its pool left.')];
