@@ -101,7 +101,7 @@ describe.each([
   ['a moved tag under Manual', { ...MOVED, spec: MANUAL }, STARTING, [order('start', 'c', { needsApproval: true })]],
   ['a node that joins', JOINER, STARTING, [order('start', 'b', { catchUp: true })]],
   ['a node that leaves', { node: { role: 'other' } }, 'NoNodes', [{ kind: 'release' }]],
-  ["another pool's node", { node: { owner: 'other', booted: 'a' } }, 'NoNodes', []],
+  ["another pool's node", { node: { owner: 'other', booted: 'a' } }, 'NodeConflict', []],
   ["the operator's spent permission", { node: { state: 'Booted' } }, 'AllUpdated', [{ kind: 'revoke' }]],
   [
     'a new pull secret',

@@ -75,6 +75,7 @@ test.each([
   ['answered 302', answer(302, '', { location: '/login' })],
   ['did not answer as Prometheus does', answer(200, '<html>')],
   ['some data may be missing', answer(200, partial)],
+  ['the answer is partial', answer(200, { ...partial, warnings: undefined, isPartial: true })],
   ['over the limit of 8 MiB', streamForEver],
 ])('unknown: %s', async (problem, handler) => {
   const { url, requests } = await serveInTest(handler);

@@ -48,6 +48,8 @@ export class Trial {
   readonly simulation: Simulation;
   private readonly referee: Referee;
   private readonly machines: Map<string, Machine>;
+  /** A node that began on one of these may have left it in an earlier rollback. */
+  private readonly rejected = new Set<string>();
   private isMended = false;
   private plans = 0;
   private busyAtMs = START_MS;
@@ -76,6 +78,7 @@ export class Trial {
       onPlan: ({ changes }: Plan) => {
         check(++this.plans < MAX_PLANS, 'The planning never ends.');
         if (changes.length > 0) this.busyAtMs = this.simulation.nowMs;
+        if (this.simulation.state.direction === 'back') this.rejected.add(this.referee.target);
       },
     };
     this.simulation = new Simulation(
@@ -242,8 +245,9 @@ export class Trial {
       check(isTold, `${name} is cordoned: ${isCordoned}. ${summary.message}`);
       if (!isMember(host) || this.referee.skipped.has(host) || finish === 'Aborted') continue;
       const first = this.machines.get(name)?.upToDate && host.node.uid === `uid-${name}` ? NEW : OLD;
-      const wayBack = pinned(pinned(first) === this.referee.target ? OLD : first);
-      const isRight = host.image === (finish === 'Succeeded' ? this.referee.target : wayBack);
+      const waysBack = [this.rejected.has(pinned(first)) ? OLD : first, first].map(pinned);
+      const isBack = waysBack.includes(host.image) && host.image !== this.referee.target;
+      const isRight = finish === 'Succeeded' ? host.image === this.referee.target : isBack;
       check(isRight || summary.unreached.includes(name), `${name} runs ${host.image}. ${summary.message}`);
     }
   }
