@@ -1,11 +1,14 @@
 import { execFile } from 'node:child_process';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, inject, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
+import { ApiProxy } from '../../bench/chaos/proxy.js';
 import { runOn } from '../../sandbox/host/programs.js';
 import { inPackage } from '../../sandbox/package.js';
 import { spawnOwned } from '../../sandbox/process.js';
 import { startSandbox } from '../../sandbox/sandbox.js';
+import { startWorkerProcess } from '../../sandbox/worker-process.js';
 import { RolloutReader } from '../../controller/rollout-reader.js';
 import { Gateway } from '../../starter/gateway.js';
 import { cli } from '../support/cli.js';
@@ -325,6 +328,72 @@ test.concurrent("bootc-operator's slots are taken over, with the cordons that th
   await fixture.reaches('Ready', 'AllUpdated', { updatedCount: 2 });
   expect(fixture.reboots()).toEqual([1, 1]);
   expect(await Promise.all(fixture.names.map(fixture.isCordoned))).toEqual([false, true]);
+});
+
+test.concurrent('after a rollback, a node that joined on an older image is with the others, and so says the status', async () => {
+  const fixture = await resourceFixture({ nodes: 1 });
+  const { pool, fleet } = fixture;
+  await fixture.apply();
+  await fixture.reaches('Ready', 'AllUpdated', { deployedDigest: testbed.image.digest });
+  await fixture.apply({}, { image: { ref: testbed.nextImage.ref } });
+  await fixture.reaches('Ready', 'AllUpdated', { deployedDigest: testbed.nextImage.digest });
+  await fleet.addNodes({ names: [`${pool}-new`] });
+  await fixture.reaches('Ready', 'AllUpdated', { nodeCount: 2 });
+
+  await fixture.run('rollback', pool, '--wait');
+  await fixture.reaches('Ready', 'RolledBack', { deployedDigest: testbed.image.digest });
+  expect(fixture.digests()).toEqual([testbed.image.digest, testbed.image.digest]);
+});
+
+test.concurrent('scaling a pool to zero does not take its image past a gate', async () => {
+  const fixture = await resourceFixture({ nodes: 1, rollout: { gates: ['signoff'] } });
+  await fixture.apply();
+  await fixture.reaches('Ready', 'Gate');
+  await fixture.fleet.remove(fixture.names[0]);
+  await fixture.until(({ counts }) => counts.total === 0);
+
+  await fixture.fleet.addNodes({ names: [`${fixture.pool}-new`] });
+  await fixture.until(({ counts, waits }) => counts.total === 1 && waits[0]?.reason === 'Gate');
+  expect((await fixture.reaches('Ready', 'Gate', { nodeCount: 1 })).memory.approvedImages).toBeUndefined();
+  expect(fixture.reboots()).toEqual([0]);
+});
+
+test('a pool whose worker cannot reach the API server waits, and is not invalid', async ({ onTestFinished }) => {
+  let isAway = false;
+  const kubeconfig = join(sandbox.dir, 'through-proxy');
+  const proxy = await ApiProxy.start(sandbox.kubeconfig, kubeconfig, () => (isAway ? { refuse: 503 } : {}));
+  await Promise.all(testbed.workers.map((each) => each.kill()));
+  const worker = await startWorkerProcess({ ...testbed.env, KUBECONFIG: kubeconfig });
+  onTestFinished(async () => {
+    await Promise.all([worker.kill(), testbed.startWorker()]);
+    proxy.stop();
+  });
+  const fixture = await resourceFixture({ nodes: 1 });
+
+  isAway = true;
+  await fixture.apply();
+  await fixture.reaches('Reconciling', 'ClusterUnreachable');
+  isAway = false;
+  await fixture.reaches('Ready', 'AllUpdated');
+  expect(await testbed.rollouts.history(fixture.pool)).toHaveLength(1);
+});
+
+test('a new pool is not healthy until the controller says so, and a CRD that drops its memory is named', async () => {
+  const fixture = await resourceFixture({ nodes: 1 });
+  const create = () => testbed.kube.create(paths.pools(), fixture.manifest());
+  const editCrd = (...patch) =>
+    kubectl('patch', 'crd', 'bootcnodepools.node.bootc.dev', '--type=json', `--patch=${JSON.stringify(patch)}`);
+  const path = '/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/';
+  await editCrd({ op: 'move', from: `${path}memory`, path: `${path}unused` });
+  const [any] = (await testbed.kube.list(paths.pools())).items;
+  await eventually(async () => !any || !(await testbed.kube.get(paths.pools(any.metadata.name))).status.memory);
+
+  expect((await create()).status).toEqual({ observedGeneration: 0 });
+  await fixture.reaches('Stalled', 'IncompatibleCRD');
+  expect(fixture.reboots()).toEqual([0]);
+
+  await editCrd({ op: 'move', from: `${path}unused`, path: `${path}memory` });
+  await fixture.reaches('Ready', 'AllUpdated');
 });
 
 test('SIGTERM ends each replica cleanly', async () => {

@@ -16,7 +16,7 @@ test.each([
   ['has ended well', { state: ended(0, 'Completed') }, undefined],
 ])('a container that %s', (_, container, containers) => {
   for (const list of ['containerStatuses', 'initContainerStatuses']) {
-    const pod = { metadata: { name: 'web', uid: 'web' }, spec: {}, status: { [list]: [container] } };
+    const pod = { metadata: { name: 'web', uid: 'web' }, spec: { containers: [] }, status: { [list]: [container] } };
     expect(viewPod(pod).containers).toBe(containers);
   }
 });

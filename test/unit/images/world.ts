@@ -43,7 +43,7 @@ export class World {
   };
 
   failureOf = (activity: string) => {
-    const failing = { failsAnalysis: 'runAnalysis', failsHook: 'runHooks' }[this.scenario.flaw as string];
+    const failing = { failsAnalysis: 'runAnalysis', failsHook: 'callPoolHook' }[this.scenario.flaw as string];
     if (activity !== failing || !this.hosts.some(({ image }) => image === pinned(NEW))) return undefined;
     this.checkHasFailed = true;
     return { reason: activity === 'runAnalysis' ? 'AnalysisFailed' : 'HookFailed', message: 'No.' } as const;
