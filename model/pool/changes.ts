@@ -136,6 +136,7 @@ function applyToMember(state: PoolState, change: MemberChange, nowMs: number): v
       // A failure goes on counting, or auto-repair would hide a bad image. A relapse is no longer watched, so it ends.
       if (change.deleted) forgetCordon(state, name);
       else if (member.updated) countFailure(state, name, member.id, undefined, nowMs);
+      if (change.deleted && member.from !== undefined) state.deleted = { ...state.deleted, [name]: member.from };
       if (!change.deleted && member.from !== undefined && !(state.direction === 'back' && member.state === 'done')) {
         // A rollback names it, and must still know what it ran if it comes back.
         state.nonMembers[name] = {

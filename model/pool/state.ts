@@ -43,6 +43,8 @@ export interface PoolState {
   lateSeats?: number;
   /** What is known of nodes that are yet to be admitted, or that have left. */
   nonMembers: Record<string, Pick<Member, 'state' | 'from' | 'late'> & { id?: string }>;
+  /** The `from` of changed members whose Node was deleted. A host that registers again has yet to report its image. */
+  deleted?: Record<string, number>;
   priorImages: string[];
   children: Record<string, Child>;
   lastTicket: number;

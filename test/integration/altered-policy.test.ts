@@ -26,7 +26,7 @@ const POLICY = [
   ['model/pool/changes.js', ...throwing('applyChange')],
   ['model/status/views.js', ...throwing('statusOf')],
   ['model/status/details.js', ...throwing('nodeDetails')],
-  ['model/pool/child.js', "'OldImage',", ''],
+  ['model/pool/evidence.js', "'OldImage',", ''],
   ['model/api/schema/rollout.js', 'seconds(1).default(1800)', 'seconds(7200).default(1)'],
   ['model/api/schema/request.js', 'pause: attribution', 'pause: z.never()'],
   ['model/status/ordinary-waits.js', 'Pulling the image.', 'Downloading.'],

@@ -63,7 +63,9 @@ test.concurrent('a node that a rollback could not reach is named, and every advi
 
   dead.bringBack();
   await eventually(async () => (await fixture.bootcNode(dead.name)).status.booted.imageDigest === testbed.image.digest);
-  const findings = JSON.parse((await run(['doctor', '-o', 'json'])).stdout).filter(({ nodes }) => nodes?.includes(dead.name));
+  const findings = JSON.parse((await run(['doctor', '-o', 'json'])).stdout).filter(({ nodes }) =>
+    nodes?.includes(dead.name),
+  );
   const advice = findings.filter(({ check }) => check !== 'Daemons').map(({ check, fix }) => [check, fix]);
   expect(advice).toEqual(['Leftovers', 'Images'].map((check) => [check, expect.stringContaining(`rollback ${pool}`)]));
   expect((await run(['status', pool])).stdout).toContain(`bootc-rollout rollback ${pool}`);
@@ -78,7 +80,10 @@ test.concurrent("a pool of another pool's nodes is no success, until that one is
   const fixture = await testbed.fixture({ nodes: 1 });
   await fixture.start();
   await fixture.finish();
-  const second = { ...fixture.manifest({}, { image: { ref: testbed.nextImage.ref } }), metadata: { name: `${fixture.pool}-b` } };
+  const second = {
+    ...fixture.manifest({}, { image: { ref: testbed.nextImage.ref } }),
+    metadata: { name: `${fixture.pool}-b` },
+  };
 
   expect(await run(['plan', '-'], second)).toMatchObject(exits(EXIT.wouldBlock, fixture.pool));
   expect(await run(['start', '-', '--wait'], second)).toMatchObject(refusal(`retire ${fixture.pool}`));
@@ -98,7 +103,9 @@ test.concurrent('a node that its pool no longer selects is taken over', async ()
   await fixture.patchNode(fixture.names[0], { metadata: { labels: { pool: name } } });
 
   const spec = { nodeSelector: { matchLabels: { pool: name } }, image: { ref: testbed.nextImage.ref } };
-  expect(await run(['start', '-', '--wait'], { ...fixture.manifest({}, spec), metadata: { name } })).toMatchObject(exits(EXIT.ok));
+  expect(await run(['start', '-', '--wait'], { ...fixture.manifest({}, spec), metadata: { name } })).toMatchObject(
+    exits(EXIT.ok),
+  );
   expect(fixture.digests()).toEqual([testbed.nextImage.digest]);
 });
 
@@ -110,11 +117,16 @@ test.concurrent('a command for another cluster is refused, but never a pause', a
   const elsewhere = ['--kubeconfig', other.kubeconfig];
 
   const refused = await run(['start', '-', ...elsewhere], fixture.manifest());
-  expect(refused).toMatchObject({ code: EXIT.failed, stderr: expect.stringMatching(/serves\s+cluster .* and\s+not\s+the\s+cluster\s+that/s) });
+  expect(refused).toMatchObject({
+    code: EXIT.failed,
+    stderr: expect.stringMatching(/serves\s+cluster .* and\s+not\s+the\s+cluster\s+that/s),
+  });
   expect(await testbed.rollouts.isRunning(pool)).toBe(false);
 
   const byDefault = { env: { ...testbed.env, KUBECONFIG: other.kubeconfig } };
-  expect(await run(['start', '-'], fixture.manifest(), byDefault)).toMatchObject(exits(EXIT.ok, 'current context', 'stderr'));
+  expect(await run(['start', '-'], fixture.manifest(), byDefault)).toMatchObject(
+    exits(EXIT.ok, 'current context', 'stderr'),
+  );
   expect(await run(['clear-gate', pool, 'hold', ...elsewhere])).toMatchObject(refusal('serves'));
   expect(await run(['pause', pool, ...elsewhere])).toMatchObject(exits(EXIT.ok));
   await fixture.untilPhase('Paused');

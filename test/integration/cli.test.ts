@@ -16,7 +16,10 @@ const failure = (text: string, code: number = EXIT.failed) => ({ code, stderr: e
 
 async function succeed(args: string[], manifest?: object) {
   const { code, stdout, stderr } = await run(args, manifest);
-  expect({ code, stderr }, stdout).toEqual({ code: EXIT.ok, stderr: '' });
+  expect({ code, stderr }, stdout).toEqual({
+    code: EXIT.ok,
+    stderr: expect.stringMatching(/^(Acting on cluster .*\n)?$/),
+  });
   return stdout;
 }
 
@@ -31,7 +34,8 @@ test.concurrent('start, reboot, roll back after success, and set another image',
 
   await succeed(['rollback', pool, '--wait']);
   expect(fixture.digests()).toEqual(names.map(() => testbed.oldImage.digest));
-  expect(await run(['rollback', pool])).toMatchObject(failure('rolled back already'));
+  await succeed(['rollback', pool, '--wait']);
+  expect(fixture.reboots()).toEqual([3, 3]);
 
   await succeed(['set-image', pool, testbed.nextImage.ref, '--wait']);
   expect(fixture.digests()).toEqual(names.map(() => testbed.nextImage.digest));

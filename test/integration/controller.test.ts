@@ -330,20 +330,23 @@ test.concurrent("bootc-operator's slots are taken over, with the cordons that th
   expect(await Promise.all(fixture.names.map(fixture.isCordoned))).toEqual([false, true]);
 });
 
-test.concurrent('after a rollback, a node that joined on an older image is with the others, and so says the status', async () => {
-  const fixture = await resourceFixture({ nodes: 1 });
-  const { pool, fleet } = fixture;
-  await fixture.apply();
-  await fixture.reaches('Ready', 'AllUpdated', { deployedDigest: testbed.image.digest });
-  await fixture.apply({}, { image: { ref: testbed.nextImage.ref } });
-  await fixture.reaches('Ready', 'AllUpdated', { deployedDigest: testbed.nextImage.digest });
-  await fleet.addNodes({ names: [`${pool}-new`] });
-  await fixture.reaches('Ready', 'AllUpdated', { nodeCount: 2 });
+test.concurrent(
+  'after a rollback, a node that joined on an older image is with the others, and so says the status',
+  async () => {
+    const fixture = await resourceFixture({ nodes: 1 });
+    const { pool, fleet } = fixture;
+    await fixture.apply();
+    await fixture.reaches('Ready', 'AllUpdated', { deployedDigest: testbed.image.digest });
+    await fixture.apply({}, { image: { ref: testbed.nextImage.ref } });
+    await fixture.reaches('Ready', 'AllUpdated', { deployedDigest: testbed.nextImage.digest });
+    await fleet.addNodes({ names: [`${pool}-new`] });
+    await fixture.reaches('Ready', 'AllUpdated', { nodeCount: 2 });
 
-  await fixture.run('rollback', pool, '--wait');
-  await fixture.reaches('Ready', 'RolledBack', { deployedDigest: testbed.image.digest });
-  expect(fixture.digests()).toEqual([testbed.image.digest, testbed.image.digest]);
-});
+    await fixture.run('rollback', pool, '--wait');
+    await fixture.reaches('Ready', 'RolledBack', { deployedDigest: testbed.image.digest });
+    expect(fixture.digests()).toEqual([testbed.image.digest, testbed.image.digest]);
+  },
+);
 
 test.concurrent('scaling a pool to zero does not take its image past a gate', async () => {
   const fixture = await resourceFixture({ nodes: 1, rollout: { gates: ['signoff'] } });

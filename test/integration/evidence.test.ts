@@ -16,7 +16,9 @@ describe.concurrent('a workload', () => {
     await fixture.start();
 
     const { message } = await fixture.untilWait('WorkloadFailed');
-    expect(message).toMatch(new RegExp(`${fixture.pool}/ReplicaSet/web-\\w+ crash on updated nodes: ${fixture.names[0]}`));
+    expect(message).toMatch(
+      new RegExp(`${fixture.pool}/ReplicaSet/web-\\w+ crash on updated nodes: ${fixture.names[0]}`),
+    );
     expect(sum(fixture.reboots())).toBeLessThanOrEqual(2);
 
     await fixture.referee.note({ kind: 'retarget', rollback: true });

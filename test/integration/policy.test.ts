@@ -86,8 +86,8 @@ describe.concurrent('batches', () => {
     await setBroken('true');
     host.bringBack();
 
-    await fixture.until(
-      ({ waits }) => waits[0]?.reason === 'Workloads' && waits[0].message.includes('/ReplicaSet/web-'),
+    await fixture.until(({ waits }) =>
+      waits.some(({ reason, message }) => reason === 'Workloads' && message.includes('/ReplicaSet/web-')),
     );
     expect(fixture.reboots()).toEqual([1, 0]);
 

@@ -169,7 +169,7 @@ describe('with no Temporal', () => {
     const marks = 'our reboot permission, cordon, load balancer and autoscaler marks, check label';
     expect(await cli(['release', 'web'], { env })).toEqual({
       code: 0,
-      stderr: '',
+      stderr: expect.stringMatching(/^Acting on cluster .*\n$/),
       stdout: `web-1: removed ${marks}, startup taint.
 web-2: removed ${marks}. Someone else's cordon stays.
 

@@ -9,7 +9,10 @@ export type ApiServer = Awaited<ReturnType<typeof startApiServer>>;
 /** A real etcd and API server alone: no CRDs, controllers or nodes. */
 export async function startApiServer() {
   const folder = await temporaryFolder(join(tmpdir(), 'bootc-rollout-api-'));
-  const { kube, kubeconfig, etcd, apiServer } = await prepareControlPlane(await findPrograms(CONTROL_PLANE_PROGRAMS), folder.path);
+  const { kube, kubeconfig, etcd, apiServer } = await prepareControlPlane(
+    await findPrograms(CONTROL_PLANE_PROGRAMS),
+    folder.path,
+  );
   await etcd.start();
   await apiServer.start();
   return {

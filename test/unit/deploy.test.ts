@@ -44,7 +44,7 @@ test('each part is granted what its code needs, and nothing more', () => {
   const shared = ['create /events default/*', 'get /secrets images/*', 'get /secrets hooks/*'];
   const wanted = (needs, ...more) => [...needs.flatMap(describeNeed), ...more].sort();
   expect(grantsOf(objects, 'worker')).toEqual(wanted(WORKER_NEEDS, ...shared, 'get node.bootc.dev/bootcnodepools */*'));
-  expect(grantsOf(objects, 'controller')).toEqual(wanted(CONTROLLER_RULES, ...shared));
+  expect(grantsOf(objects, 'controller')).toEqual(wanted(CONTROLLER_RULES, ...shared, 'get /namespaces */kube-system'));
   const constraint = 'use security.openshift.io/securitycontextconstraints ours/privileged';
   expect(grantsOf(objects, 'daemon')).toEqual(wanted(DAEMON_NEEDS, 'get /secrets images/pull', constraint));
 });

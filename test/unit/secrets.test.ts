@@ -77,7 +77,7 @@ test.each([
   const { host, requests } = await serveInTest(answer(200));
   const ref = await secret(valuesFor(host));
   const outcome = await call({ urlFrom: { ...ref, key: 'url' }, headersFrom: ref });
-  expect(outcome).toEqual({ ok: false, problem: expect.stringContaining(problem) });
+  expect(outcome).toEqual({ ok: false, isUnanswered: true, problem: expect.stringContaining(problem) });
   expect(outcome.problem).not.toContain(PLANTED);
   expect(requests).toEqual([]);
 });

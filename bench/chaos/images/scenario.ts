@@ -60,11 +60,13 @@ export function scenarioOf(seed: number): Scenario {
   const needsBatches = flaw !== undefined && flaw !== 'pods crash' && flaw !== 'DaemonSet crashes';
   const sizes = !needsBatches && random.oneIn(4) ? [] : random.pick([[1], [1], [2], [1, 1]]);
   const soakSeconds = flaw ? BAD_IMAGE_SOAK_SECONDS : random.between(3, 8);
+  // Each flaw has too few seeds to leave its owner and `onFailure` to chance.
+  const turn = Math.floor(seed / 4) + Math.floor(seed / 4 / FLAWS.length);
   const checked = {
     ...(flaw ? BAD_IMAGE_LIMITS : GOOD_IMAGE_LIMITS),
     maxUnavailable: random.between(1, 2),
     haltAfterFailures: random.pick([1, 1, 2]),
-    onFailure: random.pick(['Halt', 'Rollback', 'Rollback'] as const),
+    onFailure: turn % 3 === 1 ? ('Halt' as const) : ('Rollback' as const),
     batches: sizes.length > 0 ? [...sizes.map((size) => ({ size, soakSeconds })), {}] : [],
   };
   const continueAsNewAfterEvents = random.oneIn(3) ? random.between(40, 150) : undefined;
@@ -73,8 +75,7 @@ export function scenarioOf(seed: number): Scenario {
   return {
     flaw,
     settings: { size: POOL_SIZE, continueAsNewAfterEvents, checked, longestPodStartMs: LONGEST_POD_START_MS },
-    // By turns, since each flaw has too few seeds to leave this to chance.
-    isResource: (Math.floor(seed / 4) + Math.floor(seed / 4 / FLAWS.length)) % 3 === 0,
+    isResource: turn % 4 < 2,
     appIsOnEveryNode,
     hasBrokenApp,
     hasAutoscaler: !appIsOnEveryNode && !hasBrokenApp && random.oneIn(2),

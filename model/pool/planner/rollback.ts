@@ -36,8 +36,9 @@ export function chooseImages(draft: Draft): void {
     const member = entry(state.members, name);
     if (!member || member.state === 'skipped' || draft.child(name)?.round === state.round) continue;
     const isOnRejected = runsImage(state, machine);
-    if (!isOnRejected && (member.from === undefined || member.state === 'done')) continue;
-    const own = ownImage(draft, machine, member);
+    const beforeDeletion = imageBeforeDeletion(draft, machine);
+    if (!isOnRejected && !beforeDeletion && (member.from === undefined || member.state === 'done')) continue;
+    const own = ownImage(draft, machine, member) ?? beforeDeletion;
     const image =
       namedImage(draft, machine, own) ??
       (member.late ? undefined : own) ??
@@ -47,6 +48,12 @@ export function chooseImages(draft: Draft): void {
     // It was given up on while it was down.
     if (isOnRejected && node.ready && state.leftCordoned.includes(name)) draft.apply({ kind: 'readopt', member: name });
   }
+}
+
+/** A changed host that has registered again is taken to run the rejected image, until its daemon reports. */
+function imageBeforeDeletion({ state }: Draft, { name, bootc }: Machine): string | undefined {
+  const from = bootc?.status?.booted ? undefined : entry(state.deleted ?? {}, name);
+  return from === undefined ? undefined : state.priorImages[from];
 }
 
 /** What it ran before the rejected image, or still runs. */

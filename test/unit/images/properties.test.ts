@@ -38,7 +38,11 @@ const PLAIN = {
 test.each([
   ['A batch passed', { flaw: 'crashesPods' }, { hidesPods: true }],
   ['followed while the flaw showed', { flaw: 'crashesPods' }, { hidesPods: true, rollout: { batches: [] } }],
-  ['A good image was rejected', { events: [{ kind: 'blip', atSeconds: 70, pick: 0 }] }, { rollout: { failureGraceSeconds: 0 } }],
+  [
+    'A good image was rejected',
+    { events: [{ kind: 'blip', atSeconds: 70, pick: 0 }] },
+    { rollout: { failureGraceSeconds: 0 } },
+  ],
   ['but node-1 runs', {}, { afterEnd: ({ hosts }) => (hosts[0].image = pinned(OLD)) }],
 ])('the referee says "%s" when the product is misled', async (breach, changes, sabotage) => {
   await new Trial({ ...PLAIN, ...changes }).play();

@@ -41,7 +41,10 @@ export class Referee {
     const batch = Math.max(this.batch, ...changes.map((change) => (change.kind === 'enter' ? change.batch : 0)));
     const passes = batch > this.batch || finish?.phase === 'Succeeded';
     this.batch = batch;
-    check(!passes || (this.showing.length === 0 && !this.world.checkHasFailed), 'A batch passed with its flaw showing.');
+    check(
+      !passes || (this.showing.length === 0 && !this.world.checkHasFailed),
+      'A batch passed with its flaw showing.',
+    );
   }
 
   seeEnd() {
@@ -63,6 +66,9 @@ export class Referee {
     const isReady = conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
     const allRun = (digest: string) => hosts.every(({ image, node }) => image.endsWith(digest) || node.retiring);
     check(isReady === (!isRejected && allRun(NEW.digest)), `Ready is ${isReady}: ${JSON.stringify(conditions)}`);
-    check(deployedDigest !== NEW.digest || allRun(NEW.digest), 'deployedDigest names an image that the pool is not on.');
+    check(
+      deployedDigest !== NEW.digest || allRun(NEW.digest),
+      'deployedDigest names an image that the pool is not on.',
+    );
   }
 }

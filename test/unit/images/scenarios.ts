@@ -1,7 +1,15 @@
 /** A pool, an image that is good or has one flaw, and things that only look like a flaw. */
 import fc from 'fast-check';
 
-export const FLAWS = ['relapses', 'crashesPods', 'stallsPods', 'dead', 'oldImage', 'failsAnalysis', 'failsHook'] as const;
+export const FLAWS = [
+  'relapses',
+  'crashesPods',
+  'stallsPods',
+  'dead',
+  'oldImage',
+  'failsAnalysis',
+  'failsHook',
+] as const;
 export const IMITATIONS = ['blip', 'outage', 'preemption', 'scaleDown', 'cloudController', 'podBlip', 'join'] as const;
 
 const upTo = (min: number, max: number) => fc.integer({ min, max });

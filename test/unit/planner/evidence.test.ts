@@ -1,5 +1,16 @@
 import { describe, expect, test } from 'vitest';
-import { bootcNodeOn, NEW, NEWER, nodeView, nodeViews, OLD, pinned, podView, simulate, START_MS } from '../../support/model.js';
+import {
+  bootcNodeOn,
+  NEW,
+  NEWER,
+  nodeView,
+  nodeViews,
+  OLD,
+  pinned,
+  podView,
+  simulate,
+  START_MS,
+} from '../../support/model.js';
 
 const CANARY = [{ size: 1, soakSeconds: 600 }, {}];
 const CRASHING = { ready: false, containers: 'crashing' } as const;
@@ -33,7 +44,9 @@ describe('an updated node', () => {
     expect(await run.run()).toBe('Halted');
     expect(secondsOf(run)).toBe(720);
     expect(run.rebooted()).toEqual(['node-1']);
-    expect(run.status().nodes).toContainEqual(expect.objectContaining({ wait: expect.objectContaining({ reason: 'Relapsed' }) }));
+    expect(run.status().nodes).toContainEqual(
+      expect.objectContaining({ wait: expect.objectContaining({ reason: 'Relapsed' }) }),
+    );
   });
 
   test('that fails and recovers has its whole soak again', async () => {
@@ -46,7 +59,10 @@ describe('an updated node', () => {
 
   test('that is NotReady for a second rolls nothing back', async () => {
     const run = simulate({ nodes: nodeViews(40), rollout: { maxUnavailable: 4, onFailure: 'Rollback' } });
-    for (const [seconds, ready] of [[540, false], [541, true]] as const)
+    for (const [seconds, ready] of [
+      [540, false],
+      [541, true],
+    ] as const)
       run.at(seconds, () => ['node-1', 'node-2'].forEach((name) => run.host(name).change({ ready })));
     expect(await run.run()).toBe('Succeeded');
     expect(run.rebooted()).toHaveLength(40);
@@ -164,7 +180,10 @@ describe('a workload', () => {
 
   test.each([
     ['crashes on old nodes too', () => CRASHING],
-    ['is a Job', (isUpdated) => isUpdated && { ...CRASHING, controller: { apiVersion: 'batch/v1', kind: 'Job', name: 'web' } }],
+    [
+      'is a Job',
+      (isUpdated) => isUpdated && { ...CRASHING, controller: { apiVersion: 'batch/v1', kind: 'Job', name: 'web' } },
+    ],
     ['has no controller', (isUpdated) => isUpdated && { ...CRASHING, controller: undefined }],
     ['has a bad new release', (isUpdated) => isUpdated && { ...CRASHING, labels: { 'controller-revision-hash': 'b' } }],
     ['is only starting', (isUpdated) => isUpdated && { ready: false, readySinceMs: Infinity }],
@@ -175,7 +194,10 @@ describe('a workload', () => {
   });
 
   test('is counted in the soak, which says when there is none', async () => {
-    const [loaded, empty] = [withWorkload(() => undefined, { rollout: { batches: CANARY } }), simulate({ nodes: nodeViews(2), rollout: { batches: CANARY } })];
+    const [loaded, empty] = [
+      withWorkload(() => undefined, { rollout: { batches: CANARY } }),
+      simulate({ nodes: nodeViews(2), rollout: { batches: CANARY } }),
+    ];
     await Promise.all([until(loaded, 100), until(empty, 100)]);
     expect(messages(loaded)).toContain('1 workload pod ran on the 1 updated node.');
     expect(messages(empty)).toContain('0 workload pods ran on the 1 updated node, so it says nothing');
@@ -204,7 +226,9 @@ test('a halt that comes during a pause is announced, and outlasts the resume of 
     onPlan: (_, effects) => announced.push(JSON.stringify(effects)),
   });
   run.at(100, () => run.ask({ name: 'pause' }));
-  run.at(110, () => run.simulation.post((state) => (state.halt = { reason: 'AnalysisFailed', message: 'Too many errors.' })));
+  run.at(110, () =>
+    run.simulation.post((state) => (state.halt = { reason: 'AnalysisFailed', message: 'Too many errors.' })),
+  );
   await run.run();
   expect(announced.join()).toContain('"Halted"');
 

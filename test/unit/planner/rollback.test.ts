@@ -93,3 +93,15 @@ test('so it does when nodes that it never touched are down, but not for a moment
   expect(status.waits[0].reason).toBe('RollbackBlocked');
   expect(poolRemedies(status.waits[0], status)).toContain('bootc-rollout skip workers node-3');
 });
+
+test('a host that was deleted in its reboot goes back, though it has no BootcNode when the rollback begins', async () => {
+  const run = simulate({ nodes: nodeViews(2) });
+  run.at(30, () => run.simulation.delete('node-1'));
+  run.at(40, () => {
+    run.simulation.add(nodeView('node-1', { uid: 'registered-again' }));
+    run.host('node-1').image = pinned(NEW);
+    run.ask({ name: 'rollback' });
+  });
+  expect(await run.run()).toBe('RolledBack');
+  expect(imagesOf(run)).toEqual(allOn(OLD, 2));
+});

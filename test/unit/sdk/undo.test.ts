@@ -11,11 +11,6 @@ function rollout(to: string, from: Record<string, string[]>, more: Partial<Rollo
 
 test.each([
   [
-    'catch-up rollouts',
-    [rollout('c', { a: ['n3'] }), rollout('c', { b: ['n1', 'n2'] })],
-    { a: ['n3'], b: ['n1', 'n2'] },
-  ],
-  [
     'an abort and a new start',
     [rollout('c', { b: ['n2'] }), rollout('c', { b: ['n1'] }, { phase: 'Aborted' })],
     { b: ['n2', 'n1'] },
@@ -44,17 +39,26 @@ test.each([
   ],
 ])('the way back, given %s', async (_, newestFirst, expected) => {
   const { image: rejected, changed } = rollout('c', expected);
-  expect(await undoOf('workers', newestFirst)).toEqual({ rejected, changed });
+  expect(await undoOf(newestFirst)).toEqual({ rejected, changed });
 });
 
-test('a rollback is not rolled back', async () => {
-  const summaries = [rollout('c', { b: ['n1'] }, { phase: 'RolledBack' }), rollout('c', { b: ['n1'] })];
-  await expect(undoOf('workers', summaries)).rejects.toThrow('rolled back already');
+test('nodes that only caught up are marked, so that they go back with the pool', async () => {
+  const { image: rejected, changed } = rollout('c', { a: ['n3'], b: ['n1', 'n2'] });
+  const summaries = [rollout('c', { a: ['n3'] }), rollout('c', { b: ['n1', 'n2'] })];
+  expect(await undoOf(summaries)).toEqual({ rejected, changed, joiners: ['n3'] });
+});
+
+test('a repeated rollback rejects the same image, and is not itself undone', async () => {
+  const summaries = [
+    rollout('c', { b: ['n1'] }, { phase: 'RolledBack', rejectedDigest: digest('c') }),
+    rollout('c', { b: ['n1'] }),
+  ];
+  expect(await undoOf(summaries)).toEqual({ rejected: summaries[0].image, changed: [] });
 });
 
 test('a rollout that changed nothing does not reach back to the image before', async () => {
   const summaries = [rollout('c', {}, { phase: 'Aborted' }), rollout('b', { a: ['n1'] })];
-  await expect(undoOf('workers', summaries)).rejects.toMatchObject({ code: 'NothingToRollBack' });
+  expect(await undoOf(summaries)).toEqual({ rejected: summaries[0].image, changed: [] });
 });
 
 const waiting = { image: { repository: 'quay.io/acme/os', digest: digest('d') } };
