@@ -18,6 +18,7 @@ const CALL_TIMEOUT_MS = 15_000;
 const EVENTS_SHOWN = 15;
 const PAUSE_TIMEOUT_MS = 8_000;
 const PAUSE_POLL_MS = 400;
+const SILENCE_MS = 20_000;
 
 function outline(status?: RolloutStatus): string {
   return [status?.phase, ...(status?.waits.map(({ reason }) => reason) ?? [])].join(' ');
@@ -170,6 +171,16 @@ export class Operator {
       this.write(`skip ${node}: ${message}`);
       await this.pool.referee.note({ kind: 'skip', node });
       await this.signal('skipNode', { node });
+    }
+  }
+
+  /** A rollback gives a silent daemon minutes, which is longer than a seed has. */
+  async skipSilentNodes({ isRollback, nodes }: RolloutStatus): Promise<void> {
+    for (const { name, wait } of isRollback ? nodes : []) {
+      if (wait?.reason !== 'DaemonSilent' || Date.now() - Date.parse(wait.since) < SILENCE_MS) continue;
+      this.write(`skip ${name}: ${wait.message}`);
+      await this.pool.referee.note({ kind: 'skip', node: name });
+      await this.signal('skipNode', { node: name });
     }
   }
 

@@ -55,9 +55,10 @@ export function memberStatusOf(state: PoolState, name: string): NodeStatus | und
   const failure = state.failures.findLast(({ node }) => node === name);
   const known = { name, holdsSlot: child?.slot ?? false, batch: member?.batch };
   const status = { ...known, previousImage: member && priorImageOf(state, member) };
+  // A replacement that is being staged must not hide why the pool is halted.
+  if (failure && !child?.slot) return { ...status, phase: 'Failed', wait: failure.wait };
   if (child && !member) return { ...status, phase: child.phase, wait: child.wait, hasLeft: true };
   if (child) return { ...status, phase: child.phase, wait: (!child.slot && member?.blocked) || child.wait };
-  if (failure) return { ...status, phase: 'Failed', wait: failure.wait };
   if (!member) return undefined;
   if (member.suspect) {
     const { cause, sinceMs = state.progressAtMs } = member.suspect;

@@ -130,6 +130,14 @@ test('Nodes that a cloud controller deletes in their reboot, and that return wel
   expect(run.state.result?.counts).toMatchObject({ done: 6, failed: 0 });
 });
 
+test('a replacement for a node that was deleted in its reboot neither clears nor hides the failure', async () => {
+  const run = simulate({ nodes: nodeViews(3), rollout: { haltAfterFailures: 1 } });
+  run.at(30, () => run.simulation.delete('node-1'));
+  run.at(70, () => run.simulation.add(nodeView('node-1', { uid: 'another' }), bootcNodeOn('node-1', OLD)));
+  expect(await run.run()).toBe('Halted');
+  expect(run.status().nodes).toMatchObject([{ name: 'node-1', phase: 'Failed', wait: { reason: 'Deleted' } }]);
+});
+
 test('a node that an autoscaler is removing gets no slot', async () => {
   const run = simulate({ nodes: [nodeView('leaving', { retiring: true }), ...nodeViews(2)] });
   run.at(1_000, () => run.simulation.delete('leaving'));
