@@ -74,7 +74,7 @@ export function compareWithCluster(claim: Claim, members: readonly Machine[], re
   return { counts, differences: differences.filter(({ nodes }) => nodes.length > 0), onRejected };
 }
 
-export function describeNodes({ problem, nodes }: Difference): string {
+export function describeNodes({ problem, nodes }: Omit<Difference, 'command'>): string {
   return `${problem}: ${listSome(nodes, NODES_SHOWN)}.`;
 }
 

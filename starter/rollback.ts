@@ -46,6 +46,7 @@ export async function startRollback(
 
   const remembered = preferResource(await undoOf(pastRollouts(gateway, name), request.to), resource);
   const spec = knownSpec(given, brief, resource);
+  if (remembered && remembered.changed.length > 0) await refuseIfRetired(access, name);
   const members = remembered && spec ? [] : await requireMembers(access, name);
   const undo = remembered ?? {
     rejected: rejectedByHosts(name, members, await digestsOfDestination(access, members, request.to)),
@@ -93,6 +94,13 @@ function knownSpec(
   if (given) return { pool: given, specFrom: 'manifest' };
   if (brief) return { pool: brief.pool, specFrom: 'rollout' };
   return resource && { pool: validated(resource), specFrom: 'resource' };
+}
+
+async function refuseIfRetired(access: ClusterAccess, pool: string): Promise<void> {
+  const machines = await access.machines();
+  if (!machines || ownedBy(pool, machines).length > 0) return;
+  const advice = 'Roll out the image that you want with: bootc-rollout start FILE';
+  throw new RolloutError('NothingToRollBack', `Pool ${pool} no longer has any node. ${advice}`);
 }
 
 async function requireMembers(access: ClusterAccess, pool: string): Promise<Machine[]> {

@@ -16,7 +16,7 @@ type NewestFirst = AsyncIterable<PastRollout> | Iterable<PastRollout>;
  * digest to go back to, if one was named.
  */
 export async function undoOf(newestFirst: NewestFirst, to?: string): Promise<Undo | undefined> {
-  const rollouts = await rolloutsOfLastImage(newestFirst);
+  const { rollouts, rejectedBefore } = await rolloutsOfLastImage(newestFirst);
   const [latest] = rollouts;
   if (!latest) return undefined;
   const rejected = rollouts.find(({ image }) => image.architectures)?.image ?? latest.image;
@@ -31,12 +31,18 @@ export async function undoOf(newestFirst: NewestFirst, to?: string): Promise<Und
     const left = new Set([...latest.unreached, ...(latest.differences ?? []).flatMap(({ nodes }) => nodes)]);
     for (const node of previousImages.keys()) if (!left.has(node)) previousImages.delete(node);
   }
-  const joiners = joinersIn(rollouts).filter((node) => previousImages.has(node));
+  // A node that came from an image which was itself rejected goes back with the pool, like a joiner.
+  const late = new Set(joinersIn(rollouts));
+  const isAstray = (node: string, image: string): boolean =>
+    late.has(node) || (!!rejectedBefore && isOneOf(rejectedBefore, image));
+  const joiners = [...previousImages].flatMap(([node, image]) => (isAstray(node, image) ? node : []));
   return { rejected, changed: groupByImage(previousImages), ...(joiners.length > 0 && { joiners }) };
 }
 
 /** One image can take several rollouts: nodes join later, it is aborted and started again, or a rollback is repeated. */
-async function rolloutsOfLastImage(newestFirst: NewestFirst): Promise<WithImage[]> {
+async function rolloutsOfLastImage(
+  newestFirst: NewestFirst,
+): Promise<{ rollouts: WithImage[]; rejectedBefore?: ResolvedImage }> {
   let found: WithImage[] = [];
   for await (const { image, ...rest } of newestFirst) {
     if (!image) continue;
@@ -44,14 +50,15 @@ async function rolloutsOfLastImage(newestFirst: NewestFirst): Promise<WithImage[
     const isForward = found.some(({ rejectedDigest }) => !rejectedDigest);
     if (found[0] && image.digest !== found[0].image.digest) {
       // Rollouts of the image that a rollback returned to only let joiners catch up, and must not get it rejected.
-      if (found.some(({ rejectedDigest }) => rejectedDigest) || !wentBackTo(past, found[0].image)) break;
+      if (found.some(({ rejectedDigest }) => rejectedDigest) || !wentBackTo(past, found[0].image))
+        return { rollouts: found, rejectedBefore: past.rejectedDigest ? image : undefined };
       found = [];
     } else if (isForward && past.phase === 'RolledBack' && past.unreached.length === 0) {
       break;
     }
     found.push(past);
   }
-  return found;
+  return { rollouts: found };
 }
 
 function wentBackTo({ rejectedDigest, changed }: PastRollout, image: ResolvedImage): boolean {

@@ -26,20 +26,21 @@ export function replicaOf(pod: PodView): string {
   return `${revisionOf(pod)} ${isDaemonSetPod(pod) ? pod.node : pod.name}`;
 }
 
-/** How long a pod of this workload may be unready and still be starting. */
-function startAllowanceMs(pods: readonly PodView[]): number {
+/** How long a pod of this workload may be unready and still be starting. Undefined if no sibling tells. */
+function startAllowanceMs(pods: readonly PodView[]): number | undefined {
   const starts = pods
     .map(({ ready, readySinceMs = NaN, startedAtMs = NaN }) => (ready ? readySinceMs - startedAtMs : NaN))
     .filter((ms) => ms >= 0 && ms <= LONGEST_START_MS)
     .sort((a, b) => a - b);
-  return 2 * (starts[Math.floor(starts.length / 2)] ?? 0) + START_MARGIN_MS;
+  const median = starts[Math.floor(starts.length / 2)];
+  return median === undefined ? undefined : 2 * median + START_MARGIN_MS;
 }
 
-function healthOf(pod: PodView, allowanceMs: number, nowMs: number): PodHealth {
+function healthOf(pod: PodView, allowanceMs: number | undefined, nowMs: number): PodHealth {
   if (pod.ready) return 'well';
   if (pod.containers === 'crashing') return 'crashing';
-  if (nowMs < (pod.readySinceMs ?? nowMs) + allowanceMs) return 'starting';
-  return pod.containers === 'creating' ? 'notStarted' : 'unready';
+  if (nowMs < (pod.readySinceMs ?? nowMs) + (allowanceMs ?? START_MARGIN_MS)) return 'starting';
+  return pod.containers === 'creating' || allowanceMs === undefined ? 'notStarted' : 'unready';
 }
 
 export function isUnwell(health: PodHealth): boolean {

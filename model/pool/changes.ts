@@ -32,7 +32,8 @@ type PoolChange =
   | { kind: 'rollBack'; why: string }
   | { kind: 'halt'; cause: Halt }
   | { kind: 'noteWorkloads'; workloads: Partial<Workloads> }
-  | { kind: 'notePods'; pods: number }
+  | { kind: 'notePods'; pods: PoolState['flow']['pods'] }
+  | { kind: 'noteLost'; nodes: string[] }
   | { kind: 'start'; node: string; uid: string; target: Target; origin?: Child['origin'] };
 
 type MemberChange =
@@ -41,7 +42,7 @@ type MemberChange =
   | { kind: 'endBackOff'; member: string }
   | { kind: 'suspect'; member: string; suspicion?: Suspicion }
   /** With no cause, it has recovered. */
-  | { kind: 'relapse'; member: string; cause?: Cause }
+  | { kind: 'relapse'; member: string; cause?: Halt }
   /** Its Node was deleted during its reboot, and has registered again, well and on the target. */
   | { kind: 'return'; member: string }
   | { kind: 'goBack'; member: string; image?: string }
@@ -95,6 +96,9 @@ function applyToPool(state: PoolState, change: PoolChange, nowMs: number): void 
       return;
     case 'notePods':
       state.flow = { ...state.flow, pods: change.pods };
+      return;
+    case 'noteLost':
+      state.lost = change.nodes;
       return;
     case 'start':
       state.children[change.node] = {

@@ -50,10 +50,19 @@ export function isEvidence(member: Member | undefined, node: NodeView | undefine
   return member?.updated === true && member.state === 'done' && node?.retiring === false;
 }
 
-/** Most of the nodes that are not on the image are down too, so the image is not why. */
-export function isOutage(others: readonly Machine[]): boolean {
-  const inService = others.filter(({ node }) => !node.ours.cordon && !node.retiring);
-  return inService.filter(({ node }) => !node.ready).length > Math.max(1, inService.length / 2);
+/** Unchanged nodes are down about as often. With none to compare, it takes the whole cluster being down. */
+export function isOutage(updated: readonly Machine[], unchanged: readonly Machine[]): boolean {
+  const downShare = (all: readonly Machine[]): number => all.filter(({ node }) => !node.ready).length / all.length;
+  const inService = unchanged.filter(({ node }) => !node.ours.cordon && !node.retiring);
+  if (inService.length === 0) return updated.length > 1 && downShare(updated) === 1;
+  return downShare(updated) <= 2 * downShare(inService);
+}
+
+/** Preemption also takes a node that is NotReady. But so does auto-repair, which would use up every canary in turn. */
+export function haltForLosses(lost: readonly string[], updated: readonly Machine[]): Halt | undefined {
+  if (lost.length <= Math.max(1, updated.filter(isWell).length)) return undefined;
+  const message = `These were unwell after their update, and were then removed: ${listSome(lost)}.`;
+  return inconclusive({ reason: 'NodesLost', message });
 }
 
 /**
@@ -83,7 +92,8 @@ export function inconclusive(cause: Cause): Halt {
 }
 
 /** A cloud controller may delete the Node of a host that is only rebooting, so that counts fully after the grace. */
-export function firmAtMs({ wait }: Failure, spec: RolloutSpec): number {
+export function firmAtMs({ wait, isInconclusive }: Failure, spec: RolloutSpec): number | undefined {
+  if (isInconclusive) return undefined;
   return wait.reason === 'Deleted' ? Date.parse(wait.since) + graceMsOf(spec) : 0;
 }
 
@@ -94,15 +104,25 @@ export function haltForFailures({ failures, pool }: PoolState, members: number, 
   const names = listSome(failures.map(({ node }) => node));
   const message = `${plural(failures.length, 'node')} failed on this image: ${names}.`;
   const cause: Cause = { reason: 'TooManyFailures', message };
-  return failures.filter((each) => firmAtMs(each, rollout) <= nowMs).length < limit ? inconclusive(cause) : cause;
+  const isFirm = (failure: Failure): boolean => (firmAtMs(failure, rollout) ?? Infinity) <= nowMs;
+  return failures.filter(isFirm).length < limit ? inconclusive(cause) : cause;
 }
 
 /** One relapse keeps a batch from passing. It rejects the image only if no updated node is well. */
 export function haltForRelapses({ failures }: PoolState, updated: readonly Machine[]): Halt | undefined {
-  const nodes = failures.flatMap(({ node, wait }) => (wait.reason === 'Relapsed' ? node : []));
-  if (nodes.length === 0) return undefined;
+  const relapses = failures.filter(({ wait }) => wait.reason === 'Relapsed');
+  if (relapses.length === 0) return undefined;
+  const nodes = relapses.map(({ node }) => node);
   const cause: Cause = { reason: 'FailedNodes', message: `These failed after their update: ${listSome(nodes)}.` };
-  return updated.some(isWell) ? inconclusive(cause) : cause;
+  const isUnclear = updated.some(isWell) || relapses.every(({ isInconclusive }) => isInconclusive);
+  return isUnclear ? inconclusive(cause) : cause;
+}
+
+/** `out` fill the budget. One of them may have been deleted in its reboot, and have registered again unwell. */
+export function haltForFailedAmong({ failures }: PoolState, out: readonly string[] = []): Halt | undefined {
+  const nodes = out.filter((name) => failures.some(({ node }) => node === name));
+  const message = `Nothing more can start while these have failed: ${listSome(nodes)}.`;
+  return nodes.length > 0 ? inconclusive({ reason: 'FailedNodes', message }) : undefined;
 }
 
 /** An image that no node runs has passed nothing, however its rollout ended. */

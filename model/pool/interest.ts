@@ -26,6 +26,6 @@ export function interestOf({ pool, members, direction, image, flow }: PoolState,
     annotationPrefix,
     dependsOn: spec.dependsOn,
     closely,
-    evidence: hasEvidence ? { image, pods: flow.pods } : undefined,
+    evidence: hasEvidence ? { image, pods: flow.pods?.all } : undefined,
   };
 }

@@ -2,7 +2,7 @@ import { answers, type Ending, type Report } from '../node/orders.js';
 import { waitFor, type Cause, type Reason } from '../status/status.js';
 import { hasAttemptedTarget, isOutdated, NO_ROUND, type Child } from './child.js';
 import { IMAGE_FAILURES, inconclusive } from './evidence.js';
-import { entry, forgetCordon, shortId, type PoolState, type Member } from './state.js';
+import { entry, forgetCordon, shortId, type Halt, type PoolState, type Member } from './state.js';
 
 const DRAIN_RETRY_MS = [10_000, 60_000, 300_000];
 const RESTART_DELAY_MS = [250, 1_000, 2_000, 5_000, 15_000];
@@ -75,15 +75,9 @@ function noteFailure(state: PoolState, node: string, child: Child, cause: Cause,
 }
 
 /** By name and UID, so that a replacement under the same name neither hides a failure nor clears it. */
-export function countFailure(
-  state: PoolState,
-  node: string,
-  id: string,
-  cause: Cause | undefined,
-  nowMs: number,
-): void {
+export function countFailure(state: PoolState, node: string, id: string, cause: Halt | undefined, nowMs: number): void {
   state.failures = state.failures.filter((failure) => failure.node !== node || failure.id !== id);
-  if (cause) state.failures.push({ node, id, wait: waitFor(cause, nowMs) });
+  if (cause) state.failures.push({ node, id, wait: waitFor(cause, nowMs), isInconclusive: cause.isInconclusive });
 }
 
 function endChild(state: PoolState, report: Report, child: Child, ending: Ending, nowMs: number): void {

@@ -49,6 +49,8 @@ export interface PoolState {
   children: Record<string, Child>;
   lastTicket: number;
   failures: Failure[];
+  /** Updated nodes that were removed while they were suspect. */
+  lost?: string[];
   workloads: Workloads;
   leftCordoned: string[];
   recentSlotMs: number[];
@@ -76,6 +78,8 @@ export interface Finish {
   differences?: Difference[];
   /** In a rollback, the members whose image no daemon has reported. */
   unreported?: string[];
+  /** In a rollback, the skipped members that run the rejected image. */
+  skippedOnRejected?: string[];
 }
 
 export interface Halt extends Cause {
@@ -86,7 +90,7 @@ export interface Halt extends Cause {
 /** An updated node, or a workload on one, that is unwell. */
 export interface Suspicion {
   cause: Halt;
-  /** When its grace began. Unset while an outage explains it. */
+  /** When its grace began. Unset while the cluster cannot be seen. */
   sinceMs?: number;
 }
 
@@ -150,8 +154,8 @@ export interface Flow {
   progress?: Cause;
   /** The Ready pods that each workload had before this batch evicted from it. */
   workloads: Record<string, number>;
-  /** The most workload pods that this soak has seen on the image. */
-  pods?: number;
+  /** The most workload pods that this soak has seen on updated nodes, and on all nodes that run the image. */
+  pods?: { updated: number; all: number };
 }
 
 export interface Member {
@@ -178,6 +182,8 @@ export interface Failure {
   node: string;
   id: string;
   wait: Wait;
+  /** It came with an outage, so it can halt the rollout but not reject the image. */
+  isInconclusive?: true;
 }
 
 /** The part of the status that the last plan worked out. */
@@ -311,6 +317,7 @@ export function beginRound(state: PoolState, direction: PoolState['direction'], 
   state.progressAtMs = nowMs;
   delete state.halt;
   delete state.rollbackTo;
+  delete state.lost;
   for (const child of Object.values(state.children)) delete child.retried;
   if (state.flow.phase !== 'initialize') state.flow = newFlow('admission', nowMs);
   for (const [name, { id, late, from, ...member }] of Object.entries(state.members)) {

@@ -26,6 +26,7 @@ export const POOL_REMEDIES = {
   WorkloadFailed: [PODS, ROLLBACK, RESUME],
   HookFailed: [RESUME, ROLLBACK],
   AnalysisFailed: [RESUME, ROLLBACK],
+  NodesLost: [ROLLBACK, RESUME],
   RollbackBlocked: [HOST, SKIP],
   NodeConflict: [STATUS_OF_ALL],
   NodeSuspect: ['kubectl describe node NODE', SKIP],

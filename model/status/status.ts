@@ -8,7 +8,7 @@ export type Phase =
 export type FinalPhase = Extract<Phase, 'Succeeded' | 'RolledBack' | 'Aborted'>;
 
 export const HALT_REASONS = [
-  ...['TooManyFailures', 'FailedNodes', 'WorkloadFailed', 'HookFailed', 'AnalysisFailed'],
+  ...['TooManyFailures', 'FailedNodes', 'NodesLost', 'WorkloadFailed', 'HookFailed', 'AnalysisFailed'],
   ...['RollbackBlocked', 'NodeConflict'],
 ] as const;
 export const POOL_REASONS = Object.keys(POOL_REMEDIES) as readonly (keyof typeof POOL_REMEDIES)[];

@@ -149,20 +149,23 @@ export function summaryOf(state: PoolState, phase: FinalPhase, nowMs: number): R
     differences: state.closing?.differences ?? [],
     conflicts: state.status.conflicts,
   };
-  const message = describe(summary, membersWhere(state, (member) => member.updated).length, state.closing?.unreported);
+  const message = describe(summary, state);
   const late = describeLateJoiners(state.status);
   return { ...summary, message: late ? `${message} ${late}` : message };
 }
 
-function describe(summary: Omit<RolloutSummary, 'message'>, rebooted: number, unreported: string[] = []): string {
+function describe(summary: Omit<RolloutSummary, 'message'>, state: PoolState): string {
+  const { unreported = [], skippedOnRejected = [] } = state.closing ?? {};
+  const rebooted = membersWhere(state, (member) => member.updated).length;
   const { phase, counts, rejectedDigest } = summary;
   const opening = {
     Succeeded: `${counts.done} of ${plural(counts.total, 'node')} are up to date; ${rebooted} rebooted.`,
-    RolledBack: `Rejected ${rejectedDigest ?? 'the reboot'}; ${plural(rebooted, 'node')} went back.`,
+    RolledBack: `Rejected ${rejectedDigest ?? 'the reboot'}; ${plural(rebooted, 'node')} went back${state.rollbackTo ? ` to ${state.rollbackTo}` : ''}.`,
     Aborted: `Aborted with ${counts.done} of ${plural(counts.total, 'node')} done.`,
   }[phase];
   const exceptions = {
     Skipped: summary.skipped,
+    'Skipped and still on that image, which another rollback would mend': skippedOnRejected,
     'Failed and left cordoned': summary.leftCordoned,
     'Not reached': summary.unreached,
     'Not checked, as no daemon has reported their image': unreported,

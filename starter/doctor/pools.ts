@@ -84,7 +84,9 @@ export function checkImages(pools: readonly IdlePool[]): CheckResult[] {
     if (!past) return [];
     const { differences, onRejected } = compareWithCluster(claimOf(past), members, resource);
     const [rejected, out] = [onRejected, members.filter(({ node, bootc }) => hasLeftovers(node, bootc))].map(namesOf);
-    return differences.flatMap((difference) => {
+    const skipped = rejected?.filter((name) => !differences.some(({ nodes }) => nodes.includes(name))) ?? [];
+    const leftOut = describeNodes({ problem: 'Skipped, and still on the rejected image', nodes: skipped });
+    const found = differences.flatMap((difference) => {
       const { nodes, command } = difference;
       const isRejected = nodes.some((name) => rejected?.includes(name));
       // The check of leftovers names those.
@@ -94,6 +96,11 @@ export function checkImages(pools: readonly IdlePool[]): CheckResult[] {
         nodes,
       };
     });
+    if (skipped.length === 0) return found;
+    return [
+      ...found,
+      { ...warning(`Pool ${pool}: ${leftOut}`, `Run: bootc-rollout rollback ${pool}`), nodes: skipped },
+    ];
   });
   return results.length > 0 ? results : [ok('No node differs from what the last rollout of its pool left.')];
 }

@@ -76,6 +76,24 @@ test.concurrent('a node that a rollback could not reach is named, and every advi
   await fixture.finish();
 });
 
+test.concurrent('doctor names a skipped node that is on the rejected image, and its advice mends it', async () => {
+  const fixture = await testbed.fixture({ nodes: 1, rollout: { batches: [{ soakSeconds: 3600 }] } });
+  const { pool, names } = fixture;
+  await fixture.start();
+  await fixture.untilWait('Soak');
+  await testbed.rollouts.pause(pool);
+  await testbed.rollouts.skipNode(pool, names[0]);
+  await testbed.rollouts.rollback(pool);
+  await testbed.rollouts.resume(pool);
+  await testbed.rollouts.result(pool);
+
+  const findings = JSON.parse((await run(['doctor', '-o', 'json'])).stdout);
+  const fix = `Run: bootc-rollout rollback ${pool}`;
+  expect(findings).toContainEqual(expect.objectContaining({ check: 'Images', state: 'warning', nodes: names, fix }));
+  expect(await run(['rollback', pool, '--wait'])).toMatchObject(exits(EXIT.ok));
+  expect(fixture.digests()).toEqual([testbed.oldImage.digest]);
+});
+
 test.concurrent("a pool of another pool's nodes is no success, until that one is retired", async () => {
   const fixture = await testbed.fixture({ nodes: 1 });
   await fixture.start();
@@ -90,6 +108,7 @@ test.concurrent("a pool of another pool's nodes is no success, until that one is
 
   expect(await run(['retire', fixture.pool])).toMatchObject(exits(EXIT.ok, 'freed 1 node'));
   expect(await fixture.bootcNode(fixture.names[0])).toBeUndefined();
+  expect(await run(['rollback', fixture.pool])).toMatchObject(refusal('no longer has any node'));
   expect(await run(['start', '-', '--wait'], second)).toMatchObject(exits(EXIT.ok));
   expect(await run(['retire', 'no-such-pool'])).toMatchObject(refusal('There is no pool'));
   expect(fixture.digests()).toEqual([testbed.nextImage.digest]);

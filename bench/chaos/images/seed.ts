@@ -92,7 +92,7 @@ export class ImageSeedRun extends SeedRun {
     const nodes = status.nodes.filter(({ name, phase }) => phase === 'PutOff' || !pool.members.has(name));
     await operator.retryOrSkipNodes({ ...status, nodes });
 
-    const halt = status.waits.find(({ reason }) => reason === 'HookFailed');
+    const halt = status.waits.find(({ reason }) => reason === 'HookFailed' || reason === 'NodesLost');
     if (!halt || halt.since === this.resumedHalt) return;
     this.resumedHalt = halt.since;
     operator.write(`resume: ${halt.message}`);

@@ -2,7 +2,7 @@ import { daemonIs, degradation, digestIn, hasDigest, poolOf } from '../../api/bo
 import type { ClusterView } from '../../kube/cluster.js';
 import { blockerAmong } from '../../kube/drain.js';
 import { countWorkloadPods, isUnwell, unwellWorkloads } from '../../kube/workloads.js';
-import { isOutage, runsImage } from '../evidence.js';
+import { runsImage } from '../evidence.js';
 import type { Interest } from '../interest.js';
 import { MANAGED_LABEL } from '../../api/names.js';
 import { hasLeftovers, isControlPlane, isPaused } from '../../node/predicates.js';
@@ -31,7 +31,7 @@ export function factsAbout(interest: Interest, cluster: ClusterView, nowMs: numb
 function evidenceFacts(
   evidence: NonNullable<Interest['evidence']>,
   cluster: ClusterView,
-  { machines, selected }: Survey,
+  { selected }: Survey,
   nowMs: number,
 ): string[] {
   const inService = [...selected.values()].filter(({ node }) => !node.ours.cordon);
@@ -43,7 +43,6 @@ function evidenceFacts(
     ...replicas.flatMap(({ pod, health }) => (isUnwell(health) ? `${pod.uid} ${health}` : [])),
     ...inService.filter(isReverted).map(({ name }) => `${name} is reverted`),
   ];
-  if (isOutage([...machines.values()].filter((machine) => !runsImage(evidence, machine)))) facts.push('outage');
   if (evidence.pods !== undefined && countWorkloadPods(cluster, updated) > evidence.pods) facts.push('more pods');
   return facts;
 }

@@ -1,7 +1,7 @@
 import { MAX_NODES_IN_WAIT, type Cause } from '../../status/status.js';
 import { listSome, plural } from '../../text/text.js';
 import { isFailedInSlot, isFailedNonMember, type Child } from '../child.js';
-import { haltForRelapses } from '../evidence.js';
+import { haltForFailedAmong, haltForRelapses } from '../evidence.js';
 import { dismiss } from './children.js';
 import type { Draft } from './draft.js';
 import { inCurrentBatch, type FlowState } from './flow.js';
@@ -67,7 +67,9 @@ export function fillSlots(
   }
   if (whyNoSlot) {
     if (draft.isRollback) holds.halt = haltForBudget(draft, whyNoSlot);
-    else if (whyNoSlot.reason !== 'NoBudget') holds.halt = haltForRelapses(draft.state, updatedMachines(draft));
+    else if (whyNoSlot.reason !== 'NoBudget')
+      holds.halt =
+        haltForRelapses(draft.state, updatedMachines(draft)) ?? haltForFailedAmong(draft.state, whyNoSlot.nodes);
     return whyNoSlot;
   }
   if (flow.open && due.length > 0 && outsiders.length > 0) {

@@ -18,6 +18,7 @@ export function finishOf({ state, survey, isRollback }: Draft): Finish {
     return {
       phase: 'RolledBack',
       differences: differing(pending, 'Not seen well on an earlier image', `bootc-rollout rollback ${pool}`),
+      skippedOnRejected: namesWhere((machine, member) => member?.state === 'skipped' && runsImage(state, machine)),
       unreported: namesWhere(({ bootc }, member) => !!state.image && member?.state === 'done' && !bootedImage(bootc)),
     };
   }

@@ -1,6 +1,7 @@
 import { isFailedNonMember } from '../child.js';
 import { haltForRelapses, isEvidence } from '../evidence.js';
-import { batchesOf, batchIsApproved, currentBatch, entry, type BatchPhase, type Task } from '../state.js';
+import { batchesOf, batchIsApproved, currentBatch, entry, type BatchPhase, type Failure, type Task } from '../state.js';
+import { isSame } from '../patch.js';
 import { hooksDue, PHASE_HOOKS } from '../tasks.js';
 import { amountOf } from '../../api/pool.js';
 import { countWorkloadPods } from '../../kube/workloads.js';
@@ -40,7 +41,9 @@ function attemptPhase(draft: Draft, holds: Holds, queue: readonly Queued[]): Flo
   const { state, spec } = draft;
   const { flow } = state;
   const isJudging = JUDGING.includes(flow.phase) || (flow.phase === 'rest' && queue.length === 0);
-  if (isJudging || flow.phase === 'admission') holds.halt ??= haltForRelapses(state, updatedMachines(draft));
+  const isOfEarlierBatch = ({ node }: Failure): boolean => (entry(state.members, node)?.batch ?? Infinity) < flow.batch;
+  if (isJudging || flow.phase === 'admission' || state.failures.some(isOfEarlierBatch))
+    holds.halt ??= haltForRelapses(state, updatedMachines(draft));
   const isHeld = isJudging && (holds.halt !== undefined || holds.suspicions.length > 0);
   if ((isJudging || flow.phase === 'rest') && !isHeld && queue.length > 0 && !hasEvidence(draft))
     return void draft.apply({ kind: 'enter', phase: 'admission', batch: flow.batch });
@@ -146,12 +149,15 @@ function soak(draft: Draft, holds: Holds): FlowState | undefined {
 /** A canary is empty after its drain, and an empty node proves little. */
 function describeLoad(draft: Draft): string {
   const { members, flow } = draft.state;
-  const nodes = Object.keys(members).filter((name) => members[name]?.state === 'done');
-  const pods = Math.max(countWorkloadPods(draft.cluster, nodes), flow.pods ?? 0);
-  if (pods !== flow.pods) draft.apply({ kind: 'notePods', pods });
-  const updated = plural(nodes.length, 'updated node');
-  if (pods > 0) return `${plural(pods, 'workload pod')} ran on the ${updated}.`;
-  return `0 workload pods ran on the ${updated}, so it says nothing yet about your workloads.`;
+  const nodes = updatedMachines(draft).map(({ name }) => name);
+  const onImage = Object.keys(members).filter((name) => members[name]?.state === 'done');
+  const pods = {
+    updated: Math.max(countWorkloadPods(draft.cluster, nodes), flow.pods?.updated ?? 0),
+    all: Math.max(countWorkloadPods(draft.cluster, onImage), flow.pods?.all ?? 0),
+  };
+  if (!isSame(pods, flow.pods)) draft.apply({ kind: 'notePods', pods });
+  const ran = `${plural(pods.updated, 'workload pod')} ran on the ${plural(nodes.length, 'updated node')}`;
+  return pods.updated > 0 ? `${ran}.` : `${ran}, so it says nothing yet about your workloads.`;
 }
 
 function nextBatch(draft: Draft): undefined {

@@ -21,7 +21,7 @@ import { queueOf } from './order.js';
 import { failedNonMembers, fillSlots, isActive, isPutOff } from './fill-slots.js';
 import { finishOf } from './finish.js';
 import { chooseImages, mustRollBack, servesOnRejected } from './rollback.js';
-import { noteBaseline, reviewNodes, reviewWorkloads } from './suspicions.js';
+import { noteBaseline, reviewLosses, reviewNodes, reviewWorkloads } from './suspicions.js';
 import { isStartingUp } from './targets.js';
 import { findCleanups, type Cleanup } from './cleanups.js';
 
@@ -44,6 +44,7 @@ export interface Plan {
 /** Every decision of a rollout: from what it remembers and what it sees, to changes and reasons for waiting. */
 export function plan(state: Readonly<PoolState>, seen: Observation): Plan {
   const draft = new Draft(state, seen);
+  reviewLosses(draft);
   reviewMembership(draft);
   chooseImages(draft);
   adoptLeftovers(draft);

@@ -2,10 +2,10 @@ import type { PodView } from '../../kube/cluster.js';
 import { isServing, isUnwell, replicaOf, revisionOf, unwellWorkloads, type Replicas } from '../../kube/workloads.js';
 import type { Cause } from '../../status/status.js';
 import { listSome, plural } from '../../text/text.js';
-import { graceMsOf, inconclusive, isEvidence, isOutage, isWell, judgeWorkload } from '../evidence.js';
+import { graceMsOf, haltForLosses, inconclusive, isEvidence, isOutage, isWell, judgeWorkload } from '../evidence.js';
 import { runsImage, symptomOf } from '../evidence.js';
 import { isSame } from '../patch.js';
-import { entry, type Halt, type Member, type Suspicion } from '../state.js';
+import { entry, shortId, type Halt, type Member, type Suspicion } from '../state.js';
 import type { Draft, Machine } from './draft.js';
 
 /** Raises and drops suspicions, and turns them into failures once their grace is over. */
@@ -14,6 +14,7 @@ const MAX_SUSPECT_WORKLOADS = 20;
 const MAX_REMEMBERED_WORKLOADS = 2_000;
 /** A pod in a crash loop can be Ready for a moment after each restart. */
 const STABLE_AFTER_CRASH_MS = 30_000;
+const FIRST_LOOK_MS = 1_000;
 
 export function updatedMachines({ state, survey }: Draft): Machine[] {
   return [...survey.selected.values()].filter(({ name, node }) => isEvidence(entry(state.members, name), node));
@@ -24,11 +25,27 @@ function isUnchanged({ state }: Draft, machine: Machine): boolean {
   return entry(state.members, machine.name)?.from === undefined && !runsImage(state, machine);
 }
 
+/** Call before the members are brought up to date, which forgets those that are gone. */
+export function reviewLosses(draft: Draft): void {
+  const { members, aborting, lost = [] } = draft.state;
+  const isRemoved = (name: string, node = draft.survey.machines.get(name)?.node): boolean =>
+    !node || node.retiring || shortId(node.uid) !== members[name]?.id;
+  const more = Object.keys(members).filter((name) => members[name]?.suspect && isRemoved(name));
+  if (aborting || more.length === 0) return;
+  const nodes = [...lost, ...more];
+  const halt = haltForLosses(nodes, updatedMachines(draft));
+  draft.apply({ kind: 'noteLost', nodes: halt ? [] : nodes });
+  if (halt && !draft.state.halt) draft.apply({ kind: 'halt', cause: halt });
+}
+
 export function reviewNodes(draft: Draft): void {
   const { state, survey } = draft;
   let outage: boolean | undefined;
   const isExplained = (): boolean =>
-    (outage ??= isOutage([...survey.machines.values()].filter((each) => isUnchanged(draft, each))));
+    (outage ??= isOutage(
+      updatedMachines(draft),
+      [...survey.machines.values()].filter((each) => isUnchanged(draft, each)),
+    ));
   for (const machine of survey.selected.values()) {
     const member = entry(state.members, machine.name);
     if (!member?.updated && !member?.suspect) continue;
@@ -53,10 +70,11 @@ function reviewNode(draft: Draft, machine: Machine, member: Member, isExplained:
   }
   if (!symptom || !isEvidence(member, node)) return undefined;
   const cause: Cause = { reason: 'NodeSuspect', message: `It was updated, and now ${symptom}` };
-  if (!node.ready && isExplained()) return { cause };
   const suspicion = { cause, sinceMs: member.suspect?.sinceMs ?? draft.nowMs };
   if (!isOverdue(draft, suspicion)) return suspicion;
-  draft.apply({ kind: 'relapse', member: name, cause: { ...cause, reason: 'Relapsed' } });
+  const relapse: Cause = { ...cause, reason: 'Relapsed' };
+  const inOutage = inconclusive({ ...relapse, message: `${cause.message} So are others, so it may be an outage.` });
+  draft.apply({ kind: 'relapse', member: name, cause: !node.ready && isExplained() ? inOutage : relapse });
   return undefined;
 }
 
@@ -73,13 +91,17 @@ export function reviewWorkloads(draft: Draft): Halt | undefined {
   const { state, nowMs } = draft;
   const updated = updatedMachines(draft).flatMap(({ name, node }) => (node.ready ? name : []));
   const found = new Map<string, Suspicion>();
-  for (const [revision, replicas] of unwellWorkloads(draft.cluster, updated, nowMs)) {
+  const unwell = unwellWorkloads(draft.cluster, updated, nowMs);
+  for (const [revision, replicas] of unwell) {
     const cause = suspicionOf(draft, revision, replicas);
     if (cause) found.set(revision, { cause, sinceMs: entry(state.workloads.suspect, revision)?.sinceMs ?? nowMs });
   }
   const overdue = [...found.values()].filter((each) => isOverdue(draft, each)).map(({ cause }) => cause);
-  for (const [revision, suspicion] of Object.entries(state.workloads.suspect))
-    if (!found.has(revision) && hasJustCrashed(draft, revision, updated)) found.set(revision, suspicion);
+  for (const [revision, suspicion] of Object.entries(state.workloads.suspect)) {
+    const untilMs = unwell.has(revision) ? undefined : unsettledUntilMs(draft, revision, updated);
+    draft.wakeAt(untilMs);
+    if (untilMs) found.set(revision, suspicion);
+  }
 
   const rank = ({ cause, sinceMs = nowMs }: Suspicion): number => sinceMs + (cause.isInconclusive ? nowMs : 0);
   const ranked = [...found].sort(([a, first], [b, second]) => rank(first) - rank(second) || (a < b ? -1 : 1));
@@ -119,14 +141,21 @@ function suspicionOf(draft: Draft, revision: string, replicas: Replicas): Halt |
   return finding === 'against' ? cause : inconclusive(cause);
 }
 
-function hasJustCrashed(draft: Draft, revision: string, updated: readonly string[]): boolean {
-  const stableAtMs = ({ crashedAtMs = -Infinity }: PodView): number =>
-    crashedAtMs + Math.min(STABLE_AFTER_CRASH_MS, graceMsOf(draft.spec));
-  const pod = updated
-    .flatMap((node) => draft.cluster.podsOn(node))
-    .find((each) => each.ready && stableAtMs(each) > draft.nowMs && revisionOf(each) === revision);
-  draft.wakeAt(pod && stableAtMs(pod));
-  return pod !== undefined;
+/** A suspicion ends only once the pods on updated nodes are Ready, and those that crashed have stayed so. */
+function unsettledUntilMs(
+  { cluster, spec, nowMs }: Draft,
+  revision: string,
+  updated: readonly string[],
+): number | undefined {
+  const lookAtMs = ({ ready, crashedAtMs, readySinceMs = crashedAtMs ?? nowMs }: PodView): number => {
+    // Nothing announces that a pod has started, so this looks again, ever less often.
+    if (!ready) return nowMs + Math.max(FIRST_LOOK_MS, (nowMs - readySinceMs) / 2);
+    return crashedAtMs === undefined ? 0 : readySinceMs + Math.min(STABLE_AFTER_CRASH_MS, graceMsOf(spec));
+  };
+  return updated
+    .flatMap((node) => cluster.podsOn(node).filter((pod) => isServing(pod) && revisionOf(pod) === revision))
+    .map(lookAtMs)
+    .find((atMs) => atMs > nowMs);
 }
 
 /** Remembers how the pods were on nodes that have just been given a slot, to compare them with afterwards. */

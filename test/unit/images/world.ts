@@ -33,7 +33,7 @@ export class World {
   podsOn = (node: string) => {
     if (this.simulation.hosts.get(node)?.node.cordoned !== false) return [];
     const broken = this.scenario.hasBrokenApp ? [podView('broken', node, CRASHING)] : [];
-    return [podView('web', node, this.sickPods.get(node)), ...broken];
+    return [podView('web', node, { startedAtMs: 0, readySinceMs: 0, ...this.sickPods.get(node) }), ...broken];
   };
 
   behaviorOf = (_: string, image: string) => {

@@ -77,6 +77,44 @@ describe('an updated node', () => {
     expect(run.rebooted()).toHaveLength(6);
   });
 
+  test.each([
+    ['one zone', 12, ['node-1', 'node-2', 'node-11', 'node-12'], [{ size: 6, soakSeconds: 600 }, {}]],
+    ['a cluster that is wholly updated', 3, ['node-1', 'node-2', 'node-3'], [{ soakSeconds: 600 }]],
+  ])('is not blamed for an outage of %s, which halts the pool while it lasts', async (_, count, down, batches) => {
+    const run = simulate({ nodes: nodeViews(count), rollout: { batches, order: 'Name', onFailure: 'Rollback' } });
+    await run.run(() => run.reasons().includes('Soak'));
+    for (const name of down) run.host(name).change({ ready: false });
+    expect(await run.run()).toBe('Halted');
+    expect(run.status().nodes[0].wait?.message).toContain('may be an outage');
+    for (const name of down) run.host(name).change({ ready: true });
+    expect(await run.run()).toBe('Succeeded');
+  });
+
+  test('of an earlier batch halts the batch that is under way when it fails', async () => {
+    const run = simulate({ nodes: nodeViews(12), rollout: { maxUnavailable: 2, batches: [{ size: 1 }, {}] } });
+    run.at(100, () => run.host('node-1').change({ ready: false }));
+    expect(await run.run()).toBe('Halted');
+    expect(run.rebooted()).toHaveLength(3);
+  });
+
+  test.each([
+    ['deletes', (run, name) => run.simulation.delete(name)],
+    ['taints', (run, name) => run.host(name).change({ retiring: true })],
+  ])('that dies halts the pool, although auto-repair %s each canary within the grace', async (_, remove) => {
+    const run = simulate({
+      nodes: nodeViews(8),
+      rollout: { maxUnavailable: 8, batches: CANARY, onFailure: 'Rollback' },
+    });
+    for (const { name } of nodeViews(8)) {
+      if ((await run.run(() => run.reasons().includes('Soak'))) === 'Halted') break;
+      run.host(name).change({ ready: false });
+      await until(run, secondsOf(run) + 40);
+      remove(run, name);
+      await until(run, secondsOf(run) + 1);
+    }
+    expect([run.reasons()[0], run.rebooted()]).toEqual(['NodesLost', ['node-1', 'node-2']]);
+  });
+
   test('is not blamed for being preempted, and another becomes the canary', async () => {
     const run = simulate({ nodes: nodeViews(4), rollout: { batches: CANARY, onFailure: 'Rollback' } });
     run.at(100, () => run.host('node-1').change({ retiring: true, ready: false }));
@@ -138,6 +176,13 @@ test('a replacement for a node that was deleted in its reboot neither clears nor
   expect(run.status().nodes).toMatchObject([{ name: 'node-1', phase: 'Failed', wait: { reason: 'Deleted' } }]);
 });
 
+test('a Node that registers again and is never well halts the pool whose budget it fills', async () => {
+  const run = simulate({ nodes: nodeViews(3) });
+  run.at(30, () => run.simulation.delete('node-1'));
+  run.at(70, () => run.simulation.add(nodeView('node-1', { uid: 'again', ready: false })));
+  expect(await run.run()).toBe('Halted');
+});
+
 test('a node that an autoscaler is removing gets no slot', async () => {
   const run = simulate({ nodes: [nodeView('leaving', { retiring: true }), ...nodeViews(2)] });
   run.at(1_000, () => run.simulation.delete('leaving'));
@@ -177,6 +222,43 @@ describe('a workload', () => {
     const run = withWorkload((isUpdated) => (isUpdated ? stuck : undefined), { rollout: { onFailure: 'Rollback' } });
     expect(await run.run()).toBe('Halted');
     expect(messages(run)).toContain('do not start');
+  });
+
+  test('that is Ready for a moment after each back-off does not pass its batch then', async () => {
+    const looping = () => {
+      const { nowMs } = run.simulation;
+      const sinceMs = nowMs - (nowMs % 50_000);
+      if (nowMs < sinceMs + 5_000) return { readySinceMs: sinceMs, crashedAtMs: sinceMs - 45_000 };
+      return { ...CRASHING, readySinceMs: sinceMs + 5_000, crashedAtMs: sinceMs + 5_000 };
+    };
+    const rollout = { batches: [{ size: 1, soakSeconds: 30 }, {}] };
+    const run = withWorkload((isUpdated) => (isUpdated ? looping() : undefined), { rollout });
+    for (let seconds = 0; seconds < 400; seconds += 5) run.at(seconds, () => {});
+    await run.run(() => run.state.direction === 'back' || run.state.status.phase === 'Halted');
+    expect([run.reasons(), run.rebooted()]).toEqual([['WorkloadFailed'], ['node-1']]);
+  });
+
+  test('stays suspect while the successor of its crashing pod starts', async () => {
+    let health = CRASHING;
+    const run = withWorkload((isUpdated) => (isUpdated ? health : undefined));
+    run.at(80, () => (health = { ready: false, readySinceMs: run.simulation.nowMs }));
+    run.at(82, () => (health = undefined));
+    expect(await run.run()).toBe('Succeeded');
+    expect(run.all('cordon')[1].seconds).toBe(82);
+  });
+
+  test('whose time to start is not known rejects nothing by being slow', async () => {
+    const slow = { ready: false, readySinceMs: START_MS };
+    const run = withWorkload((isUpdated) => (isUpdated ? slow : undefined), { rollout: { onFailure: 'Rollback' } });
+    expect(await run.run()).toBe('Halted');
+    expect(run.state.direction).toBe('forward');
+  });
+
+  test('on nodes that had the image already is not counted for the canary', async () => {
+    const situation = { nodes: nodeViews(3), upToDate: ['node-3'], pods: [podView('web', 'node-3')] };
+    const run = simulate({ ...situation, rollout: { batches: CANARY } });
+    await until(run, 100);
+    expect(messages(run)).toContain('0 workload pods ran on the 1 updated node');
   });
 
   test('is dismissed by resume', async () => {

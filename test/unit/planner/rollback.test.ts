@@ -105,3 +105,11 @@ test('a host that was deleted in its reboot goes back, though it has no BootcNod
   expect(await run.run()).toBe('RolledBack');
   expect(imagesOf(run)).toEqual(allOn(OLD, 2));
 });
+
+test('a skipped node that stays on the rejected image is named as that', async () => {
+  const run = simulate({ nodes: nodeViews(2), rollout: { batches: [{ size: 1, soakSeconds: 600 }, {}] } });
+  run.at(100, () => run.ask({ name: 'skipNode', node: 'node-1' }));
+  run.at(100, () => run.ask({ name: 'rollback' }));
+  expect(await run.run()).toBe('RolledBack');
+  expect(run.state.result?.message).toContain('still on that image, which another rollback would mend: node-1.');
+});

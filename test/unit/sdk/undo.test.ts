@@ -48,6 +48,11 @@ test('nodes that only caught up are marked, so that they go back with the pool',
   expect(await undoOf(summaries)).toEqual({ rejected, changed, joiners: ['n3'] });
 });
 
+test('a node that came from an image that was rejected goes back with the pool', async () => {
+  const earlier = rollout('b', { a: ['n1'] }, { phase: 'RolledBack', rejectedDigest: digest('b') });
+  expect(await undoOf([rollout('c', { b: ['n1'], a: ['n2'] }), earlier])).toMatchObject({ joiners: ['n1'] });
+});
+
 test('a repeated rollback rejects the same image, and is not itself undone', async () => {
   const summaries = [
     rollout('c', { b: ['n1'] }, { phase: 'RolledBack', rejectedDigest: digest('c') }),
