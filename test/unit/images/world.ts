@@ -21,6 +21,7 @@ export class World {
   private readonly sickPods = new Map<string, object>();
   /** With what ends the imitation. */
   private readonly disturbed = new Map<string, () => void>();
+  private readonly downSinceMs = new Map<string, number>();
   private isQuietAtMs = 0;
   private serial = 0;
 
@@ -51,7 +52,7 @@ export class World {
 
   see(event: HostEvent, host: Host) {
     const { name } = host.node;
-    if (event === 'reboot') for (const each of [this.shown, this.sickPods]) each.delete(name);
+    if (event === 'reboot') for (const each of [this.shown, this.sickPods, this.downSinceMs]) each.delete(name);
     // The odd milliseconds keep it from falling on the instant of a decision.
     if (event === 'uncordon' && host.image === pinned(NEW))
       this.simulation.after(this.scenario.showsAfterSeconds * 1000 + 7, () => this.showFlaw(host));
@@ -60,7 +61,8 @@ export class World {
   private showFlaw(host: Host) {
     const { flaw } = this.scenario;
     const { name } = host.node;
-    const show = () => host.image === pinned(NEW) && this.shown.set(name, this.simulation.nowMs);
+    const sinceMs = flaw === 'relapses' && !host.node.ready ? this.downSinceMs.get(name) : undefined;
+    const show = () => host.image === pinned(NEW) && this.shown.set(name, sinceMs ?? this.simulation.nowMs);
     if (host.image !== pinned(NEW) || host.isDown) return;
     if (flaw === 'relapses') host.change({ ready: false });
     if (flaw === 'crashesPods') this.sickPods.set(name, CRASHING);
@@ -126,6 +128,7 @@ export class World {
     const { name } = host.node;
     const hasRelapsed = () => this.scenario.flaw === 'relapses' && this.shown.has(name);
     host.change({ ready: false });
+    this.downSinceMs.set(name, this.simulation.nowMs);
     this.disturb(name, ms, () => host.change({ ready: !host.isDown && !hasRelapsed() }));
   }
 
