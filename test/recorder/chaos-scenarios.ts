@@ -6,7 +6,7 @@ import { captureRuns } from './capture.js';
 import { build, isKept, recordFiles, recordingName } from './recorder.js';
 
 const SEEDS = [4, 5, 6, 33];
-const weather = () => [
+const sharedFaults = () => [
   ['worker killed', 'API server killed'],
   ['watch ends with 410', 'Temporal killed'],
 ];
@@ -14,15 +14,17 @@ const nameOf = (seed: number) => recordingName(`chaos-${seed}`);
 
 recordFiles(SEEDS.map(nameOf), async ({ onTestFinished }) => {
   const load = (name: string) => importBuilt(build.folder, `bench/chaos/${name}.js`);
-  const [{ Arena }, { runChaos }, { poolName }] = await Promise.all(['arena', 'run', 'moments'].map(load));
-  const arena = await Arena.start();
-  onTestFinished(() => arena.stop());
+  const [{ ChaosEnvironment }, { runChaos }, { poolName }] = await Promise.all(
+    ['environment', 'run', 'fault-points'].map(load),
+  );
+  const env = await ChaosEnvironment.start();
+  onTestFinished(() => env.stop());
   const seeds = SEEDS.filter((seed) => !isKept(nameOf(seed)));
 
-  const { problems, results } = await runChaos(arena, { seeds, weather });
+  const { problems, results } = await runChaos(env, { seeds, sharedFaults });
 
   expect([...problems, ...results.flatMap((result) => result.problems)]).toEqual([]);
-  const client = arena.parts.temporal;
+  const client = env.services.temporal;
   for (const seed of seeds) {
     const workflowId = `pool/${poolName(seed)}`;
     const firstRunIds = new Set<string>();
