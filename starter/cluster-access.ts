@@ -14,7 +14,9 @@ import { readPoolResources, type PoolResource } from './pool-resources.js';
 import { Workers } from './workers.js';
 
 /** The cluster is optional here, so it is not worth a long wait. */
-const TIMEOUT_MS = 4_000;
+const TIMEOUT_MS = 10_000;
+/** Except for a start in a cluster that was named, which is refused with no answer. */
+const START_TIMEOUT_MS = 30_000;
 /** Long enough for one command to compare only once. */
 const TRUST_MS = 10_000;
 
@@ -58,7 +60,8 @@ export class ClusterAccess {
   /** Call before a start or an update, and add the result to its options. */
   async checkForSpec(): Promise<Pick<RolloutOptions, 'clusterUid'>> {
     if (!isExplicit(this.choice)) return this.announce().then(() => ({}));
-    const { own, workers } = await this.compare();
+    if (!this.last?.comparison.own.isReachable) delete this.last;
+    const { own, workers } = await this.compare(START_TIMEOUT_MS);
     if (!own.isReachable) {
       const message = `Cannot tell whether Temporal serves the cluster that you named. ${own.problem}`;
       throw new RolloutError('ClusterUnavailable', message);
@@ -120,9 +123,9 @@ export class ClusterAccess {
     return own.isReachable && !mismatch;
   }
 
-  private async compare(): Promise<Comparison> {
+  private async compare(timeoutMs = TIMEOUT_MS): Promise<Comparison> {
     if (this.last && Date.now() - this.last.atMs < TRUST_MS) return this.last.comparison;
-    const [own, workers] = await Promise.all([readOwnCluster(this.choice), Workers.read(this.gateway)]);
+    const [own, workers] = await Promise.all([readOwnCluster(this.choice, timeoutMs), Workers.read(this.gateway)]);
     const differs = own.uid !== undefined && workers.serve(own.uid) === false;
     const which = isExplicit(this.choice) ? 'the cluster that you named' : 'that of your current context';
     const mismatch = differs ? workers.describeMismatch(`${which}, ${describeCluster(own)}`) : undefined;
@@ -131,7 +134,7 @@ export class ClusterAccess {
   }
 }
 
-async function readOwnCluster(choice: ClusterChoice | undefined): Promise<OwnCluster> {
+async function readOwnCluster(choice: ClusterChoice | undefined, timeoutMs: number): Promise<OwnCluster> {
   if (!choice) return { name: '', isReachable: false };
   let kube: KubeClient;
   try {
@@ -143,7 +146,7 @@ async function readOwnCluster(choice: ClusterChoice | undefined): Promise<OwnClu
   }
   const name = nameOfChoice(choice, kube.server);
   try {
-    return { name, uid: await readClusterUidWithin(kube, TIMEOUT_MS), isReachable: true };
+    return { name, uid: await readClusterUidWithin(kube, timeoutMs), isReachable: true };
   } catch (error) {
     return { name, problem: messageOf(error), isReachable: hasStatus(error, 403) };
   } finally {

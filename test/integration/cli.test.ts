@@ -42,7 +42,13 @@ test.concurrent('start, reboot, roll back after success, and set another image',
   await fixture.finish();
 
   const history = JSON.parse(await succeed(['history', pool, '-o', 'json']));
-  expect(history.map(({ state }) => state)).toEqual(['Succeeded', 'RolledBack', 'Succeeded', 'Succeeded']);
+  expect(history.map(({ state }) => state)).toEqual([
+    'Succeeded',
+    'RolledBack',
+    'RolledBack',
+    'Succeeded',
+    'Succeeded',
+  ]);
   const first = JSON.parse(await succeed(['report', pool, '--run', history.at(-1).runId]));
   expect(first.nodes.map(({ imageAfter }) => imageAfter)).toEqual(names.map(() => testbed.image.pinned));
 });
