@@ -70,7 +70,11 @@ function cliOf(build?: string) {
       env: testbed.env,
       input: manifest && stringify(manifest),
     });
-    expect({ args, code, stderr }, stdout).toEqual({ args, code: 0, stderr: '' });
+    expect({ args, code, stderr }, stdout).toEqual({
+      args,
+      code: 0,
+      stderr: expect.stringMatching(/^(Acting on cluster .*\n)?$/),
+    });
     return stdout;
   };
 }
