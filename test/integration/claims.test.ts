@@ -1,4 +1,4 @@
-/** What the CLI says has happened, against what the nodes run. */
+/** What the CLI says has happened, against what the nodes run. One at a time, since each starts many processes. */
 import { expect, inject, test } from 'vitest';
 import { stringify } from 'yaml';
 import { EXIT } from '../../cli/exit-codes.js';
@@ -14,7 +14,7 @@ const run = (args: string[], manifest?: object, { env } = testbed) =>
 const exits = (code: number, text = '', stream = 'stdout') => ({ code, [stream]: expect.stringContaining(text) });
 const refusal = (text: string) => exits(EXIT.failed, text, 'stderr');
 
-test.concurrent('a rollback also takes back what an earlier rollout changed, and can be repeated', async () => {
+test('a rollback also takes back what an earlier rollout changed, and can be repeated', async () => {
   const batches = [{ size: 2, soakSeconds: 3600 }, {}];
   const fixture = await testbed.fixture({ nodes: 6, rollout: { maxUnavailable: 2, batches } });
   const { pool } = fixture;
@@ -32,7 +32,7 @@ test.concurrent('a rollback also takes back what an earlier rollout changed, and
   await fixture.finish();
 });
 
-test.concurrent('a rollback needs no history, and goes where --to says', async ({ onTestFinished }) => {
+test('a rollback needs no history, and goes where --to says', async ({ onTestFinished }) => {
   const fixture = await testbed.fixture({ nodes: 2 });
   await fixture.start();
   await fixture.finish();
@@ -47,7 +47,7 @@ test.concurrent('a rollback needs no history, and goes where --to says', async (
   expect(await to(testbed.image)).toMatchObject(exits(EXIT.badInput, 'would reject', 'stderr'));
 });
 
-test.concurrent('a node that a rollback could not reach is named, and every advice for it is rollback', async () => {
+test('a node that a rollback could not reach is named, and every advice for it is rollback', async () => {
   const rollout = { maxUnavailable: 2, rebootTimeoutSeconds: 12 };
   const fixture = await testbed.fixture({ nodes: 2, rollout });
   const { pool } = fixture;
@@ -76,7 +76,7 @@ test.concurrent('a node that a rollback could not reach is named, and every advi
   await fixture.finish();
 });
 
-test.concurrent('doctor names a skipped node that is on the rejected image, and its advice mends it', async () => {
+test('doctor names a skipped node that is on the rejected image, and its advice mends it', async () => {
   const fixture = await testbed.fixture({ nodes: 1, rollout: { batches: [{ soakSeconds: 3600 }] } });
   const { pool, names } = fixture;
   await fixture.start();
@@ -94,7 +94,7 @@ test.concurrent('doctor names a skipped node that is on the rejected image, and 
   expect(fixture.digests()).toEqual([testbed.oldImage.digest]);
 });
 
-test.concurrent("a pool of another pool's nodes is no success, until that one is retired", async () => {
+test("a pool of another pool's nodes is no success, until that one is retired", async () => {
   const fixture = await testbed.fixture({ nodes: 1 });
   await fixture.start();
   await fixture.finish();
@@ -114,7 +114,7 @@ test.concurrent("a pool of another pool's nodes is no success, until that one is
   expect(fixture.digests()).toEqual([testbed.nextImage.digest]);
 });
 
-test.concurrent('a node that its pool no longer selects is taken over', async () => {
+test('a node that its pool no longer selects is taken over', async () => {
   const fixture = await testbed.fixture({ nodes: 1 });
   await fixture.start();
   await fixture.finish();
@@ -128,7 +128,7 @@ test.concurrent('a node that its pool no longer selects is taken over', async ()
   expect(fixture.digests()).toEqual([testbed.nextImage.digest]);
 });
 
-test.concurrent('a command for another cluster is refused, but never a pause', async ({ onTestFinished }) => {
+test('a command for another cluster is refused, but never a pause', async ({ onTestFinished }) => {
   const other = await startApiServer();
   onTestFinished(() => other.stop());
   const fixture = await testbed.fixture({ nodes: 1, rollout: { gates: ['hold'] } });

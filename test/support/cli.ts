@@ -18,7 +18,7 @@ interface RunOptions {
 }
 
 function run(program: string, args: readonly string[], { env, input }: RunOptions): Promise<Ran> {
-  const options = { env: { ...process.env, ...inject('sandbox').env, ...env }, timeout: 170_000 };
+  const options = { env: { ...process.env, ...inject('sandbox').env, ...env }, timeout: 280_000 };
   return new Promise((resolve) => {
     const child = execFile(program, args, options, (error, stdout, stderr) =>
       resolve({ code: error ? (error.code ?? `${error.signal}`) : 0, stdout, stderr }),
