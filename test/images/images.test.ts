@@ -22,7 +22,6 @@ import { bootHost, images, runContainer } from './containers.js';
 const NAMESPACE = 'bootc-rollout';
 /** As OpenShift assigns: a high UID that the image does not know, in group 0. */
 const ASSIGNED_USER = '1000680000:0';
-const SLOW = { timeoutMs: 180_000 };
 let sandbox, kube;
 
 beforeAll(async () => {
@@ -63,7 +62,7 @@ async function serveUntilReady(component, user?) {
   const local = (arg) => arg.replace('$(POD_IP)', '127.0.0.1').replace(container.ports[0].containerPort, port);
   const { child } = runContainer({ ...container, user, args: container.args.map(local) });
   const isReady = () => answersOk(`http://127.0.0.1:${port}${container.readinessProbe.httpGet.path}`);
-  await eventually(() => child.exitCode !== null || isReady(), SLOW);
+  await eventually(() => child.exitCode !== null || isReady());
   expect(child.exitCode).toBeNull();
 }
 
@@ -111,7 +110,7 @@ test('under an assigned UID, the worker and the controller roll a pool, and the 
 
   const spec = { nodeSelector: { matchLabels: labels }, image: { ref: image.ref } };
   await kube.create(paths.pools(), { apiVersion: API_VERSION, kind: 'BootcNodePool', metadata: { name: 'os' }, spec });
-  await eventually(async () => isTrue((await kube.get(paths.pools('os'))).status?.conditions, 'UpToDate'), SLOW);
+  await eventually(async () => isTrue((await kube.get(paths.pools('os'))).status?.conditions, 'UpToDate'));
   expect((await kube.get(paths.bootcNodes('node-1'))).status.booted.imageDigest).toBe(image.digest);
   expect(await runToEnd({ user: ASSIGNED_USER, args: ['status', 'os', '-o', 'json'] })).toEqual({
     code: 0,
@@ -135,7 +134,7 @@ test.for(['daemon', 'full'])('the daemon of the %s image stages through the real
   const node = await eventually(async () => {
     const node = await kube.get(paths.bootcNodes(name));
     return (daemonIs('Staged', node) || degradation(node) || child.exitCode !== null) && node;
-  }, SLOW);
+  });
 
   expect(degradation(node)).toBeUndefined();
   expect(node.status.staged).toMatchObject({ image: desiredImage, downloadOnly: true });

@@ -133,7 +133,7 @@ test('the installed chart rolls a BootcNodePool over its own pods, each part wit
   await Promise.all(NAMES.map(runDaemon));
 
   const isUpToDate = async () => isTrue((await kube.get(paths.pools('os'))).status?.conditions, 'UpToDate');
-  await eventually(isUpToDate, { timeoutMs: 120_000 });
+  await eventually(isUpToDate);
   const eventsOf = async (kind) =>
     (await kube.list(paths.events('default'), { fieldSelector: `involvedObject.kind=${kind}` })).items.map(
       ({ reason }) => reason,

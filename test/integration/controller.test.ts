@@ -55,7 +55,8 @@ async function resourceFixture(options) {
     reaches: (type, reason, more = {}) =>
       eventually(async () => {
         const { metadata, status } = await read();
-        expect(status.conditions.find((each) => each.type === type)).toMatchObject({ reason });
+        const condition = status.conditions.find((each) => each.type === type);
+        expect(condition, condition?.message).toMatchObject({ reason });
         expect(status).toMatchObject({ observedGeneration: metadata.generation, ...more });
         return status;
       }),

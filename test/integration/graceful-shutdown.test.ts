@@ -167,13 +167,10 @@ describe.concurrent('with graceful node shutdown', () => {
     let wereBothDown = false;
     await fixture.start();
 
-    await eventually(
-      () => {
-        wereBothDown ||= fixture.fleet.nodes.every(({ host }) => host.machine.power === 'off');
-        return fixture.reboots().every((count) => count === 1);
-      },
-      { timeoutMs: 200_000 },
-    );
+    await eventually(() => {
+      wereBothDown ||= fixture.fleet.nodes.every(({ host }) => host.machine.power === 'off');
+      return fixture.reboots().every((count) => count === 1);
+    });
 
     await fixture.finish();
     expect(wereBothDown).toBe(false);

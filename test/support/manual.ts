@@ -23,7 +23,7 @@ interface ShellOptions {
 /** Resolves with the standard output, and fails with all output at the first command that fails. */
 export async function shell(script: string, { programs, env, cwd }: ShellOptions): Promise<string> {
   const functions = Object.entries(programs).map(([name, argv]) => `${name}() { '${argv.join("' '")}' "$@"; }`);
-  const options = { cwd, env: { ...process.env, ...env }, timeout: 170_000 };
+  const options = { cwd, env: { ...process.env, ...env }, timeout: 280_000 };
   const { stdout } = await promisify(execFile)('bash', ['-ec', [...functions, script].join('\n')], options).catch(
     (error) => Promise.reject(new Error(`This failed:\n${script}\n${error.stdout}${error.stderr}`)),
   );

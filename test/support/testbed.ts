@@ -149,7 +149,6 @@ async function createFixture(
       let status;
       return eventually(async () => find((status = await fixture.status())), {
         what: find.toString(),
-        timeoutMs: 120_000,
       }).catch((error) => {
         throw new Error(`${error.message}\n${JSON.stringify(status, null, 1)}`);
       });

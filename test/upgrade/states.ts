@@ -35,7 +35,7 @@ async function startRebooting() {
   const [node] = fixture.fleet.nodes;
   node.neverReturn();
   await fixture.start();
-  await eventually(() => node.reboots === 1, { timeoutMs: 120_000 });
+  await eventually(() => node.reboots === 1);
   await fixture.untilNodeWait('Rebooting');
   await untilStaged(fixture, 1);
   return { fixture, goOn: () => node.bringBack() };

@@ -15,10 +15,8 @@ import {
   upgradeTest,
 } from './upgrade.js';
 
-const SLOWLY = { timeoutMs: 240_000 };
-
 /** It asks no worker, as a query may fail while both run. */
-const untilClosed = ({ handle }) => eventually(async () => (await handle.describe()).status.name !== 'RUNNING', SLOWLY);
+const untilClosed = ({ handle }) => eventually(async () => (await handle.describe()).status.name !== 'RUNNING');
 
 /** The parts of a status that an upgrade must keep. Messages may change. */
 const keptPartsOf = ({ rolloutId, phase, image, startedAt, counts, slots, batch, pause, waits, nodes }) => ({
@@ -85,7 +83,7 @@ upgradeTest('a rollout that starts while both run outlasts the released worker',
   await bothRun();
   await fixture.start();
   await untilTodayHasWorkedOn(fixture);
-  await eventually(() => fixture.isCordoned(fixture.names[0]), SLOWLY);
+  await eventually(() => fixture.isCordoned(fixture.names[0]));
 
   await releaseGone();
 
@@ -111,7 +109,7 @@ upgradeTest('an updateSpec reaches an idle released run while both workers run',
   await bothRun();
   await unstick(fixture);
 
-  expect(await eventually(() => fixture.update({ paused: false }), SLOWLY)).toEqual({ digest: testbed.image.digest });
+  expect(await eventually(() => fixture.update({ paused: false }))).toEqual({ digest: testbed.image.digest });
 
   await releaseGone();
   await expectEnd(fixture);

@@ -60,7 +60,7 @@ export async function untilTodayHasWorkedOn(fixture) {
     // An unknown signal adds a notice and changes nothing else.
     await fixture.handle.signal('filler');
   };
-  await eventually(check, { what: `today's worker to complete a task of ${fixture.pool}`, timeoutMs: 120_000 });
+  await eventually(check, { what: `today's worker to complete a task of ${fixture.pool}` });
 }
 
 function cliOf(build?: string) {

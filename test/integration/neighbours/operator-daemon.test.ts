@@ -39,7 +39,7 @@ test('a multi-arch tag is rolled out with one reboot a node, and rolled back wit
   for (const node of fixture.nodes) expect(node.operatorOutput).toContain('Detected bootc status change via fsnotify');
 
   await testbed.rollouts.rollback(fixture.pool);
-  await eventually(() => fixture.reboots().every((count) => count === 2), { timeoutMs: 120_000 });
+  await eventually(() => fixture.reboots().every((count) => count === 2));
   await fixture.finish();
   expect(fixture.reboots()).toEqual([2, 2]);
   expect(fixture.digests()).toEqual([testbed.oldImage.digest, testbed.oldImage.digest]);

@@ -24,7 +24,6 @@ import { eventually } from '../../support/wait.js';
 
 const CONTROLLER = pathIn('BOOTC_ROLLOUT_OPERATOR_CONTROLLER');
 const MANIFESTS = pathIn('BOOTC_ROLLOUT_OPERATOR_MANIFESTS');
-const SLOW = { timeoutMs: 180_000 };
 const NAMES = nodeNames('node', 6);
 /** By where the operator leaves each. It gives out its slots in name order. */
 const [UPDATED, REBOOTING, DRAINING, CORDONED_BEFORE, STAGED, STAGING] = NAMES;
@@ -80,7 +79,7 @@ async function startPod({ metadata, spec }): Promise<Running> {
     env: { ...settings, HOME: sandbox.dir, KUBECONFIG: writeKubeconfig(name, token) },
   });
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (log += text));
-  await eventually(() => answersOk(`http://${LOOPBACK}:${port}${readinessProbe.httpGet.path}`), SLOW);
+  await eventually(() => answersOk(`http://${LOOPBACK}:${port}${readinessProbe.httpGet.path}`));
   return { stop: (signal) => (child.kill(signal), ended) };
 }
 
@@ -165,7 +164,7 @@ async function letOperatorRollHalfway(): Promise<void> {
   const apply = () => run(`echo '${JSON.stringify(pool)}' | kubectl apply -f -`);
   await apply();
   const staged = () => where(async (name) => daemonIs('Staged', await bootcNode(name)));
-  await eventually(async () => (await staged()).length === 5 && nodes[STAGING].machine.units.size === 1, SLOW);
+  await eventually(async () => (await staged()).length === 5 && nodes[STAGING].machine.units.size === 1);
   spec.rollout.paused = false;
   await apply();
   await eventually(async () => {
@@ -173,7 +172,7 @@ async function letOperatorRollHalfway(): Promise<void> {
     expect(await cordoned()).toEqual([REBOOTING, DRAINING, CORDONED_BEFORE]);
     expect(reboots()).toEqual([1, 1, 0, 0, 0, 0]);
     return true;
-  }, SLOW);
+  });
 }
 
 /** As docs/deployment.md has it, with one replica of each part and on the node that no pool selects. */
@@ -212,10 +211,10 @@ test('each node is rebooted once, wherever the operator had got with it', { time
   await install();
 
   // The operator's three slots become ours, so the node that is staged has to wait.
-  await eventually(async () => (await inOperatorSlots()).length === 0, SLOW);
+  await eventually(async () => (await inOperatorSlots()).length === 0);
   const status = async () => JSON.parse(await run('bootc-rollout status workers --output json'));
-  await eventually(async () => (await status()).counts.staged === 1, SLOW);
-  await eventually(() => run(check), SLOW);
+  await eventually(async () => (await status()).counts.staged === 1);
+  await eventually(() => run(check));
   expect(await run(follow)).toContain('workers');
   expect([await cordoned(), reboots()]).toEqual([
     [REBOOTING, DRAINING, CORDONED_BEFORE],
@@ -229,7 +228,7 @@ test('each node is rebooted once, wherever the operator had got with it', { time
   nodes[STAGING].machine.settings.pullMs = 0;
   nodes[REBOOTING].machine.powerOn();
   await run('kubectl delete pdb --all');
-  await eventually(async () => isTrue((await kube.get(paths.pools('workers'))).status.conditions, 'Ready'), SLOW);
+  await eventually(async () => isTrue((await kube.get(paths.pools('workers'))).status.conditions, 'Ready'));
 
   expect(reboots()).toEqual([1, 1, 1, 1, 1, 1]);
   expect(NAMES.map((name) => nodes[name].machine.booted.digest)).toEqual(NAMES.map(() => image.digest));
