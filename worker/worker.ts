@@ -26,6 +26,15 @@ const WORKFLOW_TASK_SLOTS = 12;
 /** A worker starts without its cluster's UID, because `pause` and `abort` need it while the API server is away. */
 const CLUSTER_UID_TIMEOUT_MS = 3_000;
 
+/**
+ * Without the SDK's deadlock timer. That counts wall time, so a frozen process runs out of it and can crash, and it
+ * starts a thread for every call into a workflow. Our workflows hold no policy that could loop.
+ */
+class UntimedWorker extends Worker {
+  protected static override createWorkflowCreator: typeof Worker.createWorkflowCreator = (bundle, options, logger) =>
+    super.createWorkflowCreator(bundle, Object.assign({}, options, { isolateExecutionTimeoutMs: undefined }), logger);
+}
+
 /** Runs until SIGINT or SIGTERM. Its activities then fail at once, and so pass to another worker. */
 export async function runWorker(options: HealthOptions & ClusterChoice): Promise<void> {
   const logger = createLogger('worker');
@@ -45,7 +54,7 @@ export async function runWorker(options: HealthOptions & ClusterChoice): Promise
       logger.warn(`Clients cannot learn from this worker which cluster it serves. ${messageOf(error)}`);
       return undefined;
     });
-    const worker = await Worker.create({
+    const worker = await UntimedWorker.create({
       connection,
       identity: workerIdentity({ name, uid }),
       namespace: settings.namespace,
@@ -59,8 +68,6 @@ export async function runWorker(options: HealthOptions & ClusterChoice): Promise
       maxHeartbeatThrottleInterval: '1s',
       // A dead worker's workflows move on after this long.
       stickyQueueScheduleToStartTimeout: '3s',
-      // The SDK reads this but does not publish it. Its 5 s is wall time, so a frozen process runs out of it and can crash.
-      ...{ isolateExecutionTimeout: '60s' },
       shutdownGraceTime: 0,
       shutdownForceTime: '20s',
     });
