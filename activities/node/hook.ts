@@ -15,6 +15,9 @@ export async function callHook(services: Services, job: HookJob): Promise<Outcom
     let failure: { cause: Cause; retryAtMs: number } | undefined;
     return async () => {
       if (!failure || failure.retryAtMs <= Date.now()) {
+        // Nothing would end what such a hook begins for a rollout that was terminated.
+        if (hook.type === 'pre-drain' && !(await services.rollouts.isOpen(node.rollout, 0)))
+          return { kind: 'orphaned' };
         await attempt.fence();
         const cause = await tryHook(services, call, attempt.signal);
         if (!cause) return done('passed');

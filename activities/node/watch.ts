@@ -8,6 +8,7 @@ import { clip, messageOf } from '../../model/text/text.js';
 import { Attempt } from '../attempt.js';
 import { WrongCluster, type Services } from '../services.js';
 import { ObservedNode } from './observed-node.js';
+import { reportSoon } from './report.js';
 
 const ORPHAN_CHECK_MS = 5_000;
 const OUTAGE_RETRY_MS = 1_000;
@@ -63,6 +64,7 @@ export function watchNode<Result, Memory extends object = object>(
   return Attempt.run({ temporal: services.temporal, memory: (job.memory ?? {}) as Memory }, async (attempt) => {
     const observed = new ObservedNode(services, job.node);
     attempt.defer(services.cache.subscribe(`node/${job.node.name}`, attempt.wake));
+    if (job.phaseReport) attempt.defer(reportSoon(services, job.node.rollout, job.phaseReport));
     const look = prepare({ services, attempt, observed });
     // A first call is late too if no worker was there to start it, or if it shares its deadline with the step before.
     const graceMs = Math.min(RETRY_GRACE_MS, attempt.isRetry ? Infinity : job.memory ? 0 : (job.timeoutMs ?? 0));

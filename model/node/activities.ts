@@ -1,6 +1,6 @@
 import type { HookType } from '../api/pool.js';
 import type { Cause } from '../status/status.js';
-import type { Baseline, Ending, NodeRef, NodeSettings, Target } from './orders.js';
+import type { Baseline, Ending, NodeRef, NodeSettings, Report, Target } from './orders.js';
 
 /** What a node's lifecycle asks of the world. `activities/node/` does it on a cluster, and the simulation on a model. */
 export interface NodeActivities {
@@ -30,6 +30,8 @@ export interface Job {
   timeoutMs?: number;
   /** The activity returns `progress` once the node has waited `afterMs` for something other than `known`. */
   progress?: { known: Cause; afterMs: number };
+  /** The activity sends this to the pool, beside its work, unless it ends within moments. */
+  phaseReport?: Report;
   /** The step may be given up: if the pool's workflow has closed, or the API server keeps refusing it. */
   isInterruptible: boolean;
   /** From the `progress` that ended the previous call. */

@@ -68,6 +68,8 @@ export class NodeRun {
   protected attempted?: Attempted;
   protected reports = 0;
   private reportedWait: Cause = ORDINARY_WAITS.Staging;
+  /** The report of a phase that the pool may not have heard of. Each step's activity sends it, if it lasts. */
+  private phaseReport?: Report;
   private progressReports = 0;
   private isStopped = false;
 
@@ -111,6 +113,12 @@ export class NodeRun {
     await this.report({ drained });
   }
 
+  /** For a phase that the pool does not have to answer. Waiting for its report would lengthen every slot. */
+  protected enterLazily(phase: 'Draining' | 'Rebooting' | 'Verifying' | 'Releasing'): void {
+    this.show(phase, ORDINARY_WAITS[phase]);
+    this.phaseReport = this.nextReport();
+  }
+
   async fail(cause: Cause): Promise<void> {
     this.failure = cause;
     this.show('Failed', cause);
@@ -146,6 +154,7 @@ export class NodeRun {
         ...{ node: this.input.node, target: this.target, settings, memory, isInterruptible: !stoppedBy },
         ...(seconds > 0 && { deadlineMs: sinceMs + seconds * 1000, timeoutMs: seconds * 1000 }),
         ...(!this.isFailed && { progress }),
+        phaseReport: this.phaseReport,
       };
       const hasNewSettings = (): boolean =>
         this.orders.settings !== settings && JSON.stringify(this.orders.settings) !== JSON.stringify(settings);
@@ -201,11 +210,15 @@ export class NodeRun {
   }
 
   private async report(extras: Pick<Report, 'drained' | 'end'>): Promise<void> {
+    delete this.phaseReport;
+    if (!(await this.runtime.report({ ...this.nextReport(), ...extras }))) this.stop();
+  }
+
+  private nextReport(): Report {
     const { goal, attempted, status, input } = this;
     const { phase, wait } = status;
     const from = { rolloutId: input.node.rollout.id, node: status.name, ticket: this.orders.ticket };
-    const report = { ...from, sequence: ++this.reports, goal, phase, wait, unverified: !!this.lastReboot, attempted };
     this.reportedWait = { reason: wait.reason, message: wait.message };
-    if (!(await this.runtime.report({ ...report, ...extras }))) this.stop();
+    return { ...from, sequence: ++this.reports, goal, phase, wait, unverified: !!this.lastReboot, attempted };
   }
 }

@@ -53,7 +53,7 @@ export class NodeSteps extends NodeRun {
       await this.enter('Staged');
       await this.awaitOrders('slot', () => this.orders.slot);
     }
-    await this.enter('Draining');
+    this.enterLazily('Draining');
   }
 
   async cordon(): Promise<void> {
@@ -85,7 +85,7 @@ export class NodeSteps extends NodeRun {
     // Set before the activity starts, because it may write the permission and then be cancelled.
     this.lastReboot = { ...before, state: 'permitted', earlier };
     this.attempted = attemptAt(this.target);
-    await this.enter('Rebooting');
+    this.enterLazily('Rebooting');
     this.timeoutSinceMs = this.runtime.now();
     const result = await this.step(
       `reboot ${this.name}`,
@@ -97,8 +97,7 @@ export class NodeSteps extends NodeRun {
       throw result === 'changed' ? this.restart() : new Interruption({ kind: 'failed', cause: CORDON_LIFTED });
     }
     this.lastReboot.state = 'over';
-    // Most nodes are verified and released within moments, so the pool hears of those phases only if they last.
-    this.show('Verifying', ORDINARY_WAITS.Verifying);
+    this.enterLazily('Verifying');
   }
 
   async verify(options: { followsReboot?: boolean; anyImage?: boolean; keepsPermit?: boolean } = {}): Promise<void> {
@@ -121,7 +120,7 @@ export class NodeSteps extends NodeRun {
 
   async release(ending: Ending): Promise<void> {
     const hasRebooted = this.lastReboot !== undefined;
-    this.show('Releasing', ORDINARY_WAITS.Releasing);
+    this.enterLazily('Releasing');
     await this.step(`release ${this.name}`, (activities, job) => activities.release({ ...job, ending, hasRebooted }), {
       ...QUICK,
       stoppedBy: 'nothing',

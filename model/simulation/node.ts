@@ -94,6 +94,7 @@ export class SimulatedChild implements NodeRuntime {
     const timeout: Outcome<Result> = { kind: 'timeout', cause: causeOf('RebootTimeout') };
     const isStopped = (): boolean => !this.host || this.mustStop();
     const isOver = (): boolean => isStopped() || look() !== false || this.now() >= (job.deadlineMs ?? Infinity);
+    if (job.phaseReport && !isOver()) this.environment.receive(job.phaseReport);
     const times = isOver() ? [] : [job.deadlineMs, wakeAtMs];
     const timers = times.flatMap((atMs) => (atMs ? this.environment.after(atMs - this.now(), () => undefined) : []));
     await this.until(isOver);

@@ -63,6 +63,21 @@ describe.concurrent('hooks', () => {
     expect(new Set(bodies().map(({ idempotencyKey }) => idempotencyKey)).size).toBe(11);
   });
 
+  test('do not prepare a node whose rollout has just been terminated', async ({ onTestFinished }) => {
+    const { hook, bodies } = await receiver(onTestFinished);
+    const rollout = { hooks: [hook('pre-drain')], beforeRebootChecks: ['a.io/b'] };
+    const fixture = await testbed.fixture({ nodes: 1, rollout });
+    const [name] = fixture.names;
+    await fixture.start();
+    await fixture.untilNodeWait('Checks');
+
+    await fixture.handle.terminate();
+    await fixture.patchNode(name, { metadata: { annotations: { 'a.io/b': 'true' } } });
+
+    expect(await testbed.client.workflow.getHandle(`node/${name}`).result()).toEqual({ kind: 'returned' });
+    expect(bodies()).toEqual([]);
+  });
+
   test.for(['pre-batch-rollout', 'pre-drain'])(
     'a failing %s hook holds the rollout and is retried with one key',
     async (type, { onTestFinished }) => {

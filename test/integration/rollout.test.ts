@@ -375,3 +375,23 @@ describe.concurrent('membership', () => {
     expect((await fixture.bootcNode(fixture.names[0])).spec).toEqual(spec);
   });
 });
+
+test('the pool hears of each phase that lasts, and no step waits for that report', async () => {
+  const fixture = await testbed.fixture({ nodes: 1 });
+  const [node] = fixture.fleet.nodes;
+  const unblock = await fixture.blockDrainOf(node.name);
+  node.neverReturn();
+  await fixture.start();
+
+  await fixture.until(({ nodes }) => nodes[0]?.phase === 'Draining');
+  await unblock();
+  await fixture.until(({ nodes }) => nodes[0]?.phase === 'Rebooting');
+
+  const { events } = await testbed.client.workflow.getHandle(`node/${node.name}`).fetchHistory();
+  const summaries = events.map(({ userMetadata }) => Buffer.from(userMetadata?.summary?.data ?? []).toString());
+  expect(summaries).toContain('"tell the pool: Drained"');
+  expect(summaries).not.toContain('"tell the pool: Rebooting"');
+  await fixture.referee.note({ kind: 'skip', node: node.name });
+  await testbed.rollouts.skipNode(fixture.pool, node.name);
+  await fixture.finish();
+});
