@@ -31,4 +31,4 @@ const bundle = inProject('dist/workflow-bundle.js');
 writeFileSync(`${bundle}.${process.pid}`, code);
 renameSync(`${bundle}.${process.pid}`, bundle);
 
-await import('./bundle-daemon.js');
+await import('./bundle.js');

@@ -1,0 +1,34 @@
+// Bundles the two parts of dist/ whose size matters.
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { build } from 'rolldown';
+
+const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+async function bundle(source, folder, options) {
+  const { output } = await build({
+    input: inProject(source),
+    platform: 'node',
+    write: false,
+    // Loading the kubeconfig parser would otherwise load every generated class of the Kubernetes API.
+    treeshake: { moduleSideEffects: [{ test: /client-node\/dist\/gen\//, sideEffects: false }] },
+    output: { comments: { legal: true, annotation: false, jsdoc: false }, ...options },
+  });
+  mkdirSync(inProject(folder), { recursive: true });
+  for (const { fileName, code, isEntry } of output) {
+    const file = inProject(`${folder}/${fileName}`);
+    writeFileSync(`${file}.${process.pid}`, code, { mode: isEntry ? 0o755 : 0o644 });
+    renameSync(`${file}.${process.pid}`, file);
+  }
+}
+
+// All that the daemon's image holds. It is CommonJS, because Node's loader of ES modules takes more memory. What the
+// source imports on demand stays in files of its own, so that a pod never reads it into memory.
+await bundle('cli/daemon-main.ts', 'dist/daemon-bundle', {
+  format: 'cjs',
+  entryFileNames: 'main.cjs',
+  chunkFileNames: '[name].cjs',
+});
+
+// Most commands read a kubeconfig. Unbundled, its library takes most of a second to load.
+await bundle('adapters/kube/kubeconfig.ts', 'dist/adapters/kube', { format: 'esm', codeSplitting: false });
