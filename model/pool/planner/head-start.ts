@@ -17,7 +17,8 @@ export function headStart(draft: Draft, due: readonly Queued[]): Queued[] | unde
   if (slots === 0 || slots >= Math.min(due.length, LOOKAHEAD) || draft.nowMs >= endsAtMs) return undefined;
   const children = draft.children();
   const isWhole = state.lastTicket <= slots && state.lastTicket === children.length;
-  const isUnderWay = isWhole && children.some(([, child]) => !child.permit);
+  // A permit has yet to be written and acted on, which is slow too while every other child starts.
+  const isUnderWay = isWhole && children.some(([, child]) => !child.permit || child.phase === 'Drained');
   if (state.lastTicket > 0 && !isUnderWay) return undefined;
   draft.wakeAt(endsAtMs);
   return isUnderWay ? [] : firstWave(draft, due, slots);
