@@ -68,9 +68,8 @@ export class Dispatcher {
         staticSummary: label(summary),
         typedSearchAttributes: search && searchAttributes(search),
       });
-      // This changes nothing for a child whose last report has come.
-      const closed = (): void => lose('closed');
-      child.result().then(closed, closed);
+      // One that completes has sent its last report.
+      child.result().catch(() => lose('closed'));
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       // Orders that are not its own make the other workflow check that its rollout is still open.
