@@ -5,6 +5,13 @@ import { build } from 'rolldown';
 
 const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
+// Only the library's own requests use it, and outside node_modules it prints a deprecation warning on Node 24.
+const withoutNodeFetch = {
+  name: 'without-node-fetch',
+  resolveId: (id) => (id === 'node-fetch' ? '\0node-fetch' : null),
+  load: (id) => (id === '\0node-fetch' ? 'export default undefined; export const Headers = undefined;' : null),
+};
+
 async function bundle(source, folder, options) {
   const { output } = await build({
     input: inProject(source),
@@ -12,6 +19,7 @@ async function bundle(source, folder, options) {
     write: false,
     // Loading the kubeconfig parser would otherwise load every generated class of the Kubernetes API.
     treeshake: { moduleSideEffects: [{ test: /client-node\/dist\/gen\//, sideEffects: false }] },
+    plugins: [withoutNodeFetch],
     output: { comments: { legal: true, annotation: false, jsdoc: false }, ...options },
   });
   mkdirSync(inProject(folder), { recursive: true });

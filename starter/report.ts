@@ -71,6 +71,7 @@ export interface RolloutEvents extends Pick<RolloutReport, 'rolloutId' | 'runIds
 
 /** One of a node's workflows. A node that was put off or retried has several. */
 interface NodeAttempt {
+  sequence?: number;
   phases: NodeStory['phases'];
   previousImage?: string;
   end?: NonNullable<Report['end']> & { at: string };
@@ -102,7 +103,7 @@ export function buildReport(record: RolloutRecord, { events, ...runs }: RolloutE
   };
 }
 
-/** Reports are resent until answered, so the same one can come twice. */
+/** A report can come twice, or after a later one. */
 function attemptsByNode(events: readonly RolloutEvent[], rolloutId: string): Map<string, Map<number, NodeAttempt>> {
   const nodes = new Map<string, Map<number, NodeAttempt>>();
   for (const event of events) {
@@ -111,7 +112,8 @@ function attemptsByNode(events: readonly RolloutEvent[], rolloutId: string): Map
     const attempts = nodes.get(report.node) ?? new Map<number, NodeAttempt>();
     const attempt = attempts.get(report.ticket) ?? { phases: [] };
     nodes.set(report.node, attempts.set(report.ticket, attempt));
-    if (attempt.end) continue;
+    if (attempt.end || (!report.end && report.sequence < (attempt.sequence ?? 0))) continue;
+    attempt.sequence = report.sequence;
     attempt.previousImage ??= report.end?.story.previousImage ?? report.drained?.previousImage;
     if (report.end) Object.assign(attempt, { phases: report.end.story.phases, end: { ...report.end, at } });
     else if (attempt.phases.at(-1)?.phase !== report.phase) attempt.phases.push({ phase: report.phase, at });

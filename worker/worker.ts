@@ -28,7 +28,7 @@ const CLUSTER_UID_TIMEOUT_MS = 3_000;
 
 /**
  * Without the SDK's deadlock timer. That counts wall time, so a frozen process runs out of it and can crash, and it
- * starts a thread for every call into a workflow. Our workflows hold no policy that could loop.
+ * starts a thread for every call into a workflow. The price is that a workflow which never yields would hang the worker.
  */
 class UntimedWorker extends Worker {
   protected static override createWorkflowCreator: typeof Worker.createWorkflowCreator = (bundle, options, logger) =>

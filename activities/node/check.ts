@@ -14,6 +14,7 @@ export function check(services: Services, job: CheckJob): Promise<Outcome<'passe
     observed.distrust();
     return async () => {
       if (!attempt.memory.hasPassed && !(observed.node.ours.checks && observed.node.labels[label] === 'true')) {
+        if (when === 'before' && !(await services.rollouts.isOpen(job.node.rollout, 0))) return { kind: 'orphaned' };
         await attempt.fence();
         observed.node = await markSlot(kube, observed.node);
         observed.node = await removeAnnotations(kube, observed.node, checks);

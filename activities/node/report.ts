@@ -1,9 +1,12 @@
+import { log } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { poolWorkflowId, REPORT_SIGNAL } from '../../model/api/names.js';
 import type { Report, RolloutRef } from '../../model/node/orders.js';
+import { messageOf } from '../../model/text/text.js';
 import type { Services } from '../services.js';
 
 const PHASE_REPORT_DELAY_MS = 1_000;
+const LONGEST_PHASE_REPORT_DELAY_MS = 30_000;
 
 /**
  * Signals the pool, and says whether its rollout is still open. As a local activity this costs a child one event
@@ -22,14 +25,18 @@ export async function reportToPool(services: Services, rollout: RolloutRef, repo
 }
 
 /** Reports in the background, once the step has lasted. Returns the function that calls it off. */
-export function reportSoon(services: Services, rollout: RolloutRef, report: Report): () => void {
+export function reportSoon({ temporal }: Services, { pool }: RolloutRef, report: Report): () => void {
+  const handle = temporal.workflow.getHandle(poolWorkflowId(pool));
   let isWanted = true;
-  const sendLater = (): void => {
-    setTimeout(() => {
-      if (isWanted) reportToPool(services, rollout, report).catch(sendLater);
-    }, PHASE_REPORT_DELAY_MS);
+  const sendAfter = (delayMs: number): void => {
+    const retry = (error: unknown): void => {
+      if (error instanceof WorkflowNotFoundError) return;
+      log.warn('The pool was not told of a phase.', { pool, node: report.node, error: messageOf(error) });
+      sendAfter(Math.min(delayMs * 2, LONGEST_PHASE_REPORT_DELAY_MS));
+    };
+    setTimeout(() => isWanted && void handle.signal(REPORT_SIGNAL, report).catch(retry), delayMs);
   };
-  sendLater();
+  sendAfter(PHASE_REPORT_DELAY_MS);
   return () => (isWanted = false);
 }
 

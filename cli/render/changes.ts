@@ -5,7 +5,7 @@ import { describeNodes } from '../../starter/differences.js';
 import { clock } from './layout.js';
 import { describeBatch, describeImage, describeProgress } from './status.js';
 
-const PAST_THE_DRAIN: readonly NodeStatus['phase'][] = ['Rebooting', 'Verifying', 'Failed'];
+const PAST_THE_DRAIN: readonly NodeStatus['phase'][] = ['Drained', 'Rebooting', 'Verifying', 'Releasing', 'Failed'];
 
 /** For logs and pipelines: one line for each fact that is new since the status before. */
 export function renderChanges(before: RolloutStatus | undefined, now: RolloutStatus, nowMs: number): string[] {

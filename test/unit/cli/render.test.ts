@@ -224,6 +224,8 @@ test('piped, each change is one line, and no change is none', () => {
 
 test.each([
   ['is done', 'Rebooting', { done: 5, pending: 1 }, ['node-7 Done']],
+  ['is slow to be released', 'Releasing', { done: 5, pending: 1 }, ['node-7 Done']],
+  ['is restored', 'Releasing', { done: 4, pending: 2 }, ['node-7 left its slot']],
   ['recovers', 'Failed', { done: 5, pending: 1 }, ['node-7 Done']],
   ['is last, and quick', 'Draining', { done: 6 }, ['node-7 Done']],
   ['is restored while another is found up to date', 'Draining', { done: 5, staged: 1 }, ['node-7 left its slot']],

@@ -56,7 +56,9 @@ const events = [
   { ...updated, eventTime: event(82, '', {}).eventTime },
   event(84, 'activityTaskCanceled', { scheduledEventId: 3, details: payloads({ readings: [soak] }) }),
   event(85, 'activityTaskCompleted', { scheduledEventId: 4, result: payloads({ readings: [breach] }) }),
-  nodeReport(90, 'n2', 2, { phase: 'Failed' }),
+  nodeReport(90, 'n2', 2, { phase: 'Failed', sequence: 5 }),
+  // From a worker that was frozen.
+  nodeReport(91, 'n2', 2, { phase: 'Rebooting', sequence: 4 }),
   event(95, 'workflowExecutionCancelRequested', { identity: 'oncall', cause: 'enough' }),
 ];
 
