@@ -80,7 +80,7 @@ async function rebootAndVerify(
   const rebooted = await reboot(services, { ...job, memory });
   if (rebooted.kind !== 'done') return rebooted;
   if (rebooted.result !== 'booted')
-    return done({ declined: rebooted.result === 'changed' ? 'restart' : 'cordonLifted' });
+    return done({ declined: rebooted.result === 'cordonLifted' ? 'cordonLifted' : 'restart' });
   const hostSeenAtMs = Date.now();
   const verified = await verify(services, { ...job, memory });
   return verified.kind === 'done' ? done({ isReleased: false, hostSeenAtMs }) : verified;
@@ -100,7 +100,7 @@ export const legacyActivities = {
     return outcome.kind === 'done' ? done({ ...outcome.result, isUnproven: outcome.result.isUnverified }) : outcome;
   }),
   /** A worker of 0.1.0 takes any kind of cleanup that it does not know for `unmanage`, so today's have another name. */
-  tidyNodes: cleanUpNodes,
+  tidyNodes: async (...args: Parameters<typeof cleanUpNodes>): Promise<void> => void (await cleanUpNodes(...args)),
   /** Reached only by a call that a replay left unanswered. The run then asks again, and so hands over. */
   planRollout: (): Promise<undefined> => Promise.resolve(undefined),
 };

@@ -1,13 +1,14 @@
 import { WorkflowNotFoundError, type Client, type QueryDefinition } from '@temporalio/client';
 import { GRPC, grpcCodeOf } from '../adapters/temporal.js';
 import { TASK_QUEUE } from '../model/api/names.js';
-import { innermostMessage, RolloutError } from './errors.js';
+import { hasCode, innermostMessage, RolloutError } from './errors.js';
 
 const CALL_TIMEOUT_MS = 15_000;
 /** How long a call may go unanswered before we ask whether any worker is there. */
 const WORKER_GRACE_MS = 4_000;
 /** Temporal remembers a dead worker for minutes, so a listed one proves nothing. */
 const QUERY_TIMEOUT_MS = 20_000;
+const LAST_EVENTS = 100;
 const WORKFLOW_TASK_QUEUE = 1;
 /** A deadline that the server notices first reads as cancelled, and a second query that must wait as exhausted. */
 const UNANSWERED = [GRPC.deadlineExceeded, GRPC.cancelled, GRPC.exhausted, GRPC.unavailable];
@@ -55,12 +56,30 @@ export class Gateway {
     throw this.noWorker('answers on');
   }
 
-  query<Result, Args extends unknown[]>(
+  async query<Result, Args extends unknown[]>(
     { workflowId, runId }: Execution,
     definition: QueryDefinition<Result, Args>,
     ...args: Args
   ): Promise<Result> {
-    return this.ask(() => this.client.workflow.getHandle(workflowId, runId).query(definition, ...args));
+    try {
+      return await this.ask(() => this.client.workflow.getHandle(workflowId, runId).query(definition, ...args));
+    } catch (error) {
+      const failure = hasCode(error, 'NoWorker') && (await this.taskFailureOf({ workflowId, runId }));
+      if (!failure) throw error;
+      const message = `Workflow ${workflowId} cannot go on, because its workflow task keeps failing: ${failure}`;
+      throw new RolloutError('NoWorker', message, { cause: error });
+    }
+  }
+
+  /** Temporal records only the first of a row of failed workflow tasks, and answers no query meanwhile. */
+  private async taskFailureOf(execution: Execution): Promise<string | undefined> {
+    const { workflowService, options } = this.client;
+    const request = { namespace: options.namespace, execution, maximumPageSize: LAST_EVENTS };
+    const { history } = await this.call(() => workflowService.getWorkflowExecutionHistoryReverse(request));
+    const last = history?.events?.find(
+      (event) => event.workflowTaskFailedEventAttributes ?? event.workflowTaskCompletedEventAttributes,
+    );
+    return last?.workflowTaskFailedEventAttributes?.failure?.message ?? undefined;
   }
 
   /** The workers that Temporal remembers, and when each last polled. */

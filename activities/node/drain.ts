@@ -1,16 +1,20 @@
 import { CancelledFailure } from '@temporalio/activity';
 import { readRecentPodsOn, readVolumeNames } from '../../adapters/kube/pod-reads.js';
 import { findStranding } from '../../adapters/kube/stranding.js';
-import { workloadOf, type NodeView, type PodView } from '../../model/kube/cluster.js';
+import { nameOf, workloadOf, type NodeView, type PodView } from '../../model/kube/cluster.js';
+import { findDeadlock } from '../../model/kube/deadlock.js';
 import {
   blockerAmong,
   CORDON_LIFTED,
   DEAD_KUBELET_GRACE_MS,
+  endsByItself,
   isDaemonSetPod,
   isLive,
   mustLeave,
+  nextToEvict,
   refusalAmong,
 } from '../../model/kube/drain.js';
+import { couldRunOnNewNode } from '../../model/kube/placement.js';
 import { bootedImage, hasStaged } from '../../model/node/predicates.js';
 import type { NodeSettings, Target } from '../../model/node/orders.js';
 import type { Cause } from '../../model/status/status.js';
@@ -22,12 +26,18 @@ import { done, watchNode, pending, failed, type StepState, type NodeContext } fr
 
 /** Only these come back as the same workload with the same number of pods. */
 const STEADY_WORKLOADS = ['ReplicaSet', 'StatefulSet'];
+/** The scheduler and the budgets' status lag behind an uncordon. */
+const DEADLOCK_GRACE_MS = 4_000;
+/** A drain that waits only on its own node would end if an autoscaler added another. */
+const SCALE_UP_GRACE_MS = 600_000;
 
 export interface DrainMemory {
   /** By this call. The count comes with every outcome, and in the details of a cancellation. */
   evictions: number;
   earlyTolerators?: string[];
   workloads?: Record<string, number>;
+  startedAtMs?: number;
+  deadlockedAtMs?: number;
   emptyAtMs?: number;
 }
 
@@ -85,6 +95,9 @@ class Drain {
     const { memory, job } = this;
     if (!observed.node.ours.cordon) return failed(CORDON_LIFTED);
 
+    const delay = this.awaitDelay();
+    if (delay) return delay;
+
     // A watch can be behind, so the first look and the last ask the API server.
     const isFirst = memory.earlyTolerators === undefined;
     let pods = isFirst ? await this.noteFirstPods() : services.cache.podsOn(job.node.name);
@@ -101,7 +114,43 @@ class Drain {
     }
 
     const refusal = refusalAmong(leaving, job.settings.drain) ?? blockerAmong(pods, job.settings.blockingPods);
-    return refusal ? failed(refusal) : this.evictor.push(leaving);
+    return refusal ? failed(refusal) : (this.awaitOwnEnds(leaving) ?? this.evict(leaving));
+  }
+
+  /** Load balancers need a moment to drop the node. */
+  private awaitDelay(): StepState<never> | undefined {
+    const { delaySeconds = 0 } = this.job.settings.drain;
+    const recheckMs = (this.memory.startedAtMs ??= Date.now()) + delaySeconds * 1000 - Date.now();
+    const cause: Cause = { reason: 'DrainDelay', message: `Waiting ${delaySeconds} s before the first eviction.` };
+    return recheckMs > 0 ? pending(cause, { recheckMs, isUntimed: true }) : undefined;
+  }
+
+  private awaitOwnEnds(leaving: readonly PodView[]): StepState<never> | undefined {
+    const names = leaving.filter((pod) => endsByItself(pod, this.job.settings.drain)).map(nameOf);
+    const message = `Waiting for pod ${listSome(names.sort())} to end, as drain.waitForPods says.`;
+    return names.length > 0 ? pending({ reason: 'WaitForPods', message }) : undefined;
+  }
+
+  private evict(leaving: readonly PodView[]): StepState<never> {
+    const state = this.evictor.push(nextToEvict(leaving));
+    const { services, observed } = this.context;
+    const isHeld = state.kind === 'pending' && state.cause.reason === 'DisruptionBudget';
+    const deadlock = isHeld ? findDeadlock(services.cache.view(), observed.node.name) : undefined;
+    this.memory.deadlockedAtMs = deadlock && (this.memory.deadlockedAtMs ?? Date.now());
+    if (!deadlock) return state;
+    const others = deadlock.nodes.filter((name) => name !== observed.node.name);
+    const mayScaleUp =
+      others.length === 0 &&
+      services.cache.nodes.size > 1 &&
+      deadlock.homeless.every((pod) => couldRunOnNewNode(pod, observed.node));
+    if (Date.now() - (this.memory.deadlockedAtMs ?? 0) < (mayScaleUp ? SCALE_UP_GRACE_MS : DEADLOCK_GRACE_MS))
+      return state;
+    const missing = `A disruption budget waits for pod ${listSome(deadlock.homeless.map(nameOf))}`;
+    const message =
+      others.length > 0
+        ? `${missing}, and this drain and that of ${listSome(others)} waited on each other.`
+        : `${missing}, which has no other node to run on.`;
+    return failed({ reason: 'DrainDeadlock', message });
   }
 
   private leavingAmong(pods: readonly PodView[]): Promise<PodView[]> {

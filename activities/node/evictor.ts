@@ -28,7 +28,7 @@ interface Try {
   circumstances: string;
 }
 
-/** Evicts one node's pods, each as soon as it can go. A refusal is tried again when its budget changes. */
+/** Evicts one node's pods, each as soon as it can go. A refusal is tried again when its budget changes, or in time. */
 export class Evictor {
   private readonly tries = new Map<string, Try>();
   private readonly inFlight = new Map<string, Promise<void>>();
@@ -78,7 +78,7 @@ export class Evictor {
   private isWorthTrying(pod: PodView): boolean {
     const last = this.tries.get(pod.uid);
     if (!last) return true;
-    if (last.result.kind === 'later') return Date.now() >= last.atMs + last.result.afterMs;
+    if ('afterMs' in last.result && Date.now() >= last.atMs + last.result.afterMs) return true;
     if (last.result.kind !== 'budget' || last.circumstances === this.circumstancesOf(pod)) return false;
     // A pod that is not Ready may go even when the budget allows nothing.
     return !pod.ready || this.budgetsOf(pod).every((budget) => budget.disruptionsAllowed > 0);
@@ -118,9 +118,7 @@ export class Evictor {
       const last = pod.deletionMs === undefined ? this.tries.get(pod.uid) : undefined;
       return last ? [{ pod, ...last }] : [];
     });
-    const retriesAtMs = refusals.flatMap(({ result, atMs }) =>
-      result.kind === 'later' ? [atMs + result.afterMs] : [],
-    );
+    const retriesAtMs = refusals.flatMap(({ result, atMs }) => ('afterMs' in result ? [atMs + result.afterMs] : []));
     const options = { recheckMs: Math.min(...retriesAtMs.filter((atMs) => atMs > nowMs).map((atMs) => atMs - nowMs)) };
     for (const { pod, result } of refusals) {
       if (result.kind === 'budget') {

@@ -1,10 +1,12 @@
 import { changeSpec } from '../../adapters/kube/bootc-node-writes.js';
+import { KubeError } from '../../adapters/kube/errors.js';
 import { readNode } from '../../adapters/kube/node-writes.js';
 import { readLatestPodsOn } from '../../adapters/kube/pod-reads.js';
 import type { BootcNode } from '../../model/api/bootc-node.js';
 import { blockerAmong } from '../../model/kube/drain.js';
-import type { Outcome, RebootJob } from '../../model/node/activities.js';
+import type { Outcome, RebootJob, RebootResult } from '../../model/node/activities.js';
 import { hasStaged } from '../../model/node/predicates.js';
+import { clip } from '../../model/text/text.js';
 import type { Services } from '../services.js';
 import { podsToLeave } from './drain.js';
 import { revokeOnceUsed } from './revoke.js';
@@ -18,8 +20,6 @@ export interface RebootMemory extends HealthMemory {
   isPermitted?: boolean;
 }
 
-type RebootResult = 'booted' | 'changed' | 'cordonLifted';
-
 /** Permits one reboot, and waits until the host runs the target. */
 export function reboot(services: Services, job: RebootJob): Promise<Outcome<RebootResult>> {
   return watchNode<RebootResult, RebootMemory>(services, job, (context) => {
@@ -28,7 +28,8 @@ export function reboot(services: Services, job: RebootJob): Promise<Outcome<Rebo
     observed.distrust();
     return async () => {
       const refusal = attempt.memory.isPermitted ? undefined : await permit(context, job);
-      if (refusal && (attempt.memory.hasTried || attempt.earlierMayHaveWritten)) await observed.voidLatePermission();
+      if (typeof refusal === 'string' && (attempt.memory.hasTried || attempt.earlierMayHaveWritten))
+        await observed.voidLatePermission();
       if (refusal) return done(refusal);
       attempt.memory.isPermitted = true;
       return health.ofHost(await revokeOnceUsed(context, job, health.hasBooted)) ?? done('booted');
@@ -46,6 +47,7 @@ async function permit(context: NodeContext<RebootMemory>, job: RebootJob): Promi
     return attempt.memory.hasTried || attempt.earlierMayHaveWritten ? undefined : 'changed';
   if (!observed.node.ours.cordon) return 'cordonLifted';
   if (!(await isSafeToReboot(context, job, bootc))) return 'changed';
+  const isFirstTry = !attempt.memory.hasTried && !attempt.earlierMayHaveWritten;
   attempt.memory.hasTried = true;
   await attempt.fence();
   // The pods and the fence can each take seconds, so the Node is read again.
@@ -54,7 +56,13 @@ async function permit(context: NodeContext<RebootMemory>, job: RebootJob): Promi
   if (!node.ours.cordon) return 'cordonLifted';
   await attempt.sharedFence();
   if (Date.now() >= (job.notAfterMs ?? Infinity)) return 'changed';
-  observed.bootc = await changeSpec(services.kube, bootc, { desiredImageState: 'Booted' });
+  try {
+    observed.bootc = await changeSpec(services.kube, bootc, { desiredImageState: 'Booted' });
+  } catch (error) {
+    // After an earlier try, that one's permission may still land.
+    if (!(isFirstTry && error instanceof KubeError && error.isRefusal)) throw error;
+    return { refused: { reason: 'ApiRefused', message: clip(error.message, 300) } };
+  }
   announce(services, job.node, {
     type: 'Normal',
     reason: 'Rebooting',

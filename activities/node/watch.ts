@@ -13,6 +13,8 @@ import { reportSoon } from './report.js';
 const ORPHAN_CHECK_MS = 5_000;
 const OUTAGE_RETRY_MS = 1_000;
 const REFUSAL_GRACE_MS = 3_000;
+/** Giving up after a permission leaves the node cordoned, and an API server refuses everyone while it starts. */
+const LATE_REFUSAL_GRACE_MS = 10_000;
 const CONFLICT_RETRY_MS = 20;
 /** After a worker was away, the node gets this long to show that it is fine before a timeout blames it. */
 const RETRY_GRACE_MS = 15_000;
@@ -70,7 +72,7 @@ export function watchNode<Result, Memory extends object = object>(
     const graceMs = Math.min(RETRY_GRACE_MS, attempt.isRetry ? Infinity : job.memory ? 0 : (job.timeoutMs ?? 0));
     const deadlineMs = Math.max(job.deadlineMs ?? Infinity, Date.now() + graceMs);
     let orphanCheckAtMs = Date.now() + ORPHAN_CHECK_MS;
-    let last = { key: '', sinceMs: 0, reason: '', reasonSinceMs: 0 };
+    let last = { reason: '', sinceMs: 0 };
 
     for (;;) {
       const state = await lookSafely(services, job, observed, look);
@@ -82,11 +84,11 @@ export function watchNode<Result, Memory extends object = object>(
       const { cause } = state;
       const nowMs = Date.now();
       const key = cause.reason + cause.message;
-      if (key !== last.key) last = { ...last, key, sinceMs: nowMs };
-      if (cause.reason !== last.reason) last = { ...last, reason: cause.reason, reasonSinceMs: nowMs };
+      // By the reason alone, since a message may be different each time.
+      if (cause.reason !== last.reason) last = { reason: cause.reason, sinceMs: nowMs };
 
       const timeoutAtMs = state.isUntimed ? Infinity : deadlineMs;
-      const giveUpAtMs = last.reasonSinceMs + (job.progress ? (state.giveUpAfterMs ?? Infinity) : Infinity);
+      const giveUpAtMs = last.sinceMs + (job.progress ? (state.giveUpAfterMs ?? Infinity) : Infinity);
       const isNew = job.progress && key !== job.progress.known.reason + job.progress.known.message;
       const progressAtMs = job.progress && isNew ? last.sinceMs + job.progress.afterMs : Infinity;
       if (nowMs >= giveUpAtMs) return { kind: 'failed', cause };
@@ -116,9 +118,8 @@ async function lookSafely<Result>(
     if (!(error instanceof KubeError || error instanceof WrongCluster)) throw error;
     observed.distrust();
     if (error instanceof KubeError && error.isStaleWrite) return 'conflict';
-    if (error instanceof KubeError && !error.isTransient && error.status !== 401) {
-      // Only a step that may be interrupted may give up. An undo keeps trying.
-      const giveUpAfterMs = job.isInterruptible ? REFUSAL_GRACE_MS : undefined;
+    if (error instanceof KubeError && error.isRefusal) {
+      const giveUpAfterMs = job.isInterruptible ? REFUSAL_GRACE_MS : job.mayFail ? LATE_REFUSAL_GRACE_MS : undefined;
       return pending({ reason: 'ApiRefused', message: error.message }, { recheckMs: OUTAGE_RETRY_MS, giveUpAfterMs });
     }
     const recheckMs = (error instanceof KubeError ? error.retryAfterMs : undefined) ?? OUTAGE_RETRY_MS;

@@ -1,6 +1,7 @@
+import { Context } from '@temporalio/activity';
 import { liftOperatorTaint, unmanage, withdrawImage } from '../../adapters/kube/bootc-node-writes.js';
 import type { KubeClient } from '../../adapters/kube/client.js';
-import { ignoreStatus } from '../../adapters/kube/errors.js';
+import { KubeError } from '../../adapters/kube/errors.js';
 import { markCanary, readNode, undo } from '../../adapters/kube/node-writes.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { poolOf, type BootcNode } from '../../model/api/bootc-node.js';
@@ -18,17 +19,31 @@ const NODE_WRITES = {
   unprotect: (kube: KubeClient, node: NodeView) => undo(kube, node, ['canary']),
 };
 
-/** A cleanup that meets a conflict is dropped: the next plan finds it again if it is still due. */
-export function cleanUpNodes(services: Services, rollout: RolloutRef, cleanups: Cleanup[]): Promise<void> {
+/** An API server that answers reads, and has failed a write this often, is not merely having a bad moment. */
+const TRIES = 4;
+
+/** Returns those that were refused. One that meets a conflict is dropped: the next plan finds it again if it is due. */
+export function cleanUpNodes(
+  services: Services,
+  rollout: RolloutRef,
+  cleanups: Cleanup[],
+): Promise<{ node: string; message: string }[]> {
   const { kube, temporal } = services;
   return Attempt.run({ temporal, memory: undefined }, async (attempt) => {
     await services.requireCluster(rollout);
+    const refused: { node: string; message: string }[] = [];
     for (const cleanup of cleanups) {
       const write = await prepare(kube, rollout.pool, cleanup);
       if (!write) continue;
       await attempt.fence();
-      await write().catch(ignoreStatus(404, 409));
+      await write().catch((error: unknown) => {
+        if (!(error instanceof KubeError)) throw error;
+        if (error.isStaleWrite || error.status === 404) return;
+        if (!error.isRefusal && Context.current().info.attempt < TRIES) throw error;
+        refused.push({ node: cleanup.node, message: error.message });
+      });
     }
+    return refused;
   });
 }
 

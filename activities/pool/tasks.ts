@@ -11,12 +11,14 @@ import { clip, listSome } from '../../model/text/text.js';
 import { Attempt } from '../attempt.js';
 import { HOOK_RETRY_MS, tryHook } from '../hook-call.js';
 import type { Services } from '../services.js';
+import { progressAfter } from './progress.js';
 
 const WORKLOAD_POLL_MS = 500;
 const WORKLOAD_PROGRESS_MS = 3_000;
 const UNKNOWN_RETRY_MS = 5_000;
 
-export function callPoolHook(services: Services, call: HookCall, known?: Cause): Promise<TaskResult> {
+export function callPoolHook(services: Services, call: HookCall, known?: Cause, afterMs?: number): Promise<TaskResult> {
+  const isProgress = progressAfter(known, afterMs);
   return Attempt.run({ temporal: services.temporal, memory: undefined }, async (attempt): Promise<TaskResult> => {
     for (;;) {
       if (known) await attempt.sleep(HOOK_RETRY_MS);
@@ -24,7 +26,7 @@ export function callPoolHook(services: Services, call: HookCall, known?: Cause):
       const cause = await tryHook(services, call, attempt.signal);
       if (!cause) return { kind: 'passed' };
       if (cause.reason === 'HookFailed') return { kind: 'failed', cause };
-      if (cause.message !== known?.message) return { kind: 'news', cause };
+      if (isProgress(cause)) return { kind: 'news', cause };
     }
   });
 }
@@ -34,10 +36,11 @@ export function awaitWorkloads(
   services: Services,
   workloads: Record<string, number>,
   known?: Cause,
+  afterMs = WORKLOAD_PROGRESS_MS,
 ): Promise<TaskResult> {
   const { cache, temporal } = services;
+  const isProgress = progressAfter(known, afterMs);
   return Attempt.run({ temporal, memory: undefined }, async (attempt): Promise<TaskResult> => {
-    const progressAtMs = Date.now() + WORKLOAD_PROGRESS_MS * (known ? 10 : 1);
     await cache.pods.sync();
     for (;;) {
       await cache.ready();
@@ -49,12 +52,11 @@ export function awaitWorkloads(
       const short: string[] = [];
       for (const [name, { ready, all }] of counts) {
         if (ready >= (workloads[name] ?? 0)) continue;
-        if (ready < all || ready < (await readReplicas(services.kube, name))) short.push(name);
+        if (ready < all || ready < (await readReplicas(services.kube, name).catch(() => Infinity))) short.push(name);
       }
       if (short.length === 0) return { kind: 'passed' };
-      const message = `Waiting for ${listSome(short)} to be ready again.`;
-      if (message !== known?.message && Date.now() >= progressAtMs)
-        return { kind: 'news', cause: { reason: 'Workloads', message } };
+      const cause: Cause = { reason: 'Workloads', message: `Waiting for ${listSome(short)} to be ready again.` };
+      if (isProgress(cause)) return { kind: 'news', cause };
       await attempt.sleep(WORKLOAD_POLL_MS);
     }
   });
@@ -72,7 +74,9 @@ export async function runAnalysis(
   services: Services,
   job: AnalysisJob,
   known?: Cause,
+  afterMs?: number,
 ): Promise<TaskResult & { readings: ReadingTally[] }> {
+  const isProgress = progressAfter(known, afterMs);
   const intervalMs = Math.min(...job.analysis.map(({ intervalSeconds }) => intervalSeconds * 1000));
   let readings: ReadingTally[] = [];
   try {
@@ -82,7 +86,7 @@ export async function runAnalysis(
         const cause = await measureAll(services, job, readings, attempt.signal);
         if (cause?.reason === 'AnalysisFailed') return { kind: 'failed' as const, cause, readings };
         if (!cause && !job.isMonitor) return { kind: 'passed' as const, readings };
-        if (cause?.message !== known?.message) return { kind: 'news' as const, cause, readings };
+        if (isProgress(cause)) return { kind: 'news' as const, cause, readings };
         await attempt.sleep(cause ? Math.min(intervalMs, UNKNOWN_RETRY_MS) : intervalMs);
       }
     });

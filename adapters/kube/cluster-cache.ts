@@ -1,6 +1,13 @@
 import { EventEmitter } from 'node:events';
 import type { BootcNode } from '../../model/api/bootc-node.js';
-import { nameOf, type BudgetView, type ClusterView, type NodeView, type PodView } from '../../model/kube/cluster.js';
+import {
+  nameOf,
+  UNSCHEDULED,
+  type BudgetView,
+  type ClusterView,
+  type NodeView,
+  type PodView,
+} from '../../model/kube/cluster.js';
 import { matches } from '../../model/kube/selector.js';
 import type { KubeClient } from './client.js';
 import { Informer } from './informer.js';
@@ -129,13 +136,15 @@ export class ClusterCache {
   }
 
   private podChanged(now: PodView | undefined, before: PodView | undefined): void {
-    if (before?.node) {
-      const pods = this.podsByNode.get(before.node);
-      pods?.delete(before.uid);
-      if (pods?.size === 0) this.podsByNode.delete(before.node);
+    if (before) {
+      const { node = UNSCHEDULED, uid } = before;
+      const pods = this.podsByNode.get(node);
+      pods?.delete(uid);
+      if (pods?.size === 0) this.podsByNode.delete(node);
     }
-    if (now?.node) {
-      this.podsByNode.set(now.node, (this.podsByNode.get(now.node) ?? new Map<string, PodView>()).set(now.uid, now));
+    if (now) {
+      const { node = UNSCHEDULED, uid } = now;
+      this.podsByNode.set(node, (this.podsByNode.get(node) ?? new Map<string, PodView>()).set(uid, now));
     }
     this.emit(`node/${before?.node}`, `node/${now?.node}`, 'pods');
   }

@@ -18,6 +18,11 @@ export class KubeError extends Error {
     return this.status === 0 || this.status === 429 || this.status >= 500;
   }
 
+  /** Whether RBAC or admission said no, so that the call changed nothing and will not work until someone steps in. */
+  get isRefusal(): boolean {
+    return !this.isTransient && !this.isStaleWrite && this.status !== 401;
+  }
+
   /** Whether the object had changed, so that the caller should read it again and retry. */
   get isStaleWrite(): boolean {
     return this.status === 409 && !this.causes.some(({ reason }) => reason === 'FieldManagerConflict');

@@ -10,8 +10,8 @@ export type EvictionResult =
   /** Deletion has begun. */
   | { kind: 'accepted' }
   | { kind: 'gone' }
-  /** Nothing changes until a disruption budget does. */
-  | { kind: 'budget'; message: string }
+  /** Tried again when the budget changes, and after `afterMs`, as each try also asks any webhook that moves pods. */
+  | { kind: 'budget'; message: string; afterMs: number }
   | { kind: 'later'; message: string; afterMs: number }
   /** It will never work until an admin fixes the cause. */
   | { kind: 'denied'; message: string };
@@ -38,9 +38,13 @@ export function meaningOf(error: KubeError): EvictionResult {
   const cause = (reason: string): { message?: string } | undefined => causes.find((each) => each.reason === reason);
   const budget = cause('DisruptionBudget');
   if (status === 404) return { kind: 'gone' };
-  if (budget) return { kind: 'budget', message: budget.message ?? message };
+  if (budget) return { kind: 'budget', message: budget.message ?? message, afterMs: SLOW_RETRY_MS };
   if (status === 500 && message.includes('more than one PodDisruptionBudget')) {
-    return { kind: 'budget', message: 'More than one budget selects it, and Kubernetes evicts no such pod.' };
+    return {
+      kind: 'budget',
+      message: 'More than one budget selects it, and Kubernetes evicts no such pod.',
+      afterMs: SLOW_RETRY_MS,
+    };
   }
   // The namespace's deletion removes the pod.
   if (cause('NamespaceTerminating'))

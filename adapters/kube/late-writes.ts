@@ -1,5 +1,6 @@
 import type { KubeObject } from '../../model/kube/objects.js';
 import type { KubeClient } from './client.js';
+import { KubeError } from './errors.js';
 
 const FENCE_LABEL = 'bootc.dev/fence';
 
@@ -13,6 +14,12 @@ export async function voidLateWrites<T extends KubeObject>(
   path: string,
   resourceVersion: string,
 ): Promise<T> {
-  await kube.patch(path, { metadata: { resourceVersion, labels: { [FENCE_LABEL]: '' } } });
+  try {
+    await kube.patch(path, { metadata: { resourceVersion, labels: { [FENCE_LABEL]: '' } } });
+  } catch (error) {
+    // Whatever refuses us this write refuses the late one too.
+    if (error instanceof KubeError && error.isRefusal && error.status !== 404) return kube.get<T>(path);
+    throw error;
+  }
   return kube.patch<T>(path, { metadata: { labels: { [FENCE_LABEL]: null } } });
 }

@@ -1,6 +1,13 @@
 import { nameOf, workloadOf, type PodView } from '../../model/kube/cluster.js';
 import { isDaemonSetPod, isLive } from '../../model/kube/drain.js';
-import { couldMoveTo, isDnsPod, isTemporalPod, isWorkerPod, satisfies } from '../../model/kube/placement.js';
+import {
+  couldMoveTo,
+  isDnsPod,
+  isTemporalPod,
+  isWorkerPod,
+  satisfies,
+  withoutCordon,
+} from '../../model/kube/placement.js';
 import type { DrainSpec } from '../../model/api/pool.js';
 import { matchesAny } from '../../model/kube/selector.js';
 import type { Cause } from '../../model/status/status.js';
@@ -58,7 +65,7 @@ export async function findStranding(
 function podsThatMayMoveTo(name: string, cache: ClusterCache): PodView[] {
   const node = cache.nodes.get(name);
   if (!node) return [];
-  const uncordoned = { ...node, cordoned: false, taints: node.taints.filter(({ key }) => key !== CORDON_TAINT) };
+  const uncordoned = withoutCordon(node);
   return cache.nodes
     .values()
     .filter(({ ours }) => ours.cordon)

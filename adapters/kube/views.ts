@@ -38,6 +38,9 @@ const REMOVAL_TAINTS = [
 ];
 /** The kubelet gives these reasons for a container that ended with its host. */
 const LOST_WITH_HOST = ['Unknown', 'ContainerStatusUnknown'];
+const SYSTEM_CRITICAL_PRIORITY = 2_000_000_000;
+/** Longhorn, Rook and Zalando's Postgres operator name their budgets so, and may set no owner. */
+const OPERATOR_BUDGET = /^(instance-manager-|rook-ceph-|postgres-.*-pdb$)/;
 const CANNOT_RUN = ['CrashLoopBackOff', 'RunContainerError', 'CreateContainerError'];
 
 export function viewNode({ metadata, spec = {}, status = {} }: RawNode): NodeView {
@@ -92,6 +95,9 @@ export function viewPod({ metadata, spec, status = {} }: RawPod): PodView {
     startedAtMs: timeOf(status.startTime),
     ...viewContainers([...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]),
     pending: status.phase === 'Pending',
+    unschedulable: findCondition(status.conditions, 'PodScheduled')?.reason === 'Unschedulable',
+    critical: (spec.priority ?? 0) >= SYSTEM_CRITICAL_PRIORITY,
+    avoidsPeers: avoidsPeers(spec),
     finished: status.phase === 'Succeeded' || status.phase === 'Failed',
     deletionMs: timeOf(metadata.deletionTimestamp),
     mirror: metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined,
@@ -106,6 +112,11 @@ export function viewPod({ metadata, spec, status = {} }: RawPod): PodView {
     nodeAffinity: spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
     tolerations,
   };
+}
+
+function avoidsPeers({ affinity, containers }: RawPod['spec']): boolean {
+  const terms = affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
+  return terms.length > 0 || containers.some(({ ports }) => ports?.some(({ hostPort }) => hostPort));
 }
 
 function viewContainers(statuses: Json<V1ContainerStatus>[]): Pick<PodView, 'containers' | 'crashedAtMs'> {
@@ -137,6 +148,7 @@ export function viewBudget({ metadata, spec, status }: RawBudget): BudgetView {
     selector: spec.selector,
     disruptionsAllowed,
     immovable: isCurrent && disruptionsAllowed === 0 && status.currentHealthy >= status.expectedPods,
+    hasOperator: OPERATOR_BUDGET.test(metadata.name) || metadata.ownerReferences?.some(({ controller }) => controller),
   };
 }
 

@@ -328,6 +328,56 @@ spec:
                                   required:
                                     - key
                                     - operator
+                        delaySeconds:
+                          description: The wait between the cordon and the first eviction. The default is 0.
+                          type: integer
+                          minimum: 0
+                          maximum: 1814400
+                        waitForPods:
+                          description: Label selectors for pods that are left to end by themselves, after the cordon and before any eviction.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              matchLabels:
+                                description: Labels that must all have these values.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                  pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              matchExpressions:
+                                description: Tests that must all hold.
+                                maxItems: 64
+                                type: array
+                                items:
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      pattern: ^(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*\/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      description: The label to test.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How to test it.
+                                    values:
+                                      description: The values for In and NotIn.
+                                      maxItems: 10000
+                                      type: array
+                                      items:
+                                        type: string
+                                        pattern: ^(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  required:
+                                    - key
+                                    - operator
                     batches:
                       description: Roll the pool in these steps.
                       maxItems: 100

@@ -45,6 +45,12 @@ export interface PodView {
   /** When a container last crashed, even if it runs again. */
   crashedAtMs?: number;
   pending: boolean;
+  /** The scheduler has found no node for it. */
+  unschedulable?: boolean;
+  /** It has one of the two system priority classes. */
+  critical?: boolean;
+  /** It cannot share a node with another replica: by a required anti-affinity, or a host port. */
+  avoidsPeers?: boolean;
   finished: boolean;
   /** When its grace period ends, once it is terminating. */
   deletionMs?: number;
@@ -69,7 +75,12 @@ export interface BudgetView {
   disruptionsAllowed: number;
   /** It allows no disruption although all its pods are healthy, so waiting will not help. */
   immovable: boolean;
+  /** An operator keeps it, and may lift it once the node is cordoned. */
+  hasOperator?: boolean;
 }
+
+/** For `podsOn`: the pods that have no node. */
+export const UNSCHEDULED = '';
 
 export interface ClusterView {
   nodes: readonly NodeView[];

@@ -26,7 +26,8 @@ export function isDaemonSetPod({ controller }: PodView): boolean {
 export function mustLeave(pod: PodView, rules: DrainRules): boolean {
   if (pod.mirror || matchesAny(rules.drain.skipPods, pod.labels)) return false;
   if (isDaemonSetPod(pod) && !pod.finished && rules.daemonSetExists(pod)) return false;
-  if (pod.deletionMs !== undefined && pod.deletionMs < (rules.abandonBeforeMs ?? 0)) return false;
+  // Nothing of a finished pod runs, so a finalizer that keeps it after its eviction holds no reboot.
+  if (pod.deletionMs !== undefined && (pod.finished || pod.deletionMs < (rules.abandonBeforeMs ?? 0))) return false;
   // A pod that ignores the cordon and came after it would be recreated here after every eviction.
   return !(pod.ignoresCordon && rules.earlyTolerators && !rules.earlyTolerators.includes(pod.uid));
 }
@@ -41,9 +42,19 @@ export function isLive(pod: PodView): boolean {
   return !pod.finished && pod.deletionMs === undefined;
 }
 
+export function endsByItself(pod: PodView, { waitForPods = [] }: DrainSpec): boolean {
+  return !pod.finished && matchesAny(waitForPods, pod.labels);
+}
+
+/** Critical pods, such as a storage driver's, serve the others until those have ended. */
+export function nextToEvict(leaving: readonly PodView[]): readonly PodView[] {
+  const ordinary = leaving.filter((pod) => !pod.critical);
+  return ordinary.length > 0 ? ordinary : leaving;
+}
+
 /** As with kubectl, one pod that may not be evicted stops the drain before any is. */
 export function refusalAmong(leaving: readonly PodView[], drain: DrainSpec): Cause | undefined {
-  for (const pod of leaving.filter(isLive)) {
+  for (const pod of leaving.filter((each) => isLive(each) && !endsByItself(each, drain))) {
     if (pod.hasEmptyDir && !drain.deleteEmptyDirData) {
       return {
         reason: 'DrainRefused',

@@ -6,6 +6,9 @@ import { matches } from './selector.js';
 
 /** A rough copy of the scheduler's rules: enough to prefer one node to another, or to warn. */
 
+const HOSTNAME_LABEL = 'kubernetes.io/hostname';
+const PASSING_TAINTS = ['unschedulable', 'not-ready', 'unreachable'].map((name) => `node.kubernetes.io/${name}`);
+
 export function tolerates(tolerations: readonly Toleration[], taint: Taint): boolean {
   return tolerations.some(({ key, operator, value = '', effect }) => {
     if (effect && effect !== taint.effect) return false;
@@ -34,6 +37,21 @@ export function couldMoveTo(pod: PodView, node: NodeView): boolean {
   if (node.name === pod.node || !node.ready || node.cordoned) return false;
   if (!matches({ matchLabels: pod.nodeSelector }, node.labels) || !satisfies(node, pod.nodeAffinity)) return false;
   return node.taints.every((taint) => taint.effect === 'PreferNoSchedule' || tolerates(pod.tolerations, taint));
+}
+
+/** The node as it will be once it is back in service. */
+export function withoutCordon(node: NodeView): NodeView {
+  return {
+    ...node,
+    ready: true,
+    cordoned: false,
+    taints: node.taints.filter(({ key }) => !PASSING_TAINTS.includes(key)),
+  };
+}
+
+/** Whether a node that an autoscaler added, like this one but for its name, could run the pod. */
+export function couldRunOnNewNode(pod: PodView, like: NodeView): boolean {
+  return couldMoveTo(pod, { ...withoutCordon(like), name: '', labels: { ...like.labels, [HOSTNAME_LABEL]: '' } });
 }
 
 export function hasRoomFor({ requests }: PodView, node: NodeView, running: readonly PodView[]): boolean {

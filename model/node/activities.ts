@@ -10,7 +10,7 @@ export interface NodeActivities {
   cordon(job: Job): Promise<Outcome<'cordoned' | 'notStaged'>>;
   drain(job: Job): Promise<Outcome<Drained | 'notStaged'>>;
   /** Writes the permission, and waits until the host runs the target. With another result it has written none. */
-  reboot(job: RebootJob): Promise<Outcome<'booted' | 'changed' | 'cordonLifted'>>;
+  reboot(job: RebootJob): Promise<Outcome<RebootResult>>;
   verify(job: VerifyJob): Promise<Outcome<'healthy'>>;
   release(job: ReleaseJob): Promise<Outcome<'released'>>;
   check(job: CheckJob): Promise<Outcome<'passed'>>;
@@ -32,8 +32,10 @@ export interface Job {
   progress?: { known: Cause; afterMs: number };
   /** The activity sends this to the pool, beside its work, unless it ends within moments. */
   phaseReport?: Report;
-  /** The step may be given up: if the pool's workflow has closed, or the API server keeps refusing it. */
+  /** The step is given up if the pool's workflow has closed, or the API server keeps refusing it. */
   isInterruptible: boolean;
+  /** A step that is not interruptible still fails if the API server keeps refusing it. */
+  mayFail?: boolean;
   /** From the `progress` that ended the previous call. */
   memory?: object;
 }
@@ -67,6 +69,8 @@ export interface Expectation {
   /** Unset when unknown: then every DaemonSet pod on the node must be Ready. */
   daemonSets?: Record<string, string>;
 }
+
+export type RebootResult = 'booted' | 'changed' | 'cordonLifted' | { refused: Cause };
 
 export interface RebootJob extends Job, Pick<Drained, 'baseline' | 'earlyTolerators'> {
   notAfterMs?: number;

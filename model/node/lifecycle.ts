@@ -29,9 +29,9 @@ async function update(node: NodeSteps): Promise<Ending> {
 /** Takes the node to its target, or restores it. Every way out releases a node that has a slot. */
 export async function runLifecycle(node: NodeSteps, takeover: Takeover = {}): Promise<Ending> {
   const ending = await untilEnded(node, node.orders.slot ? () => takeOver(node, takeover) : update);
-  // A release is interrupted only if the Node is deleted, and then nothing is left to undo.
-  if (node.orders.slot && ending.kind !== 'gone') await node.release(ending).catch(Interruption.only);
-  await node.end(ending);
+  const mustRelease = node.orders.slot && ending.kind !== 'gone';
+  const interruption = mustRelease ? await node.release(ending).catch(Interruption.only) : undefined;
+  await node.end(ending, interruption?.by.kind === 'failed' ? interruption.by.cause : undefined);
   return ending;
 }
 

@@ -87,6 +87,8 @@ export interface Instructions {
 export interface Orders extends Instructions {
   rolloutId: string;
   settings: NodeSettings;
+  /** These were for a new child, which could not start because of the workflow that gets them. */
+  supersedes?: true;
 }
 
 /** The node as it was before its reboot. */
@@ -142,8 +144,8 @@ export interface Report {
   attempted?: Attempted;
   /** With `Drained`. `workloads` has the number of Ready pods that each evicted workload had. */
   drained?: { baseline: Baseline; previousImage: string; workloads: Record<string, number> };
-  /** In the last report. Released clients read these two names from the history. */
-  end?: { ending: Ending; story: NodeWorkflowStatus };
+  /** In the last report. `refused` is why its release was given up. Released clients read the other two names. */
+  end?: { ending: Ending; story: NodeWorkflowStatus; refused?: Cause };
 }
 
 export function answers(permit: Permit | undefined, report: Pick<Report, 'ticket' | 'sequence'>): boolean {

@@ -53,6 +53,8 @@ export interface StepOptions {
   progressAfterMs: number;
   /** Unset, any dismissal, a new goal or new settings stop the step. A step that may follow a permission ignores most. */
   stoppedBy?: 'skipOrNewGoal' | 'nothing';
+  /** An undo that is refused keeps trying, until the node is skipped or leaves the pool, or the rollout is aborted. */
+  failsIfDismissed?: true;
 }
 
 /** A node's state, its orders and reports, and the loop that every step runs in. */
@@ -98,8 +100,12 @@ export class NodeRun {
 
   /** False for orders that are meant for another workflow of this node. */
   receive(orders: Orders | undefined): boolean {
-    if (orders?.rolloutId !== this.input.node.rollout.id || orders.ticket !== this.orders.ticket) return false;
-    if (orders.sequence > this.orders.sequence) this.orders = orders;
+    if (orders?.rolloutId !== this.input.node.rollout.id) return false;
+    // A pool whose workflow was reset has forgotten this child, or some of the orders that it sent.
+    if (orders.supersedes) this.stop();
+    else if (orders.ticket !== this.orders.ticket) return false;
+    else if (orders.sequence > this.orders.sequence) this.orders = orders;
+    else if (orders.dismissal) this.orders = { ...this.orders, dismissal: this.orders.dismissal ?? orders.dismissal };
     return true;
   }
 
@@ -125,8 +131,8 @@ export class NodeRun {
     await this.report({});
   }
 
-  async end(ending: Ending): Promise<void> {
-    await this.report({ end: { ending, story: this.status } });
+  async end(ending: Ending, refused?: Cause): Promise<void> {
+    await this.report({ end: { ending, story: this.status, refused } });
   }
 
   protected async awaitOrders(what: 'slot' | 'permit', haveCome: () => boolean): Promise<void> {
@@ -143,6 +149,8 @@ export class NodeRun {
   ): Promise<Result> {
     const { timeout, sinceMs = this.runtime.now() } = options;
     const stoppedBy = this.isFailed ? undefined : options.stoppedBy;
+    const mayFail = (): boolean =>
+      options.stoppedBy !== 'nothing' || (options.failsIfDismissed === true && (this.dismissal ?? 'yield') !== 'yield');
     let memory: object | undefined;
     for (;;) {
       this.throwIfInterrupted(stoppedBy);
@@ -155,10 +163,12 @@ export class NodeRun {
         ...(seconds > 0 && { deadlineMs: sinceMs + seconds * 1000, timeoutMs: seconds * 1000 }),
         ...(!this.isFailed && { progress }),
         phaseReport: this.phaseReport,
+        mayFail: mayFail(),
       };
       const hasNewSettings = (): boolean =>
         this.orders.settings !== settings && JSON.stringify(this.orders.settings) !== JSON.stringify(settings);
-      const mustStop = (): boolean => this.interruption(stoppedBy) !== undefined || (!stoppedBy && hasNewSettings());
+      const mustStop = (): boolean =>
+        this.interruption(stoppedBy) !== undefined || (!stoppedBy && hasNewSettings()) || mayFail() !== job.mayFail;
       const outcome = await this.runtime.call(summary, (activities) => start(activities, job), mustStop);
       this.status.evictions += outcome.evictions ?? 0;
       switch (outcome.kind) {

@@ -94,7 +94,8 @@ export class NodeSteps extends NodeRun {
     );
     if (result !== 'booted') {
       this.lastReboot = earlier;
-      throw result === 'changed' ? this.restart() : new Interruption({ kind: 'failed', cause: CORDON_LIFTED });
+      if (result === 'changed') throw this.restart();
+      throw new Interruption({ kind: 'failed', cause: result === 'cordonLifted' ? CORDON_LIFTED : result.refused });
     }
     this.lastReboot.state = 'over';
     this.enterLazily('Verifying');
@@ -124,6 +125,7 @@ export class NodeSteps extends NodeRun {
     await this.step(`release ${this.name}`, (activities, job) => activities.release({ ...job, ending, hasRebooted }), {
       ...QUICK,
       stoppedBy: 'nothing',
+      failsIfDismissed: true,
     });
   }
 

@@ -11,9 +11,10 @@ import type { Pass } from './pass.js';
 import { announce } from './publish.js';
 import { applyReport, loseChild } from './reports.js';
 import { applyRequest, applySpec } from './requests.js';
-import { entry, type PoolState } from './state.js';
+import { entry, noteRefusal, type PoolState } from './state.js';
 import { applyTaskResult, type TaskResult } from './tasks.js';
 
+type Refused = NonNullable<PoolState['refused']>[number];
 type EventOf<Kind> = Extract<PoolEvent, { kind: Kind }>;
 
 /** Changes the state for one event. It needs no view of the cluster, so a pause or an abort lands during an outage too. */
@@ -83,7 +84,10 @@ function applyEnd(pass: Pass, event: EventOf<'ended'>): void {
   if (name === 'verifyCluster' || name === 'verifyPool') return applyPreflight(pass, name, event);
   if (name === 'verifyUpdate') return answerUpdate(pass, event);
   if (name === 'finalize') return applyFinalHookResult(pass, failure ? undefined : (result as TaskResult));
-  if (name && failure) return pass.warn(`The activity for ${name} failed: ${failure.message}`);
+  if (name && failure) return pass.fail(name, failure.message);
+  if (name === 'cleanups') {
+    for (const { node, message } of (result ?? []) as Refused[]) noteRefusal(state, node, message, nowMs);
+  }
   if (name === 'task') return applyTaskResult(state, result as TaskResult);
   if (name !== 'watchChildren') return;
   for (const node of result as string[]) {

@@ -1,6 +1,8 @@
 import type { ActivityKind, Effect, Operation } from './effects.js';
 import { notify, type OperationName, type PoolState } from './state.js';
 
+const FAILED_ACTIVITY_RETRY_MS = 10_000;
+
 /** One call of `reconcile`: the state that it changes, and the effects that it has decided on so far. */
 export class Pass {
   readonly effects: Effect[] = [];
@@ -14,6 +16,13 @@ export class Pass {
     notify(this.state, 'warning', message, this.nowMs);
   }
 
+  /** For an activity that Temporal has stopped retrying. */
+  fail(name: OperationName, message: string): void {
+    const { run } = this.state;
+    run.retryAtMs = { ...run.retryAtMs, [name]: this.nowMs + FAILED_ACTIVITY_RETRY_MS };
+    this.warn(`The activity for ${name} failed: ${message}`);
+  }
+
   isRunning(name: OperationName): boolean {
     return this.state.run.operations[name] !== undefined;
   }
@@ -23,6 +32,8 @@ export class Pass {
     const { run } = this.state;
     if (run.operations[name]?.key === key) return;
     this.cancel(name);
+    const retryAtMs = run.retryAtMs?.[name] ?? 0;
+    if (retryAtMs > this.nowMs) return this.wakeBy(retryAtMs, `try ${name} again`);
     const id = ++run.lastOperation;
     run.operations[name] = { id, key };
     this.effects.push({ ...make(), id });

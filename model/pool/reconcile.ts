@@ -8,6 +8,7 @@ import { assumeLegacyPhases } from './migrate.js';
 import { dispatchOrders } from './orders.js';
 import { activity, Pass } from './pass.js';
 import type { Observation } from './planner/draft.js';
+import { changesWithoutPlan } from './planner/failed-plan.js';
 import { plan, type Plan } from './planner/plan.js';
 import { optionsForStart, optionsForUpdate } from './preflight.js';
 import { announce, announceWaits, publishSearchAttributes } from './publish.js';
@@ -89,6 +90,11 @@ function makePlan(pass: Pass, seen: Seen): Plan | undefined {
   try {
     planned = plan(state, { ...seen, nowMs });
   } catch (error) {
+    for (const change of changesWithoutPlan(state, nowMs)) applyChange(state, change, nowMs);
+    if (state.aborting && Object.keys(state.children).length + state.updates.length === 0) {
+      pass.warn(`Staged images were not withdrawn, because the planner failed: ${messageOf(error)}`);
+      beginClosing(pass, { phase: 'Aborted' });
+    }
     return wait({ reason: 'PlannerFailed', message: `The planner failed: ${messageOf(error)}` });
   }
   for (const change of planned.changes) {

@@ -2,9 +2,10 @@ import { answers, type Ending, type Report } from '../node/orders.js';
 import { waitFor, type Cause, type Reason } from '../status/status.js';
 import { hasAttemptedTarget, isOutdated, NO_ROUND, type Child } from './child.js';
 import { IMAGE_FAILURES, inconclusive } from './evidence.js';
-import { entry, forgetCordon, shortId, type Halt, type PoolState, type Member } from './state.js';
+import { entry, forgetCordon, noteRefusal, shortId, type Halt, type PoolState, type Member } from './state.js';
 
 const DRAIN_RETRY_MS = [10_000, 60_000, 300_000];
+const DEADLOCK_RETRY_MS = 3_600_000;
 const RESTART_DELAY_MS = [250, 1_000, 2_000, 5_000, 15_000];
 const LAST_RESTART_DELAY_MS = 30_000;
 const SLOT_SAMPLES = 9;
@@ -23,6 +24,7 @@ export function applyReport(state: PoolState, report: Report, nowMs: number): vo
   child.unverified = report.unverified;
   child.attempted = report.attempted;
   delete child.losses;
+  if (report.end?.refused) noteRefusal(state, report.node, report.end.refused.message, nowMs);
   if (report.end) return endChild(state, report, child, report.end.ending, nowMs);
   if (report.goal !== child.goal) return;
 
@@ -146,7 +148,9 @@ function complete(state: PoolState, member: Member, child: Child, nowMs: number)
 
 function putOff(member: Member, cause: Cause, nowMs: number): void {
   const tries = member.backOff?.tries ?? 0;
-  const delayMs = STAGING_FAILURES.includes(cause.reason) ? undefined : DRAIN_RETRY_MS[tries];
+  // A node that gave way to another has done nothing wrong, so it never runs out of tries.
+  const lastMs = cause.reason === 'DrainDeadlock' ? DEADLOCK_RETRY_MS : undefined;
+  const delayMs = STAGING_FAILURES.includes(cause.reason) ? undefined : (DRAIN_RETRY_MS[tries] ?? lastMs);
   member.backOff = { wait: waitFor(cause, nowMs), tries: tries + 1, retryAtMs: delayMs && nowMs + delayMs };
   member.deferred = true;
 }

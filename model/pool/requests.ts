@@ -15,6 +15,7 @@ import {
   newConsent,
   newFlow,
   notify,
+  refusalFor,
   type PoolState,
 } from './state.js';
 
@@ -105,6 +106,10 @@ function retryNode(state: PoolState, node: string, nowMs: number): Reply {
     setNewGoal(child, nowMs);
     child.retried = true;
     return { done: `${node} starts over in its slot.` };
+  }
+  if (refusalFor(state, node)) {
+    state.refused = state.refused?.filter((each) => each.node !== node);
+    if (!member?.backOff && member?.state !== 'skipped') return { done: `${node} will be cleaned up again.` };
   }
   // The node that failed has since been deleted or has left, so all that can be retried is the rollout.
   const remaining = state.failures.filter((failure) => failure.node !== node || failure.id === member?.id);

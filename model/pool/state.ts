@@ -53,6 +53,8 @@ export interface PoolState {
   lost?: string[];
   workloads: Workloads;
   leftCordoned: string[];
+  /** Nodes on which the API server refused an undo or a cleanup. Only `retryNode` or a new target tries again. */
+  refused?: { node: string; message: string }[];
   recentSlotMs: number[];
   progressAtMs: number;
   notices: Notice[];
@@ -62,7 +64,7 @@ export interface PoolState {
   /** The `updateSpec` calls that have not been answered, oldest first. */
   updates: { id: number; pool: Pool; options: RolloutOptions }[];
   /** How far the batch phase's task has got: the hook that it is at, and the last progress that it returned. */
-  task?: { name: Task; key: string; hook: number; known?: Cause };
+  task?: { name: Task; key: string; hook: number; known?: Cause; reports?: number };
   /** Set once the rollout is over, while its last hooks are called. It has no phase if it was refused. */
   closing?: Partial<Finish> & { failure?: Rejection; hook: number; tries: number; isDone?: true };
   result?: RolloutSummary;
@@ -124,6 +126,8 @@ export interface RunState {
   /** An operation is started again when its key changes. */
   operations: Partial<Record<OperationName, { id: number; key: string | number }>>;
   lastOperation: number;
+  /** An activity that has failed for good is not started again before this time. */
+  retryAtMs?: Partial<Record<OperationName, number>>;
   /** Children with tickets up to this were started by earlier runs. */
   lastInheritedTicket: number;
   searchKey?: string;
@@ -164,6 +168,8 @@ export interface Member {
   state: 'pending' | 'done' | 'skipped';
   /** It joined after the start. */
   late?: true;
+  /** It took the target before this one, so those that are further behind go first. */
+  ahead?: true;
   /** It could not start at some time, so it goes after the others. */
   deferred?: true;
   /** It rebooted into the current target and was seen well. */
@@ -259,6 +265,18 @@ export function entry<T>(record: Record<string, T>, name: string): T | undefined
   return Object.hasOwn(record, name) ? record[name] : undefined;
 }
 
+export function refusalFor({ refused }: PoolState, node: string): string | undefined {
+  return refused?.find((each) => each.node === node)?.message;
+}
+
+export function noteRefusal(state: PoolState, node: string, message: string, nowMs: number): void {
+  if (refusalFor(state, node)) return;
+  // With thousands of nodes, the words of the first few are enough.
+  const isAmongFirst = (state.refused ??= []).length < MAX_NOTICES;
+  state.refused.push({ node, message: isAmongFirst ? clip(message, 300) : 'Refused.' });
+  if (isAmongFirst) notify(state, 'warning', `${node} could not be cleaned up. ${message}`, nowMs);
+}
+
 export function shortId(uid: string): string {
   return uid.slice(-8);
 }
@@ -308,8 +326,11 @@ export function forgetCordon(state: PoolState, node: string): void {
 
 /** Forgets all that was true only of the last targets. */
 export function beginRound(state: PoolState, direction: PoolState['direction'], nowMs: number): void {
+  // Nodes on an image that is in doubt need the next one most.
+  const wasSound = state.direction === 'forward' && state.status.phase !== 'Halted' && state.failures.length === 0;
   state.direction = direction;
   state.round++;
+  delete state.refused;
   state.failures = [];
   state.workloads = { ...newWorkloads(), wasWell: state.workloads.wasWell };
   // Members are adopted again. Nodes that have left the pool stay as they are, and the summary still names them.
@@ -321,6 +342,8 @@ export function beginRound(state: PoolState, direction: PoolState['direction'], 
   for (const child of Object.values(state.children)) delete child.retried;
   if (state.flow.phase !== 'initialize') state.flow = newFlow('admission', nowMs);
   for (const [name, { id, late, from, ...member }] of Object.entries(state.members)) {
-    state.members[name] = { id, late, from, state: member.state === 'skipped' ? 'skipped' : 'pending' };
+    // The canaries stay the canaries.
+    const ahead = (wasSound && direction === 'forward' && member.batch !== 0 && member.updated) || undefined;
+    state.members[name] = { id, late, from, ahead, state: member.state === 'skipped' ? 'skipped' : 'pending' };
   }
 }

@@ -10,6 +10,8 @@ import { currentBatch, type PoolState, type BatchPhase, type Task } from './stat
 /** Runs the task that the planner asks for: a batch phase's hooks, its workload check or its analysis. */
 
 const MAX_NODES_IN_HOOK = 1_000;
+const FIRST_PROGRESS_MS = 2_000;
+const LONGEST_PROGRESS_MS = 3_600_000;
 
 /** `phase` is KubeVela's word for the moment. */
 export const PHASE_HOOKS: Partial<Record<BatchPhase, { type: HookType; phase: string }>> = {
@@ -54,8 +56,10 @@ export function applyTaskResult(state: PoolState, result: TaskResult): void {
   if (!task || task.key !== keyOf(state, task.name)) return;
   if (result.kind === 'news') {
     task.known = flow.progress = result.cause;
+    task.reports = (task.reports ?? 0) + 1;
   } else if (result.kind === 'passed' && task.name === 'hooks' && ++task.hook < hooksDue(state).length) {
     delete task.known;
+    delete task.reports;
   } else {
     delete state.task;
     delete flow.progress;
@@ -64,7 +68,12 @@ export function applyTaskResult(state: PoolState, result: TaskResult): void {
   }
 }
 
-export function hookOperation(state: PoolState, call: Omit<HookCall, 'rollout' | 'details'>, known?: Cause): Operation {
+export function hookOperation(
+  state: PoolState,
+  call: Omit<HookCall, 'rollout' | 'details'>,
+  known?: Cause,
+  afterMs?: number,
+): Operation {
   const { phase, batch, size } = state.flow;
   const { type, name } = call.hook;
   const isBatch = type === 'pre-batch-rollout' || type === 'post-batch-rollout';
@@ -79,23 +88,40 @@ export function hookOperation(state: PoolState, call: Omit<HookCall, 'rollout' |
     nodes: nodes.slice(0, MAX_NODES_IN_HOOK),
     nodeCount: nodes.length,
   };
-  return activity('write', `${type} hook ${name}`, 'callPoolHook', { ...call, rollout: state.rollout, details }, known);
+  return activity(
+    'write',
+    `${type} hook ${name}`,
+    'callPoolHook',
+    { ...call, rollout: state.rollout, details },
+    known,
+    afterMs,
+  );
 }
 
-function operationFor(state: PoolState, { name, hook: index, known }: NonNullable<PoolState['task']>): Operation {
+function operationFor(
+  state: PoolState,
+  { name, hook: index, known, reports }: NonNullable<PoolState['task']>,
+): Operation {
+  // An error may be worded differently each time, so each report of progress comes twice as late as the last.
+  const afterMs = reports && Math.min(FIRST_PROGRESS_MS * 2 ** reports, LONGEST_PROGRESS_MS);
   const { phase, batch, workloads } = state.flow;
   const hook = name === 'hooks' && hooksDue(state)[index];
   if (hook)
-    return hookOperation(state, { hook, occasion: occasionOf(state), phase: PHASE_HOOKS[phase]?.phase ?? '' }, known);
+    return hookOperation(
+      state,
+      { hook, occasion: occasionOf(state), phase: PHASE_HOOKS[phase]?.phase ?? '' },
+      known,
+      afterMs,
+    );
   if (name === 'workloads')
-    return activity('watch', `wait for the workloads of batch ${batch}`, 'awaitWorkloads', workloads, known);
+    return activity('watch', `wait for the workloads of batch ${batch}`, 'awaitWorkloads', workloads, known, afterMs);
   const nodes = {
     updated: membersWhere(state, (member) => member.state === 'done'),
     pending: membersWhere(state, (member) => member.state === 'pending'),
   };
   const job = { analysis: state.pool.spec.rollout.analysis, nodes, isMonitor: name === 'monitor' };
   // As `write`, because it hands in its readings when it is cancelled, and that has to be waited for.
-  return activity('write', `analyse batch ${batch}`, 'runAnalysis', job, known);
+  return activity('write', `analyse batch ${batch}`, 'runAnalysis', job, known, afterMs);
 }
 
 /** An edit to what the task does changes the key, and so starts the task again. */

@@ -18,18 +18,24 @@ export interface Loss {
 
 export interface Hazards {
   blockers: Blocker[];
+  /** Budgets that allow nothing now, and that an operator is expected to lift. */
+  waits: Cause[];
   /** Nothing would bring these back. */
   barePods: Loss[];
   emptyDirs: Loss[];
 }
 
 export function findHazards(cluster: ClusterView, nodes: readonly string[], drain: DrainSpec): Hazards {
-  const hazards: Hazards = { blockers: [], barePods: [], emptyDirs: [] };
+  const hazards: Hazards = { blockers: [], waits: [], barePods: [], emptyDirs: [] };
   for (const node of nodes) {
     for (const pod of likelyToLeave(cluster.podsOn(node), drain)) {
       const refusal = refusalAmong([pod], drain);
       const cause = refusal ?? budgetObstacle(cluster, pod);
-      if (cause) hazards.blockers.push({ ...cause, nodes: [node] });
+      const [budget, ...more] = cluster.budgetsOf(pod);
+      if (cause && !refusal && budget?.hasOperator && more.length === 0) {
+        const message = `Budget ${nameOf(budget)} allows no eviction until its operator lifts it.`;
+        if (!hazards.waits.some((wait) => wait.message === message)) hazards.waits.push({ ...cause, message });
+      } else if (cause) hazards.blockers.push({ ...cause, nodes: [node] });
       if (refusal) continue;
       if (!pod.controller) hazards.barePods.push({ pod: nameOf(pod), node });
       if (pod.hasEmptyDir) hazards.emptyDirs.push({ pod: nameOf(pod), node });

@@ -93,7 +93,7 @@ export async function preview(input: PreviewInput): Promise<Preview> {
     conflicts: dryRun.draft().survey.conflicts,
     ...hazards,
     blockers: [...dryRun.obstacles.values(), ...tooShort, ...putOff, ...hazards.blockers],
-    waits: order.length > 0 ? findWaits(pool, batches) : [],
+    waits: order.length > 0 ? [...findWaits(pool, batches), ...hazards.waits] : [],
     estimate: {
       nodeSeconds,
       start: startMs === undefined ? undefined : timestamp(startMs),

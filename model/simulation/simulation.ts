@@ -168,6 +168,7 @@ export class Simulation implements Environment {
     if (cause) this.end(id, { kind: 'failed', cause });
     else if (activity === 'watchPool')
       this.watch = { id, interest: args[1] as Interest, fingerprint: args[2] as string };
+    else if (activity === 'cleanUpNodes') this.end(id, []);
     else if (activity !== 'runAnalysis' || this.state.task?.name !== 'monitor') this.end(id, { kind: 'passed' });
     if (activity === 'cleanUpNodes') for (const cleanup of args[1] as Cleanup[]) this.cleanUp(cleanup);
   }

@@ -140,6 +140,8 @@ export interface RolloutSummary {
   skipped: string[];
   /** Failed after their permission. The next rollout adopts them. */
   leftCordoned: string[];
+  /** Nodes that keep something of ours, such as a cordon or a staged image, because the API server refused its undo. */
+  refused?: { node: string; message: string }[];
   /** Nodes that a rollback could not return. */
   unreached: string[];
   /** Skipped nodes are left out. If there are any, the rollout has not done all that it was asked. Unset in 0.1.0. */

@@ -148,6 +148,7 @@ export function summaryOf(state: PoolState, phase: FinalPhase, nowMs: number): R
     unreached: isRollback ? unreachedOf(state) : [],
     differences: state.closing?.differences ?? [],
     conflicts: state.status.conflicts,
+    refused: state.refused,
   };
   const message = describe(summary, state);
   const late = describeLateJoiners(state.status);
@@ -167,6 +168,7 @@ function describe(summary: Omit<RolloutSummary, 'message'>, state: PoolState): s
     Skipped: summary.skipped,
     'Skipped and still on that image, which another rollback would mend': skippedOnRejected,
     'Failed and left cordoned': summary.leftCordoned,
+    'Not cleaned up, as the API server refused': summary.refused?.map(({ node }) => node) ?? [],
     'Not reached': summary.unreached,
     'Not checked, as no daemon has reported their image': unreported,
     'Owned by another pool': summary.conflicts.map(({ node }) => node),

@@ -23,6 +23,6 @@ export async function checkWorker(gateway: Gateway): Promise<CheckResult[]> {
     return [ok(`${polling}, and the rollout of ${open.pool} answers.`)];
   } catch (error) {
     if (!hasCode(error, 'NoWorker')) throw error;
-    return [failed(`${polling}, but the rollout of ${open.pool} does not answer.`, FIX)];
+    return [failed(`${polling}, but the rollout of ${open.pool} does not answer. ${error.message}`, FIX)];
   }
 }

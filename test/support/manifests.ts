@@ -34,7 +34,14 @@ export const EVERY_FIELD = manifestWith({
     onFailure: 'Rollback',
     order: 'OrderedReady',
     topologyKey: '',
-    drain: { force: false, deleteEmptyDirData: false, waitForVolumeDetachSeconds: 0, skipPods: [{}] },
+    drain: {
+      force: false,
+      deleteEmptyDirData: false,
+      waitForVolumeDetachSeconds: 0,
+      skipPods: [{}],
+      delaySeconds: 5,
+      waitForPods: [{}],
+    },
     batches: [
       { size: 1, soakSeconds: 600, hooks: [{ type: 'post-batch-rollout', name: 'a', url: 'http://ops', ...call }] },
     ],

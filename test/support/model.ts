@@ -102,7 +102,7 @@ export interface Setting {
 
 export function clusterOf({ nodes, pods = [], podsOn, budgets = [], upToDate = [] }: Setting): ClusterView {
   const podsByNode = new Map<string | undefined, PodView[]>();
-  for (const pod of pods) podsByNode.set(pod.node, [...(podsByNode.get(pod.node) ?? []), pod]);
+  for (const pod of pods) podsByNode.set(pod.node ?? '', [...(podsByNode.get(pod.node ?? '') ?? []), pod]);
   const members = nodes.filter(({ labels }) => labels.role === 'worker');
   return {
     nodes,

@@ -54,8 +54,8 @@ export class Dispatcher {
     const workflowId = nodeWorkflowId(node);
     const lose = (how: 'closed' | 'collided'): void =>
       this.events.push({ kind: 'childLost', node, ticket: orders.ticket, how });
-    const signal = (): Promise<void> => getExternalWorkflowHandle(workflowId).signal(ordersSignal, orders);
-    if (!start) return signal().catch(() => lose('closed'));
+    const signal = (sent: Orders): Promise<void> => getExternalWorkflowHandle(workflowId).signal(ordersSignal, sent);
+    if (!start) return signal(orders).catch(() => lose('closed'));
 
     const { summary, search, ...input } = start;
     try {
@@ -72,8 +72,8 @@ export class Dispatcher {
       child.result().catch(() => lose('closed'));
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      // Orders that are not its own make the other workflow check that its rollout is still open.
-      await signal().catch(() => undefined);
+      // The other workflow then ends if it is this rollout's, and else checks that its own is still open.
+      await signal({ ...orders, supersedes: true }).catch(() => undefined);
       lose('collided');
     }
   }

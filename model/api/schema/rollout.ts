@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { analysisSchema, type AnalysisSpec } from './analysis.js';
 import { batchHooksSchema, rolloutHooksSchema } from './hook.js';
-import { MAX_BATCHES } from '../limits.js';
+import { MAX_BATCHES, MAX_LIST_ITEMS } from '../limits.js';
 import { ZONE_LABEL } from '../names.js';
 import { amount, displayName, distinctNames, DNS_SUBDOMAIN, flag, integer, list, seconds, section } from './fields.js';
 import { LABEL_KEY, LABEL_KEY_RULE, labelKey, selectorSchema } from './selector.js';
@@ -14,6 +14,13 @@ const drain = section({
     .default(120)
     .describe('The longest wait for the volumes of evicted pods to detach. 0 does not wait.'),
   skipPods: list(selectorSchema()).describe('Label selectors for pods that stay on the node through its reboot.'),
+  // No defaults here: clients and workers of 0.1.0 refuse a spec that has a field which they do not know.
+  delaySeconds: seconds(0).optional().describe('The wait between the cordon and the first eviction. The default is 0.'),
+  waitForPods: z
+    .array(selectorSchema())
+    .max(MAX_LIST_ITEMS)
+    .optional()
+    .describe('Label selectors for pods that are left to end by themselves, after the cordon and before any eviction.'),
 });
 
 const batch = section({

@@ -1,6 +1,6 @@
 import { poolOf } from '../../api/bootc-node.js';
 import { isFailedNonMember, isOutdated, isRebooting, isWaitingForSlot, NO_ROUND, type Child } from '../child.js';
-import { entry } from '../state.js';
+import { entry, refusalFor } from '../state.js';
 import { bootedImage, hasLeftovers, hasStaged, isControlPlane, isPaused, targetAt } from '../../node/predicates.js';
 import type { Dismissal, Target } from '../../node/orders.js';
 import { amountOf } from '../../api/pool.js';
@@ -28,6 +28,7 @@ export function adoptLeftovers(draft: Draft): void {
   for (const machine of survey.machines.values()) {
     const { name, node, bootc } = machine;
     if (!hasLeftovers(node, bootc) || draft.child(name) || state.leftCordoned.includes(name)) continue;
+    if (refusalFor(state, name)) continue;
     if (!survey.selected.has(name) && (!bootc || poolOf(bootc) !== state.rollout.pool)) continue;
     const target = currentTarget(draft, machine) ?? targetAt(bootedImage(bootc) ?? '');
     draft.apply({ kind: 'start', node: name, uid: node.uid, target, origin: 'leftovers' });
@@ -153,6 +154,9 @@ export function stageAhead(draft: Draft, holds: Holds, flow: FlowState, queue: r
   const firstWave = flow.open && stopsGrants(holds).length === 0 ? headStart(draft, due) : undefined;
   for (const { name, node, bootc, target } of firstWave ?? wanted) {
     if (pulls <= 0 || !target) break;
+    // A pull competes with etcd for the disk.
+    if (isControlPlane(node) && controlPlaneOf(draft).some((peer) => draft.child(peer.name)?.phase === 'Staging'))
+      continue;
     const child = draft.child(name);
     if (child) {
       const isStale = isOutdated(state, child) || !hasStaged(bootc, child.target);

@@ -19,10 +19,14 @@ export interface Cleanup {
 
 export function findCleanups(draft: Draft): Cleanup[] {
   const { state, survey } = draft;
-  const cleanups = findCanaryMarks(draft).slice(0, MAX_CLEANUPS);
+  const refused = new Set(state.refused?.map(({ node }) => node));
+  const cleanups = findCanaryMarks(draft)
+    .filter(({ node }) => !refused.has(node))
+    .slice(0, MAX_CLEANUPS);
   for (const [node, bootc] of draft.cluster.bootcNodes) {
     if (cleanups.length === MAX_CLEANUPS) break;
     if (poolOf(bootc) !== state.rollout.pool || draft.child(node) || bootc.metadata.deletionTimestamp) continue;
+    if (refused.has(node)) continue;
     const machine = survey.selected.get(node);
     if (!machine) {
       // Its BootcNode is how the next rollout finds a node that left the pool and failed.

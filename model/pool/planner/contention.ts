@@ -1,6 +1,5 @@
-import { workloadOf, type BudgetView, type PodView } from '../../kube/cluster.js';
+import type { BudgetView } from '../../kube/cluster.js';
 import { likelyToLeave } from '../../kube/drain.js';
-import { couldMoveTo, hasRoomFor } from '../../kube/placement.js';
 import type { Draft } from './draft.js';
 
 const IMMOVABLE_COST = 10_000;
@@ -22,7 +21,6 @@ export class Contention {
   private readonly claimed: Evictions = new Map();
   /** What the nodes that have yet to go will ask of each budget. */
   private readonly backlog: Evictions = new Map();
-  private readonly movable = new Map<string, boolean>();
 
   constructor(
     private readonly draft: Draft,
@@ -60,25 +58,14 @@ export class Contention {
   private demandOf(node: string): Demand {
     let demand = this.demands.get(node);
     if (demand) return demand;
-    const { cluster, spec } = this.draft;
+    const { cluster, spec, mobility } = this.draft;
     const pods = likelyToLeave(cluster.podsOn(node), spec.drain).filter((pod) => !pod.pending);
-    demand = { evictions: new Map(), fixedCost: pods.every((pod) => this.canMove(pod)) ? 0 : NO_ROOM_COST };
+    demand = { evictions: new Map(), fixedCost: pods.every((pod) => mobility.canMove(pod)) ? 0 : NO_ROOM_COST };
     for (const budgets of pods.map((pod) => cluster.budgetsOf(pod))) {
       if (budgets.length > 1 || budgets[0]?.immovable) demand.fixedCost += IMMOVABLE_COST;
       for (const budget of budgets) demand.evictions.set(budget, (demand.evictions.get(budget) ?? 0) + 1);
     }
     this.demands.set(node, demand);
     return demand;
-  }
-
-  private canMove(pod: PodView): boolean {
-    const workload = workloadOf(pod);
-    if (workload === undefined) return true;
-    const { cluster } = this.draft;
-    const movable =
-      this.movable.get(workload) ??
-      cluster.nodes.some((node) => couldMoveTo(pod, node) && hasRoomFor(pod, node, cluster.podsOn(node.name)));
-    this.movable.set(workload, movable);
-    return movable;
   }
 }

@@ -6,6 +6,7 @@ import { applyChange, type Change } from '../changes.js';
 import { describesNode } from '../../node/predicates.js';
 import type { RolloutSpec } from '../../api/pool.js';
 import { matches, type LabelSelector } from '../../kube/selector.js';
+import { Mobility } from './mobility.js';
 
 export interface Observation {
   cluster: ClusterView;
@@ -51,6 +52,7 @@ export class Draft {
   readonly busyDependencies: readonly string[];
   readonly nowMs: number;
   readonly survey: Survey;
+  readonly mobility: Mobility;
   readonly changes: Change[] = [];
   wakeAtMs?: number;
   private listed?: [string, Child][];
@@ -68,6 +70,7 @@ export class Draft {
     this.cluster = cluster;
     this.busyDependencies = busyDependencies;
     this.nowMs = nowMs;
+    this.mobility = new Mobility(cluster);
     this.survey = survey(state.rollout.pool, state.pool.spec.nodeSelector, cluster);
   }
 

@@ -1,5 +1,5 @@
 import { daemonIs, degradation, digestIn, hasDigest, poolOf } from '../../api/bootc-node.js';
-import type { ClusterView } from '../../kube/cluster.js';
+import { nameOf, UNSCHEDULED, type ClusterView } from '../../kube/cluster.js';
 import { blockerAmong } from '../../kube/drain.js';
 import { countWorkloadPods, isUnwell, unwellWorkloads } from '../../kube/workloads.js';
 import { runsImage } from '../evidence.js';
@@ -23,8 +23,14 @@ export function factsAbout(interest: Interest, cluster: ClusterView, nowMs: numb
       facts.push(`${name} has left ${node.ours.cordon}`);
     else if (isControlPlane(node)) facts.push(`${name} ${node.ready} ${hasLeftovers(node, bootc)}`);
     if (node.retiring && selected.has(name)) facts.push(`${name} is retiring`);
+    if (interest.closely && node.ours.cordon) facts.push(`${name} is out ${allowancesOn(cluster, name).join()}`);
   }
   return interest.evidence ? [...facts, ...evidenceFacts(interest.evidence, cluster, surveyed, nowMs)] : facts;
+}
+
+function allowancesOn(cluster: ClusterView, node: string): string[] {
+  const budgets = [...cluster.podsOn(node), ...cluster.podsOn(UNSCHEDULED)].flatMap((pod) => cluster.budgetsOf(pod));
+  return [...new Set(budgets.map((budget) => `${nameOf(budget)} ${budget.disruptionsAllowed}`))].sort();
 }
 
 /** It does not know which nodes this rollout updated, and so takes all that are on the image. */

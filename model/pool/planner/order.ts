@@ -34,7 +34,7 @@ function tierOf(draft: Draft, { name, node, member }: Candidate): number {
   if (member.backOff || (member.deferred && draft.spec.order !== 'OrderedReady'))
     return 5 + (member.backOff?.tries ?? 0);
   if (draft.cluster.podsOn(name).some(isWorkerPod)) return 4;
-  return member.late ? 3 : 2;
+  return member.late || (member.ahead && draft.spec.order !== 'OrderedReady') ? 3 : 2;
 }
 
 /** Every plan sorts the same names, and making their keys costs more than the sort. */

@@ -36,7 +36,7 @@ export interface Plan {
   /** Plan again at once. */
   again?: true;
   wakeAtMs?: number;
-  /** Nodes are put off or refused a permit and nothing else is moving, so watch them for a change. */
+  /** Nodes are put off, or refused a slot or a permit, and nothing else is moving, so watch them for a change. */
   watchClosely?: boolean;
   finish?: Finish;
 }
@@ -123,7 +123,8 @@ function conclude(
     cleanups,
     task: flow.task,
     wakeAtMs: draft.wakeAtMs,
-    watchClosely: candidates.some((each) => isPutOff(draft, each)) && !isActive(draft),
+    watchClosely:
+      (whyNoSlot?.reason === 'SharedBudget' || candidates.some((each) => isPutOff(draft, each))) && !isActive(draft),
     finish: isOver && (draft.isRollback || state.flow.phase === 'rest') ? finishOf(draft) : undefined,
   };
 }
@@ -138,6 +139,7 @@ function phaseOf(draft: Draft, holds: Holds, waits: readonly Cause[]): Phase {
 /** Whether every slot has gone back or every permit been written, so that no reboot can still begin unseen. */
 function grantsAreSettled(draft: Draft): boolean {
   return draft.children().every(([name, child]) => {
+    if (child.phase === 'Releasing') return true;
     if (child.dismissal === 'yield' && child.slot) return false;
     if (!isRebooting(child)) return true;
     const now = draft.cluster.bootcNodes.get(name)?.metadata;

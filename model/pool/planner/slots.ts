@@ -7,6 +7,7 @@ import { Contention } from './contention.js';
 import type { Draft, Machine } from './draft.js';
 import { slotLimit } from './holds.js';
 import { zoneOf, type Queued } from './order.js';
+import { SharedBudgets } from './shared-budgets.js';
 import { isStartingUp } from './targets.js';
 
 /** A slot waits this long for a better node to finish staging, so that a quick pull does not decide the order. */
@@ -70,6 +71,7 @@ class GrantRound {
   private readonly out: Set<string>;
   private readonly zones: Set<string>;
   private readonly controlPlaneOut: Set<string>;
+  private readonly sharedBudgets: SharedBudgets;
   private contention?: Contention;
 
   constructor(
@@ -78,6 +80,7 @@ class GrantRound {
   ) {
     const { machines } = draft.survey;
     const holders = draft.holders();
+    this.sharedBudgets = new SharedBudgets(draft);
     // A node that was given up on is still out when it has left the pool.
     const abandoned = draft.state.leftCordoned.filter(
       (name) => !draft.survey.selected.has(name) && machines.get(name)?.node.ours.cordon,
@@ -132,7 +135,8 @@ class GrantRound {
   }
 
   /** Notes why it gets no slot, or else that a grant can be expected. */
-  private fits({ name, node }: Queued): boolean {
+  private fits(queued: Queued): boolean {
+    const { name, node } = queued;
     if (this.out.size + (this.out.has(name) ? 0 : 1) > this.limit) {
       this.whyNoSlot ??= {
         reason: 'BudgetFull',
@@ -141,15 +145,17 @@ class GrantRound {
       };
       return false;
     }
-    if (!isControlPlane(node) || this.controlPlaneOut.size === 0) {
-      this.expecting = true;
-      return true;
+    if (isControlPlane(node) && this.controlPlaneOut.size > 0) {
+      this.whyNoSlot ??= {
+        reason: 'ControlPlane',
+        message: `Control-plane node ${listSome([...this.controlPlaneOut])} is out.`,
+      };
+      return false;
     }
-    this.whyNoSlot ??= {
-      reason: 'ControlPlane',
-      message: `Control-plane node ${listSome([...this.controlPlaneOut])} is out.`,
-    };
-    return false;
+    const conflict = this.sharedBudgets.conflictOf(queued);
+    this.whyNoSlot ??= conflict;
+    this.expecting ||= !conflict;
+    return !conflict;
   }
 
   private isStaged({ name, bootc }: Queued): boolean {
@@ -172,6 +178,7 @@ class GrantRound {
     this.out.add(name);
     if (node.ready) this.zones.add(zone);
     if (isControlPlane(node)) this.controlPlaneOut.add(name);
+    this.sharedBudgets.claim(name);
     this.contention?.claim(name);
   }
 }

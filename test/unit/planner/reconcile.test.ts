@@ -15,6 +15,8 @@ describe('a pause and an abort land, and no order goes out', () => {
     ['PlannerFailed', seeing({ nodes: null }), 'timer'],
   ])('while the pool waits for %s', async (reason, seen, wakesBy) => {
     const state = stateFor();
+    // With no child left, an abort would end at once.
+    state.children.a = { dismissal: 'abort', sequence: 1, delivered: 1, ticket: 1 };
     const { effects } = await decide(state, [signal('pause', { by: 'on-call' }), { kind: 'cancelled' }], seen);
 
     expect([state.pause.by, state.aborting, reasonsOf(state)]).toEqual(['on-call', true, [reason]]);

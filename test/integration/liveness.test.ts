@@ -1,0 +1,167 @@
+import { describe, expect, test } from 'vitest';
+import { POOL_WORKFLOW, TASK_QUEUE } from '../../model/api/names.js';
+import { refuse } from '../support/admission.js';
+import { answer, serveInTest } from '../support/http-server.js';
+import { useTestbed } from '../support/testbed.js';
+import { eventually } from '../support/wait.js';
+
+const testbed = useTestbed();
+
+const cordoned = (object: string) => `${object}.spec.?unschedulable.orValue(false)`;
+const labelled = (object: string, key: string) => `'${key}' in ${object}.metadata.?labels.orValue({})`;
+const SLOT_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
+const permitted = (object: string) => `${object}.spec.desiredImageState == 'Booted'`;
+const changing = (is: (object: string) => string, to: boolean) =>
+  `request.operation == 'UPDATE' && (${is('oldObject')}) == ${!to} && (${is('object')}) == ${to}`;
+
+const WRITES = [
+  ['the managed label', 'nodes', changing((each) => labelled(each, 'bootc.dev/managed'), true)],
+  ['a new BootcNode', 'bootcnodes', "request.operation == 'CREATE'"],
+  ["a slot's labels", 'nodes', changing((each) => labelled(each, SLOT_LABEL), true)],
+  ['the cordon', 'nodes', changing(cordoned, true)],
+  ['an eviction', 'pods', 'true'],
+  ['the permission', 'bootcnodes', changing(permitted, true)],
+  ['its revocation', 'bootcnodes', changing(permitted, false)],
+  ['the uncordon', 'nodes', changing(cordoned, false)],
+  ["the removal of a slot's labels", 'nodes', changing((each) => labelled(each, SLOT_LABEL), false)],
+];
+
+const summaryOf = (fixture) => fixture.until(({ summary }) => summary);
+const untilRefused = (fixture) =>
+  fixture.until(({ nodes }) => nodes.find(({ wait }) => wait?.message.includes('Not today.')));
+
+describe.concurrent.each(['skip', 'abort'])(
+  'status names a write that is refused for good, and pause and %s work',
+  (way) => {
+    test.each(WRITES)('%s', async (_, resource, cel) => {
+      const fixture = await testbed.fixture({ nodes: 1 });
+      const { pool, names } = fixture;
+      await fixture.podOn(names[0]);
+      await refuse(testbed.kube, fixture, resource, cel);
+      await fixture.start();
+      await untilRefused(fixture);
+
+      await testbed.rollouts.pause(pool);
+      await fixture.untilPhase('Paused');
+      if (way === 'abort') await testbed.rollouts.abort(pool);
+      else await Promise.all([testbed.rollouts.skipNode(pool, names[0]), testbed.rollouts.resume(pool)]);
+
+      const { phase, refused = [], leftCordoned } = await summaryOf(fixture);
+      expect(phase).toBe(way === 'abort' ? 'Aborted' : 'Succeeded');
+      const { metadata, spec } = await fixture.node(names[0]);
+      const isLeftOut = spec.unschedulable === true || SLOT_LABEL in metadata.labels;
+      expect([...new Set([...refused.map(({ node }) => node), ...leftCordoned])]).toEqual(isLeftOut ? names : []);
+    });
+  },
+);
+
+describe.concurrent('a rollout', () => {
+  test('gives the slot to another when every write to one Node is refused', async () => {
+    const fixture = await testbed.fixture({ nodes: 2, rollout: { paused: true } });
+    const [first] = fixture.names;
+    await fixture.start();
+    await fixture.until(({ counts }) => counts.staged === 2);
+    await refuse(testbed.kube, { ...fixture, names: [first] }, 'nodes', `request.name == '${first}'`);
+    await fixture.update({ paused: false });
+
+    await eventually(() => fixture.reboots()[1] === 1);
+    await testbed.rollouts.skipNode(fixture.pool, first);
+
+    expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded', skipped: [first] });
+  });
+
+  test('is aborted although a staged image cannot be withdrawn, and says so', async () => {
+    const fixture = await testbed.fixture({ nodes: 1, rollout: { paused: true } });
+    await fixture.start();
+    await fixture.until(({ counts }) => counts.staged === 1);
+    await refuse(testbed.kube, fixture, 'bootcnodes', 'true');
+
+    await testbed.rollouts.abort(fixture.pool);
+
+    const { refused, message } = await summaryOf(fixture);
+    expect(refused).toEqual([{ node: fixture.names[0], message: expect.stringContaining('Not today.') }]);
+    expect(message).toContain(`Not cleaned up, as the API server refused: ${fixture.names[0]}.`);
+  });
+
+  const unreadable = { payloads: [{ metadata: { encoding: Buffer.from('json/protobuf') }, data: Buffer.from('{}') }] };
+
+  test('outlives signals whose payload cannot be decoded', async () => {
+    const fixture = await testbed.fixture({ nodes: 1 });
+    const unblock = await fixture.blockDrainOf(fixture.names[0]);
+    await fixture.start();
+    await fixture.untilNodeWait('DisruptionBudget');
+
+    const { workflowService, options } = testbed.client;
+    for (const [workflowId, signalName] of [
+      [`pool/${fixture.pool}`, 'resume'],
+      [`node/${fixture.names[0]}`, 'orders'],
+    ]) {
+      const signal = { namespace: options.namespace, workflowExecution: { workflowId }, signalName, input: unreadable };
+      await workflowService.signalWorkflowExecution(signal);
+    }
+
+    await fixture.until(({ notices }) => notices.some(({ message }) => message.startsWith('resume was refused')));
+    await unblock();
+    expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded' });
+  });
+
+  test('whose workflow task keeps failing is not blamed on a missing worker', async ({ onTestFinished }) => {
+    const fixture = await testbed.fixture({ nodes: 0 });
+    const { workflowService, options } = testbed.client;
+    await workflowService.startWorkflowExecution({
+      ...{ namespace: options.namespace, workflowId: fixture.handle.workflowId, requestId: crypto.randomUUID() },
+      ...{ workflowType: { name: POOL_WORKFLOW }, taskQueue: { name: TASK_QUEUE }, input: unreadable },
+    });
+    onTestFinished(() => fixture.handle.terminate().then(() => undefined));
+
+    await eventually(() =>
+      fixture.status().then(
+        () => false,
+        ({ message }) => /its workflow task keeps failing: .*json\/protobuf/.test(message),
+      ),
+    );
+  });
+
+  test.each(['goes on', 'can be aborted'])('that is reset to its start in the middle of a drain %s', async (what) => {
+    const fixture = await testbed.fixture({ nodes: 2 });
+    const unblock = await fixture.blockDrainOf(fixture.names[0]);
+    await fixture.start();
+    await fixture.untilNodeWait('DisruptionBudget');
+    const child = testbed.client.workflow.getHandle(`node/${fixture.names[0]}`);
+    const { runId } = await child.describe();
+
+    const { events } = await fixture.handle.fetchHistory();
+    await testbed.client.workflowService.resetWorkflowExecution({
+      namespace: testbed.client.options.namespace,
+      workflowExecution: { workflowId: fixture.handle.workflowId },
+      workflowTaskFinishEventId: events.find((event) => event.workflowTaskCompletedEventAttributes).eventId,
+      requestId: crypto.randomUUID(),
+    });
+    await eventually(async () => (await child.describe()).runId !== runId);
+
+    if (what === 'goes on') await unblock();
+    else await testbed.rollouts.abort(fixture.pool);
+    await fixture.finish();
+    expect(fixture.reboots()[0]).toBe(what === 'goes on' ? 1 : 0);
+  });
+
+  test('keeps its pace when Prometheus words its error differently each time', async ({ onTestFinished }) => {
+    const failing = (request, response) =>
+      answer(500, { status: 'error', error: crypto.randomUUID() })(request, response);
+    const { url, requests } = await serveInTest(failing, undefined, onTestFinished);
+    const analysis = [{ name: 'errors', address: url, query: 'errors', max: 5, intervalSeconds: 1 }];
+    const fixture = await testbed.fixture({ nodes: 1, rollout: { analysis, batches: [{}] } });
+    await fixture.start();
+    await fixture.untilWait('Analysis');
+
+    await eventually(() => requests.length >= 20);
+
+    const { events } = await fixture.handle.fetchHistory();
+    const calls = events.filter(
+      (event) => event.activityTaskScheduledEventAttributes?.activityType.name === 'runAnalysis',
+    );
+    expect(calls.length).toBeLessThan(requests.length / 2);
+    await testbed.rollouts.abort(fixture.pool);
+    await fixture.finish();
+  });
+});

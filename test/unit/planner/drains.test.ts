@@ -1,0 +1,138 @@
+import { describe, expect, test } from 'vitest';
+import { findDeadlock } from '../../../model/kube/deadlock.js';
+import { reconcile } from '../../../model/pool/reconcile.js';
+import { preview } from '../../../model/simulation/preview.js';
+import * as model from '../../support/model.js';
+
+const { budgetView, clusterOf, nodeView, nodeViews, podView, simulate, NEW, NEWER, START_MS } = model;
+const OUT = { cordoned: true, ours: { cordon: true, slot: true, checks: false, canary: false, managed: true } };
+const host = (name: string) => ({ 'kubernetes.io/hostname': name });
+const named = (name: string, rest = {}) => nodeView(name, { labels: host(name), ...rest });
+const homeless = (app: string, node: string) =>
+  podView(app, node, { node: undefined, ready: false, pending: true, unschedulable: true, nodeSelector: host(node) });
+
+describe('a deadlock', () => {
+  const nodes = ['a', 'b', 'c'].map((name) => named(name, OUT));
+  const budgets = ['x', 'y', 'z'].map((app) => budgetView(app, 0));
+  const givingWay = (...pods) =>
+    ['a', 'b', 'c'].filter((name) => findDeadlock(clusterOf({ nodes, budgets, pods }), name));
+
+  test.each([
+    ['of two', [podView('x', 'a'), homeless('x', 'b'), podView('y', 'b'), homeless('y', 'a')], ['b']],
+    [
+      'of three',
+      [
+        podView('x', 'a'),
+        homeless('x', 'b'),
+        podView('y', 'b'),
+        homeless('y', 'c'),
+        podView('z', 'c'),
+        homeless('z', 'a'),
+      ],
+      ['c'],
+    ],
+    ['of one with itself', [podView('x', 'a'), homeless('x', 'a')], ['a']],
+    [
+      'that a third waits for',
+      [podView('x', 'a'), homeless('x', 'b'), podView('y', 'b'), homeless('y', 'a'), podView('x', 'c')],
+      ['b'],
+    ],
+    ['is none while the awaited node goes on', [podView('x', 'b'), homeless('x', 'a')], []],
+    ['is none if the missing pod needs no node of ours', [podView('x', 'a'), homeless('x', 'elsewhere')], []],
+  ])('%s', (_, pods, expected) => expect(givingWay(...pods)).toEqual(expected));
+});
+
+describe('nodes that share a budget', () => {
+  const nodes = ['node-1', 'node-2'].map((name) => named(name));
+  const wentTogether = async (fields, { allowed = 1, drain = {} } = {}) => {
+    const pods = nodes.map(({ name }) => podView('db', name, fields(name)));
+    const rollout = simulate({
+      nodes,
+      pods,
+      budgets: [budgetView('db', allowed)],
+      rollout: { maxUnavailable: 2, drain },
+    });
+    expect(await rollout.run()).toBe('Succeeded');
+    const [first, second] = rollout.all('reboot');
+    return first.seconds === second.seconds;
+  };
+
+  test.each([
+    ['pods that can move', () => ({}), {}, true],
+    ['pods that are pinned', (name) => ({ nodeSelector: host(name) }), {}, false],
+    ['pods that avoid their peers', () => ({ avoidsPeers: true }), {}, false],
+    ['pods that tolerate the cordon', () => ({ ignoresCordon: true }), {}, false],
+    ['pods that stay', () => ({}), { drain: { skipPods: [{}] } }, false],
+    ['pods that stay, under a budget that allows none', () => ({}), { allowed: 0, drain: { skipPods: [{}] } }, false],
+    ['pinned pods, under a budget with room for both', (name) => ({ nodeSelector: host(name) }), { allowed: 2 }, true],
+  ])('whether they go together with %s', async (_, fields, options, expected) => {
+    expect(await wentTogether(fields, options)).toBe(expected);
+  });
+
+  test("wait for another pool's node, and go on when it is back", async () => {
+    const foreign = nodeView('other', { ...OUT, labels: { role: 'storage' } });
+    const pods = ['node-1', 'other'].map((name) => podView('db', name, { avoidsPeers: true }));
+    const rollout = simulate({ nodes: [nodes[0], foreign], pods, budgets: [budgetView('db')] });
+    await rollout.run();
+    expect(rollout.reasons()).toEqual(['SharedBudget']);
+
+    rollout.host('other').setCordon(false);
+    expect(await rollout.run()).toBe('Succeeded');
+  });
+});
+
+test('control-plane nodes pull one at a time', async () => {
+  const nodes = ['a', 'b', 'c'].map((name) =>
+    nodeView(name, { labels: { 'node-role.kubernetes.io/control-plane': '' } }),
+  );
+  let most = 0;
+  const onPlan = () => {
+    most = Math.max(most, Object.values(rollout.state.children).filter(({ phase }) => phase === 'Staging').length);
+  };
+  const rollout = simulate({ nodes, rollout: { paused: true }, onPlan });
+  await rollout.run();
+  expect([most, rollout.status().counts.staged]).toEqual([1, 3]);
+});
+
+test('a newer image goes first to the nodes that are furthest behind', async () => {
+  const rollout = simulate({ nodes: nodeViews(4), rollout: { order: 'Name' } });
+  await rollout.run(() => rollout.status().counts.done === 2);
+  rollout.edit({}, NEWER);
+  await rollout.run();
+  expect(rollout.rebooted().slice(2)).toEqual(['node-3', 'node-4', 'node-1', 'node-2']);
+});
+
+test('plan takes a closed budget that an operator keeps for a wait', async () => {
+  const budgets = [{ ...budgetView('db', 0), hasOperator: true }];
+  const cluster = clusterOf({ nodes: nodeViews(1), pods: [podView('db', 'node-1')], budgets });
+  const image = { ...NEW, architectures: { amd64: NEW.digest } };
+  const { blockers, waits } = await preview({
+    pool: model.poolWith(),
+    image,
+    cluster,
+    nodeSeconds: 600,
+    nowMs: START_MS,
+  });
+  expect([blockers, waits]).toMatchObject([[], [{ reason: 'DisruptionBudget' }]]);
+});
+
+describe('when the planner throws', () => {
+  const broken = () => ({ cluster: { nodes: null }, busyDependencies: [], fingerprintOf: () => '' });
+  const decide = (state, event) => reconcile(state, { events: [event], nowMs: START_MS, isHistoryLong: false }, broken);
+
+  test.each([
+    ['a pause', { kind: 'signal', name: 'pause' }, 'yield'],
+    ['an abort', { kind: 'cancelled' }, 'abort'],
+  ])('%s still restores a node that is draining', async (_, event, dismissal) => {
+    const rollout = simulate({ nodes: nodeViews(1) });
+    await rollout.run(() => rollout.state.children['node-1']?.phase === 'Draining');
+    const { effects } = await decide(rollout.state, event);
+    expect(effects.find(({ kind }) => kind === 'dispatch').deliveries).toMatchObject([{ orders: { dismissal } }]);
+  });
+
+  test('an abort ends', async () => {
+    const state = model.stateFor();
+    await decide(state, { kind: 'cancelled' });
+    expect(state.result.phase).toBe('Aborted');
+  });
+});
