@@ -174,6 +174,6 @@ function baseRollout({ pool, memory, heldBy }: Facts, ref: string, reboot: Reboo
 }
 
 /** As it is after a round trip through a server, which drops what is undefined. */
-export function asJson<T>(value: T): T {
+function asJson<T>(value: T): T {
   return JSON.parse(JSON.stringify(value)) as T;
 }

@@ -4,13 +4,12 @@ import { conditionMaker } from '../model/kube/objects.js';
 import { bootedImage } from '../model/node/predicates.js';
 import type { PoolMemory, PoolResourceStatus } from '../model/api/pool-status.js';
 import { describeNextImage, timestamp } from '../model/status/status.js';
-import { listSome, plural } from '../model/text/text.js';
+import { listSome, plural, wellFormed } from '../model/text/text.js';
 import type { PoolResource } from '../starter/pool-resources.js';
 import { allRun, isMarked, NODE_STATES, ownedBy, runs, stateOf } from './membership.js';
 import type { Membership, NodeState } from './membership.js';
 import { isTag, type ValidPool } from './dependencies.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
-import { asJson } from './desired-rollout.js';
 import { awaitsCluster, nextLookupMs, type OpenRollout, type Snapshot } from './snapshot.js';
 
 export interface StatusInputs {
@@ -40,7 +39,7 @@ export function statusOf(inputs: StatusInputs): PoolResourceStatus {
   const target = targetIn(memory, valid);
   const byState = groupByState(membership, target);
   const deployedDigest = deployedDigestOf(inputs, target);
-  return asJson({
+  return asStored({
     observedGeneration: metadata.generation,
     targetDigest: target?.digest,
     deployedDigest,
@@ -53,6 +52,12 @@ export function statusOf(inputs: StatusInputs): PoolResourceStatus {
     conditions: conditionsOf(inputs, byState),
     memory,
   });
+}
+
+/** The status as the API server will return it. If the two differed, every pass would write it again. */
+function asStored(status: PoolResourceStatus): PoolResourceStatus {
+  const json = JSON.stringify(status, (_, value: unknown) => (typeof value === 'string' ? wellFormed(value) : value));
+  return JSON.parse(json) as PoolResourceStatus;
 }
 
 function deployedDigestOf({ snapshot, memory, membership }: StatusInputs, target?: ResolvedImage): string | undefined {
@@ -80,7 +85,7 @@ export function foreignCrdStatus(resource: PoolResource, nowMs: number): PoolRes
     condition('Reconciling', false, why),
     condition('Stalled', true, why),
   ];
-  return asJson({ ...resource.status, observedGeneration: resource.metadata.generation, conditions });
+  return asStored({ ...resource.status, observedGeneration: resource.metadata.generation, conditions });
 }
 
 /** Unset while the pool is idle: keeping it current takes a write at every lookup, and an idle pool writes nothing. */

@@ -2,8 +2,14 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** It does not cut between the two halves of a surrogate pair, such as an emoji. */
 export function clip(text: string, maxLength: number): string {
-  return text.length <= maxLength ? text : `${text.slice(0, maxLength - 1)}…`;
+  return wellFormed(text.length <= maxLength ? text : `${text.slice(0, maxLength - 1).replace(/\p{Cs}$/u, '')}…`);
+}
+
+/** The text as the API server would store it: with U+FFFD for each half of a surrogate pair that stands alone. */
+export function wellFormed(text: string): string {
+  return text.replace(/\p{Cs}/gu, '\ufffd');
 }
 
 export function plural(count: number, noun: string): string {

@@ -7,6 +7,7 @@ import { beginRound, newPoolState } from '../../model/pool/state.js';
 import { applyRequest, applySpec } from '../../model/pool/requests.js';
 import { briefOf, statusOf } from '../../model/status/views.js';
 import { parsePool } from '../../model/api/schema/pool.js';
+import { parseRequest } from '../../model/api/schema/request.js';
 import { decide } from '../../controller/decide.js';
 import { isCurrent } from '../../controller/pool-writes.js';
 import { manifestWith } from '../support/manifests.js';
@@ -320,6 +321,29 @@ test('nextTagResolutionTime is kept ahead of the clock during a rollout, and goe
   expect(later({ nowMs: NOW_MS - 1_000 })).toEqual(status);
   expect(later({ nowMs: NOW_MS + 300_000 }).nextTagResolutionTime).toBe(ago(-600));
   expect(later({ temporal: { closedRollouts: [] } })).not.toHaveProperty('nextTagResolutionTime');
+});
+
+describe('a pause reason that is too long', () => {
+  const long = `${'x'.repeat(198)}😀 and more`;
+
+  test('is not clipped inside an emoji', () => {
+    expect(parseRequest('pause', { reason: long }).value.reason).toBe(`${'x'.repeat(198)}…`);
+  });
+
+  test('causes no further write if an earlier release clipped it so', () => {
+    const reason = `${long.slice(0, 199)}…`;
+    const paused = {
+      phase: 'Paused',
+      pause: { reason, since: ago(5) },
+      waits: [{ reason: 'Paused', message: reason }],
+    };
+    const first = snapshot({ open: running({ status: paused }) });
+    const inUtf8 = (_, value) => (typeof value === 'string' ? Buffer.from(value).toString() : value);
+    const stored = JSON.parse(JSON.stringify(decide(first).status), inUtf8);
+
+    expect(stored.memory.pause.reason).toContain('\ufffd');
+    expect(decide({ ...first, resource: { ...first.resource, status: stored } }).status).toEqual(stored);
+  });
 });
 
 describe("when Temporal's database is lost", () => {
