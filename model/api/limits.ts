@@ -10,6 +10,8 @@ export const MAX_POOL_FILE_BYTES = 2 * MIB;
 export const MAX_SPEC_BYTES = 128 * KIB;
 export const MAX_NESTING = 32;
 export const MAX_YAML_ALIASES = 100;
+/** Keys, values and punctuation. Parsing costs by the token, and 2 MiB can hold two million. */
+export const MAX_YAML_TOKENS = 300_000;
 
 export const MAX_BATCHES = 100;
 /** On the rollout, and on each batch. */

@@ -1,10 +1,11 @@
 import { Composer, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, Parser, visit } from 'yaml';
 import type { CST, Document } from 'yaml';
-import { MAX_NESTING, MAX_YAML_ALIASES } from './limits.js';
+import { MAX_NESTING, MAX_YAML_ALIASES, MAX_YAML_TOKENS } from './limits.js';
 import type { Problem } from './problems.js';
 import { clip, messageOf } from '../text/text.js';
 
 const TOO_MANY_ALIASES = `a document may expand at most ${MAX_YAML_ALIASES} aliases`;
+const TOO_MANY_TOKENS = `has more than the limit of ${MAX_YAML_TOKENS} keys, values and punctuation marks`;
 
 export interface YamlDocument {
   value: unknown;
@@ -29,7 +30,7 @@ export function parseYamlDocuments(text: string): YamlDocument[] {
   const lineAt = (offset: number): number => lines.linePos(offset).line;
   // The library's own check for duplicate keys takes quadratic time and does not name the key.
   const composer = new Composer({ schema: 'core', merge: true, uniqueKeys: false, logLevel: 'error' });
-  return [...composer.compose(tokensOf(text, lines))].map((document) => {
+  return withoutStackTraces(() => [...composer.compose(tokensOf(text, lines))]).map((document) => {
     const [error] = document.errors;
     if (error) throw syntaxError(error.message, text, lineAt(error.pos[0]));
     checkKeysAndAliases(document, lineAt);
@@ -41,6 +42,17 @@ export function parseYamlDocuments(text: string): YamlDocument[] {
       throw new YamlError(isExcess ? TOO_MANY_ALIASES : `not valid YAML: ${messageOf(cause)}`, lineOf([]));
     }
   });
+}
+
+/** The library makes an Error for every mistake in a file, and a million stack traces take many seconds. */
+function withoutStackTraces<Result>(work: () => Result): Result {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 0;
+  try {
+    return work();
+  } finally {
+    Error.stackTraceLimit = limit;
+  }
 }
 
 /** Common mistakes in pasted text, which the library's message would not name. */
@@ -61,7 +73,7 @@ function syntaxError(message: string, text: string, line: number): YamlError {
 function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   lines.addNewLine(0);
-  for (const lexeme of new Lexer().lex(text)) {
+  for (const lexeme of lexemesOf(text)) {
     yield* parser.next(lexeme);
     // The stack also holds the document and the current scalar.
     if (parser.stack.length > MAX_NESTING + 2) {
@@ -69,6 +81,17 @@ function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
     }
   }
   yield* parser.end();
+}
+
+/** Lexing is cheap, so tokens are counted before any is parsed. White space and the lexer's own marks do not count. */
+function lexemesOf(text: string): string[] {
+  const lexemes: string[] = [];
+  let tokens = 0;
+  for (const lexeme of new Lexer().lex(text)) {
+    if (!/^(\s|\p{Cc}$)/u.test(lexeme) && ++tokens > MAX_YAML_TOKENS) throw new Error(TOO_MANY_TOKENS);
+    lexemes.push(lexeme);
+  }
+  return lexemes;
 }
 
 function checkKeysAndAliases(document: Document, lineAt: (offset: number) => number): void {

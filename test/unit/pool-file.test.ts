@@ -111,6 +111,16 @@ test.each([
   expect(await complaint(content)).toContain(expected);
 });
 
+test('2 MiB of ordinary manifests around a pool are within the limits', async () => {
+  const crd = `${readFileSync('deploy/crds/bootcnodepools.yaml', 'utf8')}---\n`;
+  expect(await read(crd.repeat((2 << 20) / crd.length - 1) + SMALL)).toHaveLength(1);
+});
+
+test.each(['{},', ']', '1,', '---\n', 'a: b\n'])('2 MiB of %j is refused for its tokens', async (unit) => {
+  const content = `[${unit.repeat((2 << 20) / unit.length - 1)}`;
+  expect(await complaint(content)).toMatch(/^pool.yaml: has more than the limit of \d+ keys, values/);
+});
+
 test.each(['"hunter2', '[a] hunter2', '"\\xhunter2"', '|hunter2', '!a!hunter2 b'])(
   'a syntax error does not quote %s',
   async (value) => {
