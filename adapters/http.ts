@@ -11,7 +11,7 @@ export interface ProxySettings {
 
 export interface HttpCall {
   url: URL;
-  method: 'GET' | 'POST' | 'PUT';
+  method: 'GET' | 'HEAD' | 'POST' | 'PUT';
   /** In lower case. */
   headers: Record<string, string>;
   body?: string;

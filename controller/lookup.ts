@@ -18,9 +18,13 @@ export async function lookUp(
   try {
     const secret = pullSecretRef && (await readPullSecret(kube, pullSecretRef));
     lookup.secretHash = secret?.hash;
-    const isKnown = !isTag(image.ref) && known?.ref === image.ref && known.image.architectures !== undefined;
-    if (digestSource || isKnown) return lookup;
-    lookup.image = await resolveImage(image.ref, { ...options, dockerConfigJson: secret?.dockerConfigJson });
+    const last = known?.ref === image.ref ? known.image : undefined;
+    if (digestSource || (!isTag(image.ref) && last?.architectures)) return lookup;
+    lookup.image = await resolveImage(image.ref, {
+      ...options,
+      dockerConfigJson: secret?.dockerConfigJson,
+      known: last,
+    });
   } catch (error) {
     if (!(error instanceof RegistryError || error instanceof SecretError || hasStatus(error, 403))) throw error;
     lookup.problem = error.message;

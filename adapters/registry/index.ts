@@ -16,6 +16,8 @@ export interface ResolveOptions {
   dockerConfigJson?: string;
   settings: RegistrySettings;
   signal?: AbortSignal;
+  /** What the reference named last time. While it still does, no manifest is fetched. */
+  known?: ResolvedImage;
 }
 
 const MANIFEST_TYPES = [
@@ -55,12 +57,14 @@ export async function resolveImage(ref: string, options: ResolveOptions): Promis
 }
 
 async function inspect(reference: ImageReference, options: ResolveOptions): Promise<ResolvedImage> {
-  const { dockerConfigJson, settings, signal } = options;
+  const { dockerConfigJson, settings, signal, known } = options;
   const location = locate(reference, settings);
   const login = dockerConfigJson ? loginFor(parseDockerConfig(dockerConfigJson), location) : undefined;
   const source = new Repository(location, { settings, login, signal });
 
-  const reply = await source.get(`manifests/${tagOrDigest(reference)}`, MANIFEST_TYPES);
+  const resource = `manifests/${tagOrDigest(reference)}`;
+  if (known?.architectures && (await digestByHead(source, resource)) === known.digest) return known;
+  const reply = await source.read('GET', resource, MANIFEST_TYPES);
   const digest = verifiedDigest(reply, reference.digest ?? reply.header('docker-content-digest'));
   const image = { repository: reference.repository, digest };
   const json = jsonOf(reply);
@@ -69,10 +73,21 @@ async function inspect(reference: ImageReference, options: ResolveOptions): Prom
 
   const manifest = manifestSchema.safeParse(json).data;
   if (!manifest) throw new RegistryError('the answer is not an image manifest or index', 'invalid');
-  const config = await source.get(`blobs/${manifest.config.digest}`, '*/*');
+  const config = await source.read('GET', `blobs/${manifest.config.digest}`, '*/*');
   verifiedDigest(config, manifest.config.digest);
   const platform = platformSchema.safeParse(jsonOf(config)).data;
   return { ...image, architectures: linuxImagesIn([{ digest, platform }]) };
+}
+
+/** Docker Hub counts each GET of a manifest as a pull, and no HEAD. Undefined from a registry that refuses a HEAD. */
+function digestByHead(source: Repository, resource: string): Promise<string | undefined> {
+  return source.read('HEAD', resource, MANIFEST_TYPES).then(
+    (reply) => reply.header('docker-content-digest'),
+    (error: unknown) => {
+      if (error instanceof RegistryError && !error.isTransient) return undefined;
+      throw error;
+    },
+  );
 }
 
 function verifiedDigest({ body }: HttpReply, claimed: string | undefined): string {

@@ -8,6 +8,7 @@ import { RegistryError } from './errors.js';
 import type { Location, RegistrySettings } from './settings.js';
 
 const REDIRECTS = [301, 302, 303, 307, 308];
+const NOT_IMPLEMENTED = 501;
 const MAX_THROTTLED_TRIES = 3;
 const DEFAULT_THROTTLE_MS = 2000;
 /** A longer wait is left to the caller, who can show it. */
@@ -41,28 +42,28 @@ export class Repository {
   }
 
   /** `resource` is such as `manifests/stable`. Throws `RegistryError` unless the answer is 200. */
-  async get(resource: string, accept: string): Promise<HttpReply> {
-    let answer = await this.ask(resource, accept);
+  async read(method: 'GET' | 'HEAD', resource: string, accept: string): Promise<HttpReply> {
+    let answer = await this.ask(method, resource, accept);
     // A host that we were redirected to must not get the login.
     if (answer.status === 401 && answer.origin === this.base.origin) {
       this.authorization = await this.authorize(answer.header('www-authenticate') ?? '');
-      if (this.authorization) answer = await this.ask(resource, accept);
+      if (this.authorization) answer = await this.ask(method, resource, accept);
     }
     if (answer.status === 404) throw new RegistryError(`${this.location.registry} has no such image`, 'missing');
     return this.accepted(answer);
   }
 
-  private async ask(resource: string, accept: string): Promise<Answer> {
+  private async ask(method: 'GET' | 'HEAD', resource: string, accept: string): Promise<Answer> {
     const headers = { accept, ...(this.authorization && { authorization: this.authorization }) };
     const url = new URL(resource, this.base);
     try {
-      return await this.follow({ url, method: 'GET', headers });
+      return await this.follow({ url, method, headers });
     } catch (error) {
       const { cause } = error as Error;
       const mayBePlain = this.allowsPlainHttp && url.protocol === 'https:' && !this.authorization;
       if (!mayBePlain || !(cause instanceof HttpError && cause.kind === 'connection')) throw error;
       this.base.protocol = 'http:';
-      return this.ask(resource, accept);
+      return this.ask(method, resource, accept);
     }
   }
 
@@ -81,7 +82,8 @@ export class Repository {
     if (status === 200) return answer;
     const answered = `${new URL(answer.origin).host} answered ${status}`;
     if (status === 429) throw new RegistryError(`${answered}: too many requests`, 'unreachable');
-    if (status === 408 || status >= 500) throw new RegistryError(answered, 'unreachable');
+    if (status === 408 || (status >= 500 && status !== NOT_IMPLEMENTED))
+      throw new RegistryError(answered, 'unreachable');
     if (status !== 401 && status !== 403) throw new RegistryError(answered, 'refused');
     const advice = this.options.login
       ? 'the login in the pull secret was not accepted'
@@ -89,12 +91,12 @@ export class Repository {
     throw new RegistryError(`${answered}: ${advice}`, 'refused');
   }
 
-  /** Follows the redirects of a GET. The authorization header is dropped once the origin changes. */
+  /** Follows the redirects of a GET or a HEAD. The authorization header is dropped once the origin changes. */
   private async follow(first: RegistryRequest): Promise<Answer> {
     let request = first;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       const reply = await this.sendWithBackOff(request);
-      const target = request.method === 'GET' && REDIRECTS.includes(reply.status) && reply.header('location');
+      const target = request.method !== 'POST' && REDIRECTS.includes(reply.status) && reply.header('location');
       if (!target || !URL.canParse(target, request.url.href)) return { ...reply, origin: request.url.origin };
       const url = new URL(target, request.url);
       const headers = { ...request.headers };
