@@ -15,6 +15,7 @@ import { MAX_CHILDREN } from '../model/pool/planner/children.js';
 import { messageOf } from '../model/text/text.js';
 import { installLogger } from './logging.js';
 import { Metrics } from './metrics.js';
+import { requireTemporalVersion } from './temporal-version.js';
 
 /** Each node that waits holds an activity slot, and the pools' own activities need some besides. */
 const ACTIVITY_SLOTS = 2 * MAX_CHILDREN;
@@ -42,6 +43,7 @@ export async function runWorker(options: HealthOptions & ClusterChoice): Promise
   const kube = new KubeClient(await findConnection(options));
   const settings = temporalSettings();
   const temporal = await connectToTemporal(settings);
+  await requireTemporalVersion(temporal);
   // Not sooner: this starts the native runtime, which would keep a worker with a bad setting from exiting.
   installLogger(logger);
   const connection = await NativeConnection.connect(settings.connectionOptions);
