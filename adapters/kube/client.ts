@@ -1,6 +1,8 @@
+import { setMaxListeners } from 'node:events';
 import type { Agent, IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { messageOf } from '../../model/text/text.js';
 import { findConnection, type ClusterChoice, type Connection } from './connection.js';
@@ -11,6 +13,10 @@ const http = process.getBuiltinModule('node:http');
 
 const REQUEST_TIMEOUT_MS = 15_000;
 const CREDENTIALS_MAX_AGE_MS = 60_000;
+/** As in client-go. */
+const MAX_REPEATS = 10;
+/** To give up on a later page of a list is to read the earlier ones again, so it may be throttled for longer. */
+const MAX_PAGE_THROTTLE_MS = 60_000;
 const PAGE_SIZE = 500;
 const MAX_LIST_RESTARTS = 3;
 /** Calls beyond this queue up, so that a thousand waiting nodes do not mean a thousand TLS handshakes. */
@@ -33,9 +39,19 @@ interface Call {
   body?: unknown;
   contentType?: string;
   signal?: AbortSignal;
+  /** How long it may wait in all for a server that sends Retry-After. */
+  maxThrottleMs?: number;
 }
 
-/** The API server, with timeouts, kept-alive connections and one error type. It never retries a write. */
+export interface ClientOptions {
+  /**
+   * Throttled writes are sent again, as reads are. Services leave this off and try again themselves: an activity must
+   * ask Temporal before each write whether it is still wanted.
+   */
+  repeatsWrites?: boolean;
+}
+
+/** The API server, with timeouts, kept-alive connections and one error type. */
 export class KubeClient {
   readonly server: string;
   /** Called for each request, watches included. */
@@ -43,13 +59,18 @@ export class KubeClient {
   private readonly transport: typeof http | typeof https;
   private readonly callAgent: Agent;
   private readonly watchAgent: Agent;
+  private readonly closing = new AbortController();
   private credentials?: { options: Promise<RequestOptions>; expiresAtMs: number };
 
-  constructor(private readonly connection: Connection) {
+  constructor(
+    private readonly connection: Connection,
+    private readonly options: ClientOptions = {},
+  ) {
     this.server = connection.server.replace(/\/$/, '');
     this.transport = this.server.startsWith('http:') ? http : https;
     this.callAgent = new this.transport.Agent({ keepAlive: true, maxSockets: MAX_CALL_SOCKETS });
     this.watchAgent = new this.transport.Agent({ keepAlive: true });
+    setMaxListeners(0, this.closing.signal);
   }
 
   get<T>(path: string, query?: Query): Promise<T> {
@@ -72,7 +93,12 @@ export class KubeClient {
     let token: string | undefined;
     for (let restarts = 0; ;) {
       try {
-        const page = await this.get<Page>(path, { ...query, limit: `${PAGE_SIZE}`, ...(token && { continue: token }) });
+        const page: Page = await this.call({
+          method: 'GET',
+          path,
+          query: { ...query, limit: `${PAGE_SIZE}`, ...(token && { continue: token }) },
+          maxThrottleMs: token ? MAX_PAGE_THROTTLE_MS : undefined,
+        });
         for (const object of page.items) items.push(keep(object));
         token = page.metadata.continue;
         if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
@@ -109,7 +135,7 @@ export class KubeClient {
 
   /** One watch request. It ends when the server closes it, and throws on silence or an `ERROR` event. */
   async *watch<T extends KubeObject>(path: string, query: Query, signal: AbortSignal): AsyncGenerator<WatchEvent<T>> {
-    const watchQuery = { ...query, watch: 'true', allowWatchBookmarks: 'true', timeoutSeconds: `${WATCH_SECONDS}` };
+    const watchQuery = { timeoutSeconds: `${WATCH_SECONDS}`, ...query, watch: 'true', allowWatchBookmarks: 'true' };
     const reply = await this.open(
       { method: 'GET', path, query: watchQuery, signal },
       this.watchAgent,
@@ -128,6 +154,7 @@ export class KubeClient {
   }
 
   close(): void {
+    this.closing.abort();
     this.callAgent.destroy();
     this.watchAgent.destroy();
   }
@@ -142,7 +169,25 @@ export class KubeClient {
     }
   }
 
+  /** As client-go does, it sends the same request again after a 429 or 5xx that has a Retry-After. */
   private async open(call: Call, agent: Agent, silenceMs: number): Promise<IncomingMessage> {
+    const mayRepeat = isRead(call) || this.options.repeatsWrites;
+    let leftMs = call.maxThrottleMs ?? REQUEST_TIMEOUT_MS;
+    for (let repeats = 0; ; repeats++) {
+      try {
+        return await this.send(call, agent, silenceMs);
+      } catch (error) {
+        const waitMs = throttleMsOf(error);
+        if (!mayRepeat || repeats === MAX_REPEATS || waitMs === undefined || waitMs > leftMs) throw error;
+        leftMs -= waitMs;
+        const { signal } = this.closing;
+        await sleep(waitMs, undefined, { signal }).catch(() => undefined);
+        if (signal.aborted) throw error;
+      }
+    }
+  }
+
+  private async send(call: Call, agent: Agent, silenceMs: number): Promise<IncomingMessage> {
     const query = call.query ? `?${new URLSearchParams(call.query).toString()}` : '';
     const body = call.body === undefined ? undefined : JSON.stringify(call.body);
     this.onRequest?.(call.method);
@@ -195,8 +240,18 @@ export class KubeClient {
   }
 }
 
+/** An access review is a POST that changes nothing. */
+function isRead({ method, path }: Call): boolean {
+  return method === 'GET' || path.startsWith('/apis/authorization.k8s.io/');
+}
+
+/** A cache that is behind also sends Retry-After, but its callers have a quicker way than to wait for it. */
+function throttleMsOf(error: unknown): number | undefined {
+  return error instanceof KubeError && error.isTransient && !error.isVersionTooLarge ? error.retryAfterMs : undefined;
+}
+
 /** Connects for one piece of work, and closes the client afterwards. */
 export async function withKube<T>(choice: ClusterChoice, use: (kube: KubeClient) => Promise<T>): Promise<T> {
-  const kube = new KubeClient(await findConnection(choice));
+  const kube = new KubeClient(await findConnection(choice), { repeatsWrites: true });
   return use(kube).finally(() => kube.close());
 }

@@ -18,6 +18,11 @@ export class KubeError extends Error {
     return this.status === 0 || this.status === 429 || this.status >= 500;
   }
 
+  /** Whether this server's cache has not reached the resourceVersion that was asked for. */
+  get isVersionTooLarge(): boolean {
+    return this.causes.some(({ reason }) => reason === 'ResourceVersionTooLarge');
+  }
+
   /** Whether the object had changed, so that the caller should read it again and retry. */
   get isStaleWrite(): boolean {
     return this.status === 409 && !this.causes.some(({ reason }) => reason === 'FieldManagerConflict');
@@ -37,7 +42,9 @@ export function ignoreStatus(...statuses: number[]): (error: unknown) => undefin
 
 export function errorFromReply(status: number, body: string, retryAfter?: string): KubeError {
   const { message, details } = parseStatus(body);
-  const retryAfterMs = retryAfter && /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : undefined;
+  // An error inside a watch has no headers.
+  const seconds = retryAfter && /^\d+$/.test(retryAfter) ? Number(retryAfter) : details?.retryAfterSeconds;
+  const retryAfterMs = seconds === undefined ? undefined : seconds * 1000;
   const text = message ?? body.trim().slice(0, 300);
   return new KubeError(`The Kubernetes API answered ${status}: ${text}`, status, details?.causes, retryAfterMs);
 }

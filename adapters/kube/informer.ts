@@ -1,13 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../../model/kube/objects.js';
 import type { KubeClient, Query } from './client.js';
-import { hasStatus } from './errors.js';
+import { hasStatus, KubeError } from './errors.js';
 
 const RELIST_INTERVAL_MS = 10 * 60_000;
 const FIRST_RETRY_MS = 200;
 const LAST_RETRY_MS = 5_000;
 /** A watch that closes sooner than this is not reopened at once. */
 const SHORTEST_WATCH_MS = 500;
+const LONGEST_RETRY_AFTER_MS = 60_000;
+/** Only the end of a watch shows that it has delivered what was missed, so the first after a failure is short. */
+const RESUMED_WATCH = { timeoutSeconds: '1' };
 
 export interface InformerOptions<Raw, Kept> {
   path: string;
@@ -29,7 +32,10 @@ function keyOf(namespace: string | undefined, name: string): string {
   return namespace ? `${namespace}/${name}` : name;
 }
 
-/** A local copy of one collection: list, watch from that version, and list again after a 410 and on a timer. */
+/**
+ * A local copy of one collection: list, and watch from that version. As in client-go, a watch that is cut off or
+ * throttled resumes where it was. Any other failure, and a timer, bring a new list.
+ */
 export class Informer<Raw extends KubeObject, Kept = Raw> {
   /** Why the copy may be stale, while it may be. */
   error: unknown;
@@ -100,21 +106,38 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
       const { signal } = (this.interruption = new AbortController());
       let pauseMs: number;
       try {
-        if (Date.now() >= this.relistAtMs) await this.list();
+        if (Date.now() >= this.relistAtMs || (await this.wasRestored())) await this.list();
         if (signal.aborted) continue;
         const openedAtMs = Date.now();
         await this.watch(signal);
+        this.error = undefined;
         pauseMs = openedAtMs + SHORTEST_WATCH_MS - Date.now();
         retryMs = FIRST_RETRY_MS;
       } catch (error) {
         if (signal.aborted) continue;
-        this.relistAtMs = 0;
+        if (!hasStatus(error, 0, 429)) this.relistAtMs = 0;
         if (!hasStatus(error, 410)) this.fail(error);
-        pauseMs = retryMs * (0.5 + Math.random() / 2);
+        // A server that has restarted answers a resumed watch so, and the outage is then over.
+        else if (hasStatus(this.error, 0)) retryMs = FIRST_RETRY_MS;
+        const askedMs = error instanceof KubeError ? (error.retryAfterMs ?? 0) : 0;
+        pauseMs = Math.max(Math.min(askedMs, LONGEST_RETRY_AFTER_MS), retryMs * (0.5 + Math.random() / 2));
         retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);
       }
       if (pauseMs > 0) await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
     }
+  }
+
+  /** If etcd was restored from a backup during an outage, a watch from our version would open and stay silent. */
+  private async wasRestored(): Promise<boolean> {
+    if (!hasStatus(this.error, 0) || (await this.latestVersion()) >= BigInt(this.version)) return false;
+    this.relistAtMs = 0;
+    return true;
+  }
+
+  /** From etcd, which has one version for all kinds. */
+  private async latestVersion(): Promise<bigint> {
+    const { path, query } = this.options;
+    return BigInt((await this.client.get<KubeObject>(path, { ...query, limit: '1' })).metadata.resourceVersion);
   }
 
   private async list(): Promise<void> {
@@ -140,7 +163,8 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
 
   private async watch(signal: AbortSignal): Promise<void> {
     const { path, query, keep, onChange } = this.options;
-    const events = this.client.watch<Raw>(path, { ...query, resourceVersion: this.version }, signal);
+    const from = { resourceVersion: this.version, ...(this.error !== undefined && RESUMED_WATCH) };
+    const events = this.client.watch<Raw>(path, { ...query, ...from }, signal);
     for await (const { type, object } of events) {
       const { namespace, name, resourceVersion: version } = object.metadata;
       if (type !== 'BOOKMARK') {
