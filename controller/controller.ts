@@ -28,7 +28,7 @@ const STOP_WITHIN_MS = 5_000;
 export async function runController(options: HealthOptions & ClusterChoice): Promise<void> {
   const logger = createLogger('controller');
   const settings = { registry: registrySettingsFromEnv(process.env), tagIntervalMs: tagIntervalFromEnv(process.env) };
-  const kube = new KubeClient(await findConnection(options));
+  const kube = new KubeClient(await findConnection(options, { isService: true }));
   let rollouts: Rollouts | undefined;
   try {
     for (const collection of [paths.pools(), paths.bootcNodes()]) {

@@ -40,7 +40,7 @@ class UntimedWorker extends Worker {
 export async function runWorker(options: HealthOptions & ClusterChoice): Promise<void> {
   const logger = createLogger('worker');
   const registry = registrySettingsFromEnv(process.env);
-  const kube = new KubeClient(await findConnection(options));
+  const kube = new KubeClient(await findConnection(options, { isService: true }));
   const settings = temporalSettings();
   const temporal = await connectToTemporal(settings);
   await requireTemporalVersion(temporal);

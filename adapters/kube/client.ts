@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import type { Agent, IncomingMessage } from 'node:http';
-import https, { type RequestOptions } from 'node:https';
+import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../../model/kube/objects.js';
 import { messageOf } from '../../model/text/text.js';
-import { findConnection, type ClusterChoice, type Connection } from './connection.js';
+import { findConnection, type ClusterChoice, type Connection, type Credentials } from './connection.js';
 import { errorFromReply, hasStatus, ignoreStatus, KubeError } from './errors.js';
 
 // An `import` would also load Node's WebSocket client, which is 10 MB of the daemon's memory on Node 24.
@@ -60,7 +60,7 @@ export class KubeClient {
   private readonly callAgent: Agent;
   private readonly watchAgent: Agent;
   private readonly closing = new AbortController();
-  private credentials?: { options: Promise<RequestOptions>; expiresAtMs: number };
+  private credentials?: { options: Promise<Credentials>; expiresAtMs: number };
 
   constructor(
     private readonly connection: Connection,
@@ -155,6 +155,7 @@ export class KubeClient {
 
   close(): void {
     this.closing.abort();
+    this.connection.close?.();
     this.callAgent.destroy();
     this.watchAgent.destroy();
   }
@@ -215,15 +216,21 @@ export class KubeClient {
     }
     const status = reply.statusCode ?? 0;
     if (status < 300) return reply;
-    if (status === 401) this.credentials = undefined;
+    if (status === 401) {
+      this.credentials = undefined;
+      this.connection.onUnauthorized?.();
+    }
     throw errorFromReply(status, await text(this.chunksOf(reply)), reply.headers['retry-after']);
   }
 
-  private currentCredentials(): Promise<RequestOptions> {
+  private async currentCredentials(): Promise<Credentials> {
     if (!this.credentials || this.credentials.expiresAtMs < Date.now()) {
       this.credentials = { options: this.connection.credentials(), expiresAtMs: Date.now() + CREDENTIALS_MAX_AGE_MS };
     }
-    return this.credentials.options;
+    const current = this.credentials;
+    const options = await current.options;
+    current.expiresAtMs = Math.min(current.expiresAtMs, options.expiresAtMs ?? Infinity);
+    return options;
   }
 
   private async *chunksOf(reply: IncomingMessage): AsyncGenerator<string> {

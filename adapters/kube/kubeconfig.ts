@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
-import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../../model/text/text.js';
-import type { ClusterChoice, Connection } from './connection.js';
+import type { ClusterChoice, Connection, Credentials } from './connection.js';
+import { ExecPlugin, expiryOf, type ExecConfig, type PluginOptions } from './exec-plugin.js';
 
-export function fromKubeconfig(choice: ClusterChoice): Connection {
+export function fromKubeconfig(choice: ClusterChoice, use: PluginOptions = {}): Connection {
   const config = load(choice.kubeconfig);
   if (choice.context) config.setCurrentContext(choice.context);
   const cluster = config.getCurrentCluster();
@@ -14,16 +14,29 @@ export function fromKubeconfig(choice: ClusterChoice): Connection {
     const known = config.getContexts().map((context) => context.name);
     throw new Error(`The kubeconfig has no context "${config.getCurrentContext()}". It has: ${known.join(', ')}.`);
   }
+  const user = config.getCurrentUser();
+  const plugin = user?.exec ? new ExecPlugin(user.exec as ExecConfig, use) : undefined;
+  // Or the library would run the plugin too.
+  config.users = user ? [{ ...user, exec: undefined }] : [];
   return {
     server: cluster.server,
     async credentials() {
-      const options: RequestOptions = {};
+      const options = await credentialsFrom(plugin);
       await config.applyToHTTPSOptions(options);
       // The library's own agent is needed only for a proxy; ours keeps connections alive.
       if (!cluster.proxyUrl) delete options.agent;
       return options;
     },
+    onUnauthorized: () => plugin?.forget(),
+    close: () => plugin?.stop(),
   };
+}
+
+async function credentialsFrom(plugin: ExecPlugin | undefined): Promise<Credentials> {
+  if (!plugin) return {};
+  const issued = await plugin.credential();
+  const { token, clientCertificateData: cert, clientKeyData: key } = issued;
+  return { cert, key, headers: token ? { Authorization: `Bearer ${token}` } : {}, expiresAtMs: expiryOf(issued) };
 }
 
 /** As kubectl does: the first file that names a thing decides it. */

@@ -25,7 +25,7 @@ export async function run(options: DaemonOptions): Promise<void> {
   const name = process.env.NODE_NAME ?? '';
   if (!NODE_NAME_PATTERN.test(name)) throw new Error('Set NODE_NAME to the name of this Kubernetes node.');
   const log = createLog(name);
-  const kube = new KubeClient(await findConnection(options));
+  const kube = new KubeClient(await findConnection(options, { isService: true }));
   const host = new RealHost(options.hostRoot, options.direct);
   const daemon = new Daemon({ host, kube, log, maskUpdateTimer: options.maskUpdateTimer });
 
