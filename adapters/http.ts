@@ -2,12 +2,7 @@ import { rootCertificates } from 'node:tls';
 import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
 import { Agent, EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
 import { MIB } from '../model/api/limits.js';
-
-export interface ProxySettings {
-  httpProxy: string;
-  httpsProxy: string;
-  noProxy: string;
-}
+import { proxyFor, readProxySettings, type ProxySettings } from './proxy.js';
 
 export interface HttpCall {
   url: URL;
@@ -82,17 +77,12 @@ export async function send(call: HttpCall): Promise<HttpReply> {
 }
 
 export function proxyFromEnv(env: NodeJS.ProcessEnv): ProxySettings {
-  const setting = (name: string): string => (env[name] || env[name.toLowerCase()] || '').trim();
-  const proxy = (name: string): string => {
-    const url = setting(name).replace(/^(?!\w+:\/\/)(?=.)/, 'http://');
-    if (url === '' || (/^https?:/.test(url) && URL.canParse(url))) return url;
-    throw new Error(`${name} must be an http:// or https:// URL.`);
-  };
-  return { httpProxy: proxy('HTTP_PROXY'), httpsProxy: proxy('HTTPS_PROXY'), noProxy: setting('NO_PROXY') };
-}
-
-export function isLoopback({ hostname }: URL): boolean {
-  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+  const settings = readProxySettings(env);
+  for (const [name, url] of Object.entries({ HTTP_PROXY: settings.httpProxy, HTTPS_PROXY: settings.httpsProxy })) {
+    if (url && !(/^https?:/.test(url) && URL.canParse(url)))
+      throw new Error(`${name} must be an http:// or https:// URL.`);
+  }
+  return settings;
 }
 
 /** Undefined unless the body is a JSON object. */
@@ -107,8 +97,7 @@ export function jsonOf({ body }: HttpReply): object | undefined {
 
 function dispatcherFor({ url, proxy, ca, skipTlsVerify }: HttpCall): Dispatcher {
   const tls = { ...(ca && { ca: [...rootCertificates, ca] }), ...(skipTlsVerify && { rejectUnauthorized: false }) };
-  const proxyUrl = url.protocol === 'https:' ? proxy?.httpsProxy : proxy?.httpProxy;
-  if (!proxyUrl || isLoopback(url)) return new Agent({ connect: tls });
+  if (!proxy || !proxyFor(url, proxy)) return new Agent({ connect: tls });
   // Many proxies allow tunnels only to port 443, so plain HTTP goes without one.
   return new EnvHttpProxyAgent({ ...proxy, connect: tls, requestTls: tls, proxyTunnel: false });
 }

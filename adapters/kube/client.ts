@@ -190,7 +190,8 @@ export class KubeClient {
 
   private async send(call: Call, agent: Agent, silenceMs: number): Promise<IncomingMessage> {
     const query = call.query ? `?${new URLSearchParams(call.query).toString()}` : '';
-    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    // With a string, Node would encode the headers as UTF-8 a second time.
+    const body = call.body === undefined ? undefined : Buffer.from(JSON.stringify(call.body));
     this.onRequest?.(call.method);
     let reply: IncomingMessage;
     try {
@@ -201,7 +202,7 @@ export class KubeClient {
         'User-Agent': 'bootc-rollout',
         ...(body && {
           'Content-Type': call.contentType ?? 'application/json',
-          'Content-Length': Buffer.byteLength(body),
+          'Content-Length': body.length,
         }),
       };
       const options = { agent, ...credentials, headers, method: call.method, signal: call.signal, timeout: silenceMs };

@@ -17,6 +17,7 @@ export interface ExecConfig {
   args?: string[] | null;
   env?: { name: string; value: string }[] | null;
   installHint?: string;
+  provideClusterInfo?: boolean;
   interactiveMode?: 'Never' | 'IfAvailable' | 'Always';
 }
 
@@ -45,6 +46,8 @@ export class ExecPlugin {
   constructor(
     private readonly config: ExecConfig,
     private readonly options: PluginOptions,
+    /** For a plugin with `provideClusterInfo`. */
+    private readonly cluster?: object,
   ) {}
 
   /** Runs the plugin only when there is no credential that is still good, and never twice at once. */
@@ -66,7 +69,7 @@ export class ExecPlugin {
     const { apiVersion = DEFAULT_API_VERSION, interactiveMode } = this.config;
     const interactive = interactiveMode !== 'Never' && isatty(0);
     if (interactiveMode === 'Always' && !interactive) throw this.failure('needs a terminal on standard input');
-    const request = { kind: 'ExecCredential', apiVersion, spec: { interactive } };
+    const request = { kind: 'ExecCredential', apiVersion, spec: { cluster: this.cluster, interactive } };
     const status = statusIn(await this.run(request, interactive));
     if (status?.token || (status?.clientCertificateData && status.clientKeyData)) return status;
     throw this.failure('printed no ExecCredential with a token, or with a certificate and its key');

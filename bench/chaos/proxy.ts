@@ -48,8 +48,7 @@ export class ApiProxy {
     const proxy = new ApiProxy({ server: connection.server, credentials: await connection.credentials() }, intercept);
     await once(proxy.server.listen(0, LOOPBACK), 'listening');
     const server = `http://${LOOPBACK}:${(proxy.server.address() as AddressInfo).port}`;
-    // The client library speaks plain HTTP only with this setting.
-    await writeFile(ownKubeconfig, kubeconfigOf('chaos', { server, 'insecure-skip-tls-verify': true }, {}));
+    await writeFile(ownKubeconfig, kubeconfigOf('chaos', { server }, {}));
     return proxy;
   }
 
