@@ -44,8 +44,10 @@ export function noteLookup(memory: PoolMemory, { lookup }: Snapshot, { pool, dig
 }
 
 /** Hosts report the digest for their architecture. Without those, a node that is done would look behind. */
-function learnArchitectures({ resolved }: PoolMemory, { digest, architectures }: ResolvedImage): void {
-  if (resolved?.image.digest === digest) resolved.image.architectures ??= architectures;
+function learnArchitectures({ resolved }: PoolMemory, { digest, architectures, manifests }: ResolvedImage): void {
+  if (resolved?.image.digest !== digest) return;
+  resolved.image.architectures ??= architectures;
+  if (manifests) resolved.image.manifests ??= manifests;
 }
 
 /** Updates the memory from the closed rollouts and the open one, whoever started them. */

@@ -21,7 +21,7 @@ export interface PushOptions {
   version?: string;
 }
 
-export interface PushedImage extends Required<ResolvedImage> {
+export interface PushedImage extends Required<Omit<ResolvedImage, 'manifests'>> {
   /** `repository:tag`. */
   ref: string;
   /** `repository@digest`. */

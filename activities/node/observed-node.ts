@@ -9,6 +9,7 @@ import type { NodeView } from '../../model/kube/cluster.js';
 import { MANAGED_LABEL } from '../../model/api/names.js';
 import { describesNode } from '../../model/node/predicates.js';
 import type { NodeRef, NodeSettings, Target } from '../../model/node/orders.js';
+import { desiredImageFor } from '../../model/node/target.js';
 import type { Services } from '../services.js';
 
 /** One Node and its BootcNode, at the newest versions known: from the cache, a read, or a write of our own. */
@@ -71,7 +72,7 @@ export class ObservedNode {
     const { pullSecretRef, rebootPolicy, requireSignature } = settings;
     if (this.knownBootc && !this.bootc) await deleteBootcNode(kube, this.knownBootc);
     const spec = {
-      desiredImage: target.image,
+      desiredImage: desiredImageFor(target, this.bootc),
       desiredImageState: 'Staged' as const,
       rebootId: target.rebootId,
       pullSecretRef,

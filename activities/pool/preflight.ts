@@ -8,7 +8,6 @@ import { RegistryError, resolveImage, type ResolveOptions } from '../../adapters
 import { referenceTo, type ResolvedImage } from '../../model/image/image.js';
 import { MAX_POOL_NODES } from '../../model/api/limits.js';
 import { SEARCH_ATTRIBUTES } from '../../model/api/names.js';
-import { targetFor } from '../../model/node/predicates.js';
 import { survey, type Machine, type Survey } from '../../model/pool/planner/draft.js';
 import type { PreflightOptions } from '../../model/pool/preflight.js';
 import type { Pool } from '../../model/api/pool.js';
@@ -129,7 +128,11 @@ async function verifyImage(
   const lookup = { ...secret, settings: services.registry, signal: Context.current().cancellationSignal };
   if (known) return isRollback ? withArchitectures(known, lookup) : known;
   const image = await resolveImage(spec.image.ref, lookup);
-  const unserved = members.filter(({ node }) => !targetFor(image, node.architecture, false));
+  // A node of an unknown variant is not refused here: it waits for its label, and the others go ahead.
+  const { architectures } = image;
+  const unserved = members.filter(
+    ({ node }) => architectures && node.architecture && !architectures[node.architecture],
+  );
   if (unserved.length === 0) return image;
   const names = listSome(unserved.map(({ name, node }) => `${name} (${node.architecture})`));
   throw refusal('ImageError', `${spec.image.ref} is not built for ${names}.`);

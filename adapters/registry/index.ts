@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { loginFor, parseDockerConfig } from '../../model/image/docker-config.js';
-import type { ResolvedImage } from '../../model/image/image.js';
+import type { Manifest, ResolvedImage } from '../../model/image/image.js';
 import { DIGEST_PATTERN, formatReference, parseReference, tagOrDigest } from '../../model/image/reference.js';
 import type { ImageReference } from '../../model/image/reference.js';
+import { DEFAULT_VARIANT, normalizeVariant } from '../../model/image/variant.js';
 import { jsonOf, type HttpReply } from '../http.js';
 import { RegistryError } from './errors.js';
 import { Repository } from './repository.js';
@@ -27,13 +28,13 @@ const MANIFEST_TYPES = [
   'application/vnd.docker.distribution.manifest.v2+json',
 ].join(', ');
 /** Far above what exists. The result is stored in a workflow's history. */
-const MAX_ARCHITECTURES = 32;
+const MAX_MANIFESTS = 128;
 
 const digestSchema = z.string().regex(DIGEST_PATTERN);
 const platformSchema = z.object({
   os: z.string().optional(),
   architecture: z.string().max(32).optional(),
-  variant: z.string().optional(),
+  variant: z.string().max(32).optional(),
 });
 const indexSchema = z.object({
   manifests: z.array(z.object({ digest: digestSchema, platform: platformSchema.nullish() })),
@@ -69,14 +70,14 @@ async function inspect(reference: ImageReference, options: ResolveOptions): Prom
   const image = { repository: reference.repository, digest };
   const json = jsonOf(reply);
   const index = indexSchema.safeParse(json).data;
-  if (index) return { ...image, architectures: linuxImagesIn(index.manifests) };
+  if (index) return { ...image, ...linuxImagesIn(index.manifests) };
 
   const manifest = manifestSchema.safeParse(json).data;
   if (!manifest) throw new RegistryError('the answer is not an image manifest or index', 'invalid');
   const config = await source.read('GET', `blobs/${manifest.config.digest}`, '*/*');
   verifiedDigest(config, manifest.config.digest);
   const platform = platformSchema.safeParse(jsonOf(config)).data;
-  return { ...image, architectures: linuxImagesIn([{ digest, platform }]) };
+  return { ...image, architectures: linuxImagesIn([{ digest, platform }]).architectures };
 }
 
 /** Docker Hub counts each GET of a manifest as a pull, and no HEAD. Undefined from a registry that refuses a HEAD. */
@@ -97,17 +98,24 @@ function verifiedDigest({ body }: HttpReply, claimed: string | undefined): strin
   throw new RegistryError('what the registry sent does not match its digest', 'invalid');
 }
 
-/** Attestations have the platform unknown/unknown. Among variants, the plain one wins: every such host can run it. */
-function linuxImagesIn(entries: z.output<typeof indexSchema>['manifests']): Record<string, string> {
-  const digests = new Map<string, string>();
-  const hasVariant = ({ platform }: (typeof entries)[number]): number => Number(Boolean(platform?.variant));
-  for (const { digest, platform } of entries.toSorted((a, b) => hasVariant(a) - hasVariant(b))) {
+/** Attestations have the platform unknown/unknown. */
+function linuxImagesIn(
+  entries: z.output<typeof indexSchema>['manifests'],
+): Pick<ResolvedImage, 'architectures' | 'manifests'> {
+  const all = entries.flatMap(({ digest, platform }): Manifest[] => {
     const architecture = platform?.os === 'linux' && platform.architecture;
-    if (architecture && architecture !== 'unknown' && !digests.has(architecture)) digests.set(architecture, digest);
+    if (!architecture || architecture === 'unknown') return [];
+    return [{ architecture, variant: normalizeVariant(architecture, platform.variant), digest }];
+  });
+  if (all.length === 0) throw new RegistryError('it holds no Linux image', 'invalid');
+  if (all.length > MAX_MANIFESTS) throw new RegistryError(`it lists more than ${MAX_MANIFESTS} images`, 'invalid');
+  const architectures: Record<string, string> = {};
+  const manifests: Manifest[] = [];
+  for (const architecture of new Set(all.map((each) => each.architecture))) {
+    const own = all.filter((each) => each.architecture === architecture);
+    const plain = own.find(({ variant }) => variant === DEFAULT_VARIANT);
+    architectures[architecture] = (plain ?? own[0])?.digest ?? '';
+    if (!plain || own.length > 1) manifests.push(...own);
   }
-  if (digests.size === 0) throw new RegistryError('it holds no Linux image', 'invalid');
-  if (digests.size > MAX_ARCHITECTURES) {
-    throw new RegistryError(`it lists more than ${MAX_ARCHITECTURES} architectures`, 'invalid');
-  }
-  return Object.fromEntries(digests);
+  return { architectures, ...(manifests.length > 0 && { manifests }) };
 }

@@ -842,6 +842,25 @@ spec:
                               type: object
                               additionalProperties:
                                 type: string
+                            manifests:
+                              description: Every manifest of each architecture that has a variant, or more than one manifest.
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  architecture:
+                                    type: string
+                                    description: Such as amd64.
+                                  variant:
+                                    type: string
+                                    description: Such as v2, or default.
+                                  digest:
+                                    type: string
+                                    description: The digest of the manifest.
+                                required:
+                                  - architecture
+                                  - variant
+                                  - digest
                           required:
                             - repository
                             - digest
@@ -873,6 +892,25 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
+                          manifests:
+                            description: Every manifest of each architecture that has a variant, or more than one manifest.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                architecture:
+                                  type: string
+                                  description: Such as amd64.
+                                variant:
+                                  type: string
+                                  description: Such as v2, or default.
+                                digest:
+                                  type: string
+                                  description: The digest of the manifest.
+                              required:
+                                - architecture
+                                - variant
+                                - digest
                         required:
                           - repository
                           - digest

@@ -11,6 +11,8 @@ export const nodeWorkflowId = (node: string): string => `node/${node}`;
 
 export const POOL_LABEL = 'bootc.dev/pool';
 export const MANAGED_LABEL = 'bootc.dev/managed';
+/** An admin's word on which variant of its architecture a Node runs. */
+export const VARIANT_LABEL = 'bootc.dev/variant';
 export const STARTUP_TAINT = 'bootc.dev/startup';
 /** bootc-operator's startup taint. The operator lifts it in every pool, so we do too, with or without `startupTaint`. */
 export const OPERATOR_STARTUP_TAINT = 'bootc.dev/os-not-ready';

@@ -10,6 +10,16 @@ const image = z.object({
   repository: z.string().describe('The registry and path.'),
   digest: z.string().describe('The digest of the index, or of the only manifest.'),
   architectures: z.record(z.string(), z.string()).optional().describe('The digest for each architecture.'),
+  manifests: z
+    .array(
+      z.object({
+        architecture: z.string().describe('Such as amd64.'),
+        variant: z.string().describe('Such as v2, or default.'),
+        digest: z.string().describe('The digest of the manifest.'),
+      }),
+    )
+    .optional()
+    .describe('Every manifest of each architecture that has a variant, or more than one manifest.'),
 });
 
 const memorySchema = z.object({

@@ -6,6 +6,14 @@ export interface ResolvedImage {
   digest: string;
   /** Manifest digest by Linux architecture. Unset when the registry could not be asked. */
   architectures?: Record<string, string>;
+  /** Every manifest of each architecture that has a variant, or more than one manifest. Unset if none has. */
+  manifests?: Manifest[];
+}
+
+export interface Manifest {
+  architecture: string;
+  variant: string;
+  digest: string;
 }
 
 export function referenceTo(image: ResolvedImage): string {
@@ -13,5 +21,6 @@ export function referenceTo(image: ResolvedImage): string {
 }
 
 export function digestsOf(image: ResolvedImage): string[] {
-  return [...new Set([image.digest, ...Object.values(image.architectures ?? {})])];
+  const listed = image.manifests?.map(({ digest }) => digest) ?? [];
+  return [...new Set([image.digest, ...Object.values(image.architectures ?? {}), ...listed])];
 }

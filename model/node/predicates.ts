@@ -1,7 +1,6 @@
 import { daemonIs, degradation, digestIn, hasDigest, reportIsCurrent } from '../api/bootc-node.js';
 import type { BootcNode, ImageStatus } from '../api/bootc-node.js';
 import type { NodeView } from '../kube/cluster.js';
-import { digestsOf, type ResolvedImage } from '../image/image.js';
 import {
   CONTROL_PLANE_LABELS,
   OPERATOR_SLOT_ANNOTATION,
@@ -9,6 +8,7 @@ import {
   STARTUP_TAINTS,
 } from '../api/names.js';
 import type { Target } from './orders.js';
+import { desiredImageFor } from './target.js';
 import type { RolloutSpec } from '../api/pool.js';
 
 /** Questions about one node that the planner and the activities must answer alike. */
@@ -17,17 +17,6 @@ import type { RolloutSpec } from '../api/pool.js';
 export function describesNode(bootcNode: BootcNode, uid: string): boolean {
   const owner = bootcNode.metadata.ownerReferences?.find(({ kind }) => kind === 'Node');
   return owner === undefined || owner.uid === uid;
-}
-
-/** Undefined when the image is not built for this architecture. */
-export function targetFor(image: ResolvedImage, architecture: string | undefined, signed: boolean): Target | undefined {
-  if (!image.architectures || architecture === undefined) {
-    return { image: `${image.repository}@${image.digest}`, digests: digestsOf(image) };
-  }
-  const own = image.architectures[architecture];
-  if (own === undefined) return undefined;
-  // A signature may be on the index alone.
-  return { image: `${image.repository}@${signed ? image.digest : own}`, digests: [...new Set([own, image.digest])] };
 }
 
 export function targetAt(image: string): Target {
@@ -50,8 +39,9 @@ export function runsTarget(bootcNode: BootcNode | undefined, { digests, rebootId
   return hasDigest(status?.booted, digests) && (rebootId === undefined || status?.rebootId === rebootId);
 }
 
-export function wantsTarget({ spec }: BootcNode, target: Target): boolean {
-  return spec.desiredImage === target.image && spec.rebootId === target.rebootId;
+export function wantsTarget(bootcNode: BootcNode, target: Target): boolean {
+  const { spec } = bootcNode;
+  return spec.desiredImage === desiredImageFor(target, bootcNode) && spec.rebootId === target.rebootId;
 }
 
 /** Whether its spec asks for nothing that the host lacks. */

@@ -8,6 +8,7 @@ import {
 import type { NodeView } from '../kube/cluster.js';
 import { MANAGED_LABEL, POOL_LABEL, STARTUP_TAINTS } from '../api/names.js';
 import { bootedImage, imageOf } from '../node/predicates.js';
+import { desiredImageFor } from '../node/target.js';
 import type { Target } from '../node/orders.js';
 
 /** `notReady` boots with a daemon and no kubelet. `dead` does not come back at all. */
@@ -60,7 +61,8 @@ export class Host {
     this.node = { ...this.node, ...change };
   }
 
-  enrol(pool: string, { image, rebootId }: Target): void {
+  enrol(pool: string, target: Target): void {
+    const [image, rebootId] = [desiredImageFor(target, this.bootc), target.rebootId];
     const { name, uid, labels } = this.node;
     const spec: BootcNodeSpec = { desiredImage: image, desiredImageState: 'Staged', rebootId };
     this.change({ labels: { ...labels, [MANAGED_LABEL]: '' } });

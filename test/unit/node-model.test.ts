@@ -10,8 +10,8 @@ import {
   hasStaged,
   runsTarget,
   targetAt,
-  targetFor,
 } from '../../model/node/predicates.js';
+import { targetFor } from '../../model/node/target.js';
 import { couldMoveTo, hasRoomFor, quantity } from '../../model/kube/placement.js';
 import { bootcNodeOn, NEW, nodeView, nodeViews, OLD, pinned, podView, poolWith, simulate } from '../support/model.js';
 

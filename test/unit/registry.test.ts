@@ -80,7 +80,7 @@ describe('resolving', () => {
     expect((await resolve(`${old.ref}@${old.digest}`)).digest).toBe(old.digest);
   });
 
-  test('attestations, other systems and special variants are passed over', async () => {
+  test('attestations and other systems are passed over, and variants are listed', async () => {
     const manifests = [
       { digest: digestOf('1'), platform: { os: 'unknown', architecture: 'unknown' } },
       { digest: digestOf('2'), platform: { os: 'windows', architecture: 'amd64' } },
@@ -89,7 +89,12 @@ describe('resolving', () => {
       { digest: digestOf('5'), platform: { os: 'linux', architecture: 'arm64', variant: 'v8' } },
     ];
     const { host } = await serveInTest(answer(200, { manifests }));
-    expect((await stableAt(host)).architectures).toEqual({ amd64: digestOf('4'), arm64: digestOf('5') });
+    const resolved = await stableAt(host);
+    expect(resolved.architectures).toEqual({ amd64: digestOf('4'), arm64: digestOf('5') });
+    expect(resolved.manifests).toEqual([
+      { architecture: 'amd64', variant: 'v3', digest: digestOf('3') },
+      { architecture: 'amd64', variant: 'default', digest: digestOf('4') },
+    ]);
   });
 
   test.each([':typo', `@${digestOf('0')}`])('%s, which the registry lacks, is an error', async (suffix) => {

@@ -23,7 +23,12 @@ const requestSchemas: { [Name in RequestName]: z.ZodType<Requests[Name]> } = {
 
 export const REQUEST_NAMES = Object.keys(requestSchemas) as RequestName[];
 
-const resolvedImage = z.object({ repository: z.string(), digest, architectures: z.record(name, digest).optional() });
+const resolvedImage = z.object({
+  repository: z.string(),
+  digest,
+  architectures: z.record(name, digest).optional(),
+  manifests: z.array(z.object({ architecture: name, variant: name, digest })).optional(),
+});
 
 const optionsSchema: z.ZodType<RolloutOptions> = z.strictObject({
   owner: z.literal('resource').optional(),

@@ -4,7 +4,7 @@ import { blockerAmong } from '../../kube/drain.js';
 import { countWorkloadPods, isUnwell, unwellWorkloads } from '../../kube/workloads.js';
 import { runsImage } from '../evidence.js';
 import type { Interest } from '../interest.js';
-import { MANAGED_LABEL } from '../../api/names.js';
+import { MANAGED_LABEL, VARIANT_LABEL } from '../../api/names.js';
 import { hasLeftovers, isControlPlane, isPaused } from '../../node/predicates.js';
 import { survey, type Machine, type Survey } from './draft.js';
 
@@ -51,7 +51,7 @@ function memberFacts(interest: Interest, cluster: ClusterView, { name, node, boo
   const { blockingPods, closely } = interest;
   const isOurs = node.ours.cordon;
   return [
-    node.uid,
+    node.uid + (node.labels[VARIANT_LABEL] ?? ''),
     isPaused(node, interest),
     MANAGED_LABEL in node.labels && !bootc,
     (closely || !isOurs) && !node.ready,

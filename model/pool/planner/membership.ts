@@ -6,6 +6,7 @@ import { STAGING_FAILURES } from '../reports.js';
 import { MANAGED_LABEL } from '../../api/names.js';
 import { bootedImage, hasLeftovers, hasStaged, isAtRest, isPaused, runsTarget } from '../../node/predicates.js';
 import type { Target } from '../../node/orders.js';
+import { variantOf, whyNoTarget } from '../../node/target.js';
 import type { Cause } from '../../status/status.js';
 import type { Draft, Machine } from './draft.js';
 import { isStartingUp, targetOf } from './targets.js';
@@ -118,5 +119,5 @@ function whyNoImage({ state, isRollback }: Draft, machine: Machine): Cause {
   if (isRollback)
     return { reason: 'NoPreviousImage', message: 'It runs the rejected image, and no earlier one is known.' };
   if (!state.image) return noImage('No daemon has reported its image. Roll an image out to the pool first.');
-  return noImage(`The image is not built for ${machine.node.architecture}.`);
+  return noImage(whyNoTarget(state.image, machine.node.architecture, variantOf(machine, state)));
 }

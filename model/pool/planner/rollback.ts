@@ -1,5 +1,6 @@
 import { digestIn } from '../../api/bootc-node.js';
-import { imageOf, targetFor } from '../../node/predicates.js';
+import { imageOf } from '../../node/predicates.js';
+import { targetFor, variantOf } from '../../node/target.js';
 import type { Cause } from '../../status/status.js';
 import { listSome } from '../../text/text.js';
 import { isImage, runsImage } from '../evidence.js';
@@ -30,7 +31,7 @@ function ranImageBefore({ state, survey }: Draft): boolean {
 export function chooseImages(draft: Draft): void {
   const { state } = draft;
   if (!draft.isRollback || !state.image) return;
-  let commonest: Map<string | undefined, string> | undefined;
+  let commonest: Map<string, string> | undefined;
   for (const machine of draft.survey.selected.values()) {
     const { name, node } = machine;
     const member = entry(state.members, name);
@@ -42,7 +43,7 @@ export function chooseImages(draft: Draft): void {
     const image =
       namedImage(draft, machine, own) ??
       (member.late ? undefined : own) ??
-      (commonest ??= commonestImages(draft)).get(node.architecture) ??
+      (commonest ??= commonestImages(draft)).get(platformOf(draft, machine)) ??
       own;
     if (image !== priorImageOf(state, member)) draft.apply({ kind: 'goBack', member: name, image });
     // It was given up on while it was down.
@@ -63,27 +64,37 @@ function ownImage({ state }: Draft, { bootc }: Machine, member: Member): string 
 }
 
 /** The image that the request names, or else the pool's last approved one. */
-function namedImage({ state }: Draft, { node }: Machine, own: string | undefined): string | undefined {
+function namedImage({ state }: Draft, machine: Machine, own: string | undefined): string | undefined {
   const { rollbackTo, approvedImage, image, pool } = state;
   if (rollbackTo) return own && digestIn(own) === rollbackTo ? own : `${image?.repository}@${rollbackTo}`;
   if (!approvedImage || approvedImage.digest === image?.digest) return undefined;
   if (own && isImage({ image: approvedImage }, own)) return own;
-  return targetFor(approvedImage, node.architecture, pool.spec.image.requireSignature)?.image;
+  return targetFor(
+    approvedImage,
+    machine.node.architecture,
+    pool.spec.image.requireSignature,
+    variantOf(machine, state),
+  )?.image;
 }
 
-/** By architecture, the image that most of the pool's first members had. */
-function commonestImages(draft: Draft): Map<string | undefined, string> {
-  const tallies = new Map<string | undefined, Map<string, number>>();
+function platformOf({ state }: Draft, machine: Machine): string {
+  return `${machine.node.architecture}/${variantOf(machine, state)}`;
+}
+
+/** By architecture and variant, the image that most of the pool's first members had. */
+function commonestImages(draft: Draft): Map<string, string> {
+  const tallies = new Map<string, Map<string, number>>();
   for (const machine of draft.survey.selected.values()) {
     const member = entry(draft.state.members, machine.name);
     const image = member && !member.late && ownImage(draft, machine, member);
     if (!image) continue;
-    const tally = tallies.get(machine.node.architecture) ?? new Map<string, number>();
-    tallies.set(machine.node.architecture, tally.set(image, (tally.get(image) ?? 0) + 1));
+    const platform = platformOf(draft, machine);
+    const tally = tallies.get(platform) ?? new Map<string, number>();
+    tallies.set(platform, tally.set(image, (tally.get(image) ?? 0) + 1));
   }
   const commonest = (tally: Map<string, number>): string =>
     [...tally].sort(([a, first], [b, second]) => second - first || (a < b ? -1 : 1))[0]?.[0] ?? '';
-  return new Map(Array.from(tallies, ([architecture, tally]) => [architecture, commonest(tally)]));
+  return new Map(Array.from(tallies, ([platform, tally]) => [platform, commonest(tally)]));
 }
 
 /** A rollback can end without a node that is down, but not while one serves pods on the rejected image. */

@@ -1,14 +1,15 @@
 import type { ResolvedImage } from '../../image/image.js';
 import { batchesOf, batchIsApproved, closedGates, priorImageOf, type PoolState, type Member } from '../state.js';
-import { asksForReboot, bootedImage, hasStartupTaint, targetAt, targetFor } from '../../node/predicates.js';
+import { asksForReboot, bootedImage, hasStartupTaint, targetAt } from '../../node/predicates.js';
 import type { Target } from '../../node/orders.js';
+import { targetFor, variantOf } from '../../node/target.js';
 import type { Machine } from './draft.js';
 
 /** What a member should run. Undefined if there is no such image, or in a rollback if it was never changed. */
 export function targetOf(state: PoolState, machine: Machine, member: Member): Target | undefined {
   const { spec } = state.pool;
   const build = (image?: ResolvedImage): Target | undefined =>
-    image && targetFor(image, machine.node.architecture, spec.image.requireSignature);
+    image && targetFor(image, machine.node.architecture, spec.image.requireSignature, variantOf(machine, state));
   const approved = isStartingUp(state, machine) && lastApprovedImage(state);
   if (approved) return build(approved);
   if (state.direction === 'back') {

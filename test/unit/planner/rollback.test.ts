@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { targetAt } from '../../../model/node/predicates.js';
 import { poolRemedies } from '../../../model/status/remedies.js';
 import { bootcNodeOn, image, NEW, nodeView, nodeViews, OLD, pinned, simulate } from '../../support/model.js';
 
@@ -8,7 +9,7 @@ const allOn = (wanted, count) => Array(count).fill(pinned(wanted));
 
 test('nodes that an earlier rollout updated go back to their rollback entries', async () => {
   const run = simulate({ nodes: nodeViews(6) });
-  for (const name of ['node-1', 'node-2']) run.host(name).enrol('workers', { image: pinned(NEW) });
+  for (const name of ['node-1', 'node-2']) run.host(name).enrol('workers', targetAt(pinned(NEW)));
   for (const name of ['node-1', 'node-2']) run.host(name).boot({ image: pinned(NEW) });
   run.at(125, () => run.ask({ name: 'rollback' }));
   expect(await run.run()).toBe('RolledBack');
