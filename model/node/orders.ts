@@ -24,6 +24,8 @@ export interface Target {
   image: string;
   /** Any of these means that the node has it. */
   digests: string[];
+  /** The index, as `repository@digest`, for a host that refuses `image` for want of a signature. */
+  index?: string;
   rebootId?: string;
   /** The node is going back to what it ran before. */
   isRollback?: boolean;

@@ -1,4 +1,4 @@
-import { digestIn, hasDigest, type BootcNode } from '../api/bootc-node.js';
+import { degradation, digestIn, hasDigest, reportIsCurrent, type BootcNode } from '../api/bootc-node.js';
 import { VARIANT_LABEL } from '../api/names.js';
 import { digestsOf, referenceTo, type ResolvedImage } from '../image/image.js';
 import { DEFAULT_VARIANT, manifestsFor, normalizeVariant, variantsFor } from '../image/variant.js';
@@ -41,7 +41,7 @@ export function targetFor(
   if (variant !== DEFAULT_VARIANT) return { image: own, digests };
   digests.push(image.digest);
   // A signature may be on the index alone.
-  return { image: signed ? index : own, digests };
+  return signed ? { image: index, digests } : { image: own, digests, index };
 }
 
 /** Why `targetFor` gave nothing. */
@@ -55,11 +55,23 @@ export function whyNoTarget(image: ResolvedImage, architecture = '', hostVariant
 }
 
 /** What to write as `desiredImage`, given what the host has reported so far. */
-export function desiredImageFor({ image, digests }: Target, bootcNode: BootcNode | undefined): string {
+export function desiredImageFor({ image, digests, index }: Target, bootcNode: BootcNode | undefined): string {
+  if (index !== undefined && bootcNode?.spec.desiredImage === index) return index;
   const booted = bootcNode?.status?.booted;
   // It runs the same build under another digest, such as with zstd layers, and a pull would gain it nothing.
   if (booted && digests.includes(booted.imageDigest) && !hasDigest(booted, [digestIn(image) ?? image])) {
     return image.replace(/@.*/, `@${booted.imageDigest}`);
   }
-  return image;
+  return index !== undefined && bootcNode && refusesUnsigned(bootcNode, image) ? index : image;
+}
+
+/**
+ * A host's own policy may demand a signature that only the index has, and only a pull shows that. Other hosts do not
+ * get the index: a mirror may hold only their platform, and bootc-operator's daemon, which reports no boot ID, would
+ * stage an index again for ever.
+ */
+function refusesUnsigned(bootcNode: BootcNode, image: string): boolean {
+  const { spec, status } = bootcNode;
+  if (spec.desiredImage !== image || !reportIsCurrent(bootcNode) || status?.bootId === undefined) return false;
+  return /signature/i.test(degradation(bootcNode) ?? '');
 }

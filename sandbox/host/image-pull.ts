@@ -19,10 +19,11 @@ export async function pullImage(
   if (enforcesSignature && !machine.isComposefs && acceptsAnything(machine)) {
     throw new Error('containers-policy.json specifies a default of `insecureAcceptAnything`; refusing usage');
   }
-  const { unpullable, credentials } = traitsOf(machine.settings.images, given);
+  const { unpullable, unsigned, credentials } = traitsOf(machine.settings.images, given);
   if (machine.faults.failPull) throw fail('pinging container registry: connection refused');
   if (credentials && credentials !== loginFor(machine, repository)) throw fail('unauthorized: authentication required');
   if (unpullable || !given) throw fail('manifest unknown');
+  if (unsigned) throw fail('Source image rejected: A signature was required, but no signature exists');
   const digest = machine.manifestOf(reference);
   if (!digest) throw fail(`no image found in image index for architecture ${machine.settings.architecture}`);
 

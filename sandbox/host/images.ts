@@ -2,6 +2,8 @@ export interface CatalogImage {
   /** Makes it an index: the manifest digest for each architecture. These share the index's other traits. */
   architectures?: Record<string, string>;
   unpullable?: boolean;
+  /** The host's policy demands a signature, and this digest has none. */
+  unsigned?: boolean;
   /** It has the same kernel as whatever the host runs. */
   softRebootCapable?: boolean;
   version?: string;
