@@ -1,5 +1,5 @@
 import { CancelledFailure } from '@temporalio/activity';
-import { readRecentPodsOn, readVolumeNames } from '../../adapters/kube/pod-reads.js';
+import { readLatestPodsOn, readRecentPodsOn, readVolumeNames } from '../../adapters/kube/pod-reads.js';
 import { findStranding } from '../../adapters/kube/stranding.js';
 import { workloadOf, type NodeView, type PodView } from '../../model/kube/cluster.js';
 import {
@@ -112,7 +112,7 @@ class Drain {
   /** Notes what was on the node when it was cordoned. */
   private async noteFirstPods(): Promise<PodView[]> {
     const { services, attempt } = this.context;
-    const pods = await readRecentPodsOn(services.kube, this.job.node.name);
+    const pods = await readLatestPodsOn(services.kube, this.job.node.name, services.cache.pods.size);
     const leaving = await this.leavingAmong(pods);
     this.memory.earlyTolerators = leaving.filter((pod) => pod.ignoresCordon).map((pod) => pod.uid);
     const steady = leaving.filter(({ controller }) => STEADY_WORKLOADS.includes(controller?.kind ?? ''));

@@ -32,21 +32,27 @@ function fingerprintOf(interest: Interest, cluster: ClusterView, busy: readonly 
 }
 
 /** The cluster as the worker's cache has it, once that has caught up with the API server. */
-export async function observe(services: Services, state: PoolState): Promise<Seen> {
+export function observe(services: Services, state: PoolState): Promise<Seen> {
+  return seeAfter(services, async () => {
+    await services.requireCluster(state.rollout);
+    const [busy] = await Promise.all([busyAmong(services, state.pool.spec.dependsOn), services.cache.fresh()]);
+    return busy;
+  });
+}
+
+/** `catchUp` returns the dependencies that are busy. */
+async function seeAfter(services: Services, catchUp: () => Promise<string[]>): Promise<Seen> {
+  const { cache, kube } = services;
   const timeout = new AbortController();
   try {
-    const look = async (): Promise<string[]> => {
-      await services.requireCluster(state.rollout);
-      const [busy] = await Promise.all([busyAmong(services, state.pool.spec.dependsOn), services.cache.fresh()]);
-      return busy;
-    };
-    const busyDependencies = await Promise.race([look(), sleep(LOOK_TIMEOUT_MS, undefined, timeout)]);
-    if (!busyDependencies) return { outage: `The Kubernetes API at ${services.kube.server} is slow to answer.` };
-    const cluster = services.cache.view();
+    const busyDependencies = await Promise.race([catchUp(), sleep(LOOK_TIMEOUT_MS, undefined, timeout)]);
+    if (!busyDependencies) return { outage: `The Kubernetes API at ${kube.server} is slow to answer.` };
+    const cluster = cache.view();
     return {
       cluster,
       busyDependencies,
       fingerprintOf: (interest, nowMs) => fingerprintOf(interest, cluster, busyDependencies, nowMs),
+      confirm: () => seeAfter(services, () => cache.confirmNodes().then(() => busyDependencies)),
     };
   } catch (error) {
     if (error instanceof KubeError || error instanceof WrongCluster) return { outage: error.message };

@@ -18,6 +18,8 @@ import {
   type RawPod,
 } from './views.js';
 
+const SLOW_CONFIRMATION_MS = 2_000;
+
 /** `node/NAME` covers the Node and its BootcNode, pods and volumes. `nodes` and `pods` cover all of their kind. */
 export type Topic = `node/${string}` | `budgets/${string}` | 'nodes' | 'pods' | 'outage';
 
@@ -30,6 +32,7 @@ export class ClusterCache {
   readonly attachments: Informer<RawAttachment, AttachmentView>;
   private readonly events = new EventEmitter().setMaxListeners(0);
   private readonly podsByNode = new Map<string, Map<string, PodView>>();
+  private confirmedUntilMs = 0;
   private budgetKeys = new WeakMap<PodView, string[]>();
 
   constructor(kube: KubeClient) {
@@ -87,6 +90,18 @@ export class ClusterCache {
   async fresh(): Promise<ClusterView> {
     await Promise.all([this.nodes.sync(), this.bootcNodes.sync(), this.ready()]);
     return this.view();
+  }
+
+  /**
+   * Waits until the Nodes hold all that etcd has. For a large, quiet cluster that can take longer than a plan may
+   * wait, so a slow answer stays good for as long as it took, and serves the next plan.
+   */
+  async confirmNodes(): Promise<void> {
+    const startedAtMs = performance.now();
+    if (startedAtMs < this.confirmedUntilMs) return;
+    await this.nodes.syncWithEtcd();
+    const tookMs = performance.now() - startedAtMs;
+    if (tookMs > SLOW_CONFIRMATION_MS) this.confirmedUntilMs = performance.now() + tookMs;
   }
 
   /** Consistent only until the next `await`, when watch events may change the cache. */

@@ -8,6 +8,8 @@ const FIRST_RETRY_MS = 200;
 const LAST_RETRY_MS = 5_000;
 /** A watch that closes sooner than this is not reopened at once. */
 const SHORTEST_WATCH_MS = 500;
+/** Up to this many objects, a list is quicker than to wait for an event that may not come. */
+const FEW_OBJECTS = 100;
 const LONGEST_RETRY_AFTER_MS = 60_000;
 /** Only the end of a watch shows that it has delivered what was missed, so the first after a failure is short. */
 const RESUMED_WATCH = { timeoutSeconds: '1' };
@@ -71,23 +73,31 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
     if (this.version === '') await this.reach(0n);
   }
 
-  /** Resolves once the copy holds all that the server had when this was called, even if the watch has gone silent. */
+  /** Resolves once the copy holds all that an API server's cache has now, even if the watch has gone silent. */
   async sync(): Promise<void> {
     // A list that matches nothing costs the server almost nothing, and tells how far it has got.
     const probe = { resourceVersion: '0', fieldSelector: 'metadata.name=-' };
     const { metadata } = await this.client.get<KubeObject>(this.options.path, probe);
-    await this.ready();
-    const wanted = BigInt(metadata.resourceVersion);
-    if (BigInt(this.version) >= wanted) return;
-    // The version also moves with no event to deliver. Wait about as long as a new list would take, then list.
-    const relistTimer = setTimeout(() => this.relist(), 25 + Math.min(this.store.size, 2000));
-    await this.reach(wanted).finally(() => clearTimeout(relistTimer));
+    await this.catchUp(BigInt(metadata.resourceVersion));
+  }
+
+  /** The same against etcd, because one of several API servers may be behind. */
+  async syncWithEtcd(): Promise<void> {
+    await this.catchUp(await (this.store.size > FEW_OBJECTS ? this.latestVersion() : this.lastChange()));
   }
 
   stop(): void {
     this.stopped = true;
     this.interruption.abort();
     this.failBarriers(new Error(`The watch on ${this.options.path} was stopped.`));
+  }
+
+  private async catchUp(wanted: bigint): Promise<void> {
+    await this.ready();
+    if (BigInt(this.version) >= wanted) return;
+    // The version also moves with no event to deliver. Wait about as long as a new list would take, then list.
+    const relistTimer = setTimeout(() => this.relist(), 25 + Math.min(this.store.size, 2000));
+    await this.reach(wanted).finally(() => clearTimeout(relistTimer));
   }
 
   private reach(version: bigint): Promise<void> {
@@ -138,6 +148,15 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
   private async latestVersion(): Promise<bigint> {
     const { path, query } = this.options;
     return BigInt((await this.client.get<KubeObject>(path, { ...query, limit: '1' })).metadata.resourceVersion);
+  }
+
+  /** The version of this collection's newest object. A deletion leaves none, so after one it is etcd's version. */
+  private async lastChange(): Promise<bigint> {
+    const { path, query } = this.options;
+    const { items, resourceVersion } = await this.client.list(path, query, ({ metadata }: Raw) => metadata);
+    const keys = new Set(items.map(({ namespace, name }) => keyOf(namespace, name)));
+    if ([...this.store.keys()].some((key) => !keys.has(key))) return BigInt(resourceVersion);
+    return items.map((item) => BigInt(item.resourceVersion)).reduce((a, b) => (a > b ? a : b), 0n);
   }
 
   private async list(): Promise<void> {

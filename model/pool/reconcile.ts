@@ -1,3 +1,4 @@
+import { isControlPlane } from '../node/predicates.js';
 import { waitFor, type Cause } from '../status/status.js';
 import { messageOf } from '../text/text.js';
 import { beginClosing, close } from './closing.js';
@@ -13,7 +14,7 @@ import { optionsForStart, optionsForUpdate } from './preflight.js';
 import { announce, announceWaits, publishSearchAttributes } from './publish.js';
 import { isWaitingForSlot } from './child.js';
 import type { PoolState } from './state.js';
-import { applyChange } from './changes.js';
+import { applyChange, type Change } from './changes.js';
 import { keepTask } from './tasks.js';
 
 /** A plan's cost grows with the pool, so a large pool lets reports gather between plans. */
@@ -23,9 +24,15 @@ const PLANNER_RETRY_MS = 10_000;
 const BUSY_CHILDREN = 10;
 const QUIET_SECONDS = 5;
 
-/** The cluster, with a way to tell when what matters of it has changed. Or else why it cannot be seen. */
-export type Seen =
-  (Omit<Observation, 'nowMs'> & { fingerprintOf(interest: Interest, nowMs: number): string }) | { outage: string };
+interface Cluster extends Omit<Observation, 'nowMs'> {
+  /** Tells when what matters of it has changed. */
+  fingerprintOf(interest: Interest, nowMs: number): string;
+  /** Looks again, with a consistent read of the Nodes. Unset for a view that cannot be behind. */
+  confirm?(): Promise<Seen>;
+}
+
+/** The cluster, or else why it cannot be seen. */
+export type Seen = Cluster | { outage: string };
 
 /** Every decision of a pool's rollout. It changes `state` in place. None of it is replayed. */
 export async function reconcile(
@@ -39,8 +46,8 @@ export async function reconcile(
   if (state.closing) return { effects, next: close(pass, state.closing) };
   if (state.preflight) return { effects, next: runPreflight(pass) };
 
-  const seen = await observe(state);
-  const planned = makePlan(pass, seen);
+  const [seen, outcome] = await makePlan(pass, await observe(state));
+  const planned = applyPlan(pass, seen, outcome);
   if (planned?.finish && state.updates.length === 0) beginClosing(pass, planned.finish);
   if (state.closing) return { effects, next: close(pass, state.closing), plan: planned };
 
@@ -72,24 +79,42 @@ function runPreflight(pass: Pass): Next {
   return { kind: 'wait', batchMs: 0 };
 }
 
+/** An API server may be behind, so a plan that counts on other nodes being up is made again after a consistent read. */
+async function makePlan(pass: Pass, seen: Seen): Promise<[Seen, Plan | Cause]> {
+  const first = tryToPlan(pass, seen);
+  if ('outage' in seen || !seen.confirm || 'reason' in first) return [seen, first];
+  if (!first.changes.some((change) => countsOnOthers(pass.state, seen, change))) return [seen, first];
+  const confirmed = await seen.confirm();
+  return [confirmed, tryToPlan(pass, confirmed)];
+}
+
+function countsOnOthers({ pool }: PoolState, { cluster }: Cluster, change: Change): boolean {
+  if (change.kind !== 'permit') return change.kind === 'grant';
+  const node = cluster.nodes.find(({ name }) => name === change.child);
+  return pool.spec.rollout.order === 'OrderedReady' || (node !== undefined && isControlPlane(node));
+}
+
+function tryToPlan({ state, nowMs }: Pass, seen: Seen): Plan | Cause {
+  if ('outage' in seen) return { reason: 'ClusterUnreachable', message: seen.outage };
+  try {
+    return plan(state, { ...seen, nowMs });
+  } catch (error) {
+    return { reason: 'PlannerFailed', message: `The planner failed: ${messageOf(error)}` };
+  }
+}
+
 /** Undefined if there is no plan. Nothing is granted or permitted then, and the status says why. */
-function makePlan(pass: Pass, seen: Seen): Plan | undefined {
+function applyPlan(pass: Pass, seen: Seen, planned: Plan | Cause): Plan | undefined {
   const { state, nowMs } = pass;
-  const wait = (cause: Cause): undefined => {
-    const waits = [waitFor(cause, nowMs, state.status.waits[0])];
-    state.status = { ...state.status, phase: 'Waiting', waits, estimatedFinish: undefined };
-  };
   if ('outage' in seen) {
     // Time in which nobody could see them does not count towards their grace.
     for (const { suspect } of Object.values(state.members)) delete suspect?.sinceMs;
     for (const suspect of Object.values(state.workloads.suspect)) delete suspect.sinceMs;
-    return wait({ reason: 'ClusterUnreachable', message: seen.outage });
   }
-  let planned: Plan;
-  try {
-    planned = plan(state, { ...seen, nowMs });
-  } catch (error) {
-    return wait({ reason: 'PlannerFailed', message: `The planner failed: ${messageOf(error)}` });
+  if ('reason' in planned) {
+    const waits = [waitFor(planned, nowMs, state.status.waits[0])];
+    state.status = { ...state.status, phase: 'Waiting', waits, estimatedFinish: undefined };
+    return undefined;
   }
   for (const change of planned.changes) {
     applyChange(state, change, nowMs);

@@ -1,14 +1,14 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Informer } from '../../../adapters/kube/informer.js';
 import { answer } from '../../support/http-server.js';
-import { listAt, mockApi, objectAt, throttle } from '../../support/mock-api.js';
+import { listAt, mockApi, objectAt, queryOf, throttle } from '../../support/mock-api.js';
 import { eventually } from '../../support/wait.js';
 
 /** An informer that has listed `a` at version 5, and has then been told of `b` at 6. */
-async function watching() {
+async function watching(keep = ({ metadata }) => metadata.name) {
   const etcd = { list: listAt(5, [objectAt('a', 5)]) };
   const api = await mockApi((...call) => etcd.list(...call));
-  const informer = new Informer(api.kube, { path: '/nodes', keep: ({ metadata }) => metadata.name });
+  const informer = new Informer(api.kube, { path: '/nodes', keep });
   onTestFinished(() => informer.stop());
   const watch = (index: number) => eventually(() => api.watches[index]);
   const first = await watch(0);
@@ -67,5 +67,41 @@ describe('a watch', () => {
 
     expect((await watch(1)).query.resourceVersion).toBe('3');
     expect(informer.values()).toEqual(['old']);
+  });
+});
+
+describe('catching up with etcd', () => {
+  test('costs one list and keeps the watch, if only other kinds have changed', async () => {
+    const { informer, etcd, requests } = await watching();
+    etcd.list = listAt(90, [objectAt('a', 5), objectAt('b', 6)]);
+    requests.length = 0;
+    await informer.syncWithEtcd();
+    expect(requests.map(({ url }) => url)).toEqual(['/nodes?limit=500']);
+  });
+
+  test.each([
+    ['a change', [objectAt('a', 5), objectAt('b', 7)], ['a@5', 'b@7']],
+    ['a deletion', [objectAt('b', 6)], ['b@6']],
+  ])('finds %s that the API server hides', async (_, items, expected) => {
+    const { informer, etcd } = await watching(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`);
+    etcd.list = (...call) => (queryOf(call[0]).resourceVersion ? listAt(6) : listAt(90, items))(...call);
+    await informer.sync();
+    expect(informer.values()).toEqual(['a@5', 'b@6']);
+    await informer.syncWithEtcd();
+    expect(informer.values()).toEqual(expected);
+  });
+
+  test('costs a large collection no list, if its watch has passed that version', async () => {
+    const { informer, etcd, first, lists } = await watching();
+    for (let version = 7; version <= 200; version++)
+      first.send({ type: 'ADDED', object: objectAt(`n${version}`, version) });
+    await eventually(() => informer.get('n200'));
+    etcd.list = listAt(199);
+    await informer.syncWithEtcd();
+    expect(lists()).toBe(1);
+
+    etcd.list = listAt(300, [objectAt('c', 250)]);
+    await informer.syncWithEtcd();
+    expect(informer.values()).toEqual(['c']);
   });
 });

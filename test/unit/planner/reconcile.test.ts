@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { applyPatch, diff } from '../../../model/pool/patch.js';
 import { reconcile } from '../../../model/pool/reconcile.js';
-import { clusterOf, NEW, nodeViews, START_MS, stateFor } from '../../support/model.js';
+import { clusterOf, NEW, nodeView, nodeViews, pinned, START_MS, stateFor } from '../../support/model.js';
 
 const signal = (name: string, payload?: unknown) => ({ kind: 'signal', name, payload });
 const seeing = (cluster) => ({ cluster, busyDependencies: [], fingerprintOf: () => '' });
@@ -59,6 +59,44 @@ test('an approval that names the digest waits until the image is resolved', asyn
   );
 
   expect([state.consent.image, state.status.phase]).toEqual([true, 'Rolling']);
+});
+
+describe('with an API server that is behind', () => {
+  /** Node a has reported this phase. The view shows b as Ready, and `confirmed` is what etcd says. */
+  async function decideAt(phase: string, confirmed: object, labels = {}) {
+    const state = stateFor({ maxUnavailable: 1, order: 'Name' });
+    const view = (ready: boolean) => {
+      const cluster = clusterOf({ nodes: [nodeView('a', { labels }), nodeView('b', { labels, ready })] });
+      const bootc = cluster.bootcNodes.get('a');
+      bootc.spec.desiredImage = pinned(NEW);
+      bootc.status.staged = { image: pinned(NEW), imageDigest: NEW.digest };
+      bootc.status.conditions = [{ type: 'Idle', status: 'False', reason: 'Staged' }];
+      return seeing(cluster);
+    };
+    const confirm = vi.fn(async () => ('ready' in confirmed ? view(confirmed.ready) : confirmed));
+    await decide(state, [], view(false));
+    Object.assign(state.children.a, { phase, slot: phase === 'Drained' });
+    await decide(state, [], { ...view(true), confirm });
+    const { slot, permit } = state.children.a;
+    return { slot, isPermitted: permit !== undefined, reads: confirm.mock.calls.length };
+  }
+  const CONTROL_PLANE = { 'node-role.kubernetes.io/control-plane': '' };
+
+  test.each([
+    ['a slot is granted if etcd agrees', 'Staged', { ready: true }, {}, { slot: true, reads: 1 }],
+    ['none is granted if another node is down', 'Staged', { ready: false }, {}, { slot: false }],
+    ['none is granted if etcd does not answer', 'Staged', { outage: 'Slow.' }, {}, { slot: false }],
+    ["a worker's permit costs no read", 'Drained', { ready: false }, {}, { isPermitted: true, reads: 0 }],
+    [
+      'a control-plane node gets none if a peer is down',
+      'Drained',
+      { ready: false },
+      CONTROL_PLANE,
+      { isPermitted: false },
+    ],
+  ])('%s', async (_, phase, confirmed, labels, expected) => {
+    expect(await decideAt(phase, confirmed, labels)).toMatchObject(expected);
+  });
 });
 
 test('a patch turns the state before into the state after', () => {
