@@ -17,7 +17,7 @@ chmodSync(inProject('dist/cli/main.js'), 0o755);
 
 const { code } = await bundleWorkflowCode({
   workflowsPath: inProject('dist/workflows/index.js'),
-  workflowInterceptorModules: ['query-guard', 'unreadable-signals'].map((name) =>
+  workflowInterceptorModules: ['query-guard', 'resets', 'unreadable-signals'].map((name) =>
     inProject(`dist/workflows/${name}.js`),
   ),
   // Built once for all workflows instead of once for each of a thousand children.

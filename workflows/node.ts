@@ -1,5 +1,6 @@
 import {
   ActivityFailure,
+  ApplicationFailure,
   CancellationScope,
   CancelledFailure,
   condition,
@@ -17,6 +18,7 @@ import type { NodePhase, NodeWorkflowStatus } from '../model/status/status.js';
 import { activities, localActivities } from './activities.js';
 import { nodeStatusQuery, ordersSignal } from './messages.js';
 import * as legacy from './legacy/index.js';
+import { setResetHandler } from './resets.js';
 import { searchAttributes, showDetails } from './visibility.js';
 
 /** How long a node waits for orders before it asks whether its pool's workflow is still open. Each wait doubles. */
@@ -38,9 +40,16 @@ export async function nodeRollout(input: NodeInput | legacy.NodeInput): Promise<
   const scope = CancellationScope.current();
   scope.cancelRequested.catch(() => node.stop());
 
-  const ending = await CancellationScope.nonCancellable(() => runLifecycle(node, input.takeover));
+  const lifecycle = CancellationScope.nonCancellable(() => runLifecycle(node, input.takeover));
+  const ending = await Promise.race([lifecycle, failOnReset()]);
   if (scope.consideredCancelled) await scope.cancelRequested;
   return ending;
+}
+
+/** A reset run may have forgotten a reboot. The pool starts a successor, which finds out from the node. */
+function failOnReset(): Promise<never> {
+  const message = 'This workflow was reset, so its pool replaces it.';
+  return new Promise((_, reject) => setResetHandler(() => reject(ApplicationFailure.nonRetryable(message, 'Reset'))));
 }
 
 class TemporalRuntime implements NodeRuntime {

@@ -20,6 +20,7 @@ import { briefOf, memberStatusOf, statusOf } from '../model/status/views.js';
 import { failureOf, ReconcileLoop } from './loop/loop.js';
 import { memberQuery, requestSignal, specQuery, statusQuery, updateSpecUpdate } from './messages.js';
 import * as legacy from './legacy/index.js';
+import { setResetHandler } from './resets.js';
 import { showDetails } from './visibility.js';
 
 /** Rolls one pool. `carried` comes only from the run before this one. */
@@ -49,6 +50,7 @@ export async function poolRollout(
     if ('version' in state) return state;
     throw failureOf(state);
   });
+  setResetHandler(() => loop.events.pushRequest({ kind: 'reset' }));
   const scope = CancellationScope.current();
   scope.cancelRequested.catch(() => loop.events.pushRequest({ kind: 'cancelled' }));
 

@@ -13,8 +13,8 @@ import { reportSoon } from './report.js';
 const ORPHAN_CHECK_MS = 5_000;
 const OUTAGE_RETRY_MS = 1_000;
 const REFUSAL_GRACE_MS = 3_000;
-/** Giving up after a permission leaves the node cordoned, and an API server refuses everyone while it starts. */
-const LATE_REFUSAL_GRACE_MS = 10_000;
+/** An API server refuses everyone while it starts, and an overloaded one fails calls that it would soon accept. */
+const LASTING_REFUSAL_MS = 10_000;
 const CONFLICT_RETRY_MS = 20;
 /** After a worker was away, the node gets this long to show that it is fine before a timeout blames it. */
 const RETRY_GRACE_MS = 15_000;
@@ -90,7 +90,10 @@ export function watchNode<Result, Memory extends object = object>(
       const timeoutAtMs = state.isUntimed ? Infinity : deadlineMs;
       const giveUpAtMs = last.sinceMs + (job.progress ? (state.giveUpAfterMs ?? Infinity) : Infinity);
       const isNew = job.progress && key !== job.progress.known.reason + job.progress.known.message;
-      const progressAtMs = job.progress && isNew ? last.sinceMs + job.progress.afterMs : Infinity;
+      // A skip or an abort can give up only on a refusal that the workflow knows of, so that report is never put off.
+      const isNewRefusal = cause.reason === 'ApiRefused' && job.progress?.known.reason !== 'ApiRefused';
+      const progressAtMs =
+        job.progress && isNew ? last.sinceMs + (isNewRefusal ? LASTING_REFUSAL_MS : job.progress.afterMs) : Infinity;
       if (nowMs >= giveUpAtMs) return { kind: 'failed', cause };
       if (nowMs >= timeoutAtMs)
         return { kind: 'timeout', cause: { ...cause, message: state.timeoutMessage ?? cause.message } };
@@ -105,25 +108,29 @@ export function watchNode<Result, Memory extends object = object>(
   });
 }
 
+/** Decides what each error from the API server means, for every step of a node. */
 async function lookSafely<Result>(
   services: Services,
   job: Job,
   observed: ObservedNode,
   look: () => Promise<StepState<Result>>,
 ): Promise<StepState<Result> | 'conflict'> {
+  let hasRead = false;
   try {
     await services.requireCluster(job.node.rollout);
-    return (await observed.refresh()) ? await look() : { kind: 'gone' };
+    if (!(await observed.refresh())) return { kind: 'gone' };
+    hasRead = true;
+    return await look();
   } catch (error) {
     if (!(error instanceof KubeError || error instanceof WrongCluster)) throw error;
     observed.distrust();
     if (error instanceof KubeError && error.isStaleWrite) return 'conflict';
-    if (error instanceof KubeError && error.isRefusal) {
-      const giveUpAfterMs = job.isInterruptible ? REFUSAL_GRACE_MS : job.mayFail ? LATE_REFUSAL_GRACE_MS : undefined;
-      return pending({ reason: 'ApiRefused', message: error.message }, { recheckMs: OUTAGE_RETRY_MS, giveUpAfterMs });
-    }
-    const recheckMs = (error instanceof KubeError ? error.retryAfterMs : undefined) ?? OUTAGE_RETRY_MS;
-    return pending({ reason: 'ClusterUnreachable', message: error.message }, { recheckMs, isUntimed: true });
+    const { isRefusal = false, retryAfterMs = OUTAGE_RETRY_MS } = error instanceof KubeError ? error : {};
+    const options = { recheckMs: retryAfterMs, isUntimed: true };
+    // A server that answers reads and keeps failing one call, as it does for a webhook that is down, has no outage.
+    if (!isRefusal && !hasRead) return pending({ reason: 'ClusterUnreachable', message: error.message }, options);
+    const giveUpAfterMs = job.isInterruptible ? (isRefusal ? REFUSAL_GRACE_MS : LASTING_REFUSAL_MS) : undefined;
+    return pending({ reason: 'ApiRefused', message: error.message }, { ...options, giveUpAfterMs });
   }
 }
 

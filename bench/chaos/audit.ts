@@ -15,7 +15,8 @@ export async function audit(pool: ChaosPool, operator: Operator, summary: Rollou
   for (const name of pool.names) {
     const found = [...checkHost(pool, name, summary, operator.starts), ...(await leftoversOn(pool, name, summary))];
     // A child that only waits for a slot takes ten minutes to notice that its parent was terminated.
-    if (!operator.hasTerminated && !(await workflowEnds(pool, name))) found.push('Its workflow is still running.');
+    if (!operator.hasOrphanedChildren && !(await workflowEnds(pool, name)))
+      found.push('Its workflow is still running.');
     problems.push(...found.map((problem) => `${name}: ${problem}`));
   }
   return problems;

@@ -19,7 +19,7 @@ export interface ScheduledFault {
   nth: number;
 }
 
-/** Every seventh seed has one fault alone, so that 200 seeds give each its turn. */
+/** Every seventh seed has one fault alone, and the faults take turns. */
 export function scheduleOf(seed: number): ScheduledFault[] {
   const random = new SeededRandom(`cues ${seed}`);
   const entry = (fault = random.pick(POOL_FAULT_NAMES)): ScheduledFault => ({

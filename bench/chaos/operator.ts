@@ -7,8 +7,9 @@ import {
 } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { paths } from '../../adapters/kube/paths.js';
-import { POOL_WORKFLOW, poolWorkflowId, TASK_QUEUE } from '../../model/api/names.js';
+import { nodeWorkflowId, POOL_WORKFLOW, poolWorkflowId, TASK_QUEUE } from '../../model/api/names.js';
 import { timestamp, type NodeStatus, type RolloutStatus } from '../../model/status/status.js';
+import { resetWorkflow } from '../../sandbox/reset.js';
 import { innermostMessage } from '../../starter/errors.js';
 import { statusQuery, updateSpecUpdate } from '../../workflows/messages.js';
 import { SeededRandom } from './random.js';
@@ -29,7 +30,8 @@ export class Operator {
   readonly serially = pLimit(1);
   readonly actionLog: { atMs: number; text: string }[] = [];
   starts = 0;
-  hasTerminated = false;
+  /** It has terminated or reset the pool's workflow, whose children then have nobody to dismiss them. */
+  hasOrphanedChildren = false;
   lastStatus?: RolloutStatus;
   private image: string;
   private blocking: readonly string[] = [];
@@ -82,6 +84,15 @@ export class Operator {
     const status = (await this.call(() => this.handle.query(statusQuery)))?.result;
     if (status && outline(status) !== outline(this.lastStatus)) this.write(`sees ${outline(status)}`);
     return (this.lastStatus = status);
+  }
+
+  /** The length of each open history, by its run. */
+  async countEvents(): Promise<Record<string, number>> {
+    const { temporal } = this.pool.env.services;
+    const ids = [this.handle.workflowId, ...this.pool.names.map(nodeWorkflowId)];
+    const found = await Promise.all(ids.map((id) => this.call(() => temporal.workflow.getHandle(id).describe())));
+    const open = found.flatMap((each) => (each?.result.status.name === 'RUNNING' ? each.result : []));
+    return Object.fromEntries(open.map(({ runId, historyLength }) => [runId, historyLength]));
   }
 
   /** How the pool's history ends, for a rollout that is stuck. */
@@ -143,8 +154,27 @@ export class Operator {
   async end(how: 'cancel' | 'terminate', workflowId = this.handle.workflowId): Promise<boolean> {
     const handle = this.pool.env.services.temporal.workflow.getHandle(workflowId);
     if ((await this.call(() => handle.describe()))?.result.status.name !== 'RUNNING') return false;
-    if (how === 'terminate' && workflowId === this.handle.workflowId) this.hasTerminated = true;
+    if (how === 'terminate' && workflowId === this.handle.workflowId) this.hasOrphanedChildren = true;
     return (await this.call<unknown>(() => handle[how]())) !== undefined;
+  }
+
+  /** To a random workflow task. False if it was not running, or Temporal would not reset it there. */
+  async reset(workflowId = this.handle.workflowId): Promise<boolean> {
+    const { referee, env } = this.pool;
+    const { temporal } = env.services;
+    if ((await this.call(() => temporal.workflow.getHandle(workflowId).describe()))?.result.status.name !== 'RUNNING')
+      return false;
+    if (workflowId === this.handle.workflowId) {
+      this.hasOrphanedChildren = true;
+      // It forgets failures and skips as a new rollout would.
+      await referee.note({ kind: 'retarget' });
+    }
+    const reset = (): Promise<void> =>
+      resetWorkflow(temporal, workflowId, (tasks) => this.random.between(0, tasks - 1));
+    return temporal.withDeadline(Date.now() + CALL_TIMEOUT_MS, reset).then(
+      () => true,
+      () => false,
+    );
   }
 
   /** Acts on what the status names, and on nothing else. A node that only waits is left alone. */

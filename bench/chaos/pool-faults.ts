@@ -4,6 +4,7 @@ import type { RawNode } from '../../adapters/kube/views.js';
 import { nodeWorkflowId } from '../../model/api/names.js';
 import type { SimulatedNode } from '../../sandbox/fleet.js';
 import { waitFor } from '../../sandbox/wait.js';
+import { ADMISSION_FAULTS } from './admission-faults.js';
 import type { SeededRandom } from './random.js';
 import type { Operator } from './operator.js';
 import type { ChaosPool } from './pool.js';
@@ -79,6 +80,7 @@ const NODE_FAULTS: Record<string, PoolFault> = {
     pool.members.delete(node);
     record(node);
     await pool.removeNode(node);
+    await pool.loosenPinnedBudgets();
   }),
   'node replaced': onMachine(async (_, context) => {
     context.record(context.node);
@@ -208,9 +210,13 @@ const OPERATOR_FAULTS: Record<string, PoolFault> = {
   'child terminated': async ({ operator, node, record }) => {
     if (await operator.end('terminate', nodeWorkflowId(node))) record(node);
   },
+  'parent reset': byOperator(({ operator }) => operator.reset()),
+  'child reset': async ({ operator, node, record }) => {
+    if (await operator.reset(nodeWorkflowId(node))) record(node);
+  },
 };
 
-export const POOL_FAULTS = { ...NODE_FAULTS, ...HOST_FAULTS, ...OPERATOR_FAULTS };
+export const POOL_FAULTS = { ...NODE_FAULTS, ...HOST_FAULTS, ...OPERATOR_FAULTS, ...ADMISSION_FAULTS };
 
 /** These faults hit the API call itself. */
 export const CALL_FAULTS = {

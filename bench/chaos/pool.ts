@@ -2,7 +2,7 @@ import { paths } from '../../adapters/kube/paths.js';
 import { nodeNames, type SimulatedNode } from '../../sandbox/fleet.js';
 import { poolManifest } from '../../sandbox/manifest.js';
 import { Referee } from '../../sandbox/referee/referee.js';
-import { createDaemonSet, createDeployment } from '../../sandbox/workloads.js';
+import { createDaemonSet, createDeployment, createPinnedStatefulSet } from '../../sandbox/workloads.js';
 import { NAMESPACE, type ChaosEnvironment } from './environment.js';
 import { poolName } from './fault-points.js';
 import { settingsOf } from './settings.js';
@@ -28,6 +28,7 @@ export class ChaosPool {
   /** Delays each command of a node's daemon. */
   readonly commandDelays = new Map<string, () => Promise<unknown>>();
   readonly ownReboots: string[] = [];
+  private readonly pinned: string[];
   /** When a node last joined or left, or lost its BootcNode. */
   changedAtMs = 0;
   onBoot?: (node: string) => void;
@@ -40,6 +41,7 @@ export class ChaosPool {
     this.name = poolName(seed);
     this.names = nodeNames(this.name, settings.size);
     this.members = new Set(this.names);
+    this.pinned = settings.hasPinnedWorkloads ? [`${this.name}-db`, `${this.name}-queue`] : [];
     this.reserved = this.names[settings.reservedIndex ?? -1];
     this.referee = new Referee(env.services.recording, {
       ...settings.checked,
@@ -115,6 +117,13 @@ export class ChaosPool {
     await env.retry(() => env.kube.delete(pods, { gracePeriodSeconds: 0 }));
   }
 
+  /** As their owner would, once a pod's node is gone for good. */
+  async loosenPinnedBudgets(): Promise<void> {
+    const spec = { maxUnavailable: 1 + this.names.filter((name) => !this.members.has(name)).length };
+    for (const name of this.pinned)
+      await this.env.retry(() => this.env.kube.patch(paths.budgets(NAMESPACE, name), { spec }));
+  }
+
   /** Patches as the field manager `admin`. False if the Node is gone. */
   patchNode(name: string, patch: object): Promise<boolean> {
     const { kube } = this.env;
@@ -123,6 +132,12 @@ export class ChaosPool {
       await kube.patch(paths.nodes(name), patch, { fieldManager: 'admin' });
       return true;
     });
+  }
+
+  /** Of its Nodes, BootcNodes and pods, which are named after it. */
+  countChanges(): number {
+    const isOwn = (name: string): boolean => name.includes(`${this.name}-`);
+    return this.env.services.recording.changes.filter(({ facts }) => isOwn(facts.name)).length;
   }
 
   /** What the referee saw of the nodes, for reading beside the faults. */
@@ -150,7 +165,9 @@ export class ChaosPool {
     const { env, name } = this;
     const apps = `/apis/apps/v1/namespaces/${NAMESPACE}`;
     const objects = [`deployments/${name}-web`, `deployments/${name}-broken`, `daemonsets/${name}-agent`];
-    for (const path of [...objects.map((object) => `${apps}/${object}`), paths.budgets(NAMESPACE, `${name}-web`)]) {
+    objects.push(...this.pinned.map((each) => `statefulsets/${each}`));
+    const budgets = [`${name}-web`, ...this.pinned].map((each) => paths.budgets(NAMESPACE, each));
+    for (const path of [...objects.map((object) => `${apps}/${object}`), ...budgets]) {
       await env.retry(() => env.kube.delete(path));
     }
     for (const node of this.names) await this.removeNode(node);
@@ -166,6 +183,9 @@ export class ChaosPool {
     await Promise.all([
       createDeployment(kube, { ...placed, name: `${this.name}-web`, replicas: 2, budget: { maxUnavailable: 1 } }),
       this.seed % 3 === 0 && createDaemonSet(kube, { ...placed, name: `${this.name}-agent` }),
+      ...this.pinned.map((name) =>
+        createPinnedStatefulSet(kube, { ...placed, name, nodes: this.names, budget: { maxUnavailable: 1 } }),
+      ),
     ]);
   }
 }

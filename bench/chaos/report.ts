@@ -29,7 +29,8 @@ export function describeSeed({ seed, problems, phase, image, durationMs, log }: 
 export function describeRun(report: ChaosReport): string {
   const { results, faultEvents, problems, continuations, takeoversMs, durationMs } = report;
   const failed = results.filter((result) => result.problems.length > 0).map(({ seed }) => seed);
-  const total = (key: 'nodes' | 'permissions'): number => results.reduce((sum, result) => sum + result[key], 0);
+  const total = (key: 'nodes' | 'permissions' | 'rests'): number =>
+    results.reduce((sum, result) => sum + result[key], 0);
   const tally = (key: 'fault' | 'point', names: readonly string[]): string[] =>
     names.map((name) => row(faultEvents.filter((each) => each[key] === name).length, name));
   const seedsWith = (text: string): number =>
@@ -52,6 +53,7 @@ export function describeRun(report: ChaosReport): string {
     row(seedsWith(MISJUDGEMENTS.rejected), 'good image rejected'),
     row(seedsWith('Rule 12'), 'went on or rolled back against the evidence'),
     row(seedsWith(FALSE_CLAIM), 'success claimed falsely'),
+    row(seedsWith('Rule 14'), `waited in silence, or grew at rest (${total('rests')} looks at rest)`),
     '',
     `${results.length} seeds, ${faultEvents.length} faults, ${total('nodes')} nodes, ` +
       `${total('permissions')} reboots permitted, ${continuations} times continued as new, ` +

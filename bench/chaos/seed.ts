@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RolloutSummary } from '../../model/status/status.js';
+import type { RolloutStatus, RolloutSummary } from '../../model/status/status.js';
+import { LivenessCheck } from '../../sandbox/referee/liveness.js';
 import { claimOfSummary, type EndState } from '../../sandbox/referee/referee.js';
 import { innermostMessage } from '../../starter/errors.js';
 import { audit } from './audit.js';
@@ -23,6 +24,8 @@ export interface SeedResult {
   ingredients?: Ingredient[];
   nodes: number;
   permissions: number;
+  /** How often its histories were seen at rest. */
+  rests: number;
   durationMs: number;
   /** Its own faults, the shared ones, and what the operator did. */
   log: string[];
@@ -33,6 +36,7 @@ export class SeedRun {
   protected readonly operator: Operator;
   protected readonly injector: FaultInjector;
   protected readonly problems = new Set<string>();
+  private readonly liveness = new LivenessCheck();
   private readonly startedAtMs = Date.now();
   /** The rollout was still active after this time, so it must have seen every earlier change to the pool. */
   private busyAtMs = 0;
@@ -66,8 +70,9 @@ export class SeedRun {
     const log = this.log();
     await pool.tearDown();
     const { seed, names } = pool;
-    const all = [...problems, ...injector.errors];
-    return { seed, problems: all, phase: summary?.phase, nodes: names.length, permissions, durationMs, log };
+    const { rests } = this.liveness;
+    const all = [...problems, ...[...this.liveness.problems].map((each) => `Rule 14: ${each}`), ...injector.errors];
+    return { seed, problems: all, phase: summary?.phase, nodes: names.length, permissions, rests, durationMs, log };
   }
 
   protected async runToEnd(): Promise<RolloutSummary> {
@@ -76,7 +81,7 @@ export class SeedRun {
     for (;;) {
       const summary = await this.pollUntil(() => this.poll());
       await this.injector.finish();
-      if (summary.leftCordoned.length === 0 && pool.changedAtMs < this.busyAtMs) return summary;
+      if (summary.leftCordoned.length === 0 && !summary.refused && pool.changedAtMs < this.busyAtMs) return summary;
       await pool.referee.note(claimOfSummary(summary));
       this.busyAtMs = Date.now();
       await operator.start();
@@ -103,6 +108,7 @@ export class SeedRun {
     if (state === 'RUNNING' || state === 'CONTINUED_AS_NEW') {
       if (!status || status.summary) return undefined;
       if (status.counts.active + status.counts.failed > 0) this.busyAtMs = askedAtMs;
+      await this.checkLiveness(status);
       await operator.retryOrSkipNodes(status);
       await operator.unblockRollback(status);
       await operator.dismissWorkloads(status);
@@ -110,7 +116,8 @@ export class SeedRun {
     }
     if (state === 'FAILED') this.recordFailure(`The rollout failed: ${await operator.failure()}`);
     // A later rollout can be cancelled before it has looked at what an earlier one left.
-    if (status?.summary && operator.starts === 1) await this.checkRules({ ended: true, ...status.summary });
+    if (status?.summary && operator.starts === 1 && !operator.hasOrphanedChildren)
+      await this.checkRules({ ended: !status.summary.refused, ...status.summary });
     await operator.start();
     return undefined;
   }
@@ -118,6 +125,13 @@ export class SeedRun {
   /** A start may be refused while the cluster cannot be reached. It has then touched nothing. */
   protected recordFailure(failure: string): void {
     if (!failure.includes('Kubernetes API')) this.problems.add(failure);
+  }
+
+  private checkLiveness(status: RolloutStatus): Promise<void> {
+    const { pool, operator } = this;
+    const world =
+      pool.countChanges() + operator.actionLog.length + this.faultEvents().filter((each) => each.pool).length;
+    return this.liveness.add({ atMs: Date.now(), status, world, countEvents: () => operator.countEvents() });
   }
 
   private async checkRules(endState: EndState): Promise<void> {

@@ -8,6 +8,8 @@ export interface PoolSettings {
   /** Which node its admin cordoned and kept from load balancers before the rollout. */
   reservedIndex?: number;
   hasZones?: boolean;
+  /** Two more workloads have one pod on each node, and budgets that spare one. */
+  hasPinnedWorkloads?: boolean;
   allowsSoftReboot?: boolean;
   pullSecretRef?: typeof PULL_SECRET;
   /** The part of `spec.rollout` that the referee is told. */
@@ -20,11 +22,12 @@ export interface PoolSettings {
 /** The settings of a pool whose seed injects faults. */
 export function settingsOf(seed: number): PoolSettings {
   const random = new SeededRandom(`pool ${seed}`);
+  const hasPinnedWorkloads = new SeededRandom(`pinned ${seed}`).oneIn(4);
   const size = random.pick([3, 3, 3, 3, 4]);
   const continueAsNewAfterEvents = random.oneIn(3) ? random.between(40, 150) : undefined;
-  const reservedIndex = size > 3 && random.oneIn(2) ? random.between(0, size - 1) : undefined;
+  const reservedIndex = size > 3 && !hasPinnedWorkloads && random.oneIn(2) ? random.between(0, size - 1) : undefined;
   const checked = {
-    maxUnavailable: size > 3 ? random.between(1, 2) : 1,
+    maxUnavailable: hasPinnedWorkloads ? 2 : size > 3 ? random.between(1, 2) : 1,
     haltAfterFailures: random.between(1, 2),
     minReadySeconds: random.pick([0, 0, 1]),
     rebootTimeoutSeconds: 12,
@@ -32,7 +35,9 @@ export function settingsOf(seed: number): PoolSettings {
   };
   // Its faults cancel children and replace nodes, after which the referee could not tell one batch from the next.
   const batches = random.oneIn(4) ? [{ size: 1 }, {}] : [];
-  const unchecked = { batches, order: random.pick(['Fastest', 'Name']), drainTimeoutSeconds: 40 };
+  // A timeout would hide two drains that wait on each other.
+  const drainTimeoutSeconds = hasPinnedWorkloads ? 3_600 : 40;
+  const unchecked = { batches, order: random.pick(['Fastest', 'Name']), drainTimeoutSeconds };
   const pullSecretRef = random.oneIn(3) ? PULL_SECRET : undefined;
   // Zones matter most where two nodes may be out at once.
   const hasZones = random.oneIn(checked.maxUnavailable > 1 ? 2 : 5);
@@ -42,6 +47,7 @@ export function settingsOf(seed: number): PoolSettings {
     continueAsNewAfterEvents,
     reservedIndex,
     hasZones,
+    hasPinnedWorkloads,
     allowsSoftReboot,
     pullSecretRef,
     checked,

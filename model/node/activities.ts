@@ -34,8 +34,6 @@ export interface Job {
   phaseReport?: Report;
   /** The step is given up if the pool's workflow has closed, or the API server keeps refusing it. */
   isInterruptible: boolean;
-  /** A step that is not interruptible still fails if the API server keeps refusing it. */
-  mayFail?: boolean;
   /** From the `progress` that ended the previous call. */
   memory?: object;
 }

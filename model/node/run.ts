@@ -53,8 +53,6 @@ export interface StepOptions {
   progressAfterMs: number;
   /** Unset, any dismissal, a new goal or new settings stop the step. A step that may follow a permission ignores most. */
   stoppedBy?: 'skipOrNewGoal' | 'nothing';
-  /** An undo that is refused keeps trying, until the node is skipped or leaves the pool, or the rollout is aborted. */
-  failsIfDismissed?: true;
 }
 
 /** A node's state, its orders and reports, and the loop that every step runs in. */
@@ -101,11 +99,9 @@ export class NodeRun {
   /** False for orders that are meant for another workflow of this node. */
   receive(orders: Orders | undefined): boolean {
     if (orders?.rolloutId !== this.input.node.rollout.id) return false;
-    // A pool whose workflow was reset has forgotten this child, or some of the orders that it sent.
     if (orders.supersedes) this.stop();
     else if (orders.ticket !== this.orders.ticket) return false;
     else if (orders.sequence > this.orders.sequence) this.orders = orders;
-    else if (orders.dismissal) this.orders = { ...this.orders, dismissal: this.orders.dismissal ?? orders.dismissal };
     return true;
   }
 
@@ -149,26 +145,29 @@ export class NodeRun {
   ): Promise<Result> {
     const { timeout, sinceMs = this.runtime.now() } = options;
     const stoppedBy = this.isFailed ? undefined : options.stoppedBy;
-    const mayFail = (): boolean =>
-      options.stoppedBy !== 'nothing' || (options.failsIfDismissed === true && (this.dismissal ?? 'yield') !== 'yield');
     let memory: object | undefined;
+    let refusal: Cause | undefined;
+    // A step that must be seen through keeps trying what the API server refuses, until the node is no longer wanted.
+    const givesUp = (): boolean => refusal !== undefined && (this.dismissal ?? 'yield') !== 'yield';
     for (;;) {
       this.throwIfInterrupted(stoppedBy);
+      if (refusal && givesUp()) throw new Interruption({ kind: 'failed', cause: refusal });
       const { settings } = this.orders;
       const seconds = this.isFailed ? 0 : (timeout?.seconds(settings) ?? 0);
       const delayMs = options.progressAfterMs * 2 ** Math.max(0, this.progressReports - PROMPT_PROGRESS_REPORTS);
-      const progress = { known: this.reportedWait, afterMs: Math.min(delayMs, LONGEST_PROGRESS_DELAY_MS) };
+      // Each step has to find a refusal for itself.
+      const known = this.reportedWait.reason === 'ApiRefused' ? (refusal ?? ORDINARY_WAITS.Staging) : this.reportedWait;
+      const progress = { known, afterMs: Math.min(delayMs, LONGEST_PROGRESS_DELAY_MS) };
       const job: Job = {
         ...{ node: this.input.node, target: this.target, settings, memory, isInterruptible: !stoppedBy },
         ...(seconds > 0 && { deadlineMs: sinceMs + seconds * 1000, timeoutMs: seconds * 1000 }),
         ...(!this.isFailed && { progress }),
         phaseReport: this.phaseReport,
-        mayFail: mayFail(),
       };
       const hasNewSettings = (): boolean =>
         this.orders.settings !== settings && JSON.stringify(this.orders.settings) !== JSON.stringify(settings);
       const mustStop = (): boolean =>
-        this.interruption(stoppedBy) !== undefined || (!stoppedBy && hasNewSettings()) || mayFail() !== job.mayFail;
+        this.interruption(stoppedBy) !== undefined || (!stoppedBy && hasNewSettings()) || givesUp();
       const outcome = await this.runtime.call(summary, (activities) => start(activities, job), mustStop);
       this.status.evictions += outcome.evictions ?? 0;
       switch (outcome.kind) {
@@ -176,6 +175,7 @@ export class NodeRun {
           return outcome.result;
         case 'progress':
           memory = outcome.memory;
+          refusal = outcome.cause.reason === 'ApiRefused' ? outcome.cause : undefined;
           this.progressReports++;
           this.show(this.status.phase, outcome.cause);
           await this.report({});

@@ -125,7 +125,6 @@ export class NodeSteps extends NodeRun {
     await this.step(`release ${this.name}`, (activities, job) => activities.release({ ...job, ending, hasRebooted }), {
       ...QUICK,
       stoppedBy: 'nothing',
-      failsIfDismissed: true,
     });
   }
 
@@ -170,6 +169,10 @@ export class NodeSteps extends NodeRun {
     const found = await this.step(`take over ${this.name}`, (activities, job) => activities.takeOver(job), {
       ...QUICK,
       stoppedBy: 'nothing',
+    }).catch((error: unknown) => {
+      // Nothing is known of the node, so it may have rebooted.
+      if (Interruption.only(error).by.kind === 'failed') this.lastReboot = { state: 'over', bootIdBefore: '' };
+      throw error;
     });
     const { now } = found;
     const wasPermitted =

@@ -14,6 +14,8 @@ export type PoolEvent =
   | { kind: 'signal'; name: string; payload: unknown }
   | { kind: 'update'; id: number; manifest: unknown; options: unknown }
   | { kind: 'cancelled' }
+  /** Someone has reset the workflow to this point, and its children may be far ahead of the state. */
+  | { kind: 'reset' }
   /** An activity or a timer that was not cancelled. */
   | { kind: 'ended'; id: number; result?: unknown; failure?: Rejection }
   /** It has closed, or could not be started because the node has another workflow. */

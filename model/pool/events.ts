@@ -49,6 +49,8 @@ function apply(pass: Pass, event: PoolEvent): void {
       if (!state.preflight) return;
       endPreflight(pass);
       return beginClosing(pass, { phase: 'Aborted' });
+    case 'reset':
+      return distrustChildren(pass);
     case 'childLost':
       return loseChild(state, event.node, event.ticket, event.how, nowMs);
     case 'ended':
@@ -61,6 +63,19 @@ function resume(state: PoolState): void {
   delete state.task;
   // A child that is yet to be started belongs to this run. As an inherited one, it would be taken for lost.
   for (const child of Object.values(state.children)) if (child.delivered === 0) child.ticket = ++state.lastTicket;
+}
+
+/** Each child is replaced. Starting its successor tells it to restore its node and end. */
+function distrustChildren(pass: Pass): void {
+  const { state, nowMs } = pass;
+  // No child can have a ticket this high, so none of their reports is taken for a successor's.
+  state.lastTicket = nowMs;
+  for (const [node, child] of Object.entries(state.children)) {
+    if (child.legacyTicket !== undefined) continue;
+    if (child.slot) loseChild(state, node, child.ticket, 'closed', nowMs);
+    else delete state.children[node];
+  }
+  pass.warn('The workflow was reset. Nodes that were under way are restored or seen through, and taken up again.');
 }
 
 function applySignal(pass: Pass, { name, payload }: EventOf<'signal'>): void {

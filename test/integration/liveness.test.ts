@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { POOL_WORKFLOW, TASK_QUEUE } from '../../model/api/names.js';
+import { denyByDeadWebhook, denyByPolicy } from '../../sandbox/admission.js';
+import { resetWorkflow } from '../../sandbox/reset.js';
 import { refuse } from '../support/admission.js';
 import { answer, serveInTest } from '../support/http-server.js';
 import { useTestbed } from '../support/testbed.js';
@@ -28,32 +30,33 @@ const WRITES = [
 
 const summaryOf = (fixture) => fixture.until(({ summary }) => summary);
 const untilRefused = (fixture) =>
-  fixture.until(({ nodes }) => nodes.find(({ wait }) => wait?.message.includes('Not today.')));
+  fixture.until(({ nodes }) => nodes.find(({ wait }) => /Not today|failed calling webhook/.test(wait?.message)));
 
-describe.concurrent.each(['skip', 'abort'])(
-  'status names a write that is refused for good, and pause and %s work',
-  (way) => {
-    test.each(WRITES)('%s', async (_, resource, cel) => {
-      const fixture = await testbed.fixture({ nodes: 1 });
-      const { pool, names } = fixture;
-      await fixture.podOn(names[0]);
-      await refuse(testbed.kube, fixture, resource, cel);
-      await fixture.start();
-      await untilRefused(fixture);
+describe.concurrent.each([
+  ['a policy', 'skip', denyByPolicy],
+  ['a policy', 'abort', denyByPolicy],
+  ['a dead webhook', 'abort', denyByDeadWebhook],
+])('status names a write that %s refuses for good, and pause and %s work', (_, way, deny) => {
+  test.each(WRITES)('%s', async (_, resource, cel) => {
+    const fixture = await testbed.fixture({ nodes: 1 });
+    const { pool, names } = fixture;
+    await fixture.podOn(names[0]);
+    await refuse(testbed.kube, fixture, resource, cel, deny);
+    await fixture.start();
+    await untilRefused(fixture);
 
-      await testbed.rollouts.pause(pool);
-      await fixture.untilPhase('Paused');
-      if (way === 'abort') await testbed.rollouts.abort(pool);
-      else await Promise.all([testbed.rollouts.skipNode(pool, names[0]), testbed.rollouts.resume(pool)]);
+    await testbed.rollouts.pause(pool);
+    await fixture.untilPhase('Paused');
+    if (way === 'abort') await testbed.rollouts.abort(pool);
+    else await Promise.all([testbed.rollouts.skipNode(pool, names[0]), testbed.rollouts.resume(pool)]);
 
-      const { phase, refused = [], leftCordoned } = await summaryOf(fixture);
-      expect(phase).toBe(way === 'abort' ? 'Aborted' : 'Succeeded');
-      const { metadata, spec } = await fixture.node(names[0]);
-      const isLeftOut = spec.unschedulable === true || SLOT_LABEL in metadata.labels;
-      expect([...new Set([...refused.map(({ node }) => node), ...leftCordoned])]).toEqual(isLeftOut ? names : []);
-    });
-  },
-);
+    const { phase, refused = [], leftCordoned } = await summaryOf(fixture);
+    expect(phase).toBe(way === 'abort' ? 'Aborted' : 'Succeeded');
+    const { metadata, spec } = await fixture.node(names[0]);
+    const isLeftOut = spec.unschedulable === true || SLOT_LABEL in metadata.labels;
+    expect([...new Set([...refused.map(({ node }) => node), ...leftCordoned])]).toEqual(isLeftOut ? names : []);
+  });
+});
 
 describe.concurrent('a rollout', () => {
   test('gives the slot to another when every write to one Node is refused', async () => {
@@ -122,27 +125,30 @@ describe.concurrent('a rollout', () => {
     );
   });
 
-  test.each(['goes on', 'can be aborted'])('that is reset to its start in the middle of a drain %s', async (what) => {
-    const fixture = await testbed.fixture({ nodes: 2 });
-    const unblock = await fixture.blockDrainOf(fixture.names[0]);
-    await fixture.start();
-    await fixture.untilNodeWait('DisruptionBudget');
-    const child = testbed.client.workflow.getHandle(`node/${fixture.names[0]}`);
-    const { runId } = await child.describe();
+  describe.each([
+    ['its start', 'pool', () => 0],
+    ['the middle', 'pool', (tasks) => Math.floor(tasks / 2)],
+    ['its last task', 'pool', (tasks) => tasks - 1],
+    ["a node's start", 'node', () => 0],
+    ["a node's last task", 'node', (tasks) => tasks - 1],
+  ])('that is reset to %s during a drain', (_, kind, choose) => {
+    test.each(['goes on', 'can be aborted'])('%s', async (what) => {
+      const fixture = await testbed.fixture({ nodes: 2 });
+      const unblock = await fixture.blockDrainOf(fixture.names[0]);
+      await fixture.start();
+      await fixture.untilNodeWait('DisruptionBudget');
+      const child = testbed.client.workflow.getHandle(`node/${fixture.names[0]}`);
+      const { raw } = await child.describe();
 
-    const { events } = await fixture.handle.fetchHistory();
-    await testbed.client.workflowService.resetWorkflowExecution({
-      namespace: testbed.client.options.namespace,
-      workflowExecution: { workflowId: fixture.handle.workflowId },
-      workflowTaskFinishEventId: events.find((event) => event.workflowTaskCompletedEventAttributes).eventId,
-      requestId: crypto.randomUUID(),
+      await resetWorkflow(testbed.client, kind === 'pool' ? fixture.handle.workflowId : child.workflowId, choose);
+      const firstRunId = raw.workflowExecutionInfo.firstRunId;
+      await eventually(async () => (await child.describe()).raw.workflowExecutionInfo.firstRunId !== firstRunId);
+
+      if (what === 'goes on') await unblock();
+      else await testbed.rollouts.abort(fixture.pool);
+      await fixture.finish();
+      expect(fixture.reboots()[0]).toBe(what === 'goes on' ? 1 : 0);
     });
-    await eventually(async () => (await child.describe()).runId !== runId);
-
-    if (what === 'goes on') await unblock();
-    else await testbed.rollouts.abort(fixture.pool);
-    await fixture.finish();
-    expect(fixture.reboots()[0]).toBe(what === 'goes on' ? 1 : 0);
   });
 
   test('keeps its pace when Prometheus words its error differently each time', async ({ onTestFinished }) => {

@@ -10,6 +10,7 @@ import { headStart } from './head-start.js';
 import { stopsGrants, type Holds } from './holds.js';
 import type { Candidate } from './membership.js';
 import type { Queued } from './order.js';
+import { SharedBudgets } from './shared-budgets.js';
 import { notReadyMembers } from './slots.js';
 import { targetOf } from './targets.js';
 
@@ -77,13 +78,16 @@ export function replaceLostChildren(draft: Draft): void {
 
 /** Permits the reboot of each drained node that may have one, and sends back the slots of those that may not. */
 export function decidePermits(draft: Draft, holds: Holds, flow: FlowState): void {
+  const sharedBudgets = SharedBudgets.forPermits(draft);
   for (const [name, child] of draft.children()) {
     if (!child.slot || child.permit || child.dismissal || child.phase === 'Failed') continue;
     if (mayReboot(draft, holds, flow, name, child)) {
       const notAfterMs = child.origin === 'startup' ? undefined : holds.closesAtMs;
       const isHeld = holds.suspicions.length > 0 && !child.retried && child.origin !== 'startup';
-      if (child.phase === 'Drained' && child.retryAtMs === undefined && !isHeld)
-        draft.apply({ kind: 'permit', child: name, notAfterMs });
+      if (child.phase !== 'Drained' || child.retryAtMs !== undefined || isHeld) continue;
+      if (draft.survey.selected.get(name)?.node.ready && sharedBudgets.conflictOf(name)) continue;
+      draft.apply({ kind: 'permit', child: name, notAfterMs });
+      sharedBudgets.claim(name);
     } else if (!child.unverified && child.phase !== 'Verifying') {
       dismiss(draft, name, child, 'yield');
     }

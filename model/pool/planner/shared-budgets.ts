@@ -2,8 +2,9 @@ import { nameOf, UNSCHEDULED, type BudgetView, type PodView } from '../../kube/c
 import { isLive, likelyToLeave } from '../../kube/drain.js';
 import type { Cause } from '../../status/status.js';
 import { listSome } from '../../text/text.js';
+import { isRebooting } from '../child.js';
+import { entry } from '../state.js';
 import type { Draft } from './draft.js';
-import type { Queued } from './order.js';
 
 /** What the nodes that are out have to do with one budget. */
 interface Share {
@@ -17,12 +18,23 @@ interface Share {
  * to go, are down until it is back: the first would break their budget, and the second can deadlock two drains.
  */
 export class SharedBudgets {
-  private readonly out: Set<string>;
   private shares?: Map<BudgetView, Share>;
 
-  constructor(private readonly draft: Draft) {
+  private constructor(
+    private readonly draft: Draft,
+    private readonly out: Set<string>,
+  ) {}
+
+  /** Counts the nodes that any pool has taken out. */
+  static forGrants(draft: Draft): SharedBudgets {
     const cordoned = draft.cluster.nodes.filter(({ ours }) => ours.cordon).map(({ name }) => name);
-    this.out = new Set([...cordoned, ...draft.holders().map(([name]) => name)]);
+    return new SharedBudgets(draft, new Set([...cordoned, ...draft.holders().map(([name]) => name)]));
+  }
+
+  /** Counts the nodes that are rebooting, since pods that ignore cordons may have landed on them after their grant. */
+  static forPermits(draft: Draft): SharedBudgets {
+    const rebooting = draft.holders().filter(([, child]) => isRebooting(child));
+    return new SharedBudgets(draft, new Set(rebooting.map(([name]) => name)));
   }
 
   claim(node: string): void {
@@ -31,10 +43,11 @@ export class SharedBudgets {
   }
 
   /** Never stops a node from going alone. */
-  conflictOf({ name, member }: Queued): Cause | undefined {
+  conflictOf(name: string): Cause | undefined {
     if (this.out.size === 0 || this.out.has(name)) return undefined;
     // What pins a pod is not always visible, so after a deadlock every pod is taken to be pinned.
-    const pods = this.podsDownWith(name, member.backOff?.wait.reason === 'DrainDeadlock');
+    const hasGivenWay = entry(this.draft.state.members, name)?.backOff?.wait.reason === 'DrainDeadlock';
+    const pods = this.podsDownWith(name, hasGivenWay);
     const budgets = pods.flatMap((pod) => this.draft.cluster.budgetsOf(pod));
     for (const budget of new Set(budgets)) {
       const share = (this.shares ??= this.findShares()).get(budget);

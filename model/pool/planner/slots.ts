@@ -80,7 +80,7 @@ class GrantRound {
   ) {
     const { machines } = draft.survey;
     const holders = draft.holders();
-    this.sharedBudgets = new SharedBudgets(draft);
+    this.sharedBudgets = SharedBudgets.forGrants(draft);
     // A node that was given up on is still out when it has left the pool.
     const abandoned = draft.state.leftCordoned.filter(
       (name) => !draft.survey.selected.has(name) && machines.get(name)?.node.ours.cordon,
@@ -152,7 +152,7 @@ class GrantRound {
       };
       return false;
     }
-    const conflict = this.sharedBudgets.conflictOf(queued);
+    const conflict = this.sharedBudgets.conflictOf(name);
     this.whyNoSlot ??= conflict;
     this.expecting ||= !conflict;
     return !conflict;

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { findDeadlock } from '../../../model/kube/deadlock.js';
+import { plan } from '../../../model/pool/planner/plan.js';
 import { reconcile } from '../../../model/pool/reconcile.js';
 import { preview } from '../../../model/simulation/preview.js';
 import * as model from '../../support/model.js';
@@ -67,6 +68,18 @@ describe('nodes that share a budget', () => {
     ['pinned pods, under a budget with room for both', (name) => ({ nodeSelector: host(name) }), { allowed: 2 }, true],
   ])('whether they go together with %s', async (_, fields, options, expected) => {
     expect(await wentTogether(fields, options)).toBe(expected);
+  });
+
+  test.each([1, 2])('get %d permits if pods land on them after their grant, and so many may go', async (allowed) => {
+    const { run, state, simulation } = simulate({ nodes, rollout: { maxUnavailable: 2 } });
+    await run(() => Object.values(state.children).filter(({ slot }) => slot).length === 2);
+    for (const child of Object.values(state.children)) child.phase = 'Drained';
+    const pods = nodes.map(({ name }) => podView('db', name, { ignoresCordon: true }));
+    const cluster = clusterOf({ nodes, pods, budgets: [budgetView('db', allowed)] });
+
+    const { changes } = plan(state, { cluster, busyDependencies: [], nowMs: simulation.nowMs });
+
+    expect(changes.filter(({ kind }) => kind === 'permit')).toHaveLength(allowed);
   });
 
   test("wait for another pool's node, and go on when it is back", async () => {

@@ -1,0 +1,55 @@
+import type { RolloutStatus } from '../../model/status/status.js';
+
+/** Rule 14. A status is a moment old, so a pool may show no reason for this long between two steps. */
+const LONGEST_SILENCE_MS = 10_000;
+/** A pool at rest for this long is judged. It may still finish a step, and report a wait or two. */
+const SHORTEST_REST_MS = 6_000;
+const MOST_EVENTS_AT_REST = 60;
+
+/** What one look at a running rollout found. */
+export interface Sample {
+  atMs: number;
+  status: Pick<RolloutStatus, 'phase' | 'waits' | 'nodes'>;
+  /** Differs whenever anything has happened to the pool: in the cluster, by a person, or by a fault. */
+  world: unknown;
+  /** The length of each open history of the rollout, by its run. It is asked only at rest. */
+  countEvents(): Promise<Record<string, number>>;
+}
+
+/** Checks that every wait has a reason, and that histories do not grow while nothing happens. */
+export class LivenessCheck {
+  readonly problems = new Set<string>();
+  /** How many samples were judged to be at rest. */
+  rests = 0;
+  private silentSinceMs?: number;
+  private world: unknown;
+  private rest?: { sinceMs: number; events: Record<string, number> };
+
+  async add(sample: Sample): Promise<void> {
+    this.checkReasons(sample);
+    await this.checkGrowth(sample);
+  }
+
+  private checkReasons({ atMs, status: { phase, waits, nodes } }: Sample): void {
+    for (const { name, phase, wait } of nodes)
+      if (!wait?.reason || !wait.message) this.problems.add(`${name} is ${phase}, and does not say what it waits for.`);
+    this.silentSinceMs = waits.length + nodes.length > 0 ? undefined : (this.silentSinceMs ?? atMs);
+    if (atMs - (this.silentSinceMs ?? atMs) > LONGEST_SILENCE_MS)
+      this.problems.add(`The pool is ${phase}, no node is under way, and it does not say what it waits for.`);
+  }
+
+  private async checkGrowth(sample: Sample): Promise<void> {
+    if (sample.world !== this.world) {
+      this.world = sample.world;
+      delete this.rest;
+      return;
+    }
+    const events = await sample.countEvents();
+    const rest = (this.rest ??= { sinceMs: sample.atMs, events });
+    if (sample.atMs - rest.sinceMs < SHORTEST_REST_MS) return;
+    this.rests++;
+    const growth = Object.entries(events).reduce((sum, [run, length]) => sum + length - (rest.events[run] ?? 0), 0);
+    if (growth > MOST_EVENTS_AT_REST)
+      this.problems.add(`Its histories grew by ${growth} events while nothing happened.`);
+  }
+}

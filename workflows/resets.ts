@@ -1,0 +1,23 @@
+import type { WorkflowInterceptorsFactory } from '@temporalio/workflow';
+
+let isResetTask = false;
+let handler: (() => void) | undefined;
+
+/** Calls `onReset` at the point of the history to which someone has reset this workflow. */
+export function setResetHandler(onReset: () => void): void {
+  handler = onReset;
+  if (isResetTask) onReset();
+}
+
+/** A new random seed is the one sign of a reset that a workflow gets, and a replay gets it at the same point. */
+export const interceptors: WorkflowInterceptorsFactory = () => ({
+  internals: [
+    {
+      activate(input, next) {
+        isResetTask = input.activation.jobs?.some((job) => job.updateRandomSeed) ?? false;
+        if (isResetTask) handler?.();
+        next(input);
+      },
+    },
+  ],
+});
