@@ -61,11 +61,19 @@ export function createStatefulSet(kube: KubeClient, options: ReplicatedOptions):
   return createWorkload(kube, 'statefulsets', spec, options);
 }
 
+type PinnedOptions = WorkloadOptions & { nodes: readonly string[] };
+
 /** One replica on each of `nodes`, like a database on local disks: an evicted pod waits for its node to return. */
-export function createPinnedStatefulSet(
-  kube: KubeClient,
-  options: WorkloadOptions & { nodes: readonly string[] },
-): Promise<Workload> {
+export function createPinnedStatefulSet(kube: KubeClient, options: PinnedOptions): Promise<Workload> {
+  return createStatefulSet(kube, pinned(options));
+}
+
+/** The same for a busy machine, where a budget can take a StatefulSet's new pod for the evicted one for two minutes. */
+export function createPinnedDeployment(kube: KubeClient, options: PinnedOptions): Promise<Workload> {
+  return createDeployment(kube, pinned(options));
+}
+
+function pinned(options: PinnedOptions): ReplicatedOptions {
   const onTheseNodes = { matchExpressions: [{ key: HOSTNAME_LABEL, operator: 'In', values: options.nodes }] };
   const oneToANode = { labelSelector: { matchLabels: { app: options.name } }, topologyKey: HOSTNAME_LABEL };
   const affinity = {
@@ -73,7 +81,7 @@ export function createPinnedStatefulSet(
     podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [oneToANode] },
   };
   const podSpec = { affinity, ...options.podSpec };
-  return createStatefulSet(kube, { ...options, replicas: options.nodes.length, podSpec });
+  return { ...options, replicas: options.nodes.length, podSpec };
 }
 
 /** Add the nodes first: a DaemonSet counts as ready only once it has pods. */

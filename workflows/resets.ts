@@ -1,4 +1,5 @@
 import type { WorkflowInterceptorsFactory } from '@temporalio/workflow';
+import { getActivator } from '@temporalio/workflow/internal';
 
 let isResetTask = false;
 let handler: (() => void) | undefined;
@@ -10,14 +11,18 @@ export function setResetHandler(onReset: () => void): void {
 }
 
 /** A new random seed is the one sign of a reset that a workflow gets, and a replay gets it at the same point. */
-export const interceptors: WorkflowInterceptorsFactory = () => ({
-  internals: [
-    {
-      activate(input, next) {
-        isResetTask = input.activation.jobs?.some((job) => job.updateRandomSeed) ?? false;
-        if (isResetTask) handler?.();
-        next(input);
+export const interceptors: WorkflowInterceptorsFactory = () => {
+  let seed = getActivator().randomnessSeed;
+  return {
+    internals: [
+      {
+        activate(input, next) {
+          isResetTask = getActivator().randomnessSeed !== seed;
+          seed = getActivator().randomnessSeed;
+          if (isResetTask) handler?.();
+          next(input);
+        },
       },
-    },
-  ],
-});
+    ],
+  };
+};

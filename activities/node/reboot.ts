@@ -60,7 +60,7 @@ async function permit(context: NodeContext<RebootMemory>, job: RebootJob): Promi
     observed.bootc = await changeSpec(services.kube, bootc, { desiredImageState: 'Booted' });
   } catch (error) {
     // After an earlier try, that one's permission may still land.
-    if (!(isFirstTry && error instanceof KubeError && error.isRefusal)) throw error;
+    if (!(isFirstTry && error instanceof KubeError && error.wasNotAdmitted)) throw error;
     return { refused: { reason: 'ApiRefused', message: clip(error.message, 300) } };
   }
   announce(services, job.node, {

@@ -23,6 +23,11 @@ export class KubeError extends Error {
     return !this.isTransient && !this.isStaleWrite && this.status !== 401;
   }
 
+  /** The same, or an admission webhook did not answer. After any other failure, a write may still land. */
+  get wasNotAdmitted(): boolean {
+    return this.isRefusal || (this.status === 500 && this.message.includes('failed calling webhook'));
+  }
+
   /** Whether this server's cache has not reached the resourceVersion that was asked for. */
   get isVersionTooLarge(): boolean {
     return this.causes.some(({ reason }) => reason === 'ResourceVersionTooLarge');

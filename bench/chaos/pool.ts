@@ -2,7 +2,7 @@ import { paths } from '../../adapters/kube/paths.js';
 import { nodeNames, type SimulatedNode } from '../../sandbox/fleet.js';
 import { poolManifest } from '../../sandbox/manifest.js';
 import { Referee } from '../../sandbox/referee/referee.js';
-import { createDaemonSet, createDeployment, createPinnedStatefulSet } from '../../sandbox/workloads.js';
+import { createDaemonSet, createDeployment, createPinnedDeployment } from '../../sandbox/workloads.js';
 import { NAMESPACE, type ChaosEnvironment } from './environment.js';
 import { poolName } from './fault-points.js';
 import { settingsOf } from './settings.js';
@@ -165,7 +165,7 @@ export class ChaosPool {
     const { env, name } = this;
     const apps = `/apis/apps/v1/namespaces/${NAMESPACE}`;
     const objects = [`deployments/${name}-web`, `deployments/${name}-broken`, `daemonsets/${name}-agent`];
-    objects.push(...this.pinned.map((each) => `statefulsets/${each}`));
+    objects.push(...this.pinned.map((each) => `deployments/${each}`));
     const budgets = [`${name}-web`, ...this.pinned].map((each) => paths.budgets(NAMESPACE, each));
     for (const path of [...objects.map((object) => `${apps}/${object}`), ...budgets]) {
       await env.retry(() => env.kube.delete(path));
@@ -184,7 +184,7 @@ export class ChaosPool {
       createDeployment(kube, { ...placed, name: `${this.name}-web`, replicas: 2, budget: { maxUnavailable: 1 } }),
       this.seed % 3 === 0 && createDaemonSet(kube, { ...placed, name: `${this.name}-agent` }),
       ...this.pinned.map((name) =>
-        createPinnedStatefulSet(kube, { ...placed, name, nodes: this.names, budget: { maxUnavailable: 1 } }),
+        createPinnedDeployment(kube, { ...placed, name, nodes: this.names, budget: { maxUnavailable: 1 } }),
       ),
     ]);
   }

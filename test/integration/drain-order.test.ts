@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
-import { createPinnedStatefulSet } from '../../sandbox/workloads.js';
+import { createPinnedDeployment } from '../../sandbox/workloads.js';
 import { refuse } from '../support/admission.js';
 import { useTestbed } from '../support/testbed.js';
 
 const testbed = useTestbed();
 const podOf = (fixture, name: string) => testbed.kube.find(paths.pods(fixture.pool, name));
 const pinned = (namespace: string, name: string, nodes: string[], budget = { maxUnavailable: 1 }) =>
-  createPinnedStatefulSet(testbed.kube, { namespace, name, nodes, budget });
+  createPinnedDeployment(testbed.kube, { namespace, name, nodes, budget });
 
 describe.concurrent('drains', () => {
   test('that would wait on each other do not start together', async () => {

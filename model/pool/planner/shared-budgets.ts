@@ -23,18 +23,19 @@ export class SharedBudgets {
   private constructor(
     private readonly draft: Draft,
     private readonly out: Set<string>,
+    private readonly areDrained: boolean,
   ) {}
 
   /** Counts the nodes that any pool has taken out. */
   static forGrants(draft: Draft): SharedBudgets {
     const cordoned = draft.cluster.nodes.filter(({ ours }) => ours.cordon).map(({ name }) => name);
-    return new SharedBudgets(draft, new Set([...cordoned, ...draft.holders().map(([name]) => name)]));
+    return new SharedBudgets(draft, new Set([...cordoned, ...draft.holders().map(([name]) => name)]), false);
   }
 
   /** Counts the nodes that are rebooting, since pods that ignore cordons may have landed on them after their grant. */
   static forPermits(draft: Draft): SharedBudgets {
     const rebooting = draft.holders().filter(([, child]) => isRebooting(child));
-    return new SharedBudgets(draft, new Set(rebooting.map(([name]) => name)));
+    return new SharedBudgets(draft, new Set(rebooting.map(([name]) => name)), true);
   }
 
   claim(node: string): void {
@@ -67,7 +68,8 @@ export class SharedBudgets {
     const pods = cluster.podsOn(node).filter((pod) => pod.ready && isLive(pod) && cluster.budgetsOf(pod).length > 0);
     const leaving = likelyToLeave(pods, spec.drain);
     // The replacement of a pod that ignores cordons may land on a node that is about to reboot.
-    return pods.filter((pod) => areAllPinned || !leaving.includes(pod) || pod.ignoresCordon || !mobility.canMove(pod));
+    const stays = (pod: PodView): boolean => !leaving.includes(pod) || pod.ignoresCordon;
+    return pods.filter((pod) => stays(pod) || (!this.areDrained && (areAllPinned || !mobility.canMove(pod))));
   }
 
   private findShares(): Map<BudgetView, Share> {
