@@ -173,7 +173,7 @@ export class Operator {
       resetWorkflow(temporal, workflowId, (tasks) => this.random.between(0, tasks - 1));
     return temporal.withDeadline(Date.now() + CALL_TIMEOUT_MS, reset).then(
       () => true,
-      () => false,
+      (error: Error) => (this.write(`could not reset ${workflowId}: ${innermostMessage(error)}`), false),
     );
   }
 

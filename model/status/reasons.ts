@@ -21,6 +21,7 @@ export const POOL_REMEDIES = {
   Paused: [RESUME],
   PausedInSpec: [UPDATE],
   Aborting: [],
+  Cleanup: [],
   TooManyFailures: [RETRY, SKIP, ROLLBACK],
   FailedNodes: [RETRY, SKIP, ROLLBACK],
   WorkloadFailed: [PODS, ROLLBACK, RESUME],

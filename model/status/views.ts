@@ -10,6 +10,7 @@ import {
   type NodeStatus,
   type RolloutStatus,
   type RolloutSummary,
+  type Wait,
 } from './status.js';
 import { listSome, plural } from '../text/text.js';
 import { isWaitingForSlot, type Child } from '../pool/child.js';
@@ -29,6 +30,7 @@ export function statusOf(state: PoolState): RolloutStatus {
     pool: pool.metadata.name,
     rolloutId: state.rollout.id,
     ...state.status,
+    waits: waitsOf(state),
     image: { ref: pool.spec.image.ref, digest: state.image?.digest },
     nextImage: next && { digest: next.image.digest, isApproved: next.isApproved ?? false },
     isRollback: state.direction === 'back' || undefined,
@@ -41,6 +43,12 @@ export function statusOf(state: PoolState): RolloutStatus {
     pause: state.pause,
     summary: state.result,
   };
+}
+
+/** With no child left to show, the last cleanups would be a wait with no reason. */
+function waitsOf({ status, children, run, progressAtMs }: PoolState): Wait[] {
+  if (status.waits.length + Object.keys(children).length > 0 || !run.operations.cleanups) return status.waits;
+  return [waitFor({ reason: 'Cleanup', message: 'Tidying up staged images and labels.' }, progressAtMs)];
 }
 
 export function briefOf({ pool, image, owner, heldBy, direction, members, nonMembers, next }: PoolState): RolloutBrief {
