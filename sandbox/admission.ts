@@ -39,12 +39,14 @@ export async function denyByPolicy(kube: KubeClient, { name, when }: AdmissionOp
   };
 }
 
-/** The API server answers 500, because the webhook hangs up on it. */
+/** The API server answers 500, because the webhook hangs up on it, or with `isHung` says nothing for 10 s. */
 export async function denyByDeadWebhook(
   kube: KubeClient,
-  { name, when }: AdmissionOptions,
+  { name, when, isHung }: AdmissionOptions & { isHung?: boolean },
 ): Promise<() => Promise<void>> {
-  const server = createServer((socket) => socket.destroy()).unref();
+  const server = createServer((socket) =>
+    isHung ? socket.on('error', () => undefined).unref() : socket.destroy(),
+  ).unref();
   await once(server.listen(0, LOOPBACK), 'listening');
   const webhook = {
     name: 'dead.example.com',

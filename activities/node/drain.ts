@@ -28,8 +28,8 @@ import { done, watchNode, pending, failed, type StepState, type NodeContext } fr
 const STEADY_WORKLOADS = ['ReplicaSet', 'StatefulSet'];
 /** The scheduler and the budgets' status lag behind an uncordon. */
 const DEADLOCK_GRACE_MS = 4_000;
-/** A drain that waits only on its own node would end if an autoscaler added another. */
-const SCALE_UP_GRACE_MS = 600_000;
+/** A drain that waits only on its own node would end if another came back, or an autoscaler added one. */
+const OTHER_NODE_GRACE_MS = 600_000;
 
 export interface DrainMemory {
   /** By this call. The count comes with every outcome, and in the details of a cancellation. */
@@ -87,7 +87,7 @@ class Drain {
     this.evictor = new Evictor(context, job.node.rollout.pool);
     this.memory = context.attempt.memory;
     // The cache may not show the cordon yet.
-    context.observed.distrust();
+    if (!context.services.cache.nodes.get(job.node.name)?.ours.cordon) context.observed.distrust();
   }
 
   async look(): Promise<StepState<DrainResult>> {
@@ -134,7 +134,7 @@ class Drain {
   private evict(leaving: readonly PodView[]): StepState<never> {
     const state = this.evictor.push(nextToEvict(leaving));
     const { services, observed } = this.context;
-    const isHeld = state.kind === 'pending' && state.cause.reason === 'DisruptionBudget';
+    const isHeld = state.kind === 'pending' && ['DisruptionBudget', 'EvictionRefused'].includes(state.cause.reason);
     const deadlock = isHeld ? findDeadlock(services.cache.view(), observed.node.name) : undefined;
     this.memory.deadlockedAtMs = deadlock && (this.memory.deadlockedAtMs ?? Date.now());
     if (!deadlock) return state;
@@ -143,7 +143,10 @@ class Drain {
       others.length === 0 &&
       services.cache.nodes.size > 1 &&
       deadlock.homeless.every((pod) => couldRunOnNewNode(pod, observed.node));
-    if (Date.now() - (this.memory.deadlockedAtMs ?? 0) < (mayScaleUp ? SCALE_UP_GRACE_MS : DEADLOCK_GRACE_MS))
+    if (
+      Date.now() - (this.memory.deadlockedAtMs ?? 0) <
+      (mayScaleUp || deadlock.mayPass ? OTHER_NODE_GRACE_MS : DEADLOCK_GRACE_MS)
+    )
       return state;
     const missing = `A disruption budget waits for pod ${listSome(deadlock.homeless.map(nameOf))}`;
     const message =

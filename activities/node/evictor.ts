@@ -5,6 +5,9 @@ import { ORDINARY_WAITS } from '../../model/status/ordinary-waits.js';
 import { listSome } from '../../model/text/text.js';
 import { pending, failed, type StepState, type NodeContext } from './watch.js';
 
+/** A webhook that stays down may be one that this drain has evicted, and that needs the node back. */
+const WEBHOOK_GRACE_MS = 30_000;
+
 /**
  * Evictions that share a budget take turns. The API server makes the loser of a race sleep for half a second, and
  * the drain that has waited longest should win anyway.
@@ -129,7 +132,7 @@ export class Evictor {
       if (result.kind === 'later') {
         return pending(
           { reason: 'EvictionRefused', message: `Pod ${nameOf(pod)} cannot be evicted yet. ${result.message}` },
-          options,
+          { ...options, giveUpAfterMs: result.isWebhookDown && WEBHOOK_GRACE_MS },
         );
       }
     }

@@ -1,4 +1,5 @@
 import { revokePermission } from '../../adapters/kube/bootc-node-writes.js';
+import { KubeError } from '../../adapters/kube/errors.js';
 import type { KubeEvent } from '../../adapters/kube/events.js';
 import { liftStartupTaint, removeAnnotations, undo } from '../../adapters/kube/node-writes.js';
 import type { Ending } from '../../model/node/orders.js';
@@ -8,7 +9,9 @@ import { announce, done, watchNode, type StepState, type NodeContext } from './w
 
 export function release(services: Services, job: ReleaseJob): Promise<Outcome<'released'>> {
   return watchNode(services, job, (context) => {
-    context.observed.distrust();
+    // The uncordon is a conditional write, so after a verified reboot the first try may go by the cache.
+    const isCached = job.ending.kind === 'updated' && services.cache.nodes.get(job.node.name)?.ours.cordon;
+    if (context.attempt.isRetry || !isCached) context.observed.distrust();
     return () => undoAll(context, job);
   });
 }
@@ -23,9 +26,10 @@ async function undoAll(
   const checks = observed.node.ours.checks ? [...settings.beforeRebootChecks, ...settings.afterRebootChecks] : [];
   const request = hasRebooted && ending.kind === 'updated' ? [`${settings.annotationPrefix}reboot-needed`] : [];
   if (ending.kind !== 'updated') {
-    await observed.voidLatePermission();
+    // Only a late permission is worth keeping the node out for.
+    await (hasRebooted ? observed.voidLatePermission() : observed.voidLatePermission().catch(unlessNotAdmitted));
     // Undoing a mark moves the Node's version anyway.
-    if (!observed.node.ours.slot) await observed.voidLateCordon();
+    if (!observed.node.ours.slot) await observed.voidLateCordon().catch(unlessNotAdmitted);
   }
   if (observed.bootc) observed.bootc = await revokePermission(kube, observed.bootc);
   if (ending.kind !== 'leftCordoned') observed.node = await undo(kube, observed.node, ['cordon']);
@@ -35,6 +39,10 @@ async function undoAll(
     observed.node = await liftStartupTaint(kube, observed.node);
   announce(services, node, eventFor(ending));
   return done('released');
+}
+
+function unlessNotAdmitted(error: unknown): void {
+  if (!(error instanceof KubeError && error.wasNotAdmitted)) throw error;
 }
 
 function eventFor(ending: Ending): KubeEvent {

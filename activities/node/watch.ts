@@ -16,6 +16,8 @@ const REFUSAL_GRACE_MS = 3_000;
 /** An API server refuses everyone while it starts, and an overloaded one fails calls that it would soon accept. */
 const LASTING_REFUSAL_MS = 10_000;
 const CONFLICT_RETRY_MS = 20;
+/** After this many in a row, it is likelier a webhook that denies with 409. */
+const MAX_CONFLICTS = 10;
 /** After a worker was away, the node gets this long to show that it is fine before a timeout blames it. */
 const RETRY_GRACE_MS = 15_000;
 const MAX_MESSAGE_LENGTH = 300;
@@ -73,27 +75,25 @@ export function watchNode<Result, Memory extends object = object>(
     const deadlineMs = Math.max(job.deadlineMs ?? Infinity, Date.now() + graceMs);
     let orphanCheckAtMs = Date.now() + ORPHAN_CHECK_MS;
     let last = { reason: '', sinceMs: 0 };
+    let conflicts = 0;
 
     for (;;) {
-      const state = await lookSafely(services, job, observed, look);
+      const state = await lookSafely(services, job, observed, look, conflicts < MAX_CONFLICTS);
       if (state === 'conflict') {
+        conflicts++;
         await attempt.sleep(CONFLICT_RETRY_MS);
         continue;
       }
       if (state.kind !== 'pending') return state;
       const { cause } = state;
       const nowMs = Date.now();
-      const key = cause.reason + cause.message;
+      if (cause.reason !== 'ApiRefused') conflicts = 0;
       // By the reason alone, since a message may be different each time.
       if (cause.reason !== last.reason) last = { reason: cause.reason, sinceMs: nowMs };
 
       const timeoutAtMs = state.isUntimed ? Infinity : deadlineMs;
       const giveUpAtMs = last.sinceMs + (job.progress ? (state.giveUpAfterMs ?? Infinity) : Infinity);
-      const isNew = job.progress && key !== job.progress.known.reason + job.progress.known.message;
-      // A skip or an abort can give up only on a refusal that the workflow knows of, so that report is never put off.
-      const isNewRefusal = cause.reason === 'ApiRefused' && job.progress?.known.reason !== 'ApiRefused';
-      const progressAtMs =
-        job.progress && isNew ? last.sinceMs + (isNewRefusal ? LASTING_REFUSAL_MS : job.progress.afterMs) : Infinity;
+      const progressAtMs = last.sinceMs + progressDelayMs(job, cause);
       if (nowMs >= giveUpAtMs) return { kind: 'failed', cause };
       if (nowMs >= timeoutAtMs)
         return { kind: 'timeout', cause: { ...cause, message: state.timeoutMessage ?? cause.message } };
@@ -108,12 +108,23 @@ export function watchNode<Result, Memory extends object = object>(
   });
 }
 
+/** How long a wait has to last before the workflow hears of it. */
+function progressDelayMs({ progress }: Job, cause: Cause): number {
+  if (!progress) return Infinity;
+  const { known, afterMs } = progress;
+  if (cause.reason === known.reason) return cause.message === known.message ? Infinity : afterMs;
+  // A skip or an abort gives up on a refusal that the workflow knows of, so its start and its end are never put off.
+  if (cause.reason === 'ApiRefused') return LASTING_REFUSAL_MS;
+  return known.reason === 'ApiRefused' ? OUTAGE_RETRY_MS : afterMs;
+}
+
 /** Decides what each error from the API server means, for every step of a node. */
 async function lookSafely<Result>(
   services: Services,
   job: Job,
   observed: ObservedNode,
   look: () => Promise<StepState<Result>>,
+  mayConflict: boolean,
 ): Promise<StepState<Result> | 'conflict'> {
   let hasRead = false;
   try {
@@ -124,11 +135,16 @@ async function lookSafely<Result>(
   } catch (error) {
     if (!(error instanceof KubeError || error instanceof WrongCluster)) throw error;
     observed.distrust();
-    if (error instanceof KubeError && error.isStaleWrite) return 'conflict';
-    const { isRefusal = false, retryAfterMs = OUTAGE_RETRY_MS } = error instanceof KubeError ? error : {};
+    if (error instanceof KubeError && error.isStaleWrite && mayConflict) return 'conflict';
+    const {
+      isRefusal,
+      isThrottled,
+      retryAfterMs = OUTAGE_RETRY_MS,
+    }: Partial<KubeError> = error instanceof KubeError ? error : {};
     const options = { recheckMs: retryAfterMs, isUntimed: true };
     // A server that answers reads and keeps failing one call, as it does for a webhook that is down, has no outage.
-    if (!isRefusal && !hasRead) return pending({ reason: 'ClusterUnreachable', message: error.message }, options);
+    if (isThrottled || !(isRefusal || hasRead))
+      return pending({ reason: 'ClusterUnreachable', message: error.message }, options);
     const giveUpAfterMs = job.isInterruptible ? (isRefusal ? REFUSAL_GRACE_MS : LASTING_REFUSAL_MS) : undefined;
     return pending({ reason: 'ApiRefused', message: error.message }, { ...options, giveUpAfterMs });
   }

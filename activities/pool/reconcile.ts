@@ -6,6 +6,7 @@ import { diff } from '../../model/pool/patch.js';
 import { reconcile as decide } from '../../model/pool/reconcile.js';
 import type { Services } from '../services.js';
 import { observe } from './observe.js';
+import { repeatCancellation } from './resets.js';
 
 /** A decision stays readable in Temporal Web unless it is larger than this, as a rollback of thousands of nodes is. */
 const PACK_ABOVE_BYTES = 64 * 1024;
@@ -27,6 +28,8 @@ export async function reconcile(
     const effects = updates.map(({ id }) => ({ kind: 'reply' as const, id, failure: state }));
     return { effects, next: { kind: 'fail', failure: state } };
   }
+  if (input.events.some(({ kind }) => kind === 'reset') && (await repeatCancellation(services.temporal)))
+    input.events.push({ kind: 'cancelled' });
   const { effects, next } = await decide(state, input, () => observe(services, state));
   const decision = { patch: diff(input.state, state) as object | undefined, effects, next };
   return JSON.stringify(decision).length > PACK_ABOVE_BYTES ? pack(decision) : decision;

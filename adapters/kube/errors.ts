@@ -28,6 +28,11 @@ export class KubeError extends Error {
     return this.isRefusal || (this.status === 500 && this.message.includes('failed calling webhook'));
   }
 
+  /** Whether the server asked us to slow down. A webhook that denies with 429 names no time. */
+  get isThrottled(): boolean {
+    return this.status === 429 && this.retryAfterMs !== undefined;
+  }
+
   /** Whether this server's cache has not reached the resourceVersion that was asked for. */
   get isVersionTooLarge(): boolean {
     return this.causes.some(({ reason }) => reason === 'ResourceVersionTooLarge');

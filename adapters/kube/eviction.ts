@@ -12,7 +12,7 @@ export type EvictionResult =
   | { kind: 'gone' }
   /** Tried again when the budget changes, and after `afterMs`, as each try also asks any webhook that moves pods. */
   | { kind: 'budget'; message: string; afterMs: number }
-  | { kind: 'later'; message: string; afterMs: number }
+  | { kind: 'later'; message: string; afterMs: number; isWebhookDown?: true }
   /** It will never work until an admin fixes the cause. */
   | { kind: 'denied'; message: string };
 
@@ -52,6 +52,8 @@ export function meaningOf(error: KubeError): EvictionResult {
   // Either the pod was replaced, which the watch will show, or the server lost a race.
   if (status === 409) return { kind: 'later', message, afterMs: QUICK_RETRY_MS };
   if (status === 429) return { kind: 'later', message, afterMs: retryAfterMs ?? SLOW_RETRY_MS };
+  if (status === 500 && error.wasNotAdmitted)
+    return { kind: 'later', message, afterMs: QUICK_RETRY_MS, isWebhookDown: true };
   if (error.isTransient || status === 401) return { kind: 'later', message, afterMs: retryAfterMs ?? QUICK_RETRY_MS };
   return { kind: 'denied', message };
 }

@@ -1,6 +1,5 @@
 import type { KubeObject } from '../../model/kube/objects.js';
 import type { KubeClient } from './client.js';
-import { KubeError } from './errors.js';
 
 const FENCE_LABEL = 'bootc.dev/fence';
 
@@ -14,12 +13,6 @@ export async function voidLateWrites<T extends KubeObject>(
   path: string,
   resourceVersion: string,
 ): Promise<T> {
-  try {
-    await kube.patch(path, { metadata: { resourceVersion, labels: { [FENCE_LABEL]: '' } } });
-  } catch (error) {
-    // Whatever refuses us this write refuses the late one too.
-    if (error instanceof KubeError && error.isRefusal && error.status !== 404) return kube.get<T>(path);
-    throw error;
-  }
+  await kube.patch(path, { metadata: { resourceVersion, labels: { [FENCE_LABEL]: '' } } });
   return kube.patch<T>(path, { metadata: { labels: { [FENCE_LABEL]: null } } });
 }

@@ -12,6 +12,8 @@ export const MAX_NESTING = 32;
 export const MAX_YAML_ALIASES = 100;
 /** Keys, values and punctuation. Parsing costs by the token, and 2 MiB can hold two million. */
 export const MAX_YAML_TOKENS = 300_000;
+export const MAX_YAML_LINES = 200_000;
+export const MAX_YAML_DOCUMENTS = 10_000;
 
 export const MAX_BATCHES = 100;
 /** On the rollout, and on each batch. */

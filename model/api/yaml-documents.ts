@@ -1,11 +1,16 @@
 import { Composer, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, Parser, visit } from 'yaml';
 import type { CST, Document } from 'yaml';
-import { MAX_NESTING, MAX_YAML_ALIASES, MAX_YAML_TOKENS } from './limits.js';
+import { MAX_NESTING, MAX_YAML_ALIASES, MAX_YAML_DOCUMENTS, MAX_YAML_LINES, MAX_YAML_TOKENS } from './limits.js';
 import type { Problem } from './problems.js';
 import { clip, messageOf } from '../text/text.js';
 
 const TOO_MANY_ALIASES = `a document may expand at most ${MAX_YAML_ALIASES} aliases`;
-const TOO_MANY_TOKENS = `has more than the limit of ${MAX_YAML_TOKENS} keys, values and punctuation marks`;
+const LEXEME_LIMITS = [
+  { pattern: /^\r?\n$/, most: MAX_YAML_LINES, what: 'lines' },
+  { pattern: /^(---|\.\.\.)$/, most: MAX_YAML_DOCUMENTS, what: 'documents' },
+  // White space and the lexer's own marks do not count.
+  { pattern: /^(?!\s|\p{Cc}$)/u, most: MAX_YAML_TOKENS, what: 'keys, values and punctuation marks' },
+];
 
 export interface YamlDocument {
   value: unknown;
@@ -83,12 +88,13 @@ function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
   yield* parser.end();
 }
 
-/** Lexing is cheap, so tokens are counted before any is parsed. White space and the lexer's own marks do not count. */
+/** Lexing is cheap, so tokens are counted before any is parsed. */
 function lexemesOf(text: string): string[] {
   const lexemes: string[] = [];
-  let tokens = 0;
+  const limits = LEXEME_LIMITS.map((limit) => ({ ...limit, count: 0 }));
   for (const lexeme of new Lexer().lex(text)) {
-    if (!/^(\s|\p{Cc}$)/u.test(lexeme) && ++tokens > MAX_YAML_TOKENS) throw new Error(TOO_MANY_TOKENS);
+    const limit = limits.find(({ pattern }) => pattern.test(lexeme));
+    if (limit && ++limit.count > limit.most) throw new Error(`has more than the limit of ${limit.most} ${limit.what}`);
     lexemes.push(lexeme);
   }
   return lexemes;

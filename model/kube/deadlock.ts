@@ -12,9 +12,11 @@ export interface Deadlock {
   nodes: string[];
   /** Its own pods that could not be scheduled again. */
   homeless: PodView[];
+  /** The uncordon of another node would free it too, and that node may be on its way back. */
+  mayPass?: true;
 }
 
-/** Set only for the one node of a deadlock that has to give way. */
+/** Set only for the one node of a deadlock that has to give way, or for one that could free itself. */
 export function findDeadlock(cluster: ClusterView, name: string): Deadlock | undefined {
   const unschedulable = cluster.podsOn(UNSCHEDULED).filter((pod) => pod.unschedulable && isLive(pod));
   if (unschedulable.length === 0) return undefined;
@@ -29,11 +31,14 @@ export function findDeadlock(cluster: ClusterView, name: string): Deadlock | und
   };
 
   const reached = new Set(awaitedNodes(name).map((node) => node.name));
+  const ownWayOut: Deadlock | undefined = reached.has(name)
+    ? { nodes: [name], homeless: awaitedPods(name), mayPass: true }
+    : undefined;
   // A Set's loop also visits what is added during it.
   for (const node of reached) {
     const next = awaitedNodes(node);
     // That node is on its way back into service, or else is the one to give way.
-    if (next.length === 0 || node > name) return undefined;
+    if (next.length === 0 || node > name) return ownWayOut;
     for (const other of next) reached.add(other.name);
   }
   return reached.has(name) ? { nodes: [...reached].sort(), homeless: awaitedPods(name) } : undefined;

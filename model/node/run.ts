@@ -99,7 +99,11 @@ export class NodeRun {
   /** False for orders that are meant for another workflow of this node. */
   receive(orders: Orders | undefined): boolean {
     if (orders?.rolloutId !== this.input.node.rollout.id) return false;
-    if (orders.supersedes) this.stop();
+    if (orders.supersedes)
+      this.orders = {
+        ...this.orders,
+        dismissal: [orders.dismissal, this.dismissal].includes('skip') ? 'skip' : 'abort',
+      };
     else if (orders.ticket !== this.orders.ticket) return false;
     else if (orders.sequence > this.orders.sequence) this.orders = orders;
     return true;

@@ -200,6 +200,8 @@ function applyToChild(state: PoolState, change: ChildChange, nowMs: number): voi
     }
     case 'dismiss':
       child.dismissal = change.dismissal;
+      // A workflow that is in its way hears of this only from the next try to start.
+      if (child.retryAtMs !== undefined) child.retryAtMs = nowMs;
       return;
     case 'restart':
       Object.assign(child, { ticket: ++state.lastTicket, delivered: 0, reported: 0 });

@@ -55,7 +55,7 @@ export function loseChild(
   if (how === 'collided' && child.phase !== 'Failed') {
     const cause: Cause = {
       reason: 'OtherWorkflow',
-      message: `Workflow node/${node} of another rollout is still running.`,
+      message: `An earlier workflow node/${node} is still running.`,
     };
     child.wait = waitFor(cause, nowMs, child.wait);
   }

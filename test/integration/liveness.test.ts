@@ -59,12 +59,15 @@ describe.concurrent.each([
 });
 
 describe.concurrent('a rollout', () => {
-  test('gives the slot to another when every write to one Node is refused', async () => {
+  test.each([
+    ['a policy', denyByPolicy],
+    ['a dead webhook', denyByDeadWebhook],
+  ])('gives the slot to another when %s refuses every write to one Node', async (_, deny) => {
     const fixture = await testbed.fixture({ nodes: 2, rollout: { paused: true } });
     const [first] = fixture.names;
     await fixture.start();
     await fixture.until(({ counts }) => counts.staged === 2);
-    await refuse(testbed.kube, { ...fixture, names: [first] }, 'nodes', `request.name == '${first}'`);
+    await refuse(testbed.kube, { ...fixture, names: [first] }, 'nodes', `request.name == '${first}'`, deny);
     await fixture.update({ paused: false });
 
     await eventually(() => fixture.reboots()[1] === 1);
@@ -73,17 +76,66 @@ describe.concurrent('a rollout', () => {
     expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded', skipped: [first] });
   });
 
-  test('is aborted although a staged image cannot be withdrawn, and says so', async () => {
+  test.each([
+    ['a policy', denyByPolicy, 'Not today.'],
+    [
+      'a hung webhook',
+      (kube, options) => denyByDeadWebhook(kube, { ...options, isHung: true }),
+      'failed calling webhook',
+    ],
+  ])('is aborted although %s keeps a staged image from being withdrawn, and says so', async (_, deny, words) => {
     const fixture = await testbed.fixture({ nodes: 1, rollout: { paused: true } });
     await fixture.start();
     await fixture.until(({ counts }) => counts.staged === 1);
-    await refuse(testbed.kube, fixture, 'bootcnodes', 'true');
+    await refuse(testbed.kube, fixture, 'bootcnodes', 'true', deny);
 
     await testbed.rollouts.abort(fixture.pool);
 
     const { refused, message } = await summaryOf(fixture);
-    expect(refused).toEqual([{ node: fixture.names[0], message: expect.stringContaining('Not today.') }]);
+    expect(refused).toEqual([{ node: fixture.names[0], message: expect.stringContaining(words) }]);
     expect(message).toContain(`Not cleaned up, as the API server refused: ${fixture.names[0]}.`);
+  });
+
+  test('uncordons a node that had no permission, although its BootcNode cannot be written', async () => {
+    const fixture = await testbed.fixture({ nodes: 1 });
+    await fixture.blockDrainOf(fixture.names[0]);
+    await fixture.start();
+    await fixture.untilNodeWait('DisruptionBudget');
+    await refuse(testbed.kube, fixture, 'bootcnodes', 'true', denyByDeadWebhook);
+
+    await testbed.rollouts.abort(fixture.pool);
+
+    await summaryOf(fixture);
+    expect(await fixture.isCordoned(fixture.names[0])).toBe(false);
+  });
+
+  test('restores a node whose eviction webhook stays down', async () => {
+    const fixture = await testbed.fixture({ nodes: 1 });
+    await fixture.podOn(fixture.names[0]);
+    await refuse(testbed.kube, fixture, 'pods', 'true', denyByDeadWebhook);
+    await fixture.start();
+
+    const { wait } = await fixture.until(({ nodes }) => nodes.find(({ phase }) => phase === 'PutOff'));
+
+    expect(wait.message).toContain('failed calling webhook');
+    await testbed.rollouts.abort(fixture.pool);
+    await fixture.finish();
+  });
+
+  test('that is reset still hears a skip for a node that does not come back, and stays aborted', async () => {
+    const fixture = await testbed.fixture({ nodes: 2 });
+    fixture.fleet.nodes.find(({ name }) => name === fixture.names[0]).neverReturn();
+    await fixture.start();
+    await eventually(() => fixture.reboots()[0] === 1);
+    await testbed.rollouts.abort(fixture.pool);
+    await fixture.untilWait('Aborting');
+
+    await resetWorkflow(testbed.client, fixture.handle.workflowId, (tasks) => Math.floor(tasks / 2));
+    await fixture.untilNodeWait('OtherWorkflow');
+    await testbed.rollouts.skipNode(fixture.pool, fixture.names[0]);
+
+    expect(await summaryOf(fixture)).toMatchObject({ phase: 'Aborted' });
+    expect(fixture.reboots()).toEqual([1, 0]);
   });
 
   const unreadable = { payloads: [{ metadata: { encoding: Buffer.from('json/protobuf') }, data: Buffer.from('{}') }] };

@@ -78,16 +78,13 @@ export function replaceLostChildren(draft: Draft): void {
 
 /** Permits the reboot of each drained node that may have one, and sends back the slots of those that may not. */
 export function decidePermits(draft: Draft, holds: Holds, flow: FlowState): void {
-  const sharedBudgets = SharedBudgets.forPermits(draft);
   for (const [name, child] of draft.children()) {
     if (!child.slot || child.permit || child.dismissal || child.phase === 'Failed') continue;
     if (mayReboot(draft, holds, flow, name, child)) {
       const notAfterMs = child.origin === 'startup' ? undefined : holds.closesAtMs;
       const isHeld = holds.suspicions.length > 0 && !child.retried && child.origin !== 'startup';
-      if (child.phase !== 'Drained' || child.retryAtMs !== undefined || isHeld) continue;
-      if (draft.survey.selected.get(name)?.node.ready && sharedBudgets.conflictOf(name)) continue;
-      draft.apply({ kind: 'permit', child: name, notAfterMs });
-      sharedBudgets.claim(name);
+      if (child.phase === 'Drained' && child.retryAtMs === undefined && !isHeld)
+        draft.apply({ kind: 'permit', child: name, notAfterMs });
     } else if (!child.unverified && child.phase !== 'Verifying') {
       dismiss(draft, name, child, 'yield');
     }
@@ -107,6 +104,8 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
   if (machine.node.ready && peerIsDown(draft, machine)) return false;
   // A node that is out and not known to be well has nothing to gain by waiting for its batch.
   if (child.unverified) return draft.isRollback || draft.state.flow.phase !== 'initialize';
+  if (child.phase === 'Drained' && machine.node.ready && SharedBudgets.forPermit(draft, name).conflictOf(name))
+    return false;
   return flow.open && inCurrentBatch(draft, { member });
 }
 

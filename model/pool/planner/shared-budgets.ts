@@ -1,4 +1,5 @@
-import { nameOf, UNSCHEDULED, type BudgetView, type PodView } from '../../kube/cluster.js';
+import { daemonIs } from '../../api/bootc-node.js';
+import { nameOf, UNSCHEDULED, type BudgetView, type NodeView, type PodView } from '../../kube/cluster.js';
 import { isLive, likelyToLeave } from '../../kube/drain.js';
 import type { Cause } from '../../status/status.js';
 import { listSome } from '../../text/text.js';
@@ -32,10 +33,19 @@ export class SharedBudgets {
     return new SharedBudgets(draft, new Set([...cordoned, ...draft.holders().map(([name]) => name)]), false);
   }
 
-  /** Counts the nodes that are rebooting, since pods that ignore cordons may have landed on them after their grant. */
-  static forPermits(draft: Draft): SharedBudgets {
-    const rebooting = draft.holders().filter(([, child]) => isRebooting(child));
-    return new SharedBudgets(draft, new Set(rebooting.map(([name]) => name)), true);
+  /**
+   * Counts the nodes that reboot before this one. Pods that ignore cordons may have landed on them since the grant, and
+   * another pool may have granted at the same moment. Of two such nodes that are both still waiting, the first name goes.
+   */
+  static forPermit(draft: Draft, node: string): SharedBudgets {
+    const goesFirst = ({ name, ours }: NodeView): boolean => {
+      const child = draft.child(name);
+      if (child) return isRebooting(child);
+      const bootc = draft.cluster.bootcNodes.get(name);
+      const isWaiting = bootc?.spec.desiredImageState === 'Staged' && daemonIs('Staged', bootc);
+      return ours.cordon && (name < node || !isWaiting);
+    };
+    return new SharedBudgets(draft, new Set(draft.cluster.nodes.filter(goesFirst).map(({ name }) => name)), true);
   }
 
   claim(node: string): void {

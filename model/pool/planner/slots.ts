@@ -1,5 +1,5 @@
 import { isOutdated, isFailedInSlot } from '../child.js';
-import { entry } from '../state.js';
+import { entry, refusalFor } from '../state.js';
 import { hasLeftovers, hasStaged, isControlPlane } from '../../node/predicates.js';
 import { MAX_NODES_IN_WAIT, type Cause } from '../../status/status.js';
 import { listSome } from '../../text/text.js';
@@ -89,8 +89,12 @@ class GrantRound {
     // A node that has failed in a rollback may never recover, so it must not keep the other zones waiting.
     const zoned = holders.filter(([, child]) => !(draft.isRollback && isFailedInSlot(child)));
     this.zones = new Set(zoned.flatMap(([name]) => machines.get(name) ?? []).map((machine) => zoneOf(draft, machine)));
-    const isOut = ({ name, node, bootc }: Machine): boolean =>
-      isControlPlane(node) && (!node.ready || hasLeftovers(node, bootc) || draft.child(name)?.slot === true);
+    // A label that we may not remove takes nothing from the quorum.
+    const isLeftOut = ({ name, node, bootc }: Machine): boolean =>
+      hasLeftovers(node, bootc) && (node.cordoned || !refusalFor(draft.state, name));
+    const isOut = (machine: Machine): boolean =>
+      isControlPlane(machine.node) &&
+      (!machine.node.ready || isLeftOut(machine) || draft.child(machine.name)?.slot === true);
     this.controlPlaneOut = new Set([...machines.values()].filter(isOut).map(({ name }) => name));
   }
 

@@ -41,6 +41,11 @@ describe('a deadlock', () => {
     ['is none while the awaited node goes on', [podView('x', 'b'), homeless('x', 'a')], []],
     ['is none if the missing pod needs no node of ours', [podView('x', 'a'), homeless('x', 'elsewhere')], []],
   ])('%s', (_, pods, expected) => expect(givingWay(...pods)).toEqual(expected));
+
+  test('of one with itself may pass if another cordoned node could take the pod', () => {
+    const pods = [podView('x', 'a'), { ...homeless('x', 'a'), nodeSelector: undefined }];
+    expect(findDeadlock(clusterOf({ nodes, budgets, pods }), 'a')).toMatchObject({ nodes: ['a'], mayPass: true });
+  });
 });
 
 describe('nodes that share a budget', () => {
@@ -80,6 +85,27 @@ describe('nodes that share a budget', () => {
     const { changes } = plan(state, { cluster, busyDependencies: [], nowMs: simulation.nowMs });
 
     expect(changes.filter(({ kind }) => kind === 'permit')).toHaveLength(allowed);
+  });
+
+  test.each([
+    ['a', 'dismiss'],
+    ['z', 'permit'],
+  ])("meet another pool's node %s, which was taken out at the same moment: %s", async (name, kind) => {
+    const { run, state, simulation } = simulate({ nodes: [nodes[0]] });
+    await run(() => state.children['node-1']?.slot);
+    state.children['node-1'].phase = 'Drained';
+    const pods = ['node-1', name].map((each) => podView('db', each, { ignoresCordon: true }));
+    const foreign = nodeView(name, { ...OUT, labels: { role: 'storage' } });
+    const cluster = clusterOf({ nodes: [nodes[0], foreign], pods, budgets: [budgetView('db')] });
+    const bootcNodes = new Map([[name, simulation.hosts.get('node-1').bootc]]);
+
+    const { changes } = plan(state, {
+      cluster: { ...cluster, bootcNodes },
+      busyDependencies: [],
+      nowMs: simulation.nowMs,
+    });
+
+    expect(changes).toContainEqual(expect.objectContaining({ kind, child: 'node-1' }));
   });
 
   test("wait for another pool's node, and go on when it is back", async () => {
