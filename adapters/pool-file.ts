@@ -3,7 +3,7 @@ import { getStreamAsBuffer } from 'get-stream';
 import iconv from 'iconv-lite';
 import { chardet } from 'jschardet';
 import { blankJsonComments } from '../model/api/json-comments.js';
-import { MAX_POOL_FILE_BYTES, MIB } from '../model/api/limits.js';
+import { MAX_YAML_DOCUMENTS, MAX_POOL_FILE_BYTES, MIB } from '../model/api/limits.js';
 import { API_GROUP } from '../model/api/names.js';
 import { parsePool, POOL_KIND } from '../model/api/schema/pool.js';
 import type { Pool } from '../model/api/pool.js';
@@ -34,14 +34,16 @@ export async function readPoolFiles(path: string): Promise<Pool[]> {
   try {
     const stream = path === '-' ? process.stdin : createReadStream(path);
     const bytes = await getStreamAsBuffer(stream, { maxBuffer: MAX_POOL_FILE_BYTES });
-    documents = parseYamlDocuments(separateJsonDocuments(blankJsonComments(decode(bytes))));
+    documents = parseYamlDocuments(separateJsonDocuments(blankJsonComments(decode(bytes)))).flatMap(itemsOf);
+    if (documents.length > MAX_YAML_DOCUMENTS)
+      throw new Error(`has more than the limit of ${MAX_YAML_DOCUMENTS} documents`);
   } catch (error) {
     if (error instanceof YamlError) throw new PoolFileError(`${name}:${error.line}: ${error.message}`);
     const { code, name: type } = error as NodeJS.ErrnoException;
     throw new PoolFileError(`${name}: ${READ_FAILURES[code ?? type] ?? messageOf(error)}`);
   }
   return poolsIn(
-    documents.flatMap(itemsOf).filter(({ value }) => value !== null && !isAnotherKind(value)),
+    documents.filter(({ value }) => value !== null && !isAnotherKind(value)),
     name,
   );
 }

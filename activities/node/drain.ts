@@ -21,7 +21,7 @@ import type { Cause } from '../../model/status/status.js';
 import { listSome } from '../../model/text/text.js';
 import type { Drained, Job, Outcome } from '../../model/node/activities.js';
 import type { Services } from '../services.js';
-import { Evictor } from './evictor.js';
+import { Evictor, type EvictorMemory } from './evictor.js';
 import { done, watchNode, pending, failed, type StepState, type NodeContext } from './watch.js';
 
 /** Only these come back as the same workload with the same number of pods. */
@@ -31,9 +31,7 @@ const DEADLOCK_GRACE_MS = 4_000;
 /** A drain that waits only on its own node would end if another came back, or an autoscaler added one. */
 const OTHER_NODE_GRACE_MS = 600_000;
 
-export interface DrainMemory {
-  /** By this call. The count comes with every outcome, and in the details of a cancellation. */
-  evictions: number;
+export interface DrainMemory extends EvictorMemory {
   earlyTolerators?: string[];
   workloads?: Record<string, number>;
   startedAtMs?: number;

@@ -24,6 +24,13 @@ async function inTurn(key: string, work: () => Promise<void>): Promise<void> {
   }
 }
 
+export interface EvictorMemory {
+  /** By this call. The count comes with every outcome, and in the details of a cancellation. */
+  evictions: number;
+  /** Since when evictions have met nothing but a webhook that is down. */
+  webhookDownAtMs?: number;
+}
+
 interface Try {
   result: EvictionResult;
   atMs: number;
@@ -40,7 +47,7 @@ export class Evictor {
   private isClosed = false;
 
   constructor(
-    private readonly context: NodeContext<{ evictions: number }>,
+    private readonly context: NodeContext<EvictorMemory>,
     private readonly pool: string,
   ) {
     // Whatever follows the drain, an uncordon for one, must not race an eviction.
@@ -54,10 +61,11 @@ export class Evictor {
   push(leaving: readonly PodView[]): StepState<never> {
     if (this.fault) throw this.fault.error;
     const pods = leaving.toSorted((a, b) => nameOf(a).localeCompare(nameOf(b)));
+    const isWebhookLost = Date.now() - (this.context.attempt.memory.webhookDownAtMs ?? Infinity) > WEBHOOK_GRACE_MS;
     const staying = pods.filter(({ deletionMs }) => deletionMs === undefined);
     for (const pod of staying) {
       const result = this.tries.get(pod.uid)?.result;
-      if (result?.kind === 'denied') {
+      if (result?.kind === 'denied' || (result?.kind === 'later' && result.isWebhookDown && isWebhookLost)) {
         return failed({ reason: 'DrainRefused', message: `Pod ${nameOf(pod)} may not be evicted: ${result.message}` });
       }
     }
@@ -111,6 +119,8 @@ export class Evictor {
     const circumstances = this.circumstancesOf(pod);
     const result = await evict(services.kube, pod);
     if (result.kind === 'accepted') attempt.memory.evictions++;
+    if (result.kind === 'later' && result.isWebhookDown) attempt.memory.webhookDownAtMs ??= Date.now();
+    else delete attempt.memory.webhookDownAtMs;
     if (result.kind === 'budget') services.telemetry.evictionBlocked(this.pool);
     this.tries.set(pod.uid, { result, circumstances, atMs: Date.now() });
   }
@@ -130,10 +140,8 @@ export class Evictor {
         return pending({ reason: 'DisruptionBudget', message }, options);
       }
       if (result.kind === 'later') {
-        return pending(
-          { reason: 'EvictionRefused', message: `Pod ${nameOf(pod)} cannot be evicted yet. ${result.message}` },
-          { ...options, giveUpAfterMs: result.isWebhookDown && WEBHOOK_GRACE_MS },
-        );
+        const message = `Pod ${nameOf(pod)} cannot be evicted yet. ${result.message}`;
+        return pending({ reason: 'EvictionRefused', message }, options);
       }
     }
     const overdue = pods.find(({ deletionMs = Infinity }) => deletionMs < nowMs);

@@ -19,7 +19,7 @@ export interface ScheduledFault {
   nth: number;
 }
 
-/** Every seventh seed has one fault alone, and the faults take turns. */
+/** Three seeds in every 14 have one fault alone, so that 200 seeds give each its turn. */
 export function scheduleOf(seed: number): ScheduledFault[] {
   const random = new SeededRandom(`cues ${seed}`);
   const entry = (fault = random.pick(POOL_FAULT_NAMES)): ScheduledFault => ({
@@ -27,7 +27,8 @@ export function scheduleOf(seed: number): ScheduledFault[] {
     point: random.pick(fault in CALL_FAULTS ? CALL_POINTS : POINTS),
     nth: random.pick([1, 1, 2, 2, 3]),
   });
-  if (seed % 7 === 2) return [entry(POOL_FAULT_NAMES[Math.floor(seed / 7) % POOL_FAULT_NAMES.length])];
+  const place = [2, 9, 11].indexOf(seed % 14);
+  if (place >= 0) return [entry(POOL_FAULT_NAMES[(Math.floor(seed / 14) * 3 + place) % POOL_FAULT_NAMES.length])];
   return Array.from({ length: random.between(7, 10) }, () => entry());
 }
 

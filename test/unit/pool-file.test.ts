@@ -116,9 +116,13 @@ test('2 MiB of ordinary manifests around a pool are within the limits', async ()
   expect(await read(crd.repeat((2 << 20) / crd.length - 1) + SMALL)).toHaveLength(1);
 });
 
-test.each(['{},', ']', '1,', '---\n', 'a: b\n'])('2 MiB of %j is refused for its tokens', async (unit) => {
+test('the items of a list count as documents', async () => {
+  expect(await complaint(`[${'{},'.repeat(10_001)}]`)).toBe('pool.yaml: has more than the limit of 10000 documents');
+});
+
+test.each(['{},', ']', '1,', '---\n', 'a: b\n', '\n'])('2 MiB of %j is refused for its tokens', async (unit) => {
   const content = `[${unit.repeat((2 << 20) / unit.length - 1)}`;
-  expect(await complaint(content)).toMatch(/^pool.yaml: has more than the limit of \d+ keys, values/);
+  expect(await complaint(content)).toMatch(/^pool.yaml: has more than the limit of \d+ (keys, values|lines|documents)/);
 });
 
 test.each(['"hunter2', '[a] hunter2', '"\\xhunter2"', '|hunter2', '!a!hunter2 b'])(

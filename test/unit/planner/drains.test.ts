@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { POOL_LABEL } from '../../../model/api/names.js';
 import { findDeadlock } from '../../../model/kube/deadlock.js';
 import { plan } from '../../../model/pool/planner/plan.js';
 import { reconcile } from '../../../model/pool/reconcile.js';
@@ -97,7 +98,8 @@ describe('nodes that share a budget', () => {
     const pods = ['node-1', name].map((each) => podView('db', each, { ignoresCordon: true }));
     const foreign = nodeView(name, { ...OUT, labels: { role: 'storage' } });
     const cluster = clusterOf({ nodes: [nodes[0], foreign], pods, budgets: [budgetView('db')] });
-    const bootcNodes = new Map([[name, simulation.hosts.get('node-1').bootc]]);
+    const metadata = { name, labels: { [POOL_LABEL]: 'storage' } };
+    const bootcNodes = new Map([[name, { ...simulation.hosts.get('node-1').bootc, metadata }]]);
 
     const { changes } = plan(state, {
       cluster: { ...cluster, bootcNodes },
