@@ -6,7 +6,6 @@ import { ignoreStatus } from '../adapters/kube/errors.js';
 import { LOOPBACK } from './server.js';
 
 const ADMISSION = '/apis/admissionregistration.k8s.io/v1';
-export const REFUSAL_MESSAGE = 'Not today.';
 
 export interface AdmissionOptions {
   name: string;
@@ -27,7 +26,7 @@ const RULES = [
 export async function denyByPolicy(kube: KubeClient, { name, when }: AdmissionOptions): Promise<() => Promise<void>> {
   const spec = {
     matchConstraints: { resourceRules: RULES },
-    validations: [{ expression: `!(${when})`, message: REFUSAL_MESSAGE }],
+    validations: [{ expression: `!(${when})`, message: 'Not today.' }],
   };
   const objects = {
     validatingadmissionpolicies: spec,
