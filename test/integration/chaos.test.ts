@@ -55,6 +55,24 @@ it.each([
   await operator.end('cancel');
 });
 
+it.each([
+  [403, 9005],
+  [409, 9007],
+])('names an uncordon that is answered with %d for good, and can be aborted', async (refuse, seed) => {
+  const pool = new ChaosPool(env, seed);
+  const operator = new Operator(pool);
+  env.interceptors.add((call) => (call?.pool === pool.name && call.point === 'uncordon' ? { refuse } : undefined));
+  await pool.setUp();
+  await operator.start();
+  const isRefused = ({ wait }) => wait.reason === 'ApiRefused' && wait.message.includes(`${refuse}`);
+  const { name } = await eventually(async () => (await operator.status())?.nodes.find(isRefused));
+
+  await operator.end('cancel');
+
+  const { refused } = await eventually(async () => (await operator.status())?.summary);
+  expect(refused).toContainEqual({ node: name, message: expect.stringContaining(`${refuse}`) });
+});
+
 it('breaks no rule and leaves nothing behind in a fixed set of seeds', async () => {
   const sharedFaults = () => [['API server killed'], ['watch ends with 410', 'Temporal killed']];
   const points = new Set();

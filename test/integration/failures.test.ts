@@ -50,7 +50,8 @@ describe.concurrent('a node after its permission', () => {
     const status = await fixture.untilPhase('Halted');
 
     expect(status.waits).toMatchObject([{ reason: 'FailedNodes' }]);
-    expect(status.nodes).toMatchObject([
+    // The other node may still be pulling.
+    expect(status.nodes.filter(({ phase }) => phase !== 'Staging')).toMatchObject([
       { name: first.name, phase: 'Failed', holdsSlot: true, wait: { reason: 'OldImage' } },
     ]);
     expect(await fixture.isCordoned(first.name)).toBe(true);
