@@ -5,6 +5,8 @@ const LONGEST_SILENCE_MS = 10_000;
 /** A pool at rest for this long is judged. It may still finish a step, and report a wait or two. */
 const SHORTEST_REST_MS = 6_000;
 const MOST_EVENTS_AT_REST = 60;
+/** A retried node passes steps that change nothing in the cluster, so one burst of events is no loop. */
+const MOST_GAINS_AT_REST = 2;
 
 /** What one look at a running rollout found. */
 export interface Sample {
@@ -23,7 +25,7 @@ export class LivenessCheck {
   rests = 0;
   private silentSinceMs?: number;
   private world: unknown;
-  private rest?: { sinceMs: number; events: Record<string, number> };
+  private rest?: { sinceMs: number; events: Record<string, number>; gains: number[] };
 
   async add(sample: Sample): Promise<void> {
     this.checkReasons(sample);
@@ -45,11 +47,14 @@ export class LivenessCheck {
       return;
     }
     const events = await sample.countEvents();
-    const rest = (this.rest ??= { sinceMs: sample.atMs, events });
+    const rest = (this.rest ??= { sinceMs: sample.atMs, events, gains: [] });
+    const gain = Object.entries(events).reduce((sum, [run, length]) => sum + length - (rest.events[run] ?? 0), 0);
+    rest.events = events;
+    if (gain > 0) rest.gains.push(gain);
     if (sample.atMs - rest.sinceMs < SHORTEST_REST_MS) return;
     this.rests++;
-    const growth = Object.entries(events).reduce((sum, [run, length]) => sum + length - (rest.events[run] ?? 0), 0);
-    if (growth > MOST_EVENTS_AT_REST)
-      this.problems.add(`Its histories grew by ${growth} events while nothing happened.`);
+    const growth = rest.gains.reduce((sum, each) => sum + each, 0);
+    if (rest.gains.length > MOST_GAINS_AT_REST && growth > MOST_EVENTS_AT_REST)
+      this.problems.add('Its histories kept growing while nothing happened.');
   }
 }

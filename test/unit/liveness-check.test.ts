@@ -23,6 +23,10 @@ describe('the check of rule 14', () => {
     expect(await problemsOf({ status: { ...waiting, nodes } })).toEqual([expect.stringContaining('a is Draining')]);
   });
 
+  test('passes one burst of events', async () => {
+    expect(await problemsOf({ events: (look) => ({ run: look < 5 ? 40 : 140 }) })).toEqual([]);
+  });
+
   test('fails a history that grows, unless something happens', async () => {
     const events = (look) => ({ run: look * 12 });
     expect(await problemsOf({ events })).toContainEqual(expect.stringContaining('while nothing happened'));
