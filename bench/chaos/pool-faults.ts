@@ -80,7 +80,7 @@ const NODE_FAULTS: Record<string, PoolFault> = {
     pool.members.delete(node);
     record(node);
     await pool.removeNode(node);
-    await pool.loosenPinnedBudgets();
+    await pool.shrinkPinnedWorkloads();
   }),
   'node replaced': onMachine(async (_, context) => {
     context.record(context.node);

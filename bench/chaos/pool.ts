@@ -8,6 +8,7 @@ import { poolName } from './fault-points.js';
 import { settingsOf } from './settings.js';
 
 export const LOAD_BALANCER_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
+const APPS = `/apis/apps/v1/namespaces/${NAMESPACE}`;
 const ZONE_LABEL = 'topology.kubernetes.io/zone';
 /** A frozen worker or a dead server can hold up a cordon after its grant, or a write after its check, this long. */
 const LAGS_UNDER_FAULTS = { grantLagMs: 60_000, writeLagMs: 2_000 };
@@ -29,6 +30,7 @@ export class ChaosPool {
   readonly commandDelays = new Map<string, () => Promise<unknown>>();
   readonly ownReboots: string[] = [];
   private readonly pinned: string[];
+  private lostNodes = 0;
   /** When a node last joined or left, or lost its BootcNode. */
   changedAtMs = 0;
   onBoot?: (node: string) => void;
@@ -118,10 +120,10 @@ export class ChaosPool {
   }
 
   /** As their owner would, once a pod's node is gone for good. */
-  async loosenPinnedBudgets(): Promise<void> {
-    const spec = { maxUnavailable: 1 + this.names.filter((name) => !this.members.has(name)).length };
+  async shrinkPinnedWorkloads(): Promise<void> {
+    const spec = { replicas: this.names.length - ++this.lostNodes };
     for (const name of this.pinned)
-      await this.env.retry(() => this.env.kube.patch(paths.budgets(NAMESPACE, name), { spec }));
+      await this.env.retry(() => this.env.kube.patch(`${APPS}/deployments/${name}`, { spec }));
   }
 
   /** Patches as the field manager `admin`. False if the Node is gone. */
@@ -163,11 +165,10 @@ export class ChaosPool {
 
   async tearDown(): Promise<void> {
     const { env, name } = this;
-    const apps = `/apis/apps/v1/namespaces/${NAMESPACE}`;
     const objects = [`deployments/${name}-web`, `deployments/${name}-broken`, `daemonsets/${name}-agent`];
     objects.push(...this.pinned.map((each) => `deployments/${each}`));
     const budgets = [`${name}-web`, ...this.pinned].map((each) => paths.budgets(NAMESPACE, each));
-    for (const path of [...objects.map((object) => `${apps}/${object}`), ...budgets]) {
+    for (const path of [...objects.map((object) => `${APPS}/${object}`), ...budgets]) {
       await env.retry(() => env.kube.delete(path));
     }
     for (const node of this.names) await this.removeNode(node);
