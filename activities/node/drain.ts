@@ -82,8 +82,9 @@ class Drain {
     private readonly context: NodeContext<DrainMemory>,
     private readonly job: Job,
   ) {
-    this.evictor = new Evictor(context, job.node.rollout.pool);
     this.memory = context.attempt.memory;
+    const isJustCordoned = this.memory.startedAtMs === undefined && !context.attempt.isRetry;
+    this.evictor = new Evictor(context, job.node.rollout.pool, isJustCordoned);
     // The cache may not show the cordon yet.
     if (!context.services.cache.nodes.get(job.node.name)?.ours.cordon) context.observed.distrust();
   }

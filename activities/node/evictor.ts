@@ -1,5 +1,6 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { evict, type EvictionResult } from '../../adapters/kube/eviction.js';
+import { readNode } from '../../adapters/kube/node-writes.js';
 import { nameOf, type BudgetView, type PodView } from '../../model/kube/cluster.js';
 import { ORDINARY_WAITS } from '../../model/status/ordinary-waits.js';
 import { listSome } from '../../model/text/text.js';
@@ -7,6 +8,7 @@ import { pending, failed, type StepState, type NodeContext } from './watch.js';
 
 /** A webhook that stays down may be one that this drain has evicted, and that needs the node back. */
 const WEBHOOK_GRACE_MS = 30_000;
+const CORDON_MAX_AGE_MS = 1_500;
 
 /**
  * Evictions that share a budget take turns. The API server makes the loser of a race sleep for half a second, and
@@ -45,11 +47,14 @@ export class Evictor {
   private readonly watchedNamespaces = new Set<string>();
   private fault?: { error: unknown };
   private isClosed = false;
+  private cordonRead: { atMs: number; isThere: Promise<boolean> };
 
   constructor(
     private readonly context: NodeContext<EvictorMemory>,
     private readonly pool: string,
+    isJustCordoned: boolean,
   ) {
+    this.cordonRead = { atMs: isJustCordoned ? Date.now() : 0, isThere: Promise.resolve(true) };
     // Whatever follows the drain, an uncordon for one, must not race an eviction.
     context.attempt.defer(() => {
       this.isClosed = true;
@@ -116,6 +121,7 @@ export class Evictor {
     // The pod or its budget may have changed while it waited for its turn.
     if (this.isClosed || !this.isWorthTrying(pod)) return;
     await attempt.sharedFence();
+    if (!(await this.isStillCordoned())) return;
     const circumstances = this.circumstancesOf(pod);
     const result = await evict(services.kube, pod);
     if (result.kind === 'accepted') attempt.memory.evictions++;
@@ -123,6 +129,24 @@ export class Evictor {
     else delete attempt.memory.webhookDownAtMs;
     if (result.kind === 'budget') services.telemetry.evictionBlocked(this.pool);
     this.tries.set(pod.uid, { result, circumstances, atMs: Date.now() });
+  }
+
+  /** A watch can go silent, and would then hide an uncordon or a new Node of the same name. */
+  private async isStillCordoned(): Promise<boolean> {
+    const { services, observed } = this.context;
+    if (Date.now() - this.cordonRead.atMs > CORDON_MAX_AGE_MS) {
+      const { name, uid } = observed.node;
+      const isThere = readNode(services.kube, name).then(
+        (node) => node?.uid === uid && node.ours.cordon,
+        () => false,
+      );
+      this.cordonRead = { atMs: Date.now(), isThere };
+    }
+    if (await this.cordonRead.isThere) return true;
+    // The drain's next look then finds out why.
+    this.cordonRead.atMs = 0;
+    observed.distrust();
+    return false;
   }
 
   private explain(pods: readonly PodView[]): StepState<never> {

@@ -51,6 +51,8 @@ export function checkHistory(history: History, options: RefereeOptions, endState
 }
 
 class Replay {
+  /** To the next Node of that name, the deletion is an uncordon. */
+  private readonly deletedWhileCordoned = new Map<string, Revision>();
   readonly result: SafetyReport = { violations: [], cordonOrder: [], permissions: new Map(), peakOut: 0 };
   private isChecking = false;
   private imageRules: ImageRules;
@@ -137,7 +139,7 @@ class Replay {
     const known = state.nodes.get(node.name);
     if (known && (gone || known.node.uid !== node.uid)) this.removeNode(known, now);
     if (gone) return;
-    const tracked = state.nodes.get(node.name) ?? { node };
+    const tracked = state.nodes.get(node.name) ?? { node, uncordonedAt: this.deletedWhileCordoned.get(node.name) };
     const before = tracked.node;
     tracked.node = node;
     state.nodes.set(node.name, tracked);
@@ -157,6 +159,7 @@ class Replay {
   }
 
   private removeNode(tracked: TrackedNode, now: Revision): void {
+    if (tracked.node.cordoned) this.deletedWhileCordoned.set(tracked.node.name, now);
     const { state } = this;
     const { node, reboot } = tracked;
     const wasHealthy = reboot?.healthySinceMs !== undefined || reboot?.longestHealthyMs !== undefined;

@@ -73,6 +73,36 @@ it.each([
   expect(refused).toContainEqual({ node: name, message: expect.stringContaining(`${refuse}`) });
 });
 
+it('evicts nothing after an uncordon that a silent watch hides', async () => {
+  const pool = new ChaosPool(env, 9009);
+  const operator = new Operator(pool);
+  const allow = (maxUnavailable) =>
+    env.kube.patch(paths.budgets('chaos', `${pool.name}-web`), { spec: { maxUnavailable } });
+  let lastTryMs = 0;
+  await pool.setUp();
+  await allow(0);
+  await operator.start();
+  const { name } = await eventually(async () =>
+    (await operator.status())?.nodes.find(({ wait }) => wait.reason === 'DisruptionBudget'),
+  );
+  await eventually(async () => (await operator.status())?.counts.staging === 0);
+  env.interceptors.add((call) => {
+    if (call?.pool === pool.name && call.point === 'evict') lastTryMs = Date.now();
+  });
+  await eventually(() => lastTryMs > 0);
+
+  for (const { proxy } of env.proxiedWorkers)
+    for (const watch of proxy.watches) if (watch.resource === 'nodes') watch.silence();
+  await pool.patchNode(name, { spec: { unschedulable: null } });
+  // The read before the last try is trusted for a moment.
+  await eventually(() => Date.now() - lastTryMs > 2_000);
+  await allow(1);
+
+  await eventually(async () => (await operator.status())?.nodes.some(({ wait }) => wait.reason === 'CordonLifted'));
+  expect((await pool.referee.violations()).filter(({ rule }) => rule === 2)).toEqual([]);
+  await operator.end('cancel');
+});
+
 it('breaks no rule and leaves nothing behind in a fixed set of seeds', async () => {
   const sharedFaults = () => [['API server killed'], ['watch ends with 410', 'Temporal killed']];
   const points = new Set();
