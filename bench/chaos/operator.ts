@@ -214,6 +214,16 @@ export class Operator {
     }
   }
 
+  /** A dead node's pods spend their budgets until Kubernetes evicts them, which takes longer than a seed has. */
+  async deletePodsOfDeadNodes({ nodes }: RolloutStatus): Promise<void> {
+    if (!nodes.some(({ wait }) => wait?.reason === 'DisruptionBudget')) return;
+    for (const { name, wait } of nodes) {
+      if (wait?.reason !== 'Relapsed' || Date.now() - Date.parse(wait.since) < SILENCE_MS) continue;
+      this.write(`delete the pods of ${name}: ${wait.message}`);
+      await this.pool.collectPods(name);
+    }
+  }
+
   /** For a pool whose image is known to be good, and whose hosts stay away for longer than its grace. */
   async dismissWorkloads({ waits }: RolloutStatus): Promise<void> {
     const halt = waits.find(({ reason }) => reason === 'WorkloadFailed');

@@ -112,7 +112,7 @@ export class ChaosPool {
     await this.collectPods(name);
   }
 
-  /** Deletes the pods of a Node that is gone, as Kubernetes would in a minute. */
+  /** Deletes the pods of a Node that is gone or dead, as Kubernetes would in minutes. */
   async collectPods(name: string): Promise<void> {
     const { env } = this;
     const pods = `${paths.pods(NAMESPACE)}?fieldSelector=spec.nodeName=${name}`;

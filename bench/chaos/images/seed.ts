@@ -88,6 +88,7 @@ export class ImageSeedRun extends SeedRun {
     if (status.waits.some(({ reason }) => reason === 'RollbackBlocked')) pool.saw('rollback blocked');
     await operator.unblockRollback(status);
     await operator.skipSilentNodes(status);
+    await operator.deletePodsOfDeadNodes(status);
     // A node that is due to register again is not skipped, and one that the image broke is not repaired.
     const nodes = status.nodes.filter(({ name, phase }) => phase === 'PutOff' || !pool.members.has(name));
     await operator.retryOrSkipNodes({ ...status, nodes });
