@@ -129,8 +129,11 @@ export class SeedRun {
 
   private checkLiveness(status: RolloutStatus): Promise<void> {
     const { pool, operator } = this;
-    const world =
-      pool.countChanges() + operator.actionLog.length + this.faultEvents().filter((each) => each.pool).length;
+    // A node that is retried passes phases that change nothing in the cluster. An outage is reported, and so
+    // adds history. A broken watch or a lost worker must not keep adding any.
+    const faults = this.faultEvents().filter((each) => each.pool ?? /Temporal|API server|storm/.test(each.fault));
+    const phases = status.nodes.map(({ phase }) => phase);
+    const world = [pool.countChanges(), operator.actionLog.length, faults.length, ...phases].join();
     return this.liveness.add({ atMs: Date.now(), status, world, countEvents: () => operator.countEvents() });
   }
 

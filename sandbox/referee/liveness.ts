@@ -55,6 +55,6 @@ export class LivenessCheck {
     this.rests++;
     const growth = rest.gains.reduce((sum, each) => sum + each, 0);
     if (rest.gains.length > MOST_GAINS_AT_REST && growth > MOST_EVENTS_AT_REST)
-      this.problems.add('Its histories kept growing while nothing happened.');
+      this.problems.add(`Its histories gained ${rest.gains.join(', ')} events while nothing happened.`);
   }
 }
