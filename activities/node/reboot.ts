@@ -6,12 +6,11 @@ import type { BootcNode } from '../../model/api/bootc-node.js';
 import { blockerAmong } from '../../model/kube/drain.js';
 import type { Outcome, RebootJob, RebootResult } from '../../model/node/activities.js';
 import { hasStaged } from '../../model/node/predicates.js';
-import { clip } from '../../model/text/text.js';
 import type { Services } from '../services.js';
 import { podsToLeave } from './drain.js';
 import { revokeOnceUsed } from './revoke.js';
 import { NodeHealth, type HealthMemory } from './verify.js';
-import { announce, done, watchNode, type NodeContext } from './watch.js';
+import { announce, brief, done, watchNode, type NodeContext } from './watch.js';
 
 export interface RebootMemory extends HealthMemory {
   /** A write of the permission was begun, though its answer may have been lost. */
@@ -61,7 +60,7 @@ async function permit(context: NodeContext<RebootMemory>, job: RebootJob): Promi
   } catch (error) {
     // After an earlier try, that one's permission may still land.
     if (!(isFirstTry && error instanceof KubeError && error.wasNotAdmitted)) throw error;
-    return { refused: { reason: 'ApiRefused', message: clip(error.message, 300) } };
+    return { refused: brief({ reason: 'ApiRefused', message: error.message }) };
   }
   announce(services, job.node, {
     type: 'Normal',

@@ -46,7 +46,7 @@ export const pending = (cause: Cause, options: Omit<Pending, 'kind' | 'cause'> =
   ...options,
 });
 
-function brief({ reason, message }: Cause): Cause {
+export function brief({ reason, message }: Cause): Cause {
   return { reason, message: clip(message, MAX_MESSAGE_LENGTH) };
 }
 

@@ -45,7 +45,10 @@ export class SharedBudgets {
       const isWaiting = bootc?.spec.desiredImageState === 'Staged' && daemonIs('Staged', bootc);
       return ours.cordon && (name < node || !isWaiting);
     };
-    return new SharedBudgets(draft, new Set(draft.cluster.nodes.filter(goesFirst).map(({ name }) => name)), true);
+    // Few drained nodes still have a pod under a budget, and only those are worth a pass over the whole cluster.
+    const { cluster } = draft;
+    const others = cluster.podsOn(node).some((pod) => cluster.budgetsOf(pod).length > 0) ? cluster.nodes : [];
+    return new SharedBudgets(draft, new Set(others.filter(goesFirst).map(({ name }) => name)), true);
   }
 
   claim(node: string): void {
