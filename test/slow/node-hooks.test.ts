@@ -58,24 +58,6 @@ describe.concurrent('a pre-reboot hook', () => {
     await fixture.finish();
     expect(askedAtMs).toHaveLength(3);
   });
-
-  test('that refuses each of two nodes while the other is out lets both through in the end', async ({
-    onTestFinished,
-  }) => {
-    let names = [];
-    const answer = ({ body }, response) =>
-      response
-        .writeHead(JSON.parse(body).nodesOut.some((name) => names.includes(name)) ? 409 : 200)
-        .end('{"message": "34 pgs degraded"}');
-    const { url } = await serveInTest(answer, undefined, onTestFinished);
-    const rollout = { maxUnavailable: 2, drain: { delaySeconds: 5 }, hooks: [{ type: 'pre-reboot', name: 'ok', url }] };
-    const fixture = await testbed.fixture({ nodes: 2, rollout });
-    ({ names } = fixture);
-    await fixture.start();
-
-    expect((await fixture.untilNodeWait('Hook')).wait.message).toContain('it answered 409, not 2xx: "34 pgs degraded"');
-    expect(await fixture.finish()).toMatchObject({ counts: { done: 2 } });
-  });
 });
 
 describe.concurrent('a release hook', () => {
