@@ -3,11 +3,9 @@ import { isLive, likelyToLeave } from '../../kube/drain.js';
 import { awaitsPermission } from '../../node/predicates.js';
 import type { Cause } from '../../status/status.js';
 import { listSome } from '../../text/text.js';
-import { isFailedInSlot, isRebooting } from '../child.js';
+import { isRebooting } from '../child.js';
 import { entry } from '../state.js';
 import type { Draft } from './draft.js';
-
-const CAUSED_BY_ANOTHER_NODE: readonly Cause['reason'][] = ['WouldStrand', 'DrainDeadlock'];
 
 /** What the nodes that are out have to do with one budget. */
 interface Share {
@@ -34,16 +32,12 @@ export class SharedBudgets {
     private readonly draft: Draft,
     private readonly out: Set<string>,
     private readonly areDrained: boolean,
-    /** Whether this pool has a node out that will come back by itself. */
-    private isUnderWay = false,
   ) {}
 
   /** Counts the nodes that any pool has taken out. */
   static forGrants(draft: Draft): SharedBudgets {
     const cordoned = draft.cluster.nodes.filter(({ ours }) => ours.cordon).map(({ name }) => name);
-    const holders = draft.holders();
-    const isUnderWay = holders.some(([, child]) => !isFailedInSlot(child));
-    return new SharedBudgets(draft, new Set([...cordoned, ...holders.map(([name]) => name)]), false, isUnderWay);
+    return new SharedBudgets(draft, new Set([...cordoned, ...draft.holders().map(([name]) => name)]), false);
   }
 
   /**
@@ -63,7 +57,6 @@ export class SharedBudgets {
 
   claim(node: string): void {
     this.out.add(node);
-    this.isUnderWay = true;
     delete this.shares;
   }
 
@@ -71,8 +64,6 @@ export class SharedBudgets {
   conflictOf(name: string): Cause | undefined {
     if (this.out.size === 0 || this.out.has(name)) return undefined;
     const lastTry = entry(this.draft.state.members, name)?.backOff?.wait;
-    // Nodes that were in each other's way would be so again if they were tried together.
-    if (this.isUnderWay && lastTry && CAUSED_BY_ANOTHER_NODE.includes(lastTry.reason)) return lastTry;
     // What pins a pod is not always visible, so after a deadlock every pod is taken to be pinned.
     const pods = this.podsDownWith(name, lastTry?.reason === 'DrainDeadlock');
     const budgets = pods.flatMap((pod) => this.draft.cluster.budgetsOf(pod));

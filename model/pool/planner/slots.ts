@@ -15,6 +15,7 @@ import { isStartingUp } from './targets.js';
 const STAGING_WAIT_MS = 10_000;
 /** How many nodes `Fastest` compares for each slot. */
 export const LOOKAHEAD = 100;
+const CAUSED_BY_ANOTHER_NODE: readonly Cause['reason'][] = ['WouldStrand', 'DrainDeadlock'];
 
 /** Members that are out of service for reasons of their own. */
 function unavailableMembers(draft: Draft): string[] {
@@ -80,6 +81,8 @@ class GrantRound {
   private readonly ungranted = new Set<Queued>();
   private readonly sharedBudgets: SharedBudgets;
   private contention?: Contention;
+  /** Whether the pool has a node out that will come back by itself. */
+  private isUnderWay: boolean;
 
   constructor(
     private readonly draft: Draft,
@@ -88,6 +91,7 @@ class GrantRound {
     const { machines } = draft.survey;
     const holders = draft.holders();
     this.sharedBudgets = SharedBudgets.forGrants(draft);
+    this.isUnderWay = holders.some(([, child]) => !isFailedInSlot(child));
     // A node that was given up on is still out when it has left the pool.
     const abandoned = draft.state.leftCordoned.filter(
       (name) => !draft.survey.selected.has(name) && machines.get(name)?.node.ours.cordon,
@@ -122,9 +126,9 @@ class GrantRound {
 
   /** Asks the cluster's budgets for as many nodes as the pool still has room for. */
   askForMore(): void {
-    const { draft, out, sharedBudgets } = this;
+    const { draft, out } = this;
     draft.clusterSlots.want([...this.ungranted], (alike) => {
-      const fitting = alike.slice(0, LOOKAHEAD).filter(({ name }) => !sharedBudgets.conflictOf(name));
+      const fitting = alike.slice(0, LOOKAHEAD).filter((queued) => !this.conflictOf(queued));
       // One that is out already, as by someone's cordon, needs no room.
       return [
         ...new Set([
@@ -169,10 +173,18 @@ class GrantRound {
       this.expecting = true;
       return false;
     }
-    const conflict = this.sharedBudgets.conflictOf(name) ?? this.whyNotInCluster(queued);
+    const conflict = this.conflictOf(queued) ?? this.whyNotInCluster(queued);
     this.whyNoSlot ??= conflict;
     this.expecting ||= !conflict;
     return !conflict;
+  }
+
+  /** Why it cannot go together with the nodes that are out. */
+  private conflictOf({ name, member }: Queued): Cause | undefined {
+    const lastTry = member.backOff?.wait;
+    // Nodes that were in each other's way would be so again if they were tried together.
+    if (this.isUnderWay && lastTry && CAUSED_BY_ANOTHER_NODE.includes(lastTry.reason)) return lastTry;
+    return this.sharedBudgets.conflictOf(name);
   }
 
   private whyNotInCluster(queued: Queued): Cause | undefined {
@@ -199,6 +211,7 @@ class GrantRound {
     if (this.isStaged(queued)) draft.apply({ kind: 'grant', child: name });
     else draft.wakeAt(Date.parse(draft.child(name)?.wait.since ?? '') + STAGING_WAIT_MS);
     this.out.add(name);
+    this.isUnderWay = true;
     if (node.ready) this.zones.add(zone);
     draft.clusterSlots.take(queued);
     this.sharedBudgets.claim(name);
