@@ -9,7 +9,7 @@ import { startSandbox } from '../../sandbox/sandbox.js';
 import { Stack } from '../../sandbox/stack.js';
 import { waitFor } from '../../sandbox/wait.js';
 import { median, printFigure } from '../speed/figures.js';
-import { withWorkers, type WorkerGroup } from '../speed/ours.js';
+import { withWorkers, type WorkerGroup } from '../speed/workers.js';
 import { StandInCluster } from './stand-ins.js';
 
 const FLEET = 'os';

@@ -6,17 +6,19 @@ import { startSandbox, type Sandbox } from '../../sandbox/sandbox.js';
 export const POOL = 'bench';
 export const LABELS = { pool: POOL };
 
-/** A fresh sandbox with a pool on an old image, and a new image to take it to. */
+/** A fresh sandbox with pools on an old image, and a new image to take them to. */
 export interface BenchCluster {
   sandbox: Sandbox;
   fleet: Fleet;
+  /** A node's label `pool` names one of these. The first is `POOL`. */
+  pools: string[];
   names: string[];
   image: PushedImage;
 }
 
 export async function withFreshCluster<Result>(
   nodes: number,
-  options: Partial<NodeOptions>,
+  { poolCount = 1, ...options }: Partial<NodeOptions> & { poolCount?: number },
   work: (cluster: BenchCluster) => Promise<Result>,
 ): Promise<Result> {
   const [sandbox, registry] = await Promise.all([startSandbox(), startRegistry()]);
@@ -24,16 +26,20 @@ export async function withFreshCluster<Result>(
   try {
     const [old, image] = [await registry.push('acme/os:old'), await registry.push('acme/os:new')];
     const names = nodeNames('node', nodes);
-    await fleet.addNodes({ names, image: old.pinned, labels: LABELS });
-    return await work({ sandbox, fleet, names, image });
+    const pools = Array.from({ length: poolCount }, (_, index) => (index === 0 ? POOL : `${POOL}-${index + 1}`));
+    for (const [index, pool] of pools.entries()) {
+      const members = names.filter((_, at) => at % poolCount === index);
+      await fleet.addNodes({ names: members, image: old.pinned, labels: { pool } });
+    }
+    return await work({ sandbox, fleet, pools, names, image });
   } finally {
     await fleet.stop();
     await Promise.all([sandbox.stop(), registry.stop()]);
   }
 }
 
-export function manifestFor({ image }: BenchCluster, rollout: object): object {
-  return poolManifest(POOL, { nodeSelector: { matchLabels: LABELS }, image: { ref: image.ref }, rollout });
+export function manifestFor({ image }: BenchCluster, rollout: object, pool = POOL): object {
+  return poolManifest(pool, { nodeSelector: { matchLabels: { pool } }, image: { ref: image.ref }, rollout });
 }
 
 /** Rollout settings whose only window opens in 12 hours. */

@@ -9,7 +9,7 @@ import { findRollout } from '../../starter/runs.js';
 import { Gateway } from '../../starter/gateway.js';
 import { closedWindow, LABELS, manifestFor, POOL, withFreshCluster, type BenchCluster } from './cluster.js';
 import { printFigure, sum } from './figures.js';
-import { withWorkers, type WorkerGroup } from './ours.js';
+import { withWorkers, type WorkerGroup } from './workers.js';
 import { createDeployments } from './shapes.js';
 
 const NODES = 10;

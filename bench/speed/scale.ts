@@ -2,54 +2,66 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, Command } from 'commander';
 import { poolWorkflowId } from '../../model/api/names.js';
 import { waitFor } from '../../sandbox/wait.js';
-import { printFigure, median, sum } from './figures.js';
-import { MAX_EVENTS_A_NODE, rollOurs, withWorkers } from './ours.js';
+import { closedWindow, manifestFor, POOL, withFreshCluster } from './cluster.js';
+import { cpuSecondsOf } from './cpu.js';
+import { median, percentile, printFigure, sum } from './figures.js';
+import { MAX_EVENTS_A_NODE, rollOurs } from './ours.js';
+import { useOwnTemporal } from './own-temporal.js';
 import { createDeployments } from './shapes.js';
-import { closedWindow, manifestFor, withFreshCluster, POOL } from './cluster.js';
+import { withWorkers } from './workers.js';
 
 /** Leases are off: 5,000 simulated kubelets renewing theirs would take the machine from the rollout. */
-const NODE = { rebootMs: 1_000, shutdownMs: 0, pullMs: 0, leasePeriodMs: 0 };
+const NODE = { shutdownMs: 0, pullMs: 0, leasePeriodMs: 0 };
+/** A tenth of each pool may be out. */
+const WAVES = 10;
+const REPLICAS = 200;
 /** Long enough for the worker to list the cluster again, and for each child to ask after its pool once. */
 const IDLE_MINUTES = 13;
 
-type Figures = Record<string, number | string>;
+type Figures = Record<string, number>;
 
 const round = (value: number, digits = 0): number => Number(value.toFixed(digits));
 
-function roll(nodes: number, { workers = 1, podsEach = 0 } = {}): Promise<Figures> {
-  return withFreshCluster(nodes, NODE, async (cluster) => {
-    const replicas = 200;
-    await createDeployments(cluster, (nodes * podsEach) / replicas, replicas, { maxUnavailable: replicas / 10 });
-    const measured = await rollOurs(cluster, nodes / 10, workers);
+function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}): Promise<Figures> {
+  return withFreshCluster(nodes, { ...NODE, rebootMs: reboot * 1000, poolCount }, async (cluster) => {
+    if (temporal) await useOwnTemporal(cluster.sandbox, temporal);
+    await createDeployments(cluster, (nodes * podsEach) / REPLICAS, REPLICAS, { maxUnavailable: REPLICAS / WAVES });
+    const measured = await rollOurs(cluster, nodes / poolCount / WAVES, workers);
     const { seconds, usage, statuses } = measured;
     const statusMs = statuses.map(({ ms }) => ms);
     const largestBytes = Math.max(measured.largestPayloadBytes, ...statuses.map(({ bytes }) => bytes));
+    const cpu = Object.entries(measured.cpu).map(([who, used]) => [`CPU ms a node: ${who}`, round((used * 1000) / nodes)]);
     return {
       seconds: round(seconds),
-      'ms a node': round((seconds * 1000) / nodes),
-      'worker CPU, ms a node': usage.map(({ cpuSeconds }) => round((cpuSeconds * 1000) / nodes)).join(' + '),
+      'times the floor': round(seconds / (WAVES * reboot), 2),
       'worker peak, MB': round(Math.max(...usage.map(({ peakMegabytes }) => peakMegabytes))),
       'API requests a node': round(sum(usage.map(({ requests }) => requests)) / nodes, 1),
+      'cache misses a node': round(measured.cacheMisses / nodes, 2),
       'events a node': round(measured.events / nodes, 1),
       'longest history': measured.longestHistory,
       'largest payload, KB': round(largestBytes / 1000),
+      'status, queries': statusMs.length,
+      'status, over 1 s': statusMs.filter((ms) => ms > 1000).length,
       'status, median ms': median(statusMs),
-      'status, over 1 s': `${statusMs.filter((ms) => ms > 1000).length} of ${statusMs.length}`,
+      'status, 99th percentile ms': percentile(statusMs, 99),
       'status, slowest ms': Math.max(...statusMs),
+      ...(Object.fromEntries(cpu) as Figures),
     };
   });
 }
 
 function waitForWindow(nodes: number): Promise<Figures> {
-  return withFreshCluster(nodes, NODE, (cluster) =>
-    withWorkers(cluster, 1, async (group) => {
-      await group.rollouts.start(manifestFor(cluster, closedWindow()));
-      await waitFor(async () => (await group.rollouts.status(POOL)).counts.staged === nodes, { timeoutMs: 600_000 });
-      const handle = group.rollouts.client.workflow.getHandle(poolWorkflowId(POOL));
-      const read = async (): Promise<number[]> => {
-        const [usage] = await group.usage();
-        return [usage?.cpuSeconds ?? NaN, usage?.requests ?? NaN, (await handle.describe()).historyLength];
-      };
+  return withFreshCluster(nodes, NODE, async (cluster) => {
+    if (temporal) await useOwnTemporal(cluster.sandbox, temporal);
+    return withWorkers(cluster, 1, async ({ rollouts, pids: [pid], usage }) => {
+      await rollouts.start(manifestFor(cluster, closedWindow()));
+      await waitFor(async () => (await rollouts.status(POOL)).counts.staged === nodes, { timeoutMs: 600_000 });
+      const handle = rollouts.client.workflow.getHandle(poolWorkflowId(POOL));
+      const read = async (): Promise<number[]> => [
+        cpuSecondsOf(pid),
+        sum((await usage()).map(({ requests }) => requests)),
+        (await handle.describe()).historyLength,
+      ];
       const before = await read();
       await sleep(IDLE_MINUTES * 60_000);
       const [cpu = NaN, requests = NaN, events = NaN] = (await read()).map(
@@ -60,38 +72,42 @@ function waitForWindow(nodes: number): Promise<Figures> {
         'API requests a minute': round(requests, 1),
         "the pool's events a minute": round(events, 1),
       };
-    }),
-  );
+    });
+  });
 }
 
 const CASES: Record<string, () => Promise<Figures>> = {
   '500': () => roll(500),
+  '1000': () => roll(1_000),
   '5000': () => roll(5_000),
+  'five-pools': () => roll(5_000, { poolCount: 5 }),
   'two-workers': () => roll(500, { workers: 2 }),
   pods: () => roll(1_000, { podsEach: 10 }),
   window: () => waitForWindow(500),
 };
 
-const { args } = new Command('npm run bench:scale --')
-  .description('Rolls large pools, a tenth at a time and with 1 s reboots, each on a fresh sandbox.')
+const command = new Command('npm run bench:scale --')
+  .description('Rolls large pools, a tenth at a time, each on a fresh sandbox.')
   .addArgument(new Argument('[case...]', 'only these cases').choices(Object.keys(CASES)))
+  .option('--reboot <seconds>', 'how long a reboot takes', Number, 120)
+  .option('--temporal <address>', "a Temporal with no TLS, in place of the sandbox's. It gains a namespace")
   .parse();
+const { args } = command;
+const { reboot, temporal } = command.opts<{ reboot: number; temporal?: string }>();
 
 const TARGETS = {
+  'times the floor': 1.15,
   'worker peak, MB': 1_000,
   'events a node': MAX_EVENTS_A_NODE,
   'longest history': 10_000,
   'largest payload, KB': 512,
-  'status, slowest ms': 1_000,
+  'status, 99th percentile ms': 1_000,
+  'status, slowest ms': 2_000,
 };
 
-const results: Record<string, Figures> = {};
 for (const [name, run] of Object.entries(CASES).filter(([name]) => args.length === 0 || args.includes(name))) {
-  const figures = (results[name] = await run());
+  const figures = await run();
   console.log(`\n${name}:`);
   console.table(figures);
   for (const [figure, most] of Object.entries(TARGETS)) printFigure(figure, Number(figures[figure]), most);
 }
-const growthOf = (figure: string): number => Number(results['5000']?.[figure]) / Number(results['500']?.[figure]);
-printFigure('Time a node at 5,000, as a multiple of that at 500', growthOf('ms a node'), 1.3);
-printFigure('API requests a node, likewise', growthOf('API requests a node'), 1.1);

@@ -1,0 +1,45 @@
+/** Asks for a pool's status once a second. It has a thread of its own, because the simulated nodes keep the main one busy. */
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
+import { connectToTemporal, temporalSettings } from '../../adapters/temporal.js';
+import { poolWorkflowId } from '../../model/api/names.js';
+import type { EnvOverrides } from '../../sandbox/sandbox.js';
+
+const INTERVAL_MS = 1_000;
+
+export interface StatusSample {
+  /** Infinite if the query failed. */
+  ms: number;
+  bytes: number;
+}
+
+export interface StatusPoller {
+  samples: StatusSample[];
+  start(): void;
+  stop(): Promise<unknown>;
+}
+
+/** Resolves once it is connected, so that its own start does not slow the rollout's. */
+export async function connectStatusPoller(env: EnvOverrides, pool: string): Promise<StatusPoller> {
+  const thread = new Worker(new URL(import.meta.url), { workerData: { env, pool } });
+  await once(thread, 'message');
+  const samples: StatusSample[] = [];
+  thread.on('message', (sample: StatusSample) => samples.push(sample));
+  return { samples, start: () => thread.postMessage('start'), stop: () => thread.terminate() };
+}
+
+if (!isMainThread && parentPort) {
+  const { env, pool } = workerData as { env: EnvOverrides; pool: string };
+  const handle = (await connectToTemporal(temporalSettings(env))).workflow.getHandle(poolWorkflowId(pool));
+  parentPort.postMessage('connected');
+  await once(parentPort, 'message');
+  for (;;) {
+    await sleep(INTERVAL_MS);
+    const askedAtMs = Date.now();
+    // A bare query, with no second try.
+    const status = await handle.query('status').catch(() => undefined);
+    const ms = status ? Date.now() - askedAtMs : Infinity;
+    parentPort.postMessage({ ms, bytes: JSON.stringify(status ?? '').length } satisfies StatusSample);
+  }
+}
