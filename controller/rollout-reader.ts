@@ -1,9 +1,9 @@
-import { CachedQuery, positionOf } from '../adapters/cached-query.js';
+import { CachedQuery } from '../adapters/cached-query.js';
 import type { RolloutBrief } from '../model/api/requests.js';
 import { statusQuery, specQuery } from '../workflows/messages.js';
 import { hasCode, isOutage } from '../starter/errors.js';
 import type { Gateway } from '../starter/gateway.js';
-import { executionOf, findRollout, rolloutsOf, type RolloutRecord } from '../starter/runs.js';
+import { describeRollout, executionOf, findRollout, rolloutsOf, type RolloutRecord } from '../starter/runs.js';
 import { readStatus } from '../starter/watch.js';
 import type { ClosedRollout, OpenRollout, TemporalView } from './snapshot.js';
 
@@ -22,10 +22,10 @@ export class RolloutReader {
   ) {}
 
   async read(seenUntil: string | undefined, { isDeleted = false } = {}): Promise<TemporalView> {
-    const latest = await findRollout(this.gateway, this.pool);
+    const { record: latest, position } = (await describeRollout(this.gateway, this.pool)) ?? {};
     this.lastSeen = fingerprintOf(latest);
     if (!latest) return { closedRollouts: [] };
-    const open = latest.state === 'Running' ? await this.readOpen(latest) : undefined;
+    const open = latest.state === 'Running' ? await this.readOpen(latest, position) : undefined;
     const closedRollouts = seenUntil === undefined ? [] : await this.closedAfter(seenUntil, isDeleted);
     return { open, closedRollouts, lastEventAt: latest.finishedAt ?? latest.startedAt };
   }
@@ -35,10 +35,9 @@ export class RolloutReader {
     return fingerprintOf(await findRollout(this.gateway, this.pool)) === this.lastSeen;
   }
 
-  private async readOpen(record: RolloutRecord): Promise<OpenRollout> {
+  private readOpen(record: RolloutRecord, position: string | undefined): Promise<OpenRollout> {
     const execution = executionOf(record);
-    const handle = this.gateway.client.workflow.getHandle(execution.workflowId, execution.runId);
-    return this.open.at(positionOf(await this.gateway.call(() => handle.describe())), async () => {
+    return this.open.at(position, async () => {
       const status = await this.gateway.query(execution, statusQuery);
       return { ...(await this.gateway.query(execution, specQuery)), status };
     });

@@ -4,6 +4,7 @@ import {
   type WorkflowExecutionDescription,
   type WorkflowExecutionInfo,
 } from '@temporalio/client';
+import { positionOf } from '../adapters/cached-query.js';
 import { POOL_WORKFLOW, poolWorkflowId } from '../model/api/names.js';
 import { MAX_POOL_NAME_LENGTH } from '../model/api/schema/pool.js';
 import { objectName } from '../model/api/schema/fields.js';
@@ -44,11 +45,20 @@ export function executionOf({ pool, runId }: Pick<RolloutRecord, 'pool' | 'runId
 
 /** The pool's latest rollout, or the one that has the given run, followed across continue-as-new. */
 export async function findRollout(gateway: Gateway, pool: string, runId?: string): Promise<RolloutRecord | undefined> {
+  return (await describeRollout(gateway, pool, runId))?.record;
+}
+
+/** Like `findRollout`, with the run's position for a `CachedQuery`. */
+export async function describeRollout(
+  gateway: Gateway,
+  pool: string,
+  runId?: string,
+): Promise<{ record: RolloutRecord; position: string | undefined } | undefined> {
   const handle = gateway.client.workflow.getHandle(workflowIdOf(pool), runId);
   const info = await gateway.find(() => handle.describe());
-  if (info?.status.name !== 'CONTINUED_AS_NEW') return info && recordOf(info);
+  if (info?.status.name !== 'CONTINUED_AS_NEW') return info && { record: recordOf(info), position: positionOf(info) };
   const failure = await closeErrorOf(gateway, { pool, runId: info.runId });
-  if (failure instanceof WorkflowContinuedAsNewError) return findRollout(gateway, pool, failure.newExecutionRunId);
+  if (failure instanceof WorkflowContinuedAsNewError) return describeRollout(gateway, pool, failure.newExecutionRunId);
   throw new Error(`Temporal does not say which run follows ${info.runId}.`);
 }
 
