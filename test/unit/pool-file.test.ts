@@ -95,6 +95,13 @@ test('a pool that follows a fleet is valid, and starts no rollout from a file', 
   );
 });
 
+test('a misspelt kind is told the kinds that are accepted, and is not checked as a pool', async () => {
+  const fleet = { ...parse(SMALL), kind: 'BootcFleat', spec: { clusters: [], stages: [] } };
+  expect(await complaint(stringify(fleet))).toBe(
+    'pool.yaml:2: kind: must be BootcNodePool for a pool, BootcFleet for a fleet, or BootcDisruptionBudget for a budget',
+  );
+});
+
 test('anchors and merge keys', async () => {
   const [pool] = await read(`${SMALL}  rollout:\n    batches: [&a { size: 1, soakSeconds: 5 }, { <<: *a, size: 2 }]`);
   expect(pool.spec.rollout.batches[1]).toMatchObject({ size: 2, soakSeconds: 5 });
