@@ -38,6 +38,10 @@ export async function readPoolResources(choice: ClusterChoice): Promise<PoolReso
   }
 }
 
+export async function readPoolResource(choice: ClusterChoice, pool: string): Promise<PoolResource | undefined> {
+  return (await readPoolResources(choice))?.find(({ metadata }) => metadata.name === pool);
+}
+
 /** Asks the controller to take up again a node that it leaves alone, or with no node, the rollout itself. */
 export async function askController(choice: ClusterChoice, { metadata }: PoolResource, node?: string): Promise<void> {
   const earlier = metadata.annotations?.[RETRY_NODES_ANNOTATION];

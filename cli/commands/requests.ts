@@ -7,7 +7,7 @@ import type { Attribution, Notice } from '../../model/status/status.js';
 import { ClusterAccess } from '../../starter/cluster-access.js';
 import { hasCode, isOutage, RolloutError } from '../../starter/errors.js';
 import { Gateway } from '../../starter/gateway.js';
-import { askController, readPoolResources, rejectedTargetOf } from '../../starter/pool-resources.js';
+import { askController, readPoolResource, rejectedTargetOf } from '../../starter/pool-resources.js';
 import { skippedNodesOf, type PoolResource } from '../../starter/pool-resources.js';
 import { timeOrFromNow } from '../times.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
@@ -98,7 +98,7 @@ async function findResource(pool: string, options: RequestOptions): Promise<Pool
   }
   const { server } = await findConnection(options);
   tell({ level: 'info', message: `Acting on cluster ${nameOfChoice(options, server)}.` });
-  return (await readPoolResources(options))?.find(({ metadata }) => metadata.name === pool);
+  return readPoolResource(options, pool);
 }
 
 export async function rollback(

@@ -1,9 +1,12 @@
 /** The commands that only look. */
 import type { ClusterChoice } from '../../adapters/kube/connection.js';
+import type { RolloutStatus } from '../../model/status/status.js';
 import { json } from '../../model/text/plain.js';
 import { RolloutError, type Rollouts } from '../../starter/index.js';
+import { readPoolResource } from '../../starter/pool-resources.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
 import { exitCodeOf, follow } from '../follow.js';
+import { stalledSpecError } from '../pool-conditions.js';
 import { openProgress } from '../progress.js';
 import { renderHistory, renderList, renderOverview } from '../render/lists.js';
 import { renderNode } from '../render/node.js';
@@ -35,7 +38,7 @@ export function status(
   return withSource(options, async (rollouts) => {
     if (pool === undefined) return showCluster(rollouts, output);
     if (watch)
-      return (await rollouts.isRunning(pool)) ? follow(rollouts, pool, { output }) : showEnd(rollouts, pool, output);
+      return (await rollouts.isRunning(pool)) ? follow(rollouts, pool, { output }) : showEnd(rollouts, pool, options);
     if (node === undefined) show(await rollouts.observedStatus(pool), output, renderStatus);
     else await showNode(rollouts, pool, node, output);
     return EXIT.ok;
@@ -43,14 +46,25 @@ export function status(
 }
 
 /** What `--watch` shows of a rollout that ended earlier. The nodes may have changed since. */
-async function showEnd(rollouts: StatusSource, pool: string, output: string): Promise<ExitCode> {
+async function showEnd(rollouts: StatusSource, pool: string, options: ViewOptions): Promise<ExitCode> {
+  const { output } = options;
   const status = await rollouts.observedStatus(pool);
   // Another rollout has started meanwhile.
   if (!status.summary) return follow(rollouts, pool, { output });
+  const exitCode = exitCodeOf(status);
+  if (exitCode === EXIT.ok) await refuseIfSpecIsStalled(status, options);
   const progress = openProgress(output);
   progress.update(status);
   progress.end();
-  return exitCodeOf(status);
+  return exitCode;
+}
+
+/** Temporal knows nothing of a spec for which no rollout has started, so the pool's resource is read. */
+async function refuseIfSpecIsStalled({ pool, rolloutId }: RolloutStatus, choice: ClusterChoice): Promise<void> {
+  const resource = await readPoolResource(choice, pool);
+  // The kubeconfig may lead to another cluster that has a pool of this name.
+  const stalled = resource?.status?.rollout?.rolloutId === rolloutId && stalledSpecError(resource);
+  if (stalled) throw stalled;
 }
 
 async function showCluster(rollouts: StatusSource, output: string): Promise<ExitCode> {

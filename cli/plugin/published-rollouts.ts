@@ -12,6 +12,7 @@ import type { PoolResource } from '../../starter/pool-resources.js';
 import { workflowIdOf } from '../../starter/runs.js';
 import type { WatchOptions } from '../../starter/watch.js';
 import type { StatusSource } from '../commands/views.js';
+import { describeReadiness, stalledSpecError } from '../pool-conditions.js';
 
 const PUBLISH_TIMEOUT_MS = 30_000;
 
@@ -37,10 +38,10 @@ export class PublishedRollouts implements StatusSource {
     return this.status(name);
   }
 
-  /** One that is about to start counts, or cannot, so that a watch straight after `kubectl apply` is of the new spec. */
+  /** Also true for a new spec whose rollout is yet to start, so that a watch after `kubectl apply` follows that spec. */
   async isRunning(name: string): Promise<boolean> {
     const pool = await this.pool(name);
-    return !outageOf(pool) && (isOpen(pool) || isAboutToStart(pool) || hidesStall(pool));
+    return !outageOf(pool) && (isOpen(pool) || isAboutToStart(pool) || stalledSpecError(pool) !== undefined);
   }
 
   async member(pool: string, node: string): Promise<NodeStatus> {
@@ -88,14 +89,13 @@ export class PublishedRollouts implements StatusSource {
     for await (const pool of this.versionsOf(name, warn, signal)) {
       const isEarly = followed === undefined && !isOpen(pool) && isAboutToStart(pool);
       const delay =
-        outageOf(pool) ?? (isEarly && new RolloutError('NotRunning', `No rollout yet. ${readinessOf(pool)}`));
+        outageOf(pool) ?? (isEarly && new RolloutError('NotRunning', `No rollout yet. ${describeReadiness(pool)}`));
       if (delay) {
         warn(delay);
         continue;
       }
-      if (runId === undefined && hidesStall(pool)) {
-        throw new RolloutError('Refused', `The spec of ${name} is not rolled out. ${readinessOf(pool)}`);
-      }
+      const stalled = runId === undefined && stalledSpecError(pool);
+      if (stalled) throw stalled;
       const status = rolloutOf(pool);
       if (status.rolloutId !== (followed ??= status.rolloutId)) {
         throw new RolloutError('NotRunning', `The rollout of ${name} has ended, and another has begun.`);
@@ -140,12 +140,10 @@ function existing(name: string, pool: PoolResource | undefined): PoolResource {
 
 function rolloutOf(pool: PoolResource): RolloutStatus {
   if (pool.status?.rollout) return pool.status.rollout;
-  throw new RolloutError('NotFound', `The status of ${pool.metadata.name} shows no rollout. ${readinessOf(pool)}`);
-}
-
-function readinessOf({ metadata, status }: PoolResource): string {
-  const ready = status?.observedGeneration === metadata.generation && findCondition(status?.conditions, 'Ready');
-  return ready ? `${ready.reason}: ${ready.message}` : 'The controller has yet to see this spec.';
+  throw new RolloutError(
+    'NotFound',
+    `The status of ${pool.metadata.name} shows no rollout. ${describeReadiness(pool)}`,
+  );
 }
 
 /** The copy is stale while the controller cannot read Temporal. */
@@ -156,12 +154,6 @@ export function outageOf({ status }: { status?: { conditions?: Condition[] } }):
 
 function isOpen({ status }: PoolResource): boolean {
   return status?.rollout !== undefined && !status.rollout.summary;
-}
-
-/** The last rollout's success is of an earlier spec, and must not pass for that of the one that is stuck. */
-function hidesStall({ status }: PoolResource): boolean {
-  const { phase, differences = [] } = status?.rollout?.summary ?? {};
-  return phase === 'Succeeded' && differences.length === 0 && isTrue(status?.conditions, 'Stalled');
 }
 
 function isAboutToStart({ metadata, status }: PoolResource): boolean {

@@ -1,0 +1,43 @@
+import { expect, test, vi } from 'vitest';
+import { status } from '../../../cli/commands/views.js';
+import { EXIT } from '../../../cli/exit-codes.js';
+import { readPoolResource } from '../../../starter/pool-resources.js';
+import { statusWith, summaryWith } from '../../support/statuses.js';
+
+vi.mock('../../../starter/pool-resources.js');
+vi.spyOn(console, 'log').mockImplementation(() => undefined);
+
+const succeeded = statusWith({ phase: 'Succeeded', summary: summaryWith({}) });
+
+function resourceWith(stalled, rolloutId = succeeded.rolloutId) {
+  const conditions = [
+    { type: 'Ready', status: 'False', reason: 'TagResolutionError', message: 'There is no tag stabel.' },
+    { type: 'Stalled', status: stalled },
+  ];
+  return {
+    metadata: { name: 'workers', generation: 3 },
+    status: { observedGeneration: 3, conditions, rollout: { ...succeeded, rolloutId } },
+  };
+}
+
+/** Watches a pool whose last rollout Temporal knows as a success. */
+function watch(resource) {
+  vi.mocked(readPoolResource).mockResolvedValue(resource);
+  const temporal = { isRunning: async () => false, observedStatus: async () => succeeded };
+  return status('workers', { output: 'json', watch: true }, (_, use) => use(temporal));
+}
+
+test("the last rollout's success does not pass for that of a stalled spec", async () => {
+  await expect(watch(resourceWith('True'))).rejects.toMatchObject({
+    code: 'Refused',
+    message: 'The spec of workers is not rolled out. TagResolutionError: There is no tag stabel.',
+  });
+});
+
+test.each([
+  ['cannot be read', undefined],
+  ['is not stalled', resourceWith('False')],
+  ["is another cluster's", resourceWith('True', 'other')],
+])('a success stands if the resource %s', async (_, resource) => {
+  expect(await watch(resource)).toBe(EXIT.ok);
+});
