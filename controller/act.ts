@@ -1,4 +1,3 @@
-import { ApplicationFailure } from '@temporalio/common';
 import {
   changeSpec,
   liftOperatorTaint,
@@ -8,13 +7,11 @@ import {
   withdrawImage,
 } from '../adapters/kube/bootc-node-writes.js';
 import type { KubeClient } from '../adapters/kube/client.js';
-import { hasStatus } from '../adapters/kube/errors.js';
-import type { Refusal } from '../model/status/status.js';
-import { hasCode } from '../starter/errors.js';
 import type { PoolResource } from '../starter/pool-resources.js';
 import type { Rollouts } from '../starter/rollouts.js';
 import type { NodeCleanup } from './cleanups.js';
 import type { Action } from './decide.js';
+import { isLostRace } from './errors.js';
 import { clearRetryRequests, removeFinalizer } from './pool-writes.js';
 import { startReasonOf } from './start-reason.js';
 
@@ -71,19 +68,4 @@ function doCleanup(kube: KubeClient, cleanup: NodeCleanup): Promise<unknown> {
         pullSecretHash: cleanup.hash ?? null,
       });
   }
-}
-
-/** Another replica, a person or the workflow acted first. The next pass reads the new state and decides again. */
-export function isLostRace(error: unknown): boolean {
-  return hasStatus(error, 404, 409) || hasCode(error, 'AlreadyRunning', 'NotRunning') || refusalIn(error) === 'Closing';
-}
-
-/** The worker could not reach the API server, which says nothing about the spec. The next pass offers it again. */
-export function metOutage(error: unknown): boolean {
-  return refusalIn(error) === 'ClusterUnreachable';
-}
-
-function refusalIn(error: unknown): Refusal | undefined {
-  if (error instanceof ApplicationFailure) return error.type as Refusal;
-  return error instanceof Error ? refusalIn(error.cause) : undefined;
 }

@@ -1,9 +1,9 @@
 import type { KubeClient } from '../adapters/kube/client.js';
-import { hasStatus } from '../adapters/kube/errors.js';
-import { readPullSecret, SecretError } from '../adapters/kube/secrets.js';
-import { RegistryError, resolveImage, type ResolveOptions } from '../adapters/registry/index.js';
+import { readPullSecret } from '../adapters/kube/secrets.js';
+import { resolveImage, type ResolveOptions } from '../adapters/registry/index.js';
 import type { PoolMemory } from '../model/api/pool-status.js';
 import { isTag, type ValidPool } from './dependencies.js';
+import { isLookupFailure } from './errors.js';
 import type { Lookup } from './snapshot.js';
 
 /** Reads the pull secret, and asks the registry unless the digest is already known or comes from `digestSource`. */
@@ -26,7 +26,7 @@ export async function lookUp(
       known: last,
     });
   } catch (error) {
-    if (!(error instanceof RegistryError || error instanceof SecretError || hasStatus(error, 403))) throw error;
+    if (!isLookupFailure(error)) throw error;
     lookup.problem = error.message;
   }
   return lookup;

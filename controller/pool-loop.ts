@@ -9,11 +9,12 @@ import { hasCode } from '../starter/errors.js';
 import { Gateway } from '../starter/gateway.js';
 import type { PoolResource } from '../starter/pool-resources.js';
 import type { Rollouts } from '../starter/rollouts.js';
-import { act, isLostRace, metOutage } from './act.js';
+import { act } from './act.js';
 import type { ClusterCheck } from './cluster-check.js';
 import type { ClusterWatch } from './cluster-watch.js';
 import { decide, decideOnForeignCrd, type PoolDecision } from './decide.js';
 import { validatePool } from './dependencies.js';
+import { isClusterUnreachable, isLostRace } from './errors.js';
 import { lookUp } from './lookup.js';
 import { addFinalizer, hasFinalizer, isCurrent, keepsMemory, writeStatus } from './pool-writes.js';
 import { RolloutReader } from './rollout-reader.js';
@@ -163,7 +164,7 @@ export class PoolLoop {
       try {
         await act(kube, rollouts, resource, action);
       } catch (error) {
-        if (isLostRace(error) || metOutage(error) || !hasCode(error, 'Refused', 'InvalidInput')) throw error;
+        if (isLostRace(error) || isClusterUnreachable(error) || !hasCode(error, 'Refused', 'InvalidInput')) throw error;
         this.refusal = error.message;
         continue;
       }

@@ -3,8 +3,8 @@ import type { KubeClient } from '../adapters/kube/client.js';
 import { paths } from '../adapters/kube/paths.js';
 import { POOL_FINALIZER, RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../model/api/names.js';
 import type { PoolResourceStatus } from '../model/api/pool-status.js';
-import { isMapping } from '../model/api/schema/fields.js';
 import type { PoolResource } from '../starter/pool-resources.js';
+import { statusPatch } from './stored-status.js';
 
 /** Our writes to a BootcNodePool. Each fails with 409 unless it is still as the caller saw it. */
 
@@ -34,9 +34,10 @@ export async function writeStatus(
   pool: PoolResource,
   status: PoolResourceStatus,
 ): Promise<PoolResource> {
-  const { name, resourceVersion } = pool.metadata;
-  const body = { metadata: { resourceVersion }, status: replacing(pool.status, status) };
-  const written = await kube.patch<PoolResource>(`${paths.pools(name)}/status`, body);
+  const written = await kube.patch<PoolResource>(
+    `${paths.pools(pool.metadata.name)}/status`,
+    statusPatch(pool, status),
+  );
   if (written.status?.memory || !status.memory) return written;
   throw new Error('The BootcNodePool CRD drops status.memory, so nothing is rolled out. Apply deploy/crds/.');
 }
@@ -54,11 +55,4 @@ export async function isCurrent(kube: KubeClient, seen: PoolResource): Promise<b
   const basis = ({ metadata, status }: PoolResource): unknown => [metadata.uid, metadata.generation, status?.memory];
   const live = await kube.find<PoolResource>(paths.pools(seen.metadata.name));
   return live !== undefined && isDeepStrictEqual(basis(live), basis(seen));
-}
-
-/** A merge patch keeps whatever it does not name, so what has gone is named with a null. */
-export function replacing(before: unknown, after: unknown): unknown {
-  if (!isMapping(before) || !isMapping(after)) return after ?? null;
-  const keys = Object.keys({ ...before, ...after });
-  return Object.fromEntries(keys.map((key) => [key, replacing(before[key], after[key])]));
 }

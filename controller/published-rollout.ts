@@ -1,18 +1,14 @@
 /** The copy of a rollout's status in its pool's, for those who have only the API server. */
 import { isDeepStrictEqual } from 'node:util';
 import type { PublishedRollout } from '../model/api/pool-status.js';
-import { isMapping } from '../model/api/schema/fields.js';
 import { timestamp, type Difference, type RolloutStatus } from '../model/status/status.js';
-import { clipCause } from '../model/text/text.js';
 import { claimOf, compareWithCluster } from '../starter/differences.js';
 import type { StatusInputs } from './status.js';
+import { cutShort } from './stored-status.js';
 
-/** As many nodes as the status screen shows. */
-const MAX_ITEMS = 20;
 const MAX_WAITS = 10;
 const MAX_NOTICES = 5;
 const MAX_NODES_IN_DIFFERENCE = 10;
-const MAX_TEXT_LENGTH = 1_000;
 /** Each write reaches every watcher of pools, so progress alone is written no more often than this. */
 const PROGRESS_INTERVAL_MS = 5_000;
 
@@ -67,13 +63,4 @@ function bounded({ waits, notices, summary, ...rest }: RolloutStatus): RolloutSt
     requests: undefined,
     summary: summary && { ...summary, changed: undefined },
   }) as RolloutStatus;
-}
-
-/** Every list and text, so that the bound also holds for fields that a newer worker adds. */
-export function cutShort(value: unknown): unknown {
-  if (typeof value === 'string') return clipCause(value, MAX_TEXT_LENGTH);
-  if (Array.isArray(value)) return value.slice(0, MAX_ITEMS).map(cutShort);
-  if (!isMapping(value)) return value;
-  const present = Object.entries(value).filter(([, field]) => field != null);
-  return Object.fromEntries(present.map(([key, field]) => [key, cutShort(field)]));
 }

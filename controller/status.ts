@@ -4,7 +4,7 @@ import { conditionMaker } from '../model/kube/objects.js';
 import { bootedImage } from '../model/node/predicates.js';
 import type { PoolMemory, PoolResourceStatus } from '../model/api/pool-status.js';
 import { describeNextImage, timestamp } from '../model/status/status.js';
-import { listSome, plural, wellFormed } from '../model/text/text.js';
+import { listSome, plural } from '../model/text/text.js';
 import type { PoolResource } from '../starter/pool-resources.js';
 import { allRun, isMarked, NODE_STATES, ownedBy, runs, stateOf } from './membership.js';
 import type { Membership, NodeState } from './membership.js';
@@ -13,6 +13,7 @@ import { promotionToPublish } from './promotion.js';
 import { rolloutToPublish } from './published-rollout.js';
 import { isRejected, isSkipped, targetIn } from './memory.js';
 import { awaitsCluster, nextLookupMs, type OpenRollout, type Snapshot } from './snapshot.js';
+import { asStored } from './stored-status.js';
 
 export interface StatusInputs {
   snapshot: Snapshot;
@@ -58,12 +59,6 @@ export function statusOf(inputs: StatusInputs): PoolResourceStatus {
     rollout: rolloutToPublish(inputs),
     memory,
   });
-}
-
-/** The status as the API server will return it. If the two differed, every pass would write it again. */
-export function asStored<Status>(status: Status): Status {
-  const json = JSON.stringify(status, (_, value: unknown) => (typeof value === 'string' ? wellFormed(value) : value));
-  return JSON.parse(json) as Status;
 }
 
 function deployedDigestOf({ snapshot, memory, membership }: StatusInputs, target?: ResolvedImage): string | undefined {

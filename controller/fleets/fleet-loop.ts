@@ -2,10 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { CachedQuery } from '../../adapters/cached-query.js';
 import { resolveFleetImage } from '../../adapters/fleet-image.js';
-import { hasStatus } from '../../adapters/kube/errors.js';
 import { paths } from '../../adapters/kube/paths.js';
-import { SecretError } from '../../adapters/kube/secrets.js';
-import { RegistryError } from '../../adapters/registry/index.js';
 import type { FleetResource } from '../../model/api/fleet-status.js';
 import { POOL_FINALIZER } from '../../model/api/names.js';
 import { describeProblems } from '../../model/api/problems.js';
@@ -18,10 +15,10 @@ import { messageOf } from '../../model/text/text.js';
 import { hasCode, isOutage } from '../../starter/errors.js';
 import { findFleetRun, fleetIdOf, type FleetRun } from '../../starter/fleet-runs.js';
 import { Gateway } from '../../starter/gateway.js';
-import { isLostRace } from '../act.js';
+import { isLookupFailure, isLostRace } from '../errors.js';
 import type { LoopServices } from '../pool-loop.js';
-import { replacing } from '../pool-writes.js';
 import { nextLookupMs } from '../snapshot.js';
+import { statusPatch } from '../stored-status.js';
 import { fleetStatusOf, type FleetFacts, type Readiness } from './status.js';
 
 const POLL_MS = 1_000;
@@ -73,11 +70,7 @@ export class FleetLoop {
     });
     const status = fleetStatusOf(resource, facts, Date.now());
     if (isDeepStrictEqual(status, resource.status)) return;
-    const body = {
-      metadata: { resourceVersion: resource.metadata.resourceVersion },
-      status: replacing(resource.status, status),
-    };
-    await this.services.kube.patch(`${paths.fleets(this.name)}/status`, body);
+    await this.services.kube.patch(`${paths.fleets(this.name)}/status`, statusPatch(resource, status));
   }
 
   private async reconcile(resource: FleetResource): Promise<FleetFacts> {
@@ -154,7 +147,7 @@ export class FleetLoop {
       });
       return (this.lookup = { ref, image, nextAtMs });
     } catch (error) {
-      if (!(error instanceof RegistryError || error instanceof SecretError || hasStatus(error, 403))) throw error;
+      if (!isLookupFailure(error)) throw error;
       return (this.lookup = { ref, problem: error.message, nextAtMs: Math.min(nextAtMs, Date.now() + RETRY_MS) });
     }
   }

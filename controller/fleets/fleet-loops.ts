@@ -1,15 +1,13 @@
-import { hasStatus } from '../../adapters/kube/errors.js';
 import { Informer } from '../../adapters/kube/informer.js';
 import { paths } from '../../adapters/kube/paths.js';
 import type { FleetResource } from '../../model/api/fleet-status.js';
-import { messageOf } from '../../model/text/text.js';
+import { warnUnlessCrdIsMissing } from '../errors.js';
 import { FleetLoop, type FleetServices } from './fleet-loop.js';
 
 /** One loop for each BootcFleet. */
 export class FleetLoops {
   readonly fleets: Informer<FleetResource>;
   private readonly loops = new Map<string, FleetLoop>();
-  private lastWarning?: string;
 
   constructor(services: FleetServices) {
     const { loops } = this;
@@ -25,11 +23,7 @@ export class FleetLoops {
           this.fleets.error === undefined ? this.fleets.get(name) : undefined;
         if (now) loops.set(name, new FleetLoop(name, current, services));
       },
-      // Without the CRD there are no fleets. The informer keeps trying, so it finds one that is installed later.
-      onError: (error) => {
-        const warning = `Fleets cannot be read. ${messageOf(error)}`;
-        if (!hasStatus(error, 404) && warning !== this.lastWarning) services.logger.warn((this.lastWarning = warning));
-      },
+      onError: warnUnlessCrdIsMissing(services.logger, 'Fleets'),
     });
   }
 

@@ -2,8 +2,7 @@ import type { FleetResource, FleetResourceStatus } from '../../model/api/fleet-s
 import type { FleetMemory } from '../../model/api/schema/fleet-request.js';
 import type { FleetStatus } from '../../model/fleet/status.js';
 import { conditionMaker } from '../../model/kube/objects.js';
-import { cutShort } from '../published-rollout.js';
-import { asStored } from '../status.js';
+import { asStored, cutShort } from '../stored-status.js';
 
 /** `stalled` needs a person to act. `moving` ends by itself, or as planned. */
 export interface Readiness {

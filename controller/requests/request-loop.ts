@@ -1,13 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterChoice } from '../../adapters/kube/connection.js';
-import { hasStatus } from '../../adapters/kube/errors.js';
 import { Informer } from '../../adapters/kube/informer.js';
 import { paths } from '../../adapters/kube/paths.js';
 import type { RequestResource } from '../../model/api/requests.js';
 import { messageOf } from '../../model/text/text.js';
 import { ClusterAccess } from '../../starter/cluster-access.js';
 import { Gateway } from '../../starter/gateway.js';
-import { isLostRace } from '../act.js';
+import { isLostRace, warnUnlessCrdIsMissing } from '../errors.js';
 import type { LoopServices } from '../pool-loop.js';
 import { deliver } from './deliver.js';
 import { readFleetAnswer } from './fleet.js';
@@ -25,7 +24,6 @@ export class RequestLoop {
   private readonly services: RequestServices;
   private readonly timer = setInterval(() => this.startDueWork(), POLL_MS);
   private readonly running = new Set<string>();
-  private lastWarning?: string;
 
   constructor(
     private readonly base: Pick<LoopServices, 'kube' | 'rollouts' | 'clusterCheck' | 'logger' | 'countError'>,
@@ -37,8 +35,7 @@ export class RequestLoop {
       path: paths.requests(),
       keep: (request) => request,
       onChange: (now, before) => now && !before && !now.status?.result && this.startDueWork(),
-      // Without the CRD there are no requests. The informer keeps trying, so it finds one that is installed later.
-      onError: (error) => hasStatus(error, 404) || this.warnOnce(`Requests cannot be read. ${messageOf(error)}`),
+      onError: warnUnlessCrdIsMissing(base.logger, 'Requests'),
     });
   }
 
@@ -99,9 +96,5 @@ export class RequestLoop {
     void work()
       .catch(onError)
       .finally(() => this.running.delete(key));
-  }
-
-  private warnOnce(message: string): void {
-    if (message !== this.lastWarning) this.base.logger.warn((this.lastWarning = message));
   }
 }
