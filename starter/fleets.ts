@@ -1,7 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { isDeepStrictEqual } from 'node:util';
-import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import type { QueryDefinition } from '@temporalio/client';
+import { WorkflowExecutionAlreadyStartedError, type QueryDefinition } from '@temporalio/client';
 import { FLEET_WORKFLOW, TASK_QUEUE } from '../model/api/names.js';
 import { describeProblems } from '../model/api/problems.js';
 import { parseFleet, type Fleet } from '../model/api/schema/fleet.js';
@@ -12,7 +9,7 @@ import type { ClusterStatus, FleetBrief, FleetReport, FleetStatus, FleetSummary 
 import type { Attribution, Notice } from '../model/status/status.js';
 import { clusterQuery, fleetReportQuery, fleetSpecQuery, fleetStatusQuery } from '../workflows/messages.js';
 import type { ClusterAccess } from './cluster-access.js';
-import { hasCode, isOutage, RolloutError } from './errors.js';
+import { hasCode, RolloutError } from './errors.js';
 import {
   fleetIdOf,
   openFleets,
@@ -23,9 +20,8 @@ import {
 } from './fleet-runs.js';
 import type { Gateway } from './gateway.js';
 import { confirm, sendUpdate } from './requests.js';
-import type { WatchOptions } from './watch.js';
+import { pollStatus, type WatchOptions } from './watch.js';
 
-const WATCH_INTERVAL_MS = 500;
 /** These start the workflow again if it has closed. */
 const REOPENING: readonly FleetRequest['name'][] = ['rollback', 'retryCluster'];
 
@@ -121,24 +117,11 @@ export class Fleets {
   }
 
   /** Each status that differs from the last, for as long as the workflow is open. */
-  async *watch(
-    fleet: string,
-    { intervalMs = WATCH_INTERVAL_MS, signal, onOutage }: Omit<WatchOptions, 'runId'> = {},
-  ): AsyncGenerator<FleetStatus, void> {
-    let shown: FleetStatus | undefined;
-    for (let hasAnswered = false; !signal?.aborted; await sleep(intervalMs)) {
-      try {
-        const { isOpen } = await requireFleetRun(this.gateway, fleet);
-        const status = await this.status(fleet);
-        hasAnswered = true;
-        if (!isDeepStrictEqual(status, shown)) yield (shown = status);
-        if (!isOpen) return;
-      } catch (error) {
-        if (!hasAnswered || !isOutage(error)) throw error;
-        shown = undefined;
-        onOutage?.(error);
-      }
-    }
+  watch(fleet: string, options: Omit<WatchOptions, 'runId'> = {}): AsyncGenerator<FleetStatus, void> {
+    return pollStatus(options, async () => {
+      const { isOpen } = await requireFleetRun(this.gateway, fleet);
+      return { isOpen, status: await this.status(fleet) };
+    });
   }
 
   /** Waits for the end of the promotion, and of one that waits behind it. Clusters may still catch up afterwards. */
@@ -163,15 +146,9 @@ export class Fleets {
     if (!parsed.ok) throw new RolloutError('InvalidInput', parsed.problem);
     if (name !== 'pause') await this.access.checkForRequest();
     const { workflow } = this.gateway.client;
-    if (
-      await this.gateway.find(() =>
-        workflow
-          .getHandle(fleetIdOf(fleet))
-          .signal(name, payload)
-          .then(() => true),
-      )
-    )
-      return;
+    const handle = workflow.getHandle(fleetIdOf(fleet));
+    const sent = await this.gateway.find(() => handle.signal(name, payload).then(() => true));
+    if (sent) return;
     const { fleet: last, owner, memory } = await this.brief(fleet);
     const [current] = memory.promotions;
     if (!current || !REOPENING.includes(name)) throw notRunning(fleet);

@@ -35,23 +35,33 @@ export async function readStatus(
 }
 
 /** Each status that differs from the last. It ends when the workflow has closed, so another may start at once. */
-export async function* watchRollout(
+export function watchRollout(
   gateway: Gateway,
   pool: string,
-  options: WatchOptions,
+  { runId, ...options }: WatchOptions,
 ): AsyncGenerator<RolloutStatus, void> {
-  const { intervalMs = DEFAULT_INTERVAL_MS, signal, onOutage } = options;
-  let { runId } = options;
+  return pollStatus(options, async () => {
+    const { record, status } = await readStatus(gateway, pool, runId);
+    runId = record.runId;
+    const isOpen = record.state === 'Running';
+    // The summary is held back until the workflow has closed.
+    return { isOpen, status: isOpen && status.summary ? undefined : status };
+  });
+}
+
+/** Yields each status that differs from the last, until the workflow has closed. */
+export async function* pollStatus<Status>(
+  { intervalMs = DEFAULT_INTERVAL_MS, signal, onOutage }: Omit<WatchOptions, 'runId'>,
+  read: () => Promise<{ isOpen: boolean; status: Status | undefined }>,
+): AsyncGenerator<Status, void> {
   let hasAnswered = false;
-  let shown: RolloutStatus | undefined;
+  let shown: Status | undefined;
   while (!signal?.aborted) {
     try {
-      const { record, status } = await readStatus(gateway, pool, runId);
-      [runId, hasAnswered] = [record.runId, true];
-      const isClosed = record.state !== 'Running';
-      const isClosing = !isClosed && status.summary !== undefined;
-      if (!isClosing && !isDeepStrictEqual(status, shown)) yield (shown = status);
-      if (isClosed) return;
+      const { isOpen, status } = await read();
+      hasAnswered = true;
+      if (status !== undefined && !isDeepStrictEqual(status, shown)) yield (shown = status);
+      if (!isOpen) return;
     } catch (error) {
       if (!hasAnswered || !isOutage(error)) throw error;
       shown = undefined;
