@@ -4,12 +4,16 @@ import { html, type Content } from './html.js';
 import { clock, duration, shortenDigests } from './layout.js';
 import {
   factList,
+  haltMarks,
   note,
   page,
+  phaseSpan,
   problem,
   REQUEST_HEADINGS,
+  requestMarks,
   requestRow,
   section,
+  swatch,
   time,
   timeAxis,
   track,
@@ -41,50 +45,32 @@ export function renderFleetReportPage(report: FleetReport, nowMs: number): strin
     timeline: Timeline<string>,
     colourOf: (name: string) => string | undefined = (name) => name,
   ): Content =>
-    timeline.map(({ phase, at }, index) => {
-      const to = timeline[index + 1]?.at ?? endsAt;
-      const title = `${phase} for ${duration(Date.parse(to) - Date.parse(at))} from ${clock(at)}`;
-      return html`<span data-phase="${colourOf(phase)}" style="${place(at, to)}" title="${title}"></span>`;
-    });
-  const marks = (kind: string, all: { at: string; label: string }[]): Content[][] => {
-    const each = all.map(
-      ({ at, label }) => html`<span class="${kind}" style="${place(at, at)}" title="${label} at ${clock(at)}"></span>`,
+    timeline.map(({ phase, at }, index) =>
+      phaseSpan(place, { phase, from: at, to: timeline[index + 1]?.at ?? endsAt }, colourOf(phase)),
     );
-    return all.length > 0 ? [[`(${kind}s)`, '', '', track(each)]] : [];
-  };
   const own = requests.filter(({ at }) => at >= startedAt);
   const isSoak = (step: string): boolean => step.endsWith(': soak');
   const soaks = track(spans(steps, (step) => (isSoak(step) ? 'Soak' : undefined)));
   const rows = [
     ...(steps.some(({ phase }) => isSoak(phase)) ? [['(soaks)', '', '', soaks]] : []),
-    ...marks(
-      'request',
-      own.map(({ at, name }) => ({ at, label: name })),
-    ),
-    ...marks(
-      'halt',
-      halts.map(({ at }) => ({ at, label: 'Halted' })),
-    ),
+    ...(own.length > 0 ? [['(requests)', '', '', requestMarks(place, own)]] : []),
+    ...(halts.length > 0 ? [['(halts)', '', '', haltMarks(place, halts)]] : []),
     ...clusters.map(({ name, stage, phase, message, timeline }) => [
-      ...[name, stage],
+      name,
+      stage,
       [phase === 'Failed' ? problem(phase) : phase, message && note(shortenDigests(message))],
       track(spans(timeline)),
     ]),
   ];
   const facts = {
-    ...{
-      Image: image.ref,
-      Digest: image.digest,
-      Started: clock(startedAt),
-      By: startedBy?.by,
-      Reason: startedBy?.reason,
-    },
+    Image: image.ref,
+    Digest: image.digest,
+    Started: clock(startedAt),
+    By: startedBy?.by,
+    Reason: startedBy?.reason,
     Took: summary ? duration(Date.parse(summary.finishedAt) - Date.parse(startedAt)) : `${duration(lengthMs)} so far`,
   };
-  const legend = Object.entries(PHASES).map(([name, meaning]) => [
-    html`<span class="swatch" data-phase="${name}"></span>${name}`,
-    meaning,
-  ]);
+  const legend = Object.entries(PHASES).map(([name, meaning]) => [swatch(name), meaning]);
   return page(
     `Promotion in fleet ${fleet}`,
     phase,

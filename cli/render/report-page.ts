@@ -5,12 +5,16 @@ import { clock, duration, shortenDigests } from './layout.js';
 import { imageSection } from './report-images.js';
 import {
   factList,
+  haltMarks,
   page,
   percent,
+  phaseSpan,
   problem,
   REQUEST_HEADINGS,
+  requestMarks,
   requestRow,
   section,
+  swatch,
   time,
   timeAxis,
   track,
@@ -131,34 +135,24 @@ function timeSpent({ secondsByPhase }: RolloutReport): Content[][] {
     const seconds = secondsByPhase[phase as NodePhase];
     if (!seconds) return [];
     const bar = html`<span data-phase="${phase}" style="width: ${percent(seconds / longest)}"></span>`;
-    const name = html`<span class="swatch" data-phase="${phase}"></span>${phase}`;
-    return [[name, meaning, duration(seconds * 1000), track(bar)]];
+    return [[swatch(phase), meaning, duration(seconds * 1000), track(bar)]];
   });
 }
 
 function timeline({ startedAt, requests, halts, nodes }: RolloutReport, lengthMs: number): Content {
   if (nodes.length === 0) return html`<p>No node has been touched.</p>`;
   const { place, axis } = timeAxis(startedAt, lengthMs);
-  const marks = requests.map(
-    ({ at, name }) => html`<span class="request" style="${place(at, at)}" title="${name} at ${clock(at)}"></span>`,
-  );
-  const haltMarks = halts.map(
-    ({ at }) => html`<span class="halt" style="${place(at, at)}" title="Halted at ${clock(at)}"></span>`,
-  );
   const headings = ['Node', 'Before', 'After', 'Evictions', 'Result', axis];
   const rows = [
-    ['(requests)', '', '', '', '', track(marks)],
-    ...(halts.length > 0 ? [['(halts)', '', '', '', '', track(haltMarks)]] : []),
+    ['(requests)', '', '', '', '', requestMarks(place, requests)],
+    ...(halts.length > 0 ? [['(halts)', '', '', '', '', haltMarks(place, halts)]] : []),
     ...nodes.map((node) => nodeRow(node, place)),
   ];
   return section('Nodes', headings, rows);
 }
 
 function nodeRow(node: NodeEntry, place: Place): Content[] {
-  const spans = node.spans.map(({ phase, from, to }) => {
-    const title = `${phase} for ${duration(Date.parse(to) - Date.parse(from))} from ${clock(from)}`;
-    return html`<span data-phase="${phase}" style="${place(from, to)}" title="${title}"></span>`;
-  });
+  const spans = node.spans.map((span) => phaseSpan(place, span, span.phase));
   const result = node.problem ? problem(`${ENDINGS[node.ending]}: ${node.problem}`) : ENDINGS[node.ending];
   return [node.name, image(node.imageBefore), image(node.imageAfter), node.evictions, result, track(spans)];
 }

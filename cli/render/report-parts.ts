@@ -46,6 +46,28 @@ export function timeAxis(startedAt: string, lengthMs: number): { place: Place; a
   };
 }
 
+/** One phase on the time axis. `colour` is a `data-phase` of the style sheet. */
+export function phaseSpan(
+  place: Place,
+  { phase, from, to }: Record<'phase' | 'from' | 'to', string>,
+  colour: string | undefined,
+): Markup {
+  const title = `${phase} for ${duration(Date.parse(to) - Date.parse(from))} from ${clock(from)}`;
+  return html`<span data-phase="${colour}" style="${place(from, to)}" title="${title}"></span>`;
+}
+
+export function requestMarks(place: Place, requests: readonly { at: string; name: string }[]): Markup {
+  return track(requests.map(({ at, name }) => mark(place, 'request', name, at)));
+}
+
+export function haltMarks(place: Place, halts: readonly { at: string }[]): Markup {
+  return track(halts.map(({ at }) => mark(place, 'halt', 'Halted', at)));
+}
+
+function mark(place: Place, kind: string, label: string, at: string): Markup {
+  return html`<span class="${kind}" style="${place(at, at)}" title="${label} at ${clock(at)}"></span>`;
+}
+
 export const REQUEST_HEADINGS = ['When', 'What', 'About', 'Who', 'Why', 'Answer'];
 
 export function requestRow({
@@ -93,4 +115,5 @@ export const track = (spans: Content): Markup => html`<div class="track">${spans
 export const time = (at: string): Markup => html`<time>${clock(at)}</time>`;
 export const problem = (text: string): Markup => html`<span class="problem">${text}</span>`;
 export const note = (text: string): Markup => html`<div class="note">${text}</div>`;
+export const swatch = (phase: string): Markup => html`<span class="swatch" data-phase="${phase}"></span>${phase}`;
 export const percent = (share: number): string => `${(100 * share).toFixed(3)}%`;
