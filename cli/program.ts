@@ -61,12 +61,17 @@ export function buildProgram(): Command {
   return program;
 }
 
+function withReason(define: Define): Define {
+  return (...definition) => define(...definition).option('--reason <text>', 'why, for the record');
+}
+
+function withAuthor(define: Define): Define {
+  return (...definition) => define(...definition).option('--by <name>', 'who asks; the default is your user name');
+}
+
 function defineChanges(define: Define): void {
   const fleetOption = (): Option => new Option('--fleet <name>', FLEET).conflicts('pool');
-  const attributed: Define = (...definition) =>
-    define(...definition)
-      .option('--reason <text>', 'why, for the record')
-      .option('--by <name>', 'who asks; the default is your user name');
+  const attributed = withAuthor(withReason(define));
   define('validate', 'check a pool file', () => import('./commands/validate.js'), 'validate workers.yaml').argument(
     '<file>',
     FILE,
@@ -138,9 +143,7 @@ function defineViews(define: Define): void {
 
 /** Whoever can reach Temporal may also name the author, and the image or the spec of a rollback. */
 function defineTemporalRequests(define: Define): void {
-  const withAuthor: Define = (...definition) =>
-    define(...definition).option('--by <name>', 'who asks; the default is your user name');
-  defineRequests(withAuthor, request)
+  defineRequests(withAuthor(define), request)
     .rollback.option('--to <digest>', 'the image to go back to; the default is the one that ran before')
     .option('--digest <digest>', 'for a fleet: roll back only if this is the image to reject')
     .option('--file <file>', "the pool's manifest, for when Temporal has forgotten it")
@@ -151,7 +154,7 @@ type RequestCommand = keyof typeof import('./commands/requests.js');
 
 /** The kubectl plugin has these too. */
 export function defineRequests(define: Define, request: (name: RequestCommand) => Loader): { rollback: Command } {
-  const steer: Define = (...definition) => define(...definition).option('--reason <text>', 'why, for the record');
+  const steer = withReason(define);
 
   steer('pause <pool>', 'permit no more reboots', request('pause'), 'pause workers --reason "incident 4711"');
   steer('resume <pool>', 'lift a pause, or a halt', request('resume'), 'resume workers');

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeClient, withKube } from '../adapters/kube/client.js';
 import { findConnection, type ClusterChoice } from '../adapters/kube/connection.js';
 import { hasStatus } from '../adapters/kube/errors.js';
@@ -22,10 +23,9 @@ export interface PoolResource {
 /** The cluster's BootcNodePools, or `undefined` when it cannot be asked: operators may have only Temporal. */
 export async function readPoolResources(choice: ClusterChoice): Promise<PoolResource[] | undefined> {
   let kube: KubeClient | undefined;
-  let timer: NodeJS.Timeout | undefined;
   try {
     kube = new KubeClient(await findConnection(choice));
-    const tooSlow = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), TIMEOUT_MS)));
+    const tooSlow = sleep(TIMEOUT_MS, undefined, { ref: false });
     return (await Promise.race([kube.list<PoolResource>(paths.pools()), tooSlow]))?.items;
   } catch (error) {
     if (hasStatus(error, 404)) return [];
@@ -33,7 +33,6 @@ export async function readPoolResources(choice: ClusterChoice): Promise<PoolReso
     if (!kube && (choice.kubeconfig ?? choice.context)) throw error;
     return undefined;
   } finally {
-    clearTimeout(timer);
     kube?.close();
   }
 }

@@ -12,6 +12,7 @@ import { POOL_LABEL, STARTUP_TAINT, STARTUP_TAINTS } from '../model/api/names.js
 import { hasStartupTaint, isAtRest } from '../model/node/predicates.js';
 import type { Machine } from '../model/pool/planner/draft.js';
 import { listSome, messageOf } from '../model/text/text.js';
+import { ownedBy } from './differences.js';
 import { RolloutError } from './errors.js';
 import { ReleaseHooks } from './release-hooks.js';
 
@@ -72,7 +73,7 @@ export async function release(
 }
 
 function membersOf(pool: string, machines: readonly Machine[]): Machine[] {
-  const members = machines.filter(({ bootc }) => bootc && poolOf(bootc) === pool);
+  const members = ownedBy(pool, machines);
   if (members.length > 0) return members;
   const pools = [...new Set(machines.flatMap(({ bootc }) => (bootc && poolOf(bootc)) ?? []))].sort();
   const known = pools.length > 0 ? ` The pools are: ${listSome(pools, 10)}.` : '';

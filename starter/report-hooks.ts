@@ -1,6 +1,7 @@
 /** The answers of hooks: the pool's from its own history, and each node's from the histories of its workflows. */
 import { z } from 'zod';
 import type { HookType } from '../model/api/pool.js';
+import { isNodeHook } from '../model/api/schema/hook.js';
 import { activityEndedBy, timeOf, type HistoryEvent } from './history.js';
 import type { HookEntry } from './report.js';
 
@@ -11,7 +12,6 @@ const NODE_ACTIVITIES: Record<string, HookType | undefined> = {
   askToReboot: 'pre-reboot',
   callReleaseHook: 'release',
 };
-const NODE_HOOK_TYPES: readonly string[] = ['pre-drain', 'pre-reboot', 'post-reboot', 'release'] satisfies HookType[];
 
 const hook = z.object({ type: z.string(), name: z.string() });
 const hooks = z.object({ hooks: z.array(hook) });
@@ -24,7 +24,7 @@ const outcome = z.object({
 const manifest = z.object({ spec: z.object({ rollout: hooks }) });
 
 export function hasNodeHooks(given: unknown): boolean {
-  return manifest.safeParse(given).data?.spec.rollout.hooks.some(({ type }) => NODE_HOOK_TYPES.includes(type)) ?? false;
+  return manifest.safeParse(given).data?.spec.rollout.hooks.some(isNodeHook) ?? false;
 }
 
 export function poolHooksIn(event: HistoryEvent, run: readonly HistoryEvent[]): HookEntry[] {

@@ -21,9 +21,6 @@ export function imageSection(details: ImageDetails): Markup {
 
 function describePull(pull: Pull): string {
   const { from, nodes, nodeCount } = pull;
-  const names = listSome(
-    Array.from({ length: nodeCount }, (_, index) => nodes[index] ?? ''),
-    NODES_SHOWN,
-  );
+  const names = listSome(nodes, NODES_SHOWN, nodeCount);
   return `${describeBytes(pull)} for each of ${names}${from ? `, from ${shortenDigests(from)}` : ''}`;
 }

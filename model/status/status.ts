@@ -102,15 +102,16 @@ export interface BudgetUsage {
 
 /** `total` is for a list that was capped. */
 export function describeHolders(holders: readonly Holder[], total = holders.length): string {
-  const why = ({ pool = 'unknown', reason }: Holder): string =>
-    ({ Slot: `pool ${pool}`, Next: `next, for pool ${pool}`, StaticPods: 'a static pod is not Ready' })[
-      reason as string
-    ] ?? reason;
-  const names = holders.map((holder) => `${holder.node} (${why(holder)})`);
-  return listSome(
-    Array.from({ length: total }, (_, index) => names[index] ?? ''),
-    5,
-  );
+  return listSome(holders.map(describeHolder), 5, total);
+}
+
+function describeHolder({ node, pool = 'unknown', reason }: Holder): string {
+  const words: Partial<Record<Holder['reason'], string>> = {
+    Slot: `pool ${pool}`,
+    Next: `next, for pool ${pool}`,
+    StaticPods: 'a static pod is not Ready',
+  };
+  return `${node} (${words[reason] ?? reason})`;
 }
 
 /** A `release` hook that was given up, so that what an earlier hook began may still be in force. */

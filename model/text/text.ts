@@ -26,8 +26,8 @@ export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
-/** "a, b, c and 7 more": short at any fleet size. */
-export function listSome(names: readonly string[], shown = 3): string {
-  const rest = names.length - shown;
+/** "a, b, c and 7 more": short at any fleet size. `total` is for a list that was capped earlier. */
+export function listSome(names: readonly string[], shown = 3, total = names.length): string {
+  const rest = total - Math.min(shown, names.length);
   return names.slice(0, shown).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }

@@ -54,7 +54,7 @@ export function checkLeftovers(pools: readonly IdlePool[]): CheckResult[] {
     const { pool, members, missing } = idle;
     const has = pool ? `Pool ${pool} has` : 'Outside any pool, we have';
     const why = missing === 'Temporal' ? 'Temporal cannot be asked' : 'no rollout is open';
-    const out = namesOf(members.filter(({ node, bootc }) => hasLeftovers(node, bootc)));
+    const out = nodesLeftOut(members);
     if (out.length > 0) return [{ ...failed(`${has} ${some(out)} out, and ${why}.`, fixFor(idle)), nodes: out }];
     const canaries = namesOf(members.filter(({ node }) => node.ours.canary));
     if (canaries.length === 0) return [];
@@ -62,6 +62,10 @@ export function checkLeftovers(pools: readonly IdlePool[]): CheckResult[] {
     return [{ ...warning(message, `Run: bootc-rollout release ${pool ?? ''}`.trim()), nodes: canaries }];
   });
   return results.length > 0 ? results : [ok('No node is cordoned by us or permitted to reboot outside a rollout.')];
+}
+
+function nodesLeftOut(members: readonly Machine[]): string[] {
+  return namesOf(members.filter(({ node, bootc }) => hasLeftovers(node, bootc)));
 }
 
 /** After a rollback, both a new start and `release` would put the rejected image to work. */
@@ -83,14 +87,14 @@ export function checkImages(pools: readonly IdlePool[]): CheckResult[] {
     if (missing) return [{ state: 'skipped', message: `For pool ${pool}, it needs a worker.` }];
     if (!past) return [];
     const { differences, onRejected } = compareWithCluster(claimOf(past), members, resource);
-    const [rejected, out] = [onRejected, members.filter(({ node, bootc }) => hasLeftovers(node, bootc))].map(namesOf);
-    const skipped = rejected?.filter((name) => !differences.some(({ nodes }) => nodes.includes(name))) ?? [];
-    const leftOut = describeNodes({ problem: 'Skipped, and still on the rejected image', nodes: skipped });
+    const [rejected, out] = [namesOf(onRejected), nodesLeftOut(members)];
+    const skipped = rejected.filter((name) => !differences.some(({ nodes }) => nodes.includes(name)));
+    const skippedNote = describeNodes({ problem: 'Skipped, and still on the rejected image', nodes: skipped });
     const found = differences.flatMap((difference) => {
       const { nodes, command } = difference;
-      const isRejected = nodes.some((name) => rejected?.includes(name));
+      const isRejected = nodes.some((name) => rejected.includes(name));
       // The check of leftovers names those.
-      if (!isRejected && nodes.every((name) => out?.includes(name))) return [];
+      if (!isRejected && nodes.every((name) => out.includes(name))) return [];
       return {
         ...(isRejected ? failed : warning)(`Pool ${pool}: ${describeNodes(difference)}`, `Run: ${command}`),
         nodes,
@@ -99,7 +103,7 @@ export function checkImages(pools: readonly IdlePool[]): CheckResult[] {
     if (skipped.length === 0) return found;
     return [
       ...found,
-      { ...warning(`Pool ${pool}: ${leftOut}`, `Run: bootc-rollout rollback ${pool}`), nodes: skipped },
+      { ...warning(`Pool ${pool}: ${skippedNote}`, `Run: bootc-rollout rollback ${pool}`), nodes: skipped },
     ];
   });
   return results.length > 0 ? results : [ok('No node differs from what the last rollout of its pool left.')];

@@ -22,7 +22,7 @@ export type HookType = (typeof HOOK_TYPES)[number];
 export type HookSpec = z.output<ReturnType<typeof hookOf>>;
 type HookFields = z.output<ReturnType<typeof fieldsOf>>;
 
-export function isNodeHook({ type }: { type: HookType }): boolean {
+export function isNodeHook({ type }: { type: string }): boolean {
   return type === 'pre-drain' || type === 'pre-reboot' || type === 'post-reboot' || type === 'release';
 }
 
