@@ -67,8 +67,15 @@ export function compareWithCluster(claim: Claim, members: readonly Machine[], re
     { nodes: phase === 'Aborted' ? [] : names.behind, problem: "Not on the pool's image", command },
   ];
   const counts = {
-    ...{ total: members.length, done: names.done.length, pending: names.behind.length, staging: 0, staged: 0 },
-    ...{ active: 0, failed: names.rejected.length + names.out.length, putOff: 0, skipped: names.skipped.length },
+    total: members.length,
+    done: names.done.length,
+    pending: names.behind.length,
+    staging: 0,
+    staged: 0,
+    active: 0,
+    failed: names.rejected.length + names.out.length,
+    putOff: 0,
+    skipped: names.skipped.length,
   };
   const onRejected = members.filter((member) => runs(member, rejected));
   return { counts, differences: differences.filter(({ nodes }) => nodes.length > 0), onRejected };

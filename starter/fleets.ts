@@ -2,8 +2,13 @@ import { WorkflowExecutionAlreadyStartedError, type QueryDefinition } from '@tem
 import { FLEET_WORKFLOW, TASK_QUEUE } from '../model/api/names.js';
 import { describeProblems } from '../model/api/problems.js';
 import { parseFleet, type Fleet } from '../model/api/schema/fleet.js';
-import { parseFleetOptions, parseFleetRequest } from '../model/api/schema/fleet-request.js';
-import type { FleetOptions, FleetRequest, FleetRequests } from '../model/api/schema/fleet-request.js';
+import {
+  parseFleetOptions,
+  parseFleetRequest,
+  type FleetOptions,
+  type FleetRequest,
+  type FleetRequests,
+} from '../model/api/schema/fleet-request.js';
 import { pinnedRef } from '../model/fleet/promotions.js';
 import type { ClusterStatus, FleetBrief, FleetReport, FleetStatus, FleetSummary } from '../model/fleet/status.js';
 import type { Attribution, Notice } from '../model/status/status.js';

@@ -30,7 +30,11 @@ export class ReleaseHooks {
     for (const hook of hooks) {
       const wait = await tryHook(this.kube, {
         rollout: { pool, id: this.rolloutId, clusterUid: '' },
-        ...{ hook, occasion: name, phase: 'nodeReleased', node: { name, uid: node.uid }, isLast: true },
+        hook,
+        occasion: name,
+        phase: 'nodeReleased',
+        node: { name, uid: node.uid },
+        isLast: true,
         details: { image: bootc?.spec.desiredImage, nodes: [name], nodeCount: 1, outcome: 'Restored' },
       });
       if (wait) problems.push(wait.cause.message);

@@ -30,8 +30,16 @@ import { buildReport, type RolloutReport } from './report.js';
 import { alreadyRunning, notRunning, sendAndConfirm, sendRequest, sendUpdate, validateRequest } from './requests.js';
 import { retire } from './retire.js';
 import { startRollback, type RollbackOptions, type StartedRollback } from './rollback.js';
-import { executionOf, findRollout, latestRollouts, requireRollout } from './runs.js';
-import { rolloutsOf, withFirstStart, workflowIdOf, type RolloutRecord } from './runs.js';
+import {
+  executionOf,
+  findRollout,
+  latestRollouts,
+  requireRollout,
+  rolloutsOf,
+  withFirstStart,
+  workflowIdOf,
+  type RolloutRecord,
+} from './runs.js';
 import { readStatus, watchRollout, type WatchOptions } from './watch.js';
 
 export interface ConnectOptions extends ClusterChoice {

@@ -2,8 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { paths } from '../../adapters/kube/paths.js';
 import type { RawNode, RawPod } from '../../adapters/kube/views.js';
 import { listSome } from '../../model/text/text.js';
-import { DEMO_NAMESPACE, DEMO_POOL, startDemoCluster } from '../../sandbox/demo-cluster.js';
-import { WHAT_IS_SIMULATED, type DemoCluster } from '../../sandbox/demo-cluster.js';
+import {
+  DEMO_NAMESPACE,
+  DEMO_POOL,
+  startDemoCluster,
+  WHAT_IS_SIMULATED,
+  type DemoCluster,
+} from '../../sandbox/demo-cluster.js';
 import { Rollouts } from '../../starter/index.js';
 import { runFleetDemo } from '../fleet/demo.js';
 import { openProgress, type Progress } from '../progress.js';

@@ -7,8 +7,13 @@ import type { Attribution, Notice } from '../../model/status/status.js';
 import { ClusterAccess } from '../../starter/cluster-access.js';
 import { hasCode, isOutage, RolloutError } from '../../starter/errors.js';
 import { Gateway } from '../../starter/gateway.js';
-import { askController, readPoolResource, rejectedTargetOf } from '../../starter/pool-resources.js';
-import { skippedNodesOf, type PoolResource } from '../../starter/pool-resources.js';
+import {
+  askController,
+  readPoolResource,
+  rejectedTargetOf,
+  skippedNodesOf,
+  type PoolResource,
+} from '../../starter/pool-resources.js';
 import { timeOrFromNow } from '../times.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
 import { follow, followChange, followStart } from '../follow.js';

@@ -1,7 +1,13 @@
 import type { FleetStatus } from '../../model/fleet/status.js';
 import { listSome } from '../../model/text/text.js';
-import { addFollowingPool, fleetManifest, registerCluster, selfContainedKubeconfig } from '../../sandbox/clusters.js';
-import { startInstallation, type Installation } from '../../sandbox/clusters.js';
+import {
+  addFollowingPool,
+  fleetManifest,
+  registerCluster,
+  selfContainedKubeconfig,
+  startInstallation,
+  type Installation,
+} from '../../sandbox/clusters.js';
 import { WHAT_IS_SIMULATED } from '../../sandbox/demo-cluster.js';
 import { startRegistry } from '../../sandbox/registry.js';
 import { Stack } from '../../sandbox/stack.js';

@@ -53,7 +53,10 @@ function header(
 
 function stageRows({ stages }: FleetStatus, view: View): string[] {
   const rows = stages.map(({ name, state, done, needed, total, slots }) => [
-    ...[name, state, `${done}/${total}`, `${needed}`],
+    name,
+    state,
+    `${done}/${total}`,
+    `${needed}`,
     `${slots.used} of ${slots.limit}`,
   ]);
   return rows.length > 0 ? table([['STAGE', 'STATE', 'DONE', 'NEEDED', 'SLOTS'], ...rows], view) : [];

@@ -14,8 +14,12 @@ export function renderInventory(nodes: readonly (InventoryNode & { cluster?: str
   // Without the algorithm, as `docker images` has them, so that a row fits 80 columns.
   const short = (digest = '-'): string => shortenDigests(digest).replace(/^sha\d+:/, '');
   const rows = nodes.map(({ cluster, name, pool = '-', state, booted, staged }) => [
-    ...[cluster ? `${cluster}/${name}` : name, pool, state],
-    ...[short(booted?.digest), short(staged?.digest), booted?.version ?? '-'],
+    cluster ? `${cluster}/${name}` : name,
+    pool,
+    state,
+    short(booted?.digest),
+    short(staged?.digest),
+    booted?.version ?? '-',
   ]);
   const counts = Object.entries(STATES).flatMap(([state, words]) => {
     const { length } = nodes.filter((node) => node.state === state);

@@ -18,8 +18,21 @@ import {
 import { listSome, plural } from '../../model/text/text.js';
 import { describeNodes } from '../../starter/differences.js';
 import { detailFields } from './image-details.js';
-import { age, clock, duration, field, moment, paint, paragraphs } from './layout.js';
-import { shortenDigests, table, title, upcoming, wrap, type View } from './layout.js';
+import {
+  age,
+  clock,
+  duration,
+  field,
+  moment,
+  paint,
+  paragraphs,
+  shortenDigests,
+  table,
+  title,
+  upcoming,
+  wrap,
+  type View,
+} from './layout.js';
 
 const BAR_WIDTH = 30;
 const MAX_NODE_ROWS = 20;

@@ -1,5 +1,16 @@
-import { Composer, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, Parser, visit } from 'yaml';
-import type { CST, Document } from 'yaml';
+import {
+  Composer,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  visit,
+  type CST,
+  type Document,
+} from 'yaml';
 import { MAX_NESTING, MAX_YAML_ALIASES, MAX_YAML_DOCUMENTS, MAX_YAML_LINES, MAX_YAML_TOKENS } from './limits.js';
 import type { Problem } from './problems.js';
 import { clip, messageOf } from '../text/text.js';

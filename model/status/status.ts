@@ -10,8 +10,14 @@ export type Phase =
 export type FinalPhase = Extract<Phase, 'Succeeded' | 'RolledBack' | 'Aborted'>;
 
 export const HALT_REASONS = [
-  ...['TooManyFailures', 'FailedNodes', 'NodesLost', 'WorkloadFailed', 'HookFailed', 'AnalysisFailed'],
-  ...['RollbackBlocked', 'NodeConflict'],
+  'TooManyFailures',
+  'FailedNodes',
+  'NodesLost',
+  'WorkloadFailed',
+  'HookFailed',
+  'AnalysisFailed',
+  'RollbackBlocked',
+  'NodeConflict',
 ] as const;
 export const APPROVAL_REASONS: readonly Reason[] = ['Approval', 'ImageApproval', 'Gate'];
 export const POOL_REASONS = Object.keys(POOL_REMEDIES) as readonly (keyof typeof POOL_REMEDIES)[];

@@ -1,5 +1,14 @@
-import { CONTROLLER_RULES, DAEMON_NEEDS, missingPermissions, WORKER_NEEDS } from '../../adapters/kube/access.js';
-import { BUDGET_NEEDS, isDiscovered, LEASE_NEEDS, type Need, type ServiceAccount } from '../../adapters/kube/access.js';
+import {
+  CONTROLLER_RULES,
+  DAEMON_NEEDS,
+  missingPermissions,
+  WORKER_NEEDS,
+  BUDGET_NEEDS,
+  isDiscovered,
+  LEASE_NEEDS,
+  type Need,
+  type ServiceAccount,
+} from '../../adapters/kube/access.js';
 import type { KubeClient } from '../../adapters/kube/client.js';
 import { hasStatus } from '../../adapters/kube/errors.js';
 import { hasLeaseNamespace } from '../../adapters/kube/node-leases.js';

@@ -1,7 +1,17 @@
 import { z } from 'zod';
 import { MAX_HOOK_TIMEOUT_SECONDS, MAX_HOOKS, MAX_LIST_ITEMS, MAX_PRE_REBOOT_TIMEOUT_SECONDS } from '../limits.js';
-import { displayName, distinctNames, flag, httpUrl, integer, list, objectName } from './fields.js';
-import { seconds, secretFields, section } from './fields.js';
+import {
+  displayName,
+  distinctNames,
+  flag,
+  httpUrl,
+  integer,
+  list,
+  objectName,
+  seconds,
+  secretFields,
+  section,
+} from './fields.js';
 
 const HTTP_TIMEOUT_SECONDS = 10;
 const JOB_TIMEOUT_SECONDS = 3600;

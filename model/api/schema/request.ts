@@ -1,8 +1,12 @@
 import { z } from 'zod';
 import { describeProblems } from './pool.js';
 import { digestSchema } from './image.js';
-import { forwardedRequestSchema, requestSpecSchema } from './rollout-request.js';
-import type { ForwardedRequest, RequestSpec } from './rollout-request.js';
+import {
+  forwardedRequestSchema,
+  requestSpecSchema,
+  type ForwardedRequest,
+  type RequestSpec,
+} from './rollout-request.js';
 import type { Request, RequestName, Requests, RolloutOptions } from '../requests.js';
 import { clip } from '../../text/text.js';
 
