@@ -38,7 +38,7 @@ export async function act(kube: KubeClient, rollouts: Rollouts, pool: PoolResour
       return rollouts.rollback(name, { by: BY, reason: 'The image was rejected as its rollout started.' });
     case 'abort':
       return rollouts.abort(name, { by: BY, reason: 'The BootcNodePool was deleted.' });
-    case 'clearAsks':
+    case 'clearRetryRequests':
       return clearRetryRequests(kube, pool);
     case 'removeFinalizer':
       return removeFinalizer(kube, pool);

@@ -24,7 +24,7 @@ export function idleCleanups(pool: Pool, memory: PoolMemory, membership: Members
   // Only a rollout can restore a node that holds a reboot slot of bootc-operator's, so such a node is not released.
   const departed = membership.departed.filter(({ bootc, node }) => !node || !holdsOperatorSlot(bootc));
   const forMembers = membership.members.flatMap(
-    (member) => disarm(member, memory) ?? untaint(member, memory) ?? refresh(member, pool, lookup) ?? [],
+    (member) => cancelPendingUpdate(member, memory) ?? untaint(member, memory) ?? refresh(member, pool, lookup) ?? [],
   );
   // A rollout removes this mark as it ends, unless it is terminated.
   const canaries = membership.members.flatMap(({ node, bootc }): NodeCleanup[] =>
@@ -46,13 +46,13 @@ export function releases(departed: readonly OwnedNode[]): NodeCleanup[] {
   return free.map(({ bootc }) => ({ kind: 'release', bootc }));
 }
 
-function disarm(member: Machine, memory: PoolMemory): NodeCleanup | undefined {
+function cancelPendingUpdate(member: Machine, memory: PoolMemory): NodeCleanup | undefined {
   const { node, bootc } = member;
   if (!bootc || hasLeftovers(node, bootc)) return undefined;
   // bootc-operator leaves `Booted` in the spec, which would reboot the node if someone rolled it back by hand.
   if (bootc.spec.desiredImageState === 'Booted') return { kind: 'revoke', bootc };
-  const isArmed = !isAtRest(bootc) && bootedImage(bootc) !== undefined;
-  return isArmed && isSkipped(memory, member) ? { kind: 'withdraw', bootc } : undefined;
+  const isPending = !isAtRest(bootc) && bootedImage(bootc) !== undefined;
+  return isPending && isSkipped(memory, member) ? { kind: 'withdraw', bootc } : undefined;
 }
 
 /** Lifts bootc-operator's taint from a node that became healthy after its rollout, or that the operator updated. */

@@ -23,7 +23,7 @@ export type Action =
   | NodeCleanup
   | ({ kind: 'start' | 'update' } & DesiredRollout)
   | { kind: 'retryNode' | 'skipNode'; node: string }
-  | { kind: 'pause' | 'rollback' | 'abort' | 'clearAsks' | 'removeFinalizer' };
+  | { kind: 'pause' | 'rollback' | 'abort' | 'clearRetryRequests' | 'removeFinalizer' };
 
 export interface PoolDecision {
   /** To be written before any action, so that a crash in between loses no memory. */
@@ -85,7 +85,7 @@ function plan(inputs: PlanInputs, temporal: TemporalView): ActionPlan {
   const skips = open ? rolledBack.map(({ name }): Action => ({ kind: 'skipNode', node: name })) : [];
   const all = [...retries, ...skips, ...actions];
   // Clearing is a conditional write, so of two replicas only one goes on to act.
-  return { actions: requests ? [{ kind: 'clearAsks' }, ...all] : all, hasWork, rolledBack };
+  return { actions: requests ? [{ kind: 'clearRetryRequests' }, ...all] : all, hasWork, rolledBack };
 }
 
 function rolledBackDuring(open: OpenRollout, { memory, membership }: PlanInputs): Machine[] {

@@ -67,12 +67,12 @@ export function noteRollouts(memory: PoolMemory, snapshot: Snapshot, view: Tempo
 }
 
 function liftAbort(memory: PoolMemory): void {
-  if (memory.abortedGeneration !== undefined) endTurn(memory);
+  if (memory.abortedGeneration !== undefined) holdPromotion(memory);
   delete memory.abortedGeneration;
 }
 
 /** No node reboots until the hub says so again. A pool that has stopped refuses its hub, so may have missed its word. */
-function endTurn({ promotion }: PoolMemory): void {
+function holdPromotion({ promotion }: PoolMemory): void {
   if (promotion) promotion.stageOnly = true;
 }
 
@@ -203,7 +203,7 @@ export function retriesOn({ metadata: { annotations = {} } }: PoolResource): Ret
 export function noteRetries(memory: PoolMemory, requests: RetryRequests): void {
   memory.skippedNodes = memory.skippedNodes?.filter(({ name }) => !requests.nodes.includes(name));
   if (!requests.rollout) return;
-  endTurn(memory);
+  holdPromotion(memory);
   delete memory.abortedGeneration;
   delete memory.refusal;
   const retried = memory.resolved ? digestsOf(memory.resolved.image) : [];

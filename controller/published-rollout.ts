@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { PublishedRollout } from '../model/api/pool-status.js';
 import { timestamp, type Difference, type RolloutStatus } from '../model/status/status.js';
-import { claimOf, compareWithCluster } from '../starter/differences.js';
+import { expectedStateOf, compareWithCluster } from '../starter/differences.js';
 import type { StatusInputs } from './status.js';
 import { cutShort } from './stored-status.js';
 
@@ -42,8 +42,8 @@ function withClusterNow(status: RolloutStatus, { snapshot, memory, membership }:
   const { summary } = status;
   if (!summary || (!summary.image && summary.phase === 'Aborted')) return status;
   const resource = { ...snapshot.resource, status: { memory } };
-  const claim = claimOf({ ...summary, image: summary.image ?? memory.approvedImages?.[0] });
-  const { counts, differences } = compareWithCluster(claim, membership.members, resource);
+  const expected = expectedStateOf({ ...summary, image: summary.image ?? memory.approvedImages?.[0] });
+  const { counts, differences } = compareWithCluster(expected, membership.members, resource);
   return { ...status, counts, summary: { ...summary, differences: differences.map(shortened) } };
 }
 

@@ -61,7 +61,7 @@ export class ClusterAccess {
   async checkForSpec({ by, reason }: Attribution = {}): Promise<Pick<RolloutOptions, 'clusterUid' | 'by' | 'reason'>> {
     const checked = await this.checkCluster();
     if (by === undefined && reason === undefined) return checked;
-    if (!(await this.workers()).hasReleased) return { ...checked, by, reason };
+    if (!(await this.workers()).hasLegacyWorker) return { ...checked, by, reason };
     const message = 'A worker of 0.1.0 is running, and would refuse a name or a reason. They are left off the record.';
     this.onNotice?.({ level: 'warning', message });
     return checked;

@@ -1,4 +1,4 @@
-/** Compares what a closed rollout claims with what its nodes run now. */
+/** Compares the state in which a closed rollout should have left its nodes with what they run now. */
 import { hasDigest, poolOf } from '../model/api/bootc-node.js';
 import { digestsOf } from '../model/image/image.js';
 import { hasLeftovers } from '../model/node/predicates.js';
@@ -10,7 +10,7 @@ import { rejectedTargetOf, skippedNodesOf, type PoolResource } from './pool-reso
 
 const NODES_SHOWN = 10;
 
-export interface Claim extends Pick<PastRollout, 'pool' | 'phase' | 'skipped'> {
+export interface ExpectedState extends Pick<PastRollout, 'pool' | 'phase' | 'skipped'> {
   /** Of the target, or in a rollback of the rejected image. Empty if each node kept its image. */
   digests: string[];
   isRollback: boolean;
@@ -23,7 +23,7 @@ export interface Observed {
   onRejected: Machine[];
 }
 
-export function claimOf({ pool, phase, image, rejectedDigest, skipped }: PastRollout): Claim {
+export function expectedStateOf({ pool, phase, image, rejectedDigest, skipped }: PastRollout): ExpectedState {
   return { pool, phase, skipped, digests: image ? digestsOf(image) : [], isRollback: rejectedDigest !== undefined };
 }
 
@@ -37,12 +37,16 @@ export function commandToFinish(pool: string, isRollback: boolean, resource: Poo
   return resource ? `bootc-rollout retry ${pool}` : 'bootc-rollout start FILE';
 }
 
-export function compareWithCluster(claim: Claim, members: readonly Machine[], resource?: PoolResource): Observed {
-  const { pool, phase, digests, isRollback } = claim;
+export function compareWithCluster(
+  expected: ExpectedState,
+  members: readonly Machine[],
+  resource?: PoolResource,
+): Observed {
+  const { pool, phase, digests, isRollback } = expected;
   const target = rejectedTargetOf(resource);
   const rejected = [...(isRollback ? digests : []), ...(target ? digestsOf(target) : [])];
   // The resource's list is the newer, as a node can be retried or rolled back by hand between rollouts.
-  const skipped = new Set(resource?.status?.memory ? skippedNodesOf(resource) : claim.skipped);
+  const skipped = new Set(resource?.status?.memory ? skippedNodesOf(resource) : expected.skipped);
   const runs = ({ bootc }: Machine, some: readonly string[]): boolean => hasDigest(bootc?.status?.booted, some);
   const stateOf = (member: Machine): 'skipped' | 'rejected' | 'out' | 'behind' | 'done' => {
     if (skipped.has(member.name)) return 'skipped';

@@ -3,7 +3,7 @@ import { matches } from '../model/kube/selector.js';
 import type { Difference, RolloutStatus } from '../model/status/status.js';
 import { specQuery } from '../workflows/messages.js';
 import type { ClusterAccess } from './cluster-access.js';
-import { claimOf, compareWithCluster } from './differences.js';
+import { expectedStateOf, compareWithCluster } from './differences.js';
 import type { Gateway } from './gateway.js';
 import { lastWithImage } from './past-rollouts.js';
 import { executionOf, type RolloutRecord } from './runs.js';
@@ -26,7 +26,7 @@ export async function observeStatus(
   // An aborted reboot leaves no trace of how far it got.
   if (!summary.image && summary.phase === 'Aborted') return status;
   const past = summary.image ? summary : ((await lastWithImage(gateway, pool)) ?? summary);
-  const { counts, differences } = compareWithCluster(claimOf(past), members, resource);
+  const { counts, differences } = compareWithCluster(expectedStateOf(past), members, resource);
   const conflict: Difference = {
     nodes: selected.map(({ name }) => name),
     problem: 'Owned by another pool',

@@ -6,7 +6,7 @@ import type { Machine } from '../model/pool/planner/draft.js';
 import { isOrdinary } from '../model/status/ordinary-waits.js';
 import type { Counts, NodeStatus, Phase, RolloutStatus } from '../model/status/status.js';
 import { listSome } from '../model/text/text.js';
-import { claimOf, compareWithCluster, describeDifference, ownedBy, type Observed } from './differences.js';
+import { expectedStateOf, compareWithCluster, describeDifference, ownedBy, type Observed } from './differences.js';
 import { RolloutError } from './errors.js';
 import type { Gateway } from './gateway.js';
 import { lastWithImage } from './past-rollouts.js';
@@ -112,13 +112,13 @@ async function fromCluster(
   });
   if (outcome?.digests?.length && outcome.phase !== 'Aborted') {
     const { phase, digests } = outcome;
-    const claim = { pool, phase, digests, isRollback: phase === 'RolledBack', skipped: [] };
-    const observed = compareWithCluster(claim, members, resource);
-    if (observed.differences.length === 0) return show(observed, !claim.isRollback);
+    const expected = { pool, phase, digests, isRollback: phase === 'RolledBack', skipped: [] };
+    const observed = compareWithCluster(expected, members, resource);
+    if (observed.differences.length === 0) return show(observed, !expected.isRollback);
   }
   const past = await lastWithImage(gateway, pool);
   if (!past) return { image: commonestImage(members) };
-  const observed = compareWithCluster(claimOf(past), members, resource);
+  const observed = compareWithCluster(expectedStateOf(past), members, resource);
   return show(observed, !past.rejectedDigest && past.phase !== 'Aborted', observed.onRejected);
 }
 

@@ -42,7 +42,11 @@ export async function readPoolResource(choice: ClusterChoice, pool: string): Pro
 }
 
 /** Asks the controller to take up again a node that it leaves alone, or with no node, the rollout itself. */
-export async function askController(choice: ClusterChoice, { metadata }: PoolResource, node?: string): Promise<void> {
+export async function annotateForRetry(
+  choice: ClusterChoice,
+  { metadata }: PoolResource,
+  node?: string,
+): Promise<void> {
   const earlier = metadata.annotations?.[RETRY_NODES_ANNOTATION];
   const annotations = node
     ? { [RETRY_NODES_ANNOTATION]: earlier ? `${earlier},${node}` : node }

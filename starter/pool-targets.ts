@@ -5,7 +5,7 @@ import { findCondition, isTrue } from '../model/kube/objects.js';
 import type { Machine } from '../model/pool/planner/draft.js';
 import type { PoolTarget } from '../model/status/inventory.js';
 import { specQuery } from '../workflows/messages.js';
-import { claimOf } from './differences.js';
+import { expectedStateOf } from './differences.js';
 import type { Gateway } from './gateway.js';
 import { lastWithImage } from './past-rollouts.js';
 import { rejectedTargetOf, type PoolResource } from './pool-resources.js';
@@ -63,8 +63,8 @@ export class FilePoolTargets {
       return targetFor(outcome.digests, outcome.phase === 'RolledBack');
     }
     const past = await lastWithImage(this.gateway, pool);
-    const claim = past && claimOf(past);
-    return claim ? targetFor(claim.digests, claim.isRollback) : {};
+    const expected = past && expectedStateOf(past);
+    return expected ? targetFor(expected.digests, expected.isRollback) : {};
   }
 }
 

@@ -82,7 +82,7 @@ export async function prepareRollback(
   const image = isItsRef ? pool.spec.image : { ...pool.spec.image, ref: referenceTo(rejected) };
   const isOwned = resource !== undefined || (specFrom === 'rollout' && brief?.owner !== undefined);
   const approvedImage = resource?.status?.memory?.approvedImages?.find(({ digest }) => digest !== rejected.digest);
-  const joiners = approvedImage || (await access.workers()).hasReleased ? undefined : undo.joiners;
+  const joiners = approvedImage || (await access.workers()).hasLegacyWorker ? undefined : undo.joiners;
   return {
     pool: { ...pool, spec: { ...pool.spec, image, reboot: undefined } },
     options: {

@@ -33,9 +33,9 @@ export async function undoOf(newestFirst: NewestFirst, to?: string): Promise<Und
   }
   // A node that came from an image which was itself rejected goes back with the pool, like a joiner.
   const late = new Set(joinersIn(rollouts));
-  const isAstray = (node: string, image: string): boolean =>
+  const goesBackWithPool = (node: string, image: string): boolean =>
     late.has(node) || (!!rejectedBefore && isOneOf(rejectedBefore, image));
-  const joiners = [...previousImages].flatMap(([node, image]) => (isAstray(node, image) ? node : []));
+  const joiners = [...previousImages].flatMap(([node, image]) => (goesBackWithPool(node, image) ? node : []));
   return { rejected, changed: groupByImage(previousImages), ...(joiners.length > 0 && { joiners }) };
 }
 

@@ -7,7 +7,7 @@ export class Workers {
   /** Each cluster once. There are several if the namespace is shared by mistake. */
   readonly clusters: ClusterIdentity[];
   /** A worker of 0.1.0 names no cluster, and refuses options that it does not know. */
-  readonly hasReleased: boolean;
+  readonly hasLegacyWorker: boolean;
   readonly isEmpty: boolean;
 
   constructor(
@@ -16,7 +16,7 @@ export class Workers {
   ) {
     const told = identities.flatMap((identity) => clusterOfWorker(identity) ?? []);
     this.clusters = [...new Map(told.map((cluster) => [cluster.uid ?? cluster.name, cluster])).values()];
-    this.hasReleased = told.length < identities.length;
+    this.hasLegacyWorker = told.length < identities.length;
     this.isEmpty = identities.length === 0;
   }
 
@@ -34,7 +34,7 @@ export class Workers {
   /** Has the workflow check the cluster, unless every worker is known to serve it. */
   optionsFor(uid: string | undefined): Pick<RolloutOptions, 'clusterUid'> {
     const isProven = this.clusters.length === 1 && this.clusters[0]?.uid === uid;
-    return uid === undefined || isProven || this.hasReleased ? {} : { clusterUid: uid };
+    return uid === undefined || isProven || this.hasLegacyWorker ? {} : { clusterUid: uid };
   }
 
   describe(): string {

@@ -8,7 +8,7 @@ import { ClusterAccess } from '../../starter/cluster-access.js';
 import { hasCode, isOutage, RolloutError } from '../../starter/errors.js';
 import { Gateway } from '../../starter/gateway.js';
 import {
-  askController,
+  annotateForRetry,
   readPoolResource,
   rejectedTargetOf,
   skippedNodesOf,
@@ -72,7 +72,7 @@ export async function retry(pool: string, node: string | undefined, options: Req
         `No rollout of ${pool} is running, and ${node} is not among its skipped nodes.`,
       );
     }
-    await askController(options, resource, node);
+    await annotateForRetry(options, resource, node);
     say(`Asked the controller to try ${node} again.`);
   }
 }
@@ -83,7 +83,7 @@ async function retryRollout(pool: string, options: RequestOptions): Promise<void
     const advice = 'Name a node to retry, or see how to carry on with: bootc-rollout doctor';
     throw new RolloutError('NotFound', `No BootcNodePool ${pool} can be read from the cluster. ${advice}`);
   }
-  await askController(options, resource);
+  await annotateForRetry(options, resource);
   const rejected = rejectedTargetOf(resource);
   if (rejected)
     tell({ level: 'warning', message: `${rejected.digest} was rolled back, and will be rolled out again.` });

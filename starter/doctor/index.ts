@@ -10,8 +10,8 @@ import { Gateway } from '../gateway.js';
 import { Workers } from '../workers.js';
 import { runCheck, failed, ok, skipped, type Finding } from './finding.js';
 import { checkCrds, checkPermissions } from './installation.js';
-import { checkNeighbours } from './neighbours.js';
 import { checkDaemons } from './nodes.js';
+import { checkOtherTools } from './other-tools.js';
 import { checkImages, checkLeftovers, readPools } from './pools.js';
 import { checkWorker } from './worker.js';
 
@@ -63,7 +63,7 @@ async function examineResources(kube: KubeClient, gateway: Gateway | undefined):
     temporal
       ? runCheck('Images', async () => checkImages(await pools))
       : skipped(['Images'], "this cluster's Temporal"),
-    runCheck('Other tools', () => checkNeighbours(kube)),
+    runCheck('Other tools', () => checkOtherTools(kube)),
   ]);
   const reached = ok(`Kubernetes ${gitVersion} answers at ${kube.server}.`);
   return [{ check: 'Cluster', ...(mismatch ? failed(mismatch, WRONG_CLUSTER_FIX) : reached) }, ...findings.flat()];

@@ -13,7 +13,8 @@ import { podsOf } from './installation.js';
 const RECHECK_MS = 2_000;
 
 export const namesOf = (machines: readonly Machine[]): string[] => machines.map(({ node }) => node.name);
-export const some = (nodes: readonly string[]): string => `${plural(nodes.length, 'node')} (${listSome(nodes)})`;
+export const countAndName = (nodes: readonly string[]): string =>
+  `${plural(nodes.length, 'node')} (${listSome(nodes)})`;
 
 export async function checkDaemons(kube: KubeClient): Promise<CheckResult[]> {
   const { managed, silent: suspects } = await lookAtDaemons(kube);
@@ -24,13 +25,13 @@ export async function checkDaemons(kube: KubeClient): Promise<CheckResult[]> {
   const silent = suspects.filter((name) => later?.silent.includes(name));
   if (silent.length > 0) {
     const fix = `Look at its pod: kubectl get pods -A -o wide -l ${podsOf('daemon').labelSelector}`;
-    results.push({ ...failed(`No daemon is reporting on ${some(silent)}.`, fix), nodes: silent });
+    results.push({ ...failed(`No daemon is reporting on ${countAndName(silent)}.`, fix), nodes: silent });
   }
 
   const degraded = namesOf(managed.filter(({ bootc }) => bootc && degradation(bootc) !== undefined));
   if (degraded.length > 0) {
     const fix = `Read it with: kubectl describe bootcnode ${degraded[0]}`;
-    results.push({ ...warning(`The daemon reports an error on ${some(degraded)}.`, fix), nodes: degraded });
+    results.push({ ...warning(`The daemon reports an error on ${countAndName(degraded)}.`, fix), nodes: degraded });
   }
   return results.length > 0 ? results : [ok(`The daemon has reported on ${plural(managed.length, 'node')}.`)];
 }

@@ -6,14 +6,14 @@ import { paths } from '../../adapters/kube/paths.js';
 import { poolOf } from '../../model/api/bootc-node.js';
 import { hasLeftovers } from '../../model/node/predicates.js';
 import type { Machine } from '../../model/pool/planner/draft.js';
-import { claimOf, commandToFinish, compareWithCluster, describeNodes } from '../differences.js';
+import { expectedStateOf, commandToFinish, compareWithCluster, describeNodes } from '../differences.js';
 import { isOutage } from '../errors.js';
 import type { Gateway } from '../gateway.js';
 import { lastWithImage, type PastRollout } from '../past-rollouts.js';
 import { rejectedTargetOf, type PoolResource } from '../pool-resources.js';
 import { findRollout } from '../runs.js';
 import { failed, ok, warning, type CheckResult } from './finding.js';
-import { namesOf, some } from './nodes.js';
+import { countAndName, namesOf } from './nodes.js';
 
 interface IdlePool {
   /** Unset for the nodes that are in no pool. */
@@ -55,10 +55,11 @@ export function checkLeftovers(pools: readonly IdlePool[]): CheckResult[] {
     const has = pool ? `Pool ${pool} has` : 'Outside any pool, we have';
     const why = missing === 'Temporal' ? 'Temporal cannot be asked' : 'no rollout is open';
     const out = nodesLeftOut(members);
-    if (out.length > 0) return [{ ...failed(`${has} ${some(out)} out, and ${why}.`, fixFor(idle)), nodes: out }];
+    if (out.length > 0)
+      return [{ ...failed(`${has} ${countAndName(out)} out, and ${why}.`, fixFor(idle)), nodes: out }];
     const canaries = namesOf(members.filter(({ node }) => node.ours.canary));
     if (canaries.length === 0) return [];
-    const message = `${has} ${some(canaries)} that autoscalers may not remove, and ${why}.`;
+    const message = `${has} ${countAndName(canaries)} that autoscalers may not remove, and ${why}.`;
     return [{ ...warning(message, `Run: bootc-rollout release ${pool ?? ''}`.trim()), nodes: canaries }];
   });
   return results.length > 0 ? results : [ok('No node is cordoned by us or permitted to reboot outside a rollout.')];
@@ -86,7 +87,7 @@ export function checkImages(pools: readonly IdlePool[]): CheckResult[] {
   const results = pools.flatMap(({ pool, members, resource, past, missing }): CheckResult[] => {
     if (missing) return [{ state: 'skipped', message: `For pool ${pool}, it needs a worker.` }];
     if (!past) return [];
-    const { differences, onRejected } = compareWithCluster(claimOf(past), members, resource);
+    const { differences, onRejected } = compareWithCluster(expectedStateOf(past), members, resource);
     const [rejected, out] = [namesOf(onRejected), nodesLeftOut(members)];
     const skipped = rejected.filter((name) => !differences.some(({ nodes }) => nodes.includes(name)));
     const skippedNote = describeNodes({ problem: 'Skipped, and still on the rejected image', nodes: skipped });

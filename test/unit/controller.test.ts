@@ -85,14 +85,14 @@ describe.each([
     'an abort, then a request',
     { ...ABORTED, ...ask('rollout') },
     STARTING,
-    [{ kind: 'clearAsks' }, order('start', 'b')],
+    [{ kind: 'clearRetryRequests' }, order('start', 'b')],
   ],
   ['a terminated rollout', { node: { booted: 'a', desired: 'b' }, closed: { kind: 'terminated' } }, 'Aborted', []],
   [
     'a request after a terminated rollout that skipped the node',
     { ...BEHIND, ...ask('rollout'), closed: { kind: 'terminated', brief: running({ skipped: ['n'] }) } },
     'NodesSkipped',
-    [{ kind: 'clearAsks' }],
+    [{ kind: 'clearRetryRequests' }],
   ],
   ['a refused rollout', { ...JOINER, closed: { kind: 'refused', message: 'No.' } }, 'InvalidSpec', []],
   [
@@ -112,7 +112,7 @@ describe.each([
     'a rollback, then a request',
     { ...REJECTED, ...ask('rollout') },
     STARTING,
-    [{ kind: 'clearAsks' }, order('start', 'b', { catchUp: false })],
+    [{ kind: 'clearRetryRequests' }, order('start', 'b', { catchUp: false })],
   ],
   [
     'a rollback by hand',
@@ -126,7 +126,7 @@ describe.each([
     'a skipped node that is asked for',
     { ...SKIPPED, ...ask('nodes', 'n') },
     STARTING,
-    [{ kind: 'clearAsks' }, order('start', 'b', { skip: [] })],
+    [{ kind: 'clearRetryRequests' }, order('start', 'b', { skip: [] })],
   ],
   [
     "a skipped node's replacement",

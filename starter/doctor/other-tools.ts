@@ -21,7 +21,7 @@ const TOOLS = [
   },
 ];
 
-export async function checkNeighbours(kube: KubeClient): Promise<CheckResult[]> {
+export async function checkOtherTools(kube: KubeClient): Promise<CheckResult[]> {
   const { items } = await kube.list(paths.pods(), {}, (raw: RawPod) => {
     const pod = viewPod(raw);
     const runs = ({ image, controller }: (typeof TOOLS)[number]): boolean =>
