@@ -1,3 +1,4 @@
+/** How the pool's memory changes. Each function edits the copy that it is given. */
 import { digestIn, hasDigest } from '../model/api/bootc-node.js';
 import { digestsOf, type ResolvedImage } from '../model/image/image.js';
 import { RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../model/api/names.js';
@@ -11,8 +12,6 @@ import type { PoolResource } from '../starter/pool-resources.js';
 import { allRun, type Membership } from './membership.js';
 import type { ValidPool } from './dependencies.js';
 import type { ClosedRollout, OpenRollout, Snapshot, TemporalView } from './snapshot.js';
-
-/** How the pool's memory changes. Each function edits the copy that it is given. */
 
 const MAX_APPROVED_IMAGES = 3;
 const MAX_REJECTED_DIGESTS = 50;
@@ -71,7 +70,7 @@ function liftAbort(memory: PoolMemory): void {
   delete memory.abortedGeneration;
 }
 
-/** No node reboots until the hub says so again. A pool that has stopped refuses its hub, so may have missed its word. */
+/** A stopped pool refuses its hub's requests and may have missed one, so it only stages until the next promotion. */
 function holdPromotion({ promotion }: PoolMemory): void {
   if (promotion) promotion.stageOnly = true;
 }

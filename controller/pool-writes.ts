@@ -1,3 +1,4 @@
+/** Our writes to a BootcNodePool. Each fails with 409 unless it is still as the caller saw it. */
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { paths } from '../adapters/kube/paths.js';
@@ -5,8 +6,6 @@ import { POOL_FINALIZER, RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from
 import type { PoolResourceStatus } from '../model/api/pool-status.js';
 import type { PoolResource } from '../starter/pool-resources.js';
 import { statusPatch } from './stored-status.js';
-
-/** Our writes to a BootcNodePool. Each fails with 409 unless it is still as the caller saw it. */
 
 function patchMetadata(kube: KubeClient, { metadata }: PoolResource, change: object): Promise<PoolResource> {
   return kube.patch(paths.pools(metadata.name), { metadata: { ...change, resourceVersion: metadata.resourceVersion } });

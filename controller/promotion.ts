@@ -10,7 +10,7 @@ import { runs, type Membership } from './membership.js';
 import { isSkipped, targetIn } from './memory.js';
 import type { StatusInputs } from './status.js';
 
-/** Nodes may always catch up on the image that the whole pool runs. Any other needs the fleet's word. */
+/** Nodes may always catch up on the image that the whole pool runs. Any other must be promoted by the fleet. */
 export function isReleased(memory: PoolMemory, { members }: Membership, digest: string | undefined): boolean {
   const { promotion, approvedImages: [approved] = [] } = memory;
   const isPromoted = digest === promotion?.digest;

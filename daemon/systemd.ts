@@ -48,7 +48,7 @@ export async function journalCursor(host: HostApi): Promise<string | undefined> 
   return /cursor: (\S+)/.exec((await host.run(['journalctl', '--lines=0', '--show-cursor'])).stdout)?.[1];
 }
 
-/** The last error that a unit logged. `since` is a journalctl option that says where to look. */
+/** The first error that a unit logged. `since` is a journalctl option that says where to look. */
 export async function journalError(host: HostApi, unit: string, since: string): Promise<string | undefined> {
   return errorIn((await host.run(['journalctl', '-o', 'cat', '-u', unit, since])).stdout);
 }

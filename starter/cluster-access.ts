@@ -15,7 +15,7 @@ import { Workers } from './workers.js';
 
 /** The cluster is optional here, so it is not worth a long wait. */
 const TIMEOUT_MS = 10_000;
-/** Except for a start in a cluster that was named, which is refused with no answer. */
+/** A start or an update is refused if a named cluster does not answer, so it waits longer. */
 const START_TIMEOUT_MS = 30_000;
 /** Long enough for one command to compare only once. */
 const TRUST_MS = 10_000;

@@ -44,7 +44,7 @@ export async function startRollback(
   return { ...(await launch(gateway, pool, options)), ...facts };
 }
 
-/** It changes nothing. */
+/** Works out the workflow's arguments, and changes nothing. */
 export async function prepareRollback(
   gateway: Gateway,
   access: ClusterAccess,

@@ -48,7 +48,7 @@ async function create(kube: KubeClient, spec: Omit<RequestSpec, 'by'>): Promise<
   }
 }
 
-/** The request exists by now, and whoever took an error for its failure would make a second one. */
+/** The request exists by now. A user who saw an error would take it for failed, and create a second one. */
 function ignoreTransient(error: unknown): undefined {
   if (!(error instanceof KubeError && error.isTransient)) throw error;
 }

@@ -26,7 +26,7 @@ export async function deliver(services: RequestServices, request: PendingRequest
   const pool = await services.kube.find<PoolResource>(paths.pools(spec.pool));
   if (!pool) return (await readAnswer(services.gateway, request)) ?? refused(`There is no BootcNodePool ${spec.pool}.`);
 
-  // These need no Temporal, so a hub can take its word back during an outage.
+  // These need no Temporal, so a hub can withdraw a promotion during an outage.
   const local = { ...services, request, pool };
   const refusal = claim ? undefined : refusalForFleet(local);
   if (refusal) return refusal;
@@ -56,7 +56,7 @@ async function chooseWay(context: RequestContext): Promise<Claim['via'] | Answer
   return refused(`No rollout of ${name} is running.${latest ? ` The last one ended as ${latest.state}.` : ''}`);
 }
 
-/** It waited through an outage, and was meant for an earlier rollout. A digest says what was meant; a pause is safe. */
+/** Whether the request is older than the rollout. A pause is always safe, and a digest says which rollout is meant. */
 async function predatesRollout({ gateway, request, latest }: RequestContext): Promise<boolean> {
   const { action, digest } = request.spec;
   if (!latest || action === 'pause' || (digest !== undefined && action !== 'abort')) return false;

@@ -25,7 +25,7 @@ export async function signalFleet(
   if (request.claim && (!run?.isOpen || run.rolloutId !== request.claim.position))
     return refused("The fleet's workflow closed before its answer was read. See the fleet's status.");
   const ready = findCondition(fleet.status?.conditions, 'Ready');
-  // Otherwise the workflow is about to start.
+  // Unless the fleet is stalled, its workflow is about to start, so the request waits.
   if (!run?.isOpen)
     return findCondition(fleet.status?.conditions, 'Stalled')?.status === 'True'
       ? refused(`Fleet ${name} is not running. ${ready?.message}`)

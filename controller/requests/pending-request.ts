@@ -36,7 +36,7 @@ export class PendingRequest {
     return this.resource.status?.claim;
   }
 
-  /** Fixes how it is carried out. From here on, only what that way shows may answer it. */
+  /** Records how it is delivered. Every later attempt goes the same way, so that it is not carried out twice. */
   async claimFor(via: Claim['via'], position: string | undefined): Promise<Claim> {
     const claim = { via, position, at: timestamp(Date.now()) };
     await this.write({ claim });

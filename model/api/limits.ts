@@ -28,7 +28,7 @@ export const MAX_QUERY_LENGTH = 8192;
 /** Three weeks. Node's timers overflow at 24.8 days. */
 export const MAX_WAIT_SECONDS = 21 * 24 * 3600;
 export const MAX_HOOK_TIMEOUT_SECONDS = 300;
-/** A yes is good for a minute, and the slowest hook uses up some of the others'. */
+/** A pre-reboot hook's pass is valid for a minute, which runs down while the slowest hook is still being called. */
 export const MAX_PRE_REBOOT_TIMEOUT_SECONDS = 30;
 
 /** The size of manifest that the OCI distribution spec expects a registry to accept. */

@@ -16,7 +16,7 @@ export const fleetWorkflowId = (fleet: string): string => `fleet/${fleet}`;
 export const FLEET_LABEL = 'bootc.dev/fleet';
 export const POOL_LABEL = 'bootc.dev/pool';
 export const MANAGED_LABEL = 'bootc.dev/managed';
-/** An admin's word on which variant of its architecture a Node runs. */
+/** An admin sets it to name the variant of its architecture that a Node runs. */
 export const VARIANT_LABEL = 'bootc.dev/variant';
 export const STARTUP_TAINT = 'bootc.dev/startup';
 /** bootc-operator's startup taint. The operator lifts it in every pool, so we do too, with or without `startupTaint`. */

@@ -1,3 +1,4 @@
+/** Compares an image with what nodes run. */
 import { hasDigest } from '../api/bootc-node.js';
 import { bootedImage } from '../node/predicates.js';
 import { targetFor, variantOf } from '../node/target.js';
@@ -6,8 +7,6 @@ import { clip, listSome } from '../text/text.js';
 import { bytesToPull, olderBy, type Age, type Build } from './build.js';
 import type { ImageDetails, Pull } from './details.js';
 import type { ResolvedImage } from './image.js';
-
-/** Compares an image with what nodes run. */
 
 const MAX_LABEL_LENGTH = 64;
 

@@ -1,6 +1,5 @@
-import type { Manifest, ResolvedImage } from './image.js';
-
 /** An index may hold several builds for one architecture, such as amd64 and amd64/v2. A CPU may run only some. */
+import type { Manifest, ResolvedImage } from './image.js';
 
 /** Our name for a manifest that names no variant. */
 export const DEFAULT_VARIANT = 'default';

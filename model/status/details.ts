@@ -1,3 +1,4 @@
+/** The Markdown that Temporal Web shows for a workflow. */
 import { detailsAsSentences } from '../image/details.js';
 import { nodeRemedies, poolRemedies } from './remedies.js';
 import {
@@ -10,8 +11,6 @@ import {
   type Wait,
 } from './status.js';
 import { clipCause } from '../text/text.js';
-
-/** The Markdown that Temporal Web shows for a workflow. */
 
 const MAX_ROWS = 30;
 const MAX_NOTICES = 3;

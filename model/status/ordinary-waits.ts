@@ -17,5 +17,5 @@ export function isOrdinary(reason: Reason): boolean {
   return ORDINARY_REASONS.has(reason);
 }
 
-/** After this long with no word from its daemon, a node makes way for others. */
+/** After this long with no report from its daemon, a node makes way for others. */
 export const DAEMON_SILENCE_TIMEOUT_MS = 120_000;

@@ -1,3 +1,4 @@
+/** A pool's status, spec and summary, worked out from its state alone. */
 import { isOrdinary } from './ordinary-waits.js';
 import type { RolloutBrief } from '../api/requests.js';
 import {
@@ -21,7 +22,6 @@ const MAX_NODES_SHOWN = 100;
 
 type Count = Exclude<keyof Counts, 'total'>;
 
-/** What people are shown, worked out from the state alone. */
 export function statusOf(state: PoolState): RolloutStatus {
   const { pool, flow } = state;
   const next = state.direction === 'forward' && !state.aborting ? state.next : undefined;
