@@ -38,7 +38,7 @@ export class PublishedRollouts implements StatusSource {
     return this.status(name);
   }
 
-  /** Also true for a new spec whose rollout is yet to start, so that a watch after `kubectl apply` follows that spec. */
+  /** Also true for a new spec with no rollout yet, so that a watch after `kubectl apply` is of that spec. */
   async isRunning(name: string): Promise<boolean> {
     const pool = await this.pool(name);
     return !outageOf(pool) && (isOpen(pool) || isAboutToStart(pool) || stalledSpecError(pool) !== undefined);
