@@ -15,7 +15,7 @@ import { Workers } from './workers.js';
 
 /** The cluster is optional here, so it is not worth a long wait. */
 const TIMEOUT_MS = 10_000;
-/** Except for a start in a cluster that was named, which is refused with no answer. */
+/** A start or an update is refused if a named cluster does not answer, so it waits longer. */
 const START_TIMEOUT_MS = 30_000;
 /** Long enough for one command to compare only once. */
 const TRUST_MS = 10_000;
@@ -61,7 +61,7 @@ export class ClusterAccess {
   async checkForSpec({ by, reason }: Attribution = {}): Promise<Pick<RolloutOptions, 'clusterUid' | 'by' | 'reason'>> {
     const checked = await this.checkCluster();
     if (by === undefined && reason === undefined) return checked;
-    if (!(await this.workers()).hasReleased) return { ...checked, by, reason };
+    if (!(await this.workers()).hasLegacyWorker) return { ...checked, by, reason };
     const message = 'A worker of 0.1.0 is running, and would refuse a name or a reason. They are left off the record.';
     this.onNotice?.({ level: 'warning', message });
     return checked;

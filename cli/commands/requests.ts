@@ -7,8 +7,13 @@ import type { Attribution, Notice } from '../../model/status/status.js';
 import { ClusterAccess } from '../../starter/cluster-access.js';
 import { hasCode, isOutage, RolloutError } from '../../starter/errors.js';
 import { Gateway } from '../../starter/gateway.js';
-import { askController, readPoolResources, rejectedTargetOf } from '../../starter/pool-resources.js';
-import { skippedNodesOf, type PoolResource } from '../../starter/pool-resources.js';
+import {
+  annotateForRetry,
+  readPoolResource,
+  rejectedTargetOf,
+  skippedNodesOf,
+  type PoolResource,
+} from '../../starter/pool-resources.js';
 import { timeOrFromNow } from '../times.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
 import { follow, followChange, followStart } from '../follow.js';
@@ -67,7 +72,7 @@ export async function retry(pool: string, node: string | undefined, options: Req
         `No rollout of ${pool} is running, and ${node} is not among its skipped nodes.`,
       );
     }
-    await askController(options, resource, node);
+    await annotateForRetry(options, resource, node);
     say(`Asked the controller to try ${node} again.`);
   }
 }
@@ -78,7 +83,7 @@ async function retryRollout(pool: string, options: RequestOptions): Promise<void
     const advice = 'Name a node to retry, or see how to carry on with: bootc-rollout doctor';
     throw new RolloutError('NotFound', `No BootcNodePool ${pool} can be read from the cluster. ${advice}`);
   }
-  await askController(options, resource);
+  await annotateForRetry(options, resource);
   const rejected = rejectedTargetOf(resource);
   if (rejected)
     tell({ level: 'warning', message: `${rejected.digest} was rolled back, and will be rolled out again.` });
@@ -98,7 +103,7 @@ async function findResource(pool: string, options: RequestOptions): Promise<Pool
   }
   const { server } = await findConnection(options);
   tell({ level: 'info', message: `Acting on cluster ${nameOfChoice(options, server)}.` });
-  return (await readPoolResources(options))?.find(({ metadata }) => metadata.name === pool);
+  return readPoolResource(options, pool);
 }
 
 export async function rollback(

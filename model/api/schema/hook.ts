@@ -1,7 +1,17 @@
 import { z } from 'zod';
 import { MAX_HOOK_TIMEOUT_SECONDS, MAX_HOOKS, MAX_LIST_ITEMS, MAX_PRE_REBOOT_TIMEOUT_SECONDS } from '../limits.js';
-import { displayName, distinctNames, flag, httpUrl, integer, list, objectName } from './fields.js';
-import { seconds, secretFields, section } from './fields.js';
+import {
+  displayName,
+  distinctNames,
+  flag,
+  httpUrl,
+  integer,
+  list,
+  objectName,
+  seconds,
+  secretFields,
+  section,
+} from './fields.js';
 
 const HTTP_TIMEOUT_SECONDS = 10;
 const JOB_TIMEOUT_SECONDS = 3600;
@@ -22,7 +32,7 @@ export type HookType = (typeof HOOK_TYPES)[number];
 export type HookSpec = z.output<ReturnType<typeof hookOf>>;
 type HookFields = z.output<ReturnType<typeof fieldsOf>>;
 
-export function isNodeHook({ type }: { type: HookType }): boolean {
+export function isNodeHook({ type }: { type: string }): boolean {
   return type === 'pre-drain' || type === 'pre-reboot' || type === 'post-reboot' || type === 'release';
 }
 
