@@ -3,13 +3,13 @@ import type { PoolEvent } from '../pool/effects.js';
 import type { LoopPass } from '../pool/pass.js';
 import { isSame } from '../pool/patch.js';
 import { entry, notify } from '../pool/state.js';
-import type { TaskResult } from '../pool/tasks.js';
+import { applyTaskResultWith, type TaskResult } from '../pool/tasks.js';
 import { messageOf } from '../text/text.js';
 import { readInput } from './input.js';
 import { parseObservation, type ClusterView } from './observation.js';
 import { abort, applyForwardedRequest, applySignal } from './requests.js';
 import { distrustViews, replaceWatch, type ClusterRecord, type FleetState, type OrderAnswer } from './state.js';
-import { applyTaskResult } from './tasks.js';
+import { FLEET_TASKS } from './tasks.js';
 import { applyVerified } from './updates.js';
 
 type EventOf<Kind> = Extract<PoolEvent, { kind: Kind }>;
@@ -103,7 +103,7 @@ function applyEnd(state: FleetState, pass: LoopPass<string>, event: EventOf<'end
     notify(state, 'warning', `The activity for ${name} failed: ${event.failure.message}`, pass.nowMs);
     if (name === 'watch') replaceWatch(state);
   } else if (name === 'task') {
-    applyTaskResult(state, event.result as TaskResult);
+    applyTaskResultWith(FLEET_TASKS, state, event.result as TaskResult);
   } else if (name?.startsWith(ORDER_OPERATION)) {
     applyAnswer(state, name, event.result as OrderAnswer, pass.nowMs);
   }

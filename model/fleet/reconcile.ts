@@ -1,13 +1,14 @@
 import type { ClusterAddress } from '../api/schema/fleet.js';
 import type { Effect, Next, ReconcileInput, Rejection } from '../pool/effects.js';
 import { activity, LoopPass } from '../pool/pass.js';
+import { keepTaskWith } from '../pool/tasks.js';
 import { applyEvent, orderOperation } from './events.js';
 import type { Cluster } from './planner/clusters.js';
 import { planFleet } from './planner/plan.js';
 import { beginNext, isNextDue } from './promotions.js';
 import { announce, publishMemo } from './publish.js';
 import type { FleetState, Order, PoolRequest } from './state.js';
-import { keepTask } from './tasks.js';
+import { FLEET_TASKS } from './tasks.js';
 import { verifyNextUpdate } from './updates.js';
 
 /** A plan's cost grows with the fleet, so a large one lets observations gather between plans. */
@@ -51,14 +52,14 @@ export function reconcileFleet(
   // Each promotion has runs of its own, so that the last of them can always be asked for its report.
   const wantsNewRun = (isHistoryLong || isNextDue(state)) && !state.isCancelled;
   if (state.updates.length === 0 && wantsNewRun) {
-    keepTask(state, pass, undefined);
+    keepTaskWith(FLEET_TASKS, state, pass, undefined);
     return { effects, next: { kind: 'continueAsNew', manifest: state.fleet, quietSeconds: 0 } };
   }
   if (state.updates.length === 0 && isOver && !state.owner) return close(state, pass, { kind: 'complete' });
 
   keepWatch(state, pass, survey.clusters);
   keepOrders(state, pass, survey.clusters);
-  keepTask(state, pass, task);
+  keepTaskWith(FLEET_TASKS, state, pass, task);
   pass.wakeBy(survey.wakeAtMs, state.status.waits[0] ? `wait: ${state.status.waits[0].reason}` : 'plan again');
   return { effects, next: { kind: 'wait', batchMs: survey.clusters.length * BATCH_MS_A_CLUSTER } };
 }

@@ -3,11 +3,13 @@ import type { AnalysisSpec, HookSpec } from '../api/pool.js';
 import type { Stage } from '../api/schema/fleet.js';
 import type { RolloutRef } from '../node/orders.js';
 import type { Operation } from '../pool/effects.js';
-import { activity, type LoopPass } from '../pool/pass.js';
-import type { Task } from '../pool/state.js';
-import { advanceTask, PHASE_HOOKS, progressDelayMs, type HookCall, type TaskResult } from '../pool/tasks.js';
+import { activity } from '../pool/pass.js';
+import { hookOccasion, PHASE_HOOKS, progressDelayMs } from '../pool/tasks.js';
+import type { HookCall, RunningTask, TaskRules } from '../pool/tasks.js';
 import { pinnedRef } from './promotions.js';
-import type { FleetState } from './state.js';
+import type { ClusterRecord, FleetState } from './state.js';
+
+export const FLEET_TASKS: TaskRules<FleetState> = { hooksDue, analysesDue, occasionOf, operationFor };
 
 export function rolloutRefOf({ fleet, id }: FleetState): RolloutRef {
   return { pool: fleet.metadata.name, id, clusterUid: '' };
@@ -32,28 +34,10 @@ export function analysesDue(state: FleetState): AnalysisSpec[] {
   return [...state.fleet.spec.analysis, ...(currentStage(state)?.analysis ?? [])];
 }
 
-export function keepTask(state: FleetState, pass: LoopPass<string>, name: Task | undefined): void {
-  const key = name && keyOf(state, name);
-  if (key !== state.task?.key) {
-    pass.cancel('task');
-    state.task = name && key ? { name, key, hook: 0 } : undefined;
-  }
-  const { task } = state;
-  if (task) pass.keep('task', () => operationFor(state, task));
-}
-
-export function applyTaskResult(state: FleetState, result: TaskResult): void {
-  const { task } = state;
-  if (task && task.key === keyOf(state, task.name)) advanceTask(state, result, hooksDue(state).length);
-}
-
-function operationFor(
-  state: FleetState,
-  { name, hook: index, known, reports }: NonNullable<FleetState['task']>,
-): Operation {
+function operationFor(state: FleetState, { name, hook: index, known, reports }: RunningTask): Operation {
   const { fleet, flow, promotions } = state;
   const afterMs = progressDelayMs(reports);
-  const clustersWhere = (holds: (status: FleetState['clusters'][string]['status']) => boolean): string[] =>
+  const clustersWhere = (holds: (status: ClusterRecord['status']) => boolean): string[] =>
     Object.entries(state.clusters).flatMap(([cluster, { status }]) => (status && holds(status) ? cluster : []));
   const hook = name === 'hooks' && hooksDue(state)[index];
   if (hook) {
@@ -64,11 +48,10 @@ function operationFor(
       batch: flow.stage === undefined ? undefined : fleet.spec.stages.findIndex((stage) => stage.name === flow.stage),
       clusters: clustersWhere((status) => flow.stage === undefined || status?.stage === flow.stage),
     };
-    const occasion = occasionOf(state) + (hook.job && flow.hookHalts ? `/${flow.hookHalts}` : '');
     const call: HookCall = {
       rollout: rolloutRefOf(state),
       hook,
-      occasion,
+      occasion: hookOccasion(occasionOf(state), hook, flow),
       phase: momentOf(state)?.phase ?? '',
       details,
     };
@@ -80,11 +63,6 @@ function operationFor(
   };
   const job = { analysis: analysesDue(state), nodes, isMonitor: name === 'monitor' };
   return activity('write', `analyse stage ${flow.stage}`, 'runAnalysis', job, known, afterMs);
-}
-
-/** An edit to what the task does changes the key, and so starts the task again. */
-function keyOf(state: FleetState, task: Task): string {
-  return JSON.stringify([task, occasionOf(state), hooksDue(state), analysesDue(state)]);
 }
 
 function occasionOf({ promotions, flow }: FleetState): string {

@@ -1,10 +1,10 @@
-import type { HookSpec, HookType } from '../api/pool.js';
+import type { AnalysisSpec, HookSpec, HookType } from '../api/pool.js';
 import { referenceTo } from '../image/image.js';
 import type { RolloutRef, SlotOutcome } from '../node/orders.js';
 import type { Cause } from '../status/status.js';
 import { membersWhere } from '../status/views.js';
 import type { Operation } from './effects.js';
-import { activity, type Pass } from './pass.js';
+import { activity, type LoopPass, type Pass } from './pass.js';
 import { currentBatch } from './batches.js';
 import type { PoolState, BatchPhase, Flow, Task } from './state.js';
 
@@ -59,36 +59,65 @@ export function hooksDue(state: PoolState): HookSpec[] {
   return [...state.pool.spec.rollout.hooks, ...(currentBatch(state)?.hooks ?? [])].filter((hook) => hook.type === type);
 }
 
+function analysesDue({ pool }: PoolState): AnalysisSpec[] {
+  return pool.spec.rollout.analysis;
+}
+
+export type RunningTask = NonNullable<PoolState['task']>;
+
+/** What a pool's state and a fleet's have in common for this. */
+interface WithTask {
+  task?: RunningTask;
+  flow: Pick<Flow, 'passed' | 'progress' | 'hookHalts'>;
+  halt?: Cause;
+}
+
+/** What differs between a pool's tasks and a fleet's. */
+export interface TaskRules<State> {
+  hooksDue: (state: State) => HookSpec[];
+  analysesDue: (state: State) => AnalysisSpec[];
+  /** Names the current phase of the current batch or stage. */
+  occasionOf: (state: State) => string;
+  operationFor: (state: State, task: RunningTask) => Operation;
+}
+
+const POOL_TASKS: TaskRules<PoolState> = { hooksDue, analysesDue, occasionOf, operationFor };
+
 export function keepTask(pass: Pass, name: Task | undefined): void {
-  const { state } = pass;
-  const key = name && keyOf(state, name);
+  keepTaskWith(POOL_TASKS, pass.state, pass, name);
+}
+
+export function applyTaskResult(state: PoolState, result: TaskResult): void {
+  applyTaskResultWith(POOL_TASKS, state, result);
+}
+
+/** Keeps this task running, and cancels any other. */
+export function keepTaskWith<State extends WithTask>(
+  rules: TaskRules<State>,
+  state: State,
+  pass: Pick<LoopPass<'task'>, 'keep' | 'cancel'>,
+  name: Task | undefined,
+): void {
+  const key = name && keyOf(rules, state, name);
   if (key !== state.task?.key) {
     pass.cancel('task');
     state.task = name && key ? { name, key, hook: 0 } : undefined;
   }
   const { task } = state;
-  if (task) pass.keep('task', () => operationFor(state, task));
+  if (task) pass.keep('task', () => rules.operationFor(state, task));
 }
 
-export function applyTaskResult(state: PoolState, result: TaskResult): void {
-  const { task } = state;
-  if (task && task.key === keyOf(state, task.name)) advanceTask(state, result, hooksDue(state).length);
-}
-
-/** What a pool's state and a fleet's have in common for this. */
-interface WithTask {
-  task?: PoolState['task'];
-  flow: Pick<Flow, 'passed' | 'progress' | 'hookHalts'>;
-  halt?: Cause;
-}
-
-export function advanceTask(state: WithTask, result: TaskResult, hookCount: number): void {
+export function applyTaskResultWith<State extends WithTask>(
+  rules: TaskRules<State>,
+  state: State,
+  result: TaskResult,
+): void {
   const { task, flow } = state;
-  if (!task) return;
+  if (!task || task.key !== keyOf(rules, state, task.name)) return;
   if (result.kind === 'news') {
     task.known = flow.progress = result.cause;
     task.reports = (task.reports ?? 0) + 1;
-  } else if (result.kind === 'passed' && task.name === 'hooks' && ++task.hook < hookCount) {
+  } else if (result.kind === 'passed' && task.name === 'hooks' && ++task.hook < rules.hooksDue(state).length) {
     delete task.known;
     delete task.reports;
   } else {
@@ -98,6 +127,16 @@ export function advanceTask(state: WithTask, result: TaskResult, hookCount: numb
     else flow.passed = true;
     if (result.kind === 'failed' && task.name === 'hooks') flow.hookHalts = (flow.hookHalts ?? 0) + 1;
   }
+}
+
+/** An edit to what the task does changes the key, and so starts the task again. */
+function keyOf<State>(rules: TaskRules<State>, state: State, task: Task): string {
+  return JSON.stringify([task, rules.occasionOf(state), rules.hooksDue(state), rules.analysesDue(state)]);
+}
+
+/** A Job that has halted the rollout stays failed, so after each such halt a Job hook gets a new occasion. */
+export function hookOccasion(occasion: string, hook: HookSpec, { hookHalts }: WithTask['flow']): string {
+  return hook.job && hookHalts ? `${occasion}/${hookHalts}` : occasion;
 }
 
 /** An error may be worded differently each time, so each report of progress comes twice as late as the last. */
@@ -135,15 +174,12 @@ export function hookOperation(
   );
 }
 
-function operationFor(
-  state: PoolState,
-  { name, hook: index, known, reports }: NonNullable<PoolState['task']>,
-): Operation {
+function operationFor(state: PoolState, { name, hook: index, known, reports }: RunningTask): Operation {
   const afterMs = progressDelayMs(reports);
-  const { phase, batch, workloads, hookHalts } = state.flow;
+  const { phase, batch, workloads } = state.flow;
   const hook = name === 'hooks' && hooksDue(state)[index];
   if (hook) {
-    const occasion = occasionOf(state) + (hook.job && hookHalts ? `/${hookHalts}` : '');
+    const occasion = hookOccasion(occasionOf(state), hook, state.flow);
     return hookOperation(state, { hook, occasion, phase: PHASE_HOOKS[phase]?.phase ?? '' }, known, afterMs);
   }
   if (name === 'workloads')
@@ -152,14 +188,9 @@ function operationFor(
     updated: membersWhere(state, (member) => member.state === 'done'),
     pending: membersWhere(state, (member) => member.state === 'pending'),
   };
-  const job = { analysis: state.pool.spec.rollout.analysis, nodes, isMonitor: name === 'monitor' };
+  const job = { analysis: analysesDue(state), nodes, isMonitor: name === 'monitor' };
   // As `write`, because it hands in its readings when it is cancelled, and that has to be waited for.
   return activity('write', `analyse batch ${batch}`, 'runAnalysis', job, known, afterMs);
-}
-
-/** An edit to what the task does changes the key, and so starts the task again. */
-function keyOf(state: PoolState, task: Task): string {
-  return JSON.stringify([task, occasionOf(state), hooksDue(state), state.pool.spec.rollout.analysis]);
 }
 
 function occasionOf({ round, flow }: PoolState): string {
