@@ -8,6 +8,7 @@ import { createRequest } from '../../adapters/kube/requests.js';
 import { SecretError } from '../../adapters/kube/secrets.js';
 import { FLEET_LABEL } from '../../model/api/names.js';
 import type { RequestResource } from '../../model/api/requests.js';
+import { MAX_MESSAGE_LENGTH } from '../../model/fleet/observation.js';
 import type { OrderJob } from '../../model/fleet/reconcile.js';
 import type { OrderAnswer } from '../../model/fleet/state.js';
 import { clip, clipCause } from '../../model/text/text.js';
@@ -23,10 +24,10 @@ export function sendRequest({ kube: hub, temporal }: Services, job: OrderJob): P
   return Attempt.run({ temporal, memory: undefined, isUrgent: false }, async (attempt) => {
     try {
       const answer = await withMember(hub, job.cluster, (kube) => ask(kube, job, attempt));
-      return { ...answer, message: clipCause(answer.message, 400) };
+      return { ...answer, message: clipCause(answer.message, MAX_MESSAGE_LENGTH) };
     } catch (error) {
       if (!(error instanceof KubeError || error instanceof SecretError)) throw error;
-      return { result: 'Unanswered', message: clipCause(error.message, 400) };
+      return { result: 'Unanswered', message: clipCause(error.message, MAX_MESSAGE_LENGTH) };
     }
   });
 }

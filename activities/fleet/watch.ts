@@ -8,7 +8,7 @@ import { withMember } from '../../adapters/kube/member-clusters.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { fleetWorkflowId, OBSERVED_SIGNAL } from '../../model/api/names.js';
 import type { ClusterAddress } from '../../model/api/schema/fleet.js';
-import { milestonesOf, viewOfPool } from '../../model/fleet/observation.js';
+import { MAX_MESSAGE_LENGTH, milestonesOf, viewOfPool } from '../../model/fleet/observation.js';
 import type { ClusterView, Observation, ObservedPool, PoolView } from '../../model/fleet/observation.js';
 import type { WatchJob } from '../../model/fleet/reconcile.js';
 import type { KubeObject } from '../../model/kube/objects.js';
@@ -31,7 +31,8 @@ export function watchFleet({ kube, temporal }: Services, job: WatchJob): Promise
     const ended = new AbortController();
     attempt.defer(() => ended.abort());
     setMaxListeners(0, ended.signal);
-    const [sent, unsent] = [new Map<string, ClusterView>(), new Map<string, ClusterView>()];
+    const sent = new Map<string, ClusterView>();
+    const unsent = new Map<string, ClusterView>();
     for (const cluster of job.clusters) {
       void watchCluster(kube, job.fleet, cluster, ended.signal, (view) => {
         const last = sent.get(cluster.name);
@@ -84,7 +85,7 @@ async function watchCluster(
       await withMember(hub, cluster, (kube) => watchUntilBroken(kube, fleet, signal, report));
       retryMs = FIRST_RETRY_MS;
     } catch (error) {
-      report({ problem: clipCause(messageOf(error), 400) });
+      report({ problem: clipCause(messageOf(error), MAX_MESSAGE_LENGTH) });
       retryMs = Math.min(2 * retryMs, LAST_RETRY_MS);
     }
     await sleep(retryMs * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => undefined);

@@ -7,7 +7,8 @@ import { isOrdinary } from '../status/ordinary-waits.js';
 import { APPROVAL_REASONS, HALT_REASONS, type Reason, type RolloutStatus } from '../status/status.js';
 import { clip, clipCause } from '../text/text.js';
 
-const MAX_MESSAGE_LENGTH = 400;
+/** For any text from a cluster, because each enters the hub's history. */
+export const MAX_MESSAGE_LENGTH = 400;
 /** The cluster's own reasons to reboot nothing now. */
 const LOCAL_HOLDS: readonly Reason[] = [
   ...APPROVAL_REASONS,

@@ -6,9 +6,6 @@ import type { Cluster } from './clusters.js';
 import { isUnderWay } from './pools.js';
 import { causeAbout, type Survey } from './survey.js';
 
-/** How long a summary waits for clusters that are only getting ready. */
-const STARTING_MS = 120_000;
-
 export interface Ending {
   summary?: FleetSummary;
   waits: FleetCause[];
@@ -58,9 +55,8 @@ function isBehind({ phase, returning, isDone }: Cluster, isRollback: boolean): b
 
 /** A cluster of one node is silent while it reboots, so a rollback waits a while for one that is. */
 function isAwaited(survey: Survey, cluster: Cluster, isRollback: boolean): boolean {
-  const { phase } = cluster;
-  if (!isRollback) return phase === 'Starting' ? !survey.hasLasted(cluster, STARTING_MS) : phase === 'Rolling';
-  return phase !== 'Offline' || !survey.hasLasted(cluster, survey.state.fleet.spec.offlineAfterSeconds * 1000);
+  if (!isRollback) return survey.isUpdating(cluster);
+  return cluster.phase !== 'Offline' || !survey.hasLasted(cluster, survey.state.fleet.spec.offlineAfterSeconds * 1000);
 }
 
 function summaryOf({ state, current, clusters, nowMs }: Survey, phase: FinalPhase, left: Cluster[]): FleetSummary {

@@ -10,8 +10,6 @@ import { causeAbout, hasEnough, type StageSurvey, type Survey } from './survey.j
 
 /** A status that a controller answered for this recently needs no confirming. */
 const FRESH_MS = 30_000;
-/** A cluster that takes longer than this to get ready does not hold up a stage that can do without it. */
-const STARTING_MS = 120_000;
 const JUDGING: readonly StagePhase[] = ['soak', 'analysis', 'postHooks'];
 
 export interface FlowState {
@@ -120,10 +118,7 @@ function confirm({ state, stages }: Survey, open: StageSurvey): FlowState | unde
 
 function roll(survey: Survey, open: StageSurvey): FlowState | undefined {
   const { stage, onCurrent, done, clusters, slotLimit } = open;
-  const isMoving = (cluster: Cluster): boolean =>
-    cluster.phase === 'Starting'
-      ? !survey.hasLasted(cluster, STARTING_MS)
-      : cluster.phase === 'Rolling' || cluster.phase === 'RollingBack';
+  const isMoving = (cluster: Cluster): boolean => survey.isUpdating(cluster) || cluster.phase === 'RollingBack';
   if (onCurrent.filter(isMoving).length > 0) return { waits: [] };
   if (onCurrent.some(({ phase }) => phase === 'Queued')) {
     const holders = clusters.filter(({ holdsSlot }) => holdsSlot);

@@ -37,7 +37,7 @@ export function hasBegun(pool: PoolRecord, digest: string): boolean {
 export function isUnderWay(pool: PoolRecord): boolean {
   const { promotion, rollout, state } = pool.view;
   if (promotion && isDone(pool, promotion.digest)) return false;
-  const isAtRest = !rollout && (state === 'Ready' || state === 'Suspect' || state === 'Failed');
+  const isAtRest = hasArrived(pool) || (!rollout && state === 'Failed');
   const isReleased = promotion?.stageOnly === false || pendingPromote(pool)?.stageOnly === false;
   return rollout?.isBusy === true || (isReleased && !isAtRest);
 }

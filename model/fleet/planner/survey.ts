@@ -10,6 +10,8 @@ import type { FleetCause } from '../status.js';
 import { reviewCluster, type Cluster } from './clusters.js';
 
 const MAX_CLUSTERS_IN_WAIT = 20;
+/** A cluster that is `Starting` for longer than this holds up neither a stage that can do without it, nor the summary. */
+const STARTING_MS = 120_000;
 
 export interface StageSurvey {
   stage: Stage;
@@ -65,6 +67,11 @@ export class Survey {
     const endsAtMs = (status?.phase === phase ? status.sinceMs : this.nowMs) + ms;
     this.wakeAt(endsAtMs);
     return endsAtMs <= this.nowMs;
+  }
+
+  /** Whether the cluster is updating, or is expected to begin soon. */
+  isUpdating(cluster: Cluster): boolean {
+    return cluster.phase === 'Starting' ? !this.hasLasted(cluster, STARTING_MS) : cluster.phase === 'Rolling';
   }
 }
 
