@@ -8,7 +8,7 @@ import { messageOf } from '../text/text.js';
 import { readInput } from './input.js';
 import { parseObservation, type ClusterView } from './observation.js';
 import { abort, applyForwardedRequest, applySignal } from './requests.js';
-import { distrustViews, replaceWatch, type ClusterRecord, type FleetState, type OrderAnswer } from './state.js';
+import { markViewsStale, replaceWatch, type ClusterRecord, type FleetState, type OrderAnswer } from './state.js';
 import { FLEET_TASKS } from './tasks.js';
 import { applyVerified } from './updates.js';
 
@@ -66,7 +66,7 @@ function applyObservation(state: FleetState, payload: unknown): void {
   const observation = parseObservation(payload);
   if (!watch || observation?.watch !== watch.key || observation.attempt < watch.attempt) return;
   // Anything may have happened since the last attempt died.
-  if (observation.attempt > watch.attempt) distrustViews(state);
+  if (observation.attempt > watch.attempt) markViewsStale(state);
   watch.attempt = observation.attempt;
   for (const [name, view] of Object.entries(observation.clusters)) {
     const record = entry(state.clusters, name);

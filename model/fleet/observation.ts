@@ -12,8 +12,15 @@ export const MAX_MESSAGE_LENGTH = 400;
 /** The cluster's own reasons to reboot nothing now. */
 const LOCAL_HOLDS: readonly Reason[] = [
   ...APPROVAL_REASONS,
-  ...(['Window', 'Freeze', 'WindowTooShort', 'BudgetFreeze', 'BudgetPaused', 'NoBudget'] as const),
-  ...(['Paused', 'PausedInSpec', 'Dependency'] as const),
+  'Window',
+  'Freeze',
+  'WindowTooShort',
+  'BudgetFreeze',
+  'BudgetPaused',
+  'NoBudget',
+  'Paused',
+  'PausedInSpec',
+  'Dependency',
 ];
 const IMAGE_FAULTS: readonly string[] = [
   'TooManyFailures',
@@ -80,7 +87,11 @@ export function blamesImage({ reason }: PoolView): boolean {
 export function milestonesOf(view: ClusterView): unknown {
   if ('problem' in view) return 'offline';
   const pools = view.pools.map(({ name, state, reason, promotion, rollout, bootedCount }) => [
-    ...[name, state, reason, promotion, rollout],
+    name,
+    state,
+    reason,
+    promotion,
+    rollout,
     bootedCount > 0,
   ]);
   return [view.uid, pools];

@@ -9,8 +9,7 @@ import type { FleetImage } from './status.js';
 const RECENT_PROMOTIONS = 10;
 const MAX_REJECTED = 50;
 
-/** Whether clusters may be brought to it. */
-export function isSound({ outcome }: Promotion): boolean {
+export function mayBeRolledOut({ outcome }: Promotion): boolean {
   return outcome === undefined || outcome === 'Succeeded';
 }
 
@@ -20,7 +19,7 @@ export function pinnedRef({ ref, digest }: FleetImage): string {
 
 /** The newest image that the clusters of this stage may take. */
 export function releasedTo({ promotions }: FleetState, stage: string): Promotion | undefined {
-  return promotions.find((each) => isSound(each) && each.released.includes(stage));
+  return promotions.find((each) => mayBeRolledOut(each) && each.released.includes(stage));
 }
 
 export function isRejected({ promotions }: FleetState, digest: string | undefined): boolean {
@@ -71,7 +70,7 @@ function worthKeeping(state: FleetState): Promotion[] {
   return promotions.filter((each) => kept.has(each));
 }
 
-/** Forgets how the promotion stood, for one that takes a new direction. The next plan works it out again. */
+/** Clears the summary, the halt and the waits after a new image, a rollback, an abort or a resume. */
 export function restart(state: FleetState, nowMs: number): void {
   delete state.summary;
   delete state.halt;

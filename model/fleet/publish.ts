@@ -5,7 +5,7 @@ import type { Announcement } from '../pool/publish.js';
 import { timestamp } from '../status/status.js';
 import type { FleetHalt } from './planner/holds.js';
 import { memoryOf, pinnedRef } from './promotions.js';
-import { extended, type FleetState } from './state.js';
+import { appendCapped, type FleetState } from './state.js';
 import type { PromotionMemo } from './status.js';
 import { rolloutRefOf } from './tasks.js';
 
@@ -13,7 +13,7 @@ const END_EVENTS = { Succeeded: 'Done', RolledBack: 'RolledBack', Aborted: 'Abor
 
 type News = [event: Announcement['event'], key: string, message: string];
 
-/** Announces each change of standing once. */
+/** Announces each start, halt, pause, wait for approval and end once. */
 export function announce(
   state: FleetState,
   pass: LoopPass<string>,
@@ -25,9 +25,13 @@ export function announce(
   if (state.announced === announced) return;
   state.announced = announced;
   if (!event || message === undefined) return;
-  if (event === 'Halted') state.record.halts = extended(state.record.halts, { at: timestamp(pass.nowMs), message });
+  if (event === 'Halted') state.record.halts = appendCapped(state.record.halts, { at: timestamp(pass.nowMs), message });
   const announcement: Announcement = {
-    ...{ rollout: rolloutRefOf(state), isFleet: true, event, message, image: pinnedRef(current) },
+    rollout: rolloutRefOf(state),
+    isFleet: true,
+    event,
+    message,
+    image: pinnedRef(current),
     occasion: `${event}/${pass.nowMs}`,
     hooks: state.fleet.spec.hooks.filter(({ type }) => type === 'event'),
   };

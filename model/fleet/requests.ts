@@ -6,7 +6,7 @@ import { hasAnswered, mayHaveForgotten, recordRequest, type Reply } from '../poo
 import { entry, notify } from '../pool/state.js';
 import { timestamp } from '../status/status.js';
 import { clip } from '../text/text.js';
-import { isSound, rejectCurrent, restart } from './promotions.js';
+import { mayBeRolledOut, rejectCurrent, restart } from './promotions.js';
 import type { FleetState } from './state.js';
 
 export function applySignal(state: FleetState, name: string, payload: unknown, nowMs: number): void {
@@ -60,7 +60,7 @@ function answerTo(state: FleetState, request: FleetRequest, nowMs: number): Repl
   }
 }
 
-/** It lifts one thing, and so never a halt that came during a pause. */
+/** Lifts either the pause or a halt, so that ending a pause never dismisses a halt that began during it. */
 function resume(state: FleetState, current: Promotion, nowMs: number): Reply {
   const { pause, halt, status } = state;
   delete state.pause;
@@ -79,10 +79,10 @@ function resume(state: FleetState, current: Promotion, nowMs: number): Reply {
   return { refused: `the halt ends when its clusters are well or skipped. ${status.waits[0]?.message ?? ''}`.trim() };
 }
 
-/** Only the stage that waits, so that one approval never opens two. */
+/** Approves only the stage that is waiting, so that one approval never opens two. */
 function approve({ flow, fleet }: FleetState, current: Promotion): Reply {
   const stage = fleet.spec.stages.find(({ name }) => name === flow.stage);
-  const isWaiting = isSound(current) && flow.phase === 'admission' && stage?.approval === 'Manual';
+  const isWaiting = mayBeRolledOut(current) && flow.phase === 'admission' && stage?.approval === 'Manual';
   if (!isWaiting || current.approved.includes(stage.name)) return { refused: 'no stage is waiting for approval.' };
   current.approved.push(stage.name);
   return { done: `stage ${stage.name} may take ${current.digest}.` };
@@ -96,9 +96,9 @@ export function abort(state: FleetState, current: Promotion, nowMs: number): Rep
   return { done: 'no more nodes will take the image. Those that have it keep it.' };
 }
 
-/** Also for the older images on which it could catch up. The next image includes it again. */
+/** Skips it for the older images too, or it would catch up on those. The next image includes it again. */
 function skipCluster({ promotions }: FleetState, cluster: string): Reply {
-  for (const each of promotions.filter((promotion, index) => index === 0 || isSound(promotion)))
+  for (const each of promotions.filter((promotion, index) => index === 0 || mayBeRolledOut(promotion)))
     if (!each.skipped.includes(cluster)) each.skipped.push(cluster);
   return { done: `${cluster} is left out, until retry or the next image.` };
 }

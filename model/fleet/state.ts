@@ -22,7 +22,7 @@ export interface FleetState extends Pick<PoolState, 'notices' | 'requests' | 'ta
   pause?: FleetStatus['pause'];
   /** By a hook or an analysis. The halts that clusters cause are worked out anew in each plan. */
   halt?: Cause;
-  /** A digest that some pool ran before this promotion gave it a turn. */
+  /** A digest that some pool ran before this promotion allowed it to reboot. */
   inUse?: string;
   flow: StageFlow;
   clusters: Record<string, ClusterRecord>;
@@ -142,8 +142,8 @@ export function newFleetState(fleet: Fleet, id: string, options: FleetOptions, n
 
 const MAX_TIMELINE_ENTRIES = 30;
 
-/** The start of a timeline is kept, and its latest entries. */
-export function extended<Entry>(timeline: readonly Entry[], entry: Entry, limit = MAX_TIMELINE_ENTRIES): Entry[] {
+/** A full timeline loses an entry from its middle, so that it keeps both its start and its end. */
+export function appendCapped<Entry>(timeline: readonly Entry[], entry: Entry, limit = MAX_TIMELINE_ENTRIES): Entry[] {
   return timeline.length < limit ? [...timeline, entry] : [...timeline.toSpliced(Math.floor(limit / 2), 1), entry];
 }
 
@@ -151,16 +151,16 @@ export function enter(state: FleetState, phase: StagePhase, stage: string | unde
   state.flow = { phase, stage, sinceMs: nowMs, passed: false };
   const step = { phase: stage ? `${stage}: ${phase}` : phase, at: timestamp(nowMs) };
   const lasted = state.record.steps.filter(({ at }) => at !== step.at);
-  state.record.steps = extended(lasted, step, 10 * MAX_TIMELINE_ENTRIES);
+  state.record.steps = appendCapped(lasted, step, 10 * MAX_TIMELINE_ENTRIES);
   return undefined;
 }
 
-export function distrustViews({ clusters }: FleetState): void {
+export function markViewsStale({ clusters }: FleetState): void {
   for (const record of Object.values(clusters)) delete record.isFresh;
 }
 
-/** The next pass starts another, which reports on every cluster. */
+/** The next pass starts a new watch, which reports on every cluster. */
 export function replaceWatch(state: FleetState): void {
   delete state.watch;
-  distrustViews(state);
+  markViewsStale(state);
 }

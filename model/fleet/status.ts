@@ -19,9 +19,19 @@ export interface FleetWait extends FleetCause {
 
 /** In the order in which `status` lists clusters. */
 export const CLUSTER_PHASES = [
-  ...(['Failed', 'Suspect', 'RollingBack', 'Rolling', 'Offline', 'Waiting', 'Starting', 'Queued'] as const),
-  ...(['Skipped', 'Done', 'Pending', 'Idle'] as const),
-];
+  'Failed',
+  'Suspect',
+  'RollingBack',
+  'Rolling',
+  'Offline',
+  'Waiting',
+  'Starting',
+  'Queued',
+  'Skipped',
+  'Done',
+  'Pending',
+  'Idle',
+] as const;
 
 /**
  * `Pending`: the image is not released to its stage. `Starting`: it has been told to pull the image. `Queued`: it waits

@@ -73,9 +73,9 @@ function start(
 ): Rejection | undefined {
   state.promotions = memory?.promotions ?? [];
   state.pause = memory?.pause && { ...memory.pause, since: timestamp(nowMs) };
-  const refusal = offer(state, update, digest, nowMs);
+  const refusal = queueImage(state, update, digest, nowMs);
   const [last] = state.promotions;
-  // A resource's workflow takes up where the last one was. A person who starts one has said what comes next.
+  // With a resource as its owner, an unfinished promotion goes on first. A start by hand begins the new image at once.
   if (state.next && (!state.owner || !last || last.outcome)) beginNext(state, nowMs);
   else if (!state.owner && last?.outcome === 'Aborted') delete last.outcome;
   delete state.previous;
@@ -86,7 +86,7 @@ function start(
 function edit(state: FleetState, update: Update, { digest }: Verified, nowMs: number): Rejection | undefined {
   const { fleet, options } = update;
   state.owner = options.owner ?? state.owner;
-  const refusal = offer(state, update, digest, nowMs);
+  const refusal = queueImage(state, update, digest, nowMs);
   if (refusal) return refusal;
   const watched = Object.keys(state.clusters).length;
   for (const { name } of changedClusters(state.fleet, fleet.spec.clusters)) delete state.clusters[name];
@@ -99,8 +99,13 @@ function edit(state: FleetState, update: Update, { digest }: Verified, nowMs: nu
   return undefined;
 }
 
-/** A tag stays on an image that was rolled back until someone moves it, so for a resource that is no error. */
-function offer(state: FleetState, { fleet, options }: Update, digest: string, nowMs: number): Rejection | undefined {
+/** A resource's tag names a rejected image until someone moves it, so that is only a warning there. */
+function queueImage(
+  state: FleetState,
+  { fleet, options }: Update,
+  digest: string,
+  nowMs: number,
+): Rejection | undefined {
   if (digest === state.promotions[0]?.digest) return void delete state.next;
   if (isRejected(state, digest)) {
     const message = `${digest} was rolled back, and the fleet never takes it again. Build another image.`;

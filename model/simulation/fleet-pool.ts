@@ -172,14 +172,16 @@ export class SimulatedPool {
     const since = timestamp(0);
     const counts = { total: this.images.length, active: Number(this.isBusy) };
     return {
-      ...{ pool: this.behavior.name, rolloutId: '', phase: 'Rolling', startedAt: since, observedAt: since },
-      ...{
-        image: { ref: digest, digest },
-        slots: { used: counts.active, limit: 1 },
-        nodes: [],
-        conflicts: [],
-        notices: [],
-      },
+      pool: this.behavior.name,
+      rolloutId: '',
+      phase: 'Rolling',
+      startedAt: since,
+      observedAt: since,
+      image: { ref: digest, digest },
+      slots: { used: counts.active, limit: 1 },
+      nodes: [],
+      conflicts: [],
+      notices: [],
       isRollback: isRollback || undefined,
       counts: { ...counts, done: 0, pending: 0, staging: 0, staged: 0, failed: 0, putOff: 0, skipped: 0 },
       waits: this.waits().map((cause) => ({ ...cause, since })),

@@ -125,8 +125,12 @@ function addPools(
       const seconds = waves * (nodeSeconds + rollout.minReadySeconds) + soaks;
       const shown = Math.min(waves, MAX_WAVES);
       const behavior = {
-        ...{ name, digest, waves: shown, waveMs: Math.round((1000 * seconds) / Math.max(1, shown)) },
-        ...{ windows: rollout.windows, freezes: [...rollout.freezes, ...budgetFreezes] },
+        name,
+        digest,
+        waves: shown,
+        waveMs: Math.round((1000 * seconds) / Math.max(1, shown)),
+        windows: rollout.windows,
+        freezes: [...rollout.freezes, ...budgetFreezes],
         dependsOn: dependsOn.flatMap((other) => added.get(other) ?? []),
       };
       added.set(name, simulation.addPool(cluster, behavior));

@@ -22,7 +22,7 @@ import { nextOpening } from '../pool/windows.js';
 import { findHazards, findWaits, type Blocker, type Hazards } from './findings.js';
 import { Simulation } from './simulation.js';
 
-/** Plans times nodes. It keeps a preview to a few seconds, however large the pool. */
+/** The most plans, multiplied by nodes, that are simulated. It keeps a preview to a few seconds in any pool. */
 const MAX_EFFORT = 100_000;
 /** Every simulated node takes as long as every other, so that they go in waves. */
 const BEHAVIOR = { stageMs: 1, drainMs: 1_000, rebootMs: 9_000 };

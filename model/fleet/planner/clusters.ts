@@ -29,9 +29,9 @@ export interface Cluster extends Standing {
   pools: PoolRecord[];
   goal?: Goal;
   isSkipped: boolean;
-  /** The hub tells it nothing, because it cannot be reached or cannot be told from another. */
+  /** It gets no requests, because it cannot be reached or is in the fleet under several names. */
   isOutOfReach: boolean;
-  /** It has begun on its goal, and has finished with it. */
+  /** These two are about its goal. */
   hasBegun: boolean;
   isDone: boolean;
   /** Its pools that are on their way back from a rejected image. */
@@ -39,7 +39,7 @@ export interface Cluster extends Standing {
   holdsSlot: boolean;
 }
 
-export interface Surroundings {
+export interface ClusterContext {
   stage: string;
   /** The current image is released to this stage next, so its clusters pull it ahead of time. */
   isNextStage: boolean;
@@ -52,24 +52,31 @@ export function reviewCluster(
   state: FleetState,
   spec: FleetCluster,
   record: ClusterRecord,
-  around: Surroundings,
+  context: ClusterContext,
 ): Cluster {
   const { name } = spec;
   const pools = Object.values(record.pools);
-  const goal = goalOf(state, pools, around);
+  const goal = goalOf(state, pools, context);
   const digest = goal?.isReleased ? goal.promotion.digest : undefined;
-  if (digest) for (const pool of pools) noteDone(pool, digest, around.nowMs);
+  if (digest) for (const pool of pools) noteDone(pool, digest, context.nowMs);
   const returning = returningAmong(state, pools, goal);
   const isSkipped = (returning.size > 0 ? state.promotions[0] : goal?.promotion)?.skipped.includes(name) ?? false;
   const done = digest !== undefined && pools.length > 0 && pools.every((pool) => isDone(pool, digest));
   if (record.slotFor !== digest || done || isSkipped || (digest && isHeldLocally(pools, digest))) delete record.slotFor;
 
   const facts = {
-    ...{ name, spec, record, pools, goal, isSkipped, returning, isDone: done },
-    isOutOfReach: record.problem !== undefined || around.aliases !== undefined,
+    name,
+    spec,
+    record,
+    pools,
+    goal,
+    isSkipped,
+    returning,
+    isDone: done,
+    isOutOfReach: record.problem !== undefined || context.aliases !== undefined,
     hasBegun: digest !== undefined && (record.slotFor !== undefined || pools.some((pool) => hasBegun(pool, digest))),
   };
-  const standing = standingOf(facts, around);
+  const standing = standingOf(facts, context);
   if (standing.phase !== 'Suspect' && standing.phase !== 'Failed') delete record.suspectAtMs;
   const isLost = facts.hasBegun && (standing.phase === 'Failed' || (standing.phase === 'Offline' && !done));
   const holdsSlot = !isSkipped && (record.slotFor !== undefined || isLost || pools.some(isUnderWay));
@@ -79,7 +86,7 @@ export function reviewCluster(
 function goalOf(
   state: FleetState,
   pools: readonly PoolRecord[],
-  { stage, isNextStage }: Surroundings,
+  { stage, isNextStage }: ClusterContext,
 ): Goal | undefined {
   const { promotions } = state;
   const released = releasedTo(state, stage);
@@ -122,7 +129,7 @@ type Facts = Omit<Cluster, keyof Standing | 'holdsSlot'>;
 
 const about = ({ view }: PoolRecord, message = view.message): string => `Pool ${view.name}: ${message}`;
 
-function standingOf(cluster: Facts, { aliases, nowMs }: Surroundings): Standing {
+function standingOf(cluster: Facts, { aliases, nowMs }: ClusterContext): Standing {
   const { record, pools, goal, returning } = cluster;
   if (cluster.isSkipped) return { phase: 'Skipped' };
   const silence = record.problem ?? pools.map(silenceOf).find(Boolean);
@@ -134,7 +141,7 @@ function standingOf(cluster: Facts, { aliases, nowMs }: Surroundings): Standing 
     if (obstacle) return { phase: 'Failed', message: about(pool, obstacle) };
   if (returning.size > 0) return { phase: 'RollingBack', message: returnMessage([...returning.keys()]) };
   if (!goal?.isReleased)
-    return { phase: 'Pending', message: goal && pools.map((pool) => troubleAhead(pool, goal)).find(Boolean) };
+    return { phase: 'Pending', message: goal && pools.map((pool) => obstacleBeforeRelease(pool, goal)).find(Boolean) };
   if (pools.length === 0) return { phase: 'Waiting', message: 'None of its pools has this fleet in spec.image.fleet.' };
 
   const { digest } = goal.promotion;
@@ -169,7 +176,7 @@ function refusalOf(pool: PoolRecord): string | undefined {
 }
 
 /** What will keep it from the image when its turn comes, such as a mirror that lacks it. */
-function troubleAhead(pool: PoolRecord, { promotion: { digest } }: Goal): string | undefined {
+function obstacleBeforeRelease(pool: PoolRecord, { promotion: { digest } }: Goal): string | undefined {
   const { state, promotion } = pool.view;
   return refusalOf(pool) ?? (state === 'Failed' && promotion?.digest === digest ? about(pool) : undefined);
 }

@@ -36,7 +36,7 @@ export function findEnding(survey: Survey): Ending {
       silent.length > 0 ? [causeAbout('ClusterOffline', 'Has the image, and cannot be reached', silent)] : [];
     if (goesOn) return { waits, isOver: false };
   }
-  // After a rollback, that is a cluster which has yet to get the image before.
+  // After a rollback, a cluster may still have to catch up on the image before the rejected one.
   const isLagging = ({ goal, isDone, isSkipped }: Cluster): boolean => !!goal?.isReleased && !isDone && !isSkipped;
   const hasWork = behind.length > 0 || survey.clusters.some(isLagging);
   return {
@@ -47,7 +47,7 @@ export function findEnding(survey: Survey): Ending {
   };
 }
 
-/** One that was seen done and has gone offline since is taken at its last word. */
+/** A cluster that was seen done and has gone offline since still counts as done. */
 function isBehind({ phase, returning, isDone }: Cluster, isRollback: boolean): boolean {
   if (phase === 'Skipped') return false;
   return isRollback ? returning.size > 0 : phase !== 'Done' && !(phase === 'Offline' && isDone);
@@ -75,7 +75,12 @@ function summaryOf({ state, current, clusters, nowMs }: Survey, phase: FinalPhas
     skipped.length > 0 && `Skipped: ${listSome(skipped, 10)}.`,
   ];
   return {
-    ...{ fleet: state.fleet.metadata.name, phase, image: { ref, digest }, startedAt, behind, skipped },
+    fleet: state.fleet.metadata.name,
+    phase,
+    image: { ref, digest },
+    startedAt,
+    behind,
+    skipped,
     finishedAt: state.summary?.finishedAt ?? timestamp(nowMs),
     message: message.filter(Boolean).join(' '),
   };

@@ -8,7 +8,7 @@ import type { Cluster } from './clusters.js';
 import { shortfallBefore, shortfallOf, type Holds } from './holds.js';
 import { causeAbout, hasEnough, type StageSurvey, type Survey } from './survey.js';
 
-/** A status that a controller answered for this recently needs no confirming. */
+/** A pool whose controller answered a request this recently is not asked to confirm its status. */
 const FRESH_MS = 30_000;
 const JUDGING: readonly StagePhase[] = ['soak', 'analysis', 'postHooks'];
 
@@ -19,21 +19,21 @@ export interface FlowState {
   confirm?: { clusters: Cluster[]; sinceMs: number };
 }
 
-/** Undefined if it has entered another phase, in which the clusters may stand otherwise. */
+/** Returns undefined after it has changed the phase. The caller then surveys the clusters again. */
 export function advanceFlow(survey: Survey, holds: Holds): FlowState | undefined {
   const { state, current, nowMs } = survey;
   const { flow } = state;
   if (current.outcome === 'Rejected' || current.outcome === 'Aborted' || !survey.isFresh) return { waits: [] };
   const open = survey.stages.find(({ stage }) => !current.passed.includes(stage.name));
   if (flow.phase === 'initialize') {
-    const wait = current.released.length > 0 ? undefined : hooks(survey, holds);
+    const wait = current.released.length > 0 ? undefined : waitForHooks(survey, holds);
     return wait ?? enterStage(survey, open);
   }
   // An edit can add, move or remove a stage.
   if (flow.stage !== open?.stage.name) return enterStage(survey, open);
   if (open) return advanceStage(survey, holds, open);
   if (flow.phase === 'ended') return { waits: [] };
-  const wait = current.outcome ? undefined : hooks(survey, holds);
+  const wait = current.outcome ? undefined : waitForHooks(survey, holds);
   if (wait) return wait;
   current.outcome = 'Succeeded';
   return enter(state, 'ended', undefined, nowMs);
@@ -54,12 +54,12 @@ function advanceStage(survey: Survey, holds: Holds, open: StageSurvey): FlowStat
   const isJudging = JUDGING.includes(flow.phase);
   // A soak proves nothing about a cluster that failed during it.
   if (isJudging && holds.halt && !state.halt) return to('rolling');
-  const doubts = [
+  const blockers = [
     holds.suspicion,
     holds.silence ?? shortfallBefore(survey, open),
     isJudging && !hasEnough(open) && !holds.silence && !holds.suspicion && shortfallOf(open),
   ];
-  const waits = doubts.flatMap((cause) => cause || []);
+  const waits = blockers.flatMap((cause) => cause || []);
   const held = holds.isStopped || waits.length > 0 ? { waits } : undefined;
 
   switch (flow.phase) {
@@ -69,7 +69,7 @@ function advanceStage(survey: Survey, holds: Holds, open: StageSurvey): FlowStat
         waits: [...waits, { reason: 'Approval', message: `Stage ${name} needs approval for ${current.digest}.` }],
       };
     case 'preHooks':
-      return held ?? hooks(survey, holds) ?? to('confirm');
+      return held ?? waitForHooks(survey, holds) ?? to('confirm');
     case 'confirm': {
       if (held) flow.sinceMs = nowMs;
       const wait = held ?? confirm(survey, open);
@@ -81,20 +81,24 @@ function advanceStage(survey: Survey, holds: Holds, open: StageSurvey): FlowStat
     case 'soak':
       return soak(survey, holds, open, waits) ?? held ?? to('analysis');
     case 'analysis':
-      return held ?? (analysesDue(state).length > 0 ? needs(survey, holds, 'analysis') : undefined) ?? to('postHooks');
+      return held ?? waitForAnalysis(survey, holds) ?? to('postHooks');
     default: {
-      const wait = held ?? hooks(survey, holds);
+      const wait = held ?? waitForHooks(survey, holds);
       if (!wait) current.passed.push(name);
       return wait;
     }
   }
 }
 
-function hooks(survey: Survey, holds: Holds): FlowState | undefined {
-  return hooksDue(survey.state).length > 0 ? needs(survey, holds, 'hooks') : undefined;
+function waitForHooks(survey: Survey, holds: Holds): FlowState | undefined {
+  return hooksDue(survey.state).length > 0 ? waitForTask(survey, holds, 'hooks') : undefined;
 }
 
-function needs({ state }: Survey, holds: Holds, task: 'hooks' | 'analysis'): FlowState | undefined {
+function waitForAnalysis(survey: Survey, holds: Holds): FlowState | undefined {
+  return analysesDue(survey.state).length > 0 ? waitForTask(survey, holds, 'analysis') : undefined;
+}
+
+function waitForTask({ state }: Survey, holds: Holds, task: 'hooks' | 'analysis'): FlowState | undefined {
   const { passed, progress } = state.flow;
   if (passed) return undefined;
   if (holds.isStopped) return { waits: [] };
@@ -134,14 +138,14 @@ function roll(survey: Survey, open: StageSurvey): FlowState | undefined {
   return { waits: [{ reason: 'NoEvidence', message }] };
 }
 
-function soak(survey: Survey, holds: Holds, { stage }: StageSurvey, doubts: FleetCause[]): FlowState | undefined {
+function soak(survey: Survey, holds: Holds, { stage }: StageSurvey, blockers: FleetCause[]): FlowState | undefined {
   const { state } = survey;
   const { sinceMs, progress } = state.flow;
   const endsAtMs = sinceMs + stage.soakSeconds * 1000;
   if (endsAtMs <= survey.nowMs) return undefined;
   survey.wakeAt(endsAtMs);
   const waits: FleetCause[] = [
-    ...doubts,
+    ...blockers,
     { reason: 'Soak', message: `Stage ${stage.name} soaks until ${timestamp(endsAtMs)}.` },
   ];
   if (holds.halt || analysesDue(state).length === 0) return { waits };

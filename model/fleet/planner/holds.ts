@@ -79,7 +79,7 @@ function stageHalt({ current }: Survey, survey: StageSurvey): FleetHalt | undefi
   return { ...causeAbout('FailedClusters', `Stage ${stage.name} cannot pass without`, failed), blamesImage };
 }
 
-/** One that was done counts only if its stage cannot do without it. */
+/** Clusters that took the image and are offline. One that was done counts only if its stage cannot pass without it. */
 function silentClusters({ stages, current }: Survey): Cluster[] {
   return stages.flatMap((stage) => {
     const needsAll = !current.outcome && !hasEnough(stage);
@@ -96,7 +96,7 @@ function lastingSilence(survey: Survey): FleetHalt | undefined {
   return lost.length > 0 ? { ...causeAbout('ClusterSilent', lead, lost), blamesImage: false } : undefined;
 }
 
-/** Only once the others are back, or a new image would take over from a rollback that is still moving. */
+/** A halt lets the next image begin, so this one waits until no other cluster is still rolling back. */
 function blockedRollback({ clusters }: Survey): FleetHalt | undefined {
   const blocked = failedIn(clusters).filter(({ returning }) => returning.size > 0);
   if (blocked.length === 0 || clusters.some(({ phase }) => phase === 'RollingBack')) return undefined;
@@ -108,7 +108,7 @@ export function shortfallBefore({ stages, current }: Survey, stage: StageSurvey)
   return current.outcome ? undefined : stages.slice(0, stages.indexOf(stage)).map(lossIn).find(Boolean);
 }
 
-/** What a stage that had enough clusters done now lacks. Nodes that were scaled away are no evidence either way. */
+/** Why a stage that has passed would not pass now. Nodes that were scaled away are no evidence either way. */
 function lossIn(survey: StageSurvey): FleetCause | undefined {
   if (!hasEnough(survey)) return shortfallOf(survey);
   const views = survey.done.flatMap(({ pools }) => pools.map(({ view }) => view));

@@ -43,8 +43,9 @@ export function issueOrders(survey: Survey, holds: Holds, flow: FlowState): void
       }
     }
   }
-  const isPull = ({ request }: (typeof due)[number]): number => Number(request.stageOnly === true);
-  for (const { pool, request } of due.sort((a, b) => isPull(a) - isPull(b)).slice(0, Math.max(0, room))) {
+  // Requests that only stage an image are the least urgent, so they go last.
+  due.sort((a, b) => Number(a.request.stageOnly === true) - Number(b.request.stageOnly === true));
+  for (const { pool, request } of due.slice(0, Math.max(0, room))) {
     const { action, digest, stageOnly } = request;
     const last = isSameRequest(request, pool.order) ? pool.order : undefined;
     // The time keeps IDs apart after a reset of the workflow.
@@ -92,7 +93,7 @@ function requestFor(
 
   const promote = cluster.returning.has(pool) ? undefined : promoteFor(survey, holds, flow, cluster, pool);
   if (promote || rollout?.pausedBy !== 'fleet' || mustPause) return promote;
-  // The pause stays until it is no longer all that keeps the pool from an image which it must not take.
+  // The fleet's pause may be all that keeps the pool from an image that it must not take. It then stays.
   const mayGo = cluster.record.slotFor !== undefined && cluster.record.slotFor === rollout.digest;
   const isSafe = rollout.isRollback || rollout.awaitsFleet || mayGo || isDone(pool, rollout.digest ?? '');
   return isSafe ? { action: 'resume', digest: rollout.digest } : undefined;

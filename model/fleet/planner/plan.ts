@@ -2,8 +2,8 @@ import type { Promotion } from '../../api/schema/fleet-request.js';
 import { notify, type Task } from '../../pool/state.js';
 import { timestamp, type Phase } from '../../status/status.js';
 import { clipCause } from '../../text/text.js';
-import { isSound, rejectCurrent } from '../promotions.js';
-import { extended, type FleetState } from '../state.js';
+import { mayBeRolledOut, rejectCurrent } from '../promotions.js';
+import { appendCapped, type FleetState } from '../state.js';
 import type { ClusterPhase, FleetCause, StageStatus } from '../status.js';
 import type { Cluster } from './clusters.js';
 import { findEnding, type Ending } from './ending.js';
@@ -29,7 +29,7 @@ export function planFleet(state: FleetState, current: Promotion, nowMs: number):
     const survey = new Survey(state, current, nowMs);
     const holds = findHolds(survey);
     if (!current.outcome && ranItAlready(survey)) state.inUse = current.digest;
-    // Once an image has gone through the whole fleet, or if it served before its turn, only a person takes it back.
+    // Only a person rolls back an image that has passed every stage, or that a pool ran before this promotion.
     const isNew = !current.outcome && state.inUse !== current.digest;
     const mayRollBack = state.fleet.spec.onFailure === 'Rollback' && isNew && survey.isFresh;
     if (holds.halt?.blamesImage && mayRollBack) {
@@ -117,13 +117,13 @@ function recordClusters({ stages, current, nowMs }: Survey): void {
       const message = cluster.message && clipCause(cluster.message, 600);
       record.status = { stage: stage.name, phase, sinceMs, message, holdsSlot };
       if (record.timeline.at(-1)?.phase !== phase)
-        record.timeline = extended(record.timeline, { phase, at: timestamp(nowMs) });
+        record.timeline = appendCapped(record.timeline, { phase, at: timestamp(nowMs) });
     }
   }
 }
 
-/** To be done with an older image is not to be done. */
+/** A cluster that is done with an older image has yet to get the current one, so it is not shown as `Done`. */
 function shownPhase({ phase, goal }: Cluster, current: Promotion): ClusterPhase {
   const isAtRest = phase === 'Pending' || (phase === 'Done' && goal?.promotion !== current);
-  return !isAtRest ? phase : isSound(current) ? 'Pending' : 'Idle';
+  return !isAtRest ? phase : mayBeRolledOut(current) ? 'Pending' : 'Idle';
 }

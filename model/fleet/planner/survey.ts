@@ -46,9 +46,9 @@ export class Survey {
     const isBegun = current.outcome === undefined && state.flow.phase !== 'initialize';
     const next = isBegun ? stages.find(({ stage }) => !current.released.includes(stage.name)) : undefined;
     this.stages = stages.map(({ stage, clusters }) => {
-      const around = { stage: stage.name, isNextStage: stage === next?.stage, nowMs };
+      const context = { stage: stage.name, isNextStage: stage === next?.stage, nowMs };
       const reviewed = clusters.map((spec) =>
-        reviewCluster(state, spec, recordOf(spec.name), { ...around, aliases: aliases.get(spec.name) }),
+        reviewCluster(state, spec, recordOf(spec.name), { ...context, aliases: aliases.get(spec.name) }),
       );
       return surveyStage(stage, reviewed, current);
     });
