@@ -1,9 +1,10 @@
 import type { HookSpec } from '../model/api/pool.js';
 import { httpUrl } from '../model/api/schema/fields.js';
 import { clip, messageOf } from '../model/text/text.js';
-import { jsonOf, proxyFromEnv, send, type HttpReply } from './http.js';
+import { jsonOf, send, type HttpReply } from './http.js';
 import type { KubeClient } from './kube/client.js';
-import { readHeaders, readSecret, SecretError } from './kube/secrets.js';
+import { readHeaders, readSecretKey, SecretError } from './kube/secrets.js';
+import { proxyFromEnv } from './proxy.js';
 
 const MAX_REPLY_BYTES = 65_536;
 const MAX_QUOTE_LENGTH = 160;
@@ -62,8 +63,7 @@ function quoteOf(reply: HttpReply, secrets: readonly string[]): string {
 
 async function urlOf(kube: KubeClient, { url, urlFrom }: HookSpec): Promise<URL> {
   if (!urlFrom) return new URL(url ?? '');
-  const text = (await readSecret(kube, urlFrom))[urlFrom.key];
-  if (typeof text !== 'string') throw new SecretError(urlFrom, `has no key ${urlFrom.key}`);
+  const text = await readSecretKey(kube, urlFrom);
   const { data, error } = httpUrl().safeParse(text.trim());
   if (error) throw new SecretError(urlFrom, `has a key, ${urlFrom.key}, whose value ${error.issues[0]?.message}`);
   return new URL(data);

@@ -2,7 +2,7 @@ import { rootCertificates } from 'node:tls';
 import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
 import { Agent, EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
 import { MIB } from '../model/api/limits.js';
-import { proxyFor, readProxySettings, type ProxySettings } from './proxy.js';
+import { proxyFor, type ProxySettings } from './proxy.js';
 
 export interface HttpCall {
   url: URL;
@@ -76,15 +76,6 @@ export async function send(call: HttpCall): Promise<HttpReply> {
     call.signal?.removeEventListener('abort', abort);
     abort();
   }
-}
-
-export function proxyFromEnv(env: NodeJS.ProcessEnv): ProxySettings {
-  const settings = readProxySettings(env);
-  for (const [name, url] of Object.entries({ HTTP_PROXY: settings.httpProxy, HTTPS_PROXY: settings.httpsProxy })) {
-    if (url && !(/^https?:/.test(url) && URL.canParse(url)))
-      throw new Error(`${name} must be an http:// or https:// URL.`);
-  }
-  return settings;
 }
 
 /** Undefined unless the body is a JSON object. */

@@ -15,6 +15,16 @@ export function readProxySettings(env: NodeJS.ProcessEnv): ProxySettings {
   return { httpProxy: proxy('HTTP_PROXY'), httpsProxy: proxy('HTTPS_PROXY'), noProxy: setting('NO_PROXY') };
 }
 
+/** The same, but throws for a kind of proxy that `send` cannot use. */
+export function proxyFromEnv(env: NodeJS.ProcessEnv): ProxySettings {
+  const settings = readProxySettings(env);
+  for (const [name, url] of Object.entries({ HTTP_PROXY: settings.httpProxy, HTTPS_PROXY: settings.httpsProxy })) {
+    if (url && !(/^https?:/.test(url) && URL.canParse(url)))
+      throw new Error(`${name} must be an http:// or https:// URL.`);
+  }
+  return settings;
+}
+
 export function isLoopback({ hostname }: URL): boolean {
   return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
 }

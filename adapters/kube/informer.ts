@@ -89,7 +89,11 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
   stop(): void {
     this.stopped = true;
     this.interruption.abort();
-    this.failBarriers(new Error(`The watch on ${this.options.path} was stopped.`));
+    this.failBarriers(this.stoppedError());
+  }
+
+  private stoppedError(): Error {
+    return new Error(`The watch on ${this.options.path} was stopped.`);
   }
 
   private async catchUp(wanted: bigint): Promise<void> {
@@ -101,7 +105,7 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
   }
 
   private reach(version: bigint): Promise<void> {
-    if (this.stopped) return Promise.reject(new Error(`The watch on ${this.options.path} was stopped.`));
+    if (this.stopped) return Promise.reject(this.stoppedError());
     return new Promise((resolve, reject) => this.barriers.add({ version, resolve, reject }));
   }
 
@@ -127,7 +131,7 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
         if (signal.aborted) continue;
         if (!hasStatus(error, 0, 429)) this.relistAtMs = 0;
         if (!hasStatus(error, 410)) this.fail(error);
-        // A server that has restarted answers a resumed watch so, and the outage is then over.
+        // A server that has restarted answers a resumed watch with 410, so the outage is over.
         else if (hasStatus(this.error, 0)) retryMs = FIRST_RETRY_MS;
         const askedMs = error instanceof KubeError ? (error.retryAfterMs ?? 0) : 0;
         pauseMs = Math.max(Math.min(askedMs, LONGEST_RETRY_AFTER_MS), retryMs * (0.5 + Math.random() / 2));

@@ -6,15 +6,13 @@ import { messageOf } from '../../model/text/text.js';
 import { KubeClient } from './client.js';
 import type { Connection } from './connection.js';
 import { hasStatus } from './errors.js';
-import { readSecret, SecretError } from './secrets.js';
+import { readSecretKey, SecretError } from './secrets.js';
 
 const SECRETS_AT_ONCE = 16;
 
 /** Throws a `SecretError` if the Secret holds no kubeconfig that may be used. */
 async function connectionToMember(hub: KubeClient, { kubeconfigSecretRef: ref }: ClusterAddress): Promise<Connection> {
-  const values = await readSecret(hub, ref);
-  const text = Object.hasOwn(values, ref.key) ? values[ref.key] : undefined;
-  if (text === undefined) throw new SecretError(ref, `has no key ${ref.key}`);
+  const text = await readSecretKey(hub, ref);
   // Loaded on demand: the client library is large, and only a hub needs it.
   const { fromKubeconfigText } = await import('./kubeconfig.js');
   try {

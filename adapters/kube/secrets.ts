@@ -22,6 +22,13 @@ export async function readSecret(kube: KubeClient, ref: SecretRef): Promise<Reco
   return (await fetchSecret(kube, ref)).values;
 }
 
+export async function readSecretKey(kube: KubeClient, ref: SecretRef & { key: string }): Promise<string> {
+  const values = await readSecret(kube, ref);
+  const value = Object.hasOwn(values, ref.key) ? values[ref.key] : undefined;
+  if (value === undefined) throw new SecretError(ref, `has no key ${ref.key}`);
+  return value;
+}
+
 /** Each key as a header, with its name in lower case. No reference gives no headers. */
 export async function readHeaders(kube: KubeClient, ref: SecretRef | undefined): Promise<Record<string, string>> {
   if (!ref) return {};

@@ -1,6 +1,7 @@
 import { nameOf, workloadOf, type PodView } from '../../model/kube/cluster.js';
 import { isDaemonSetPod, isLive } from '../../model/kube/drain.js';
 import {
+  CORDON_TAINT,
   couldMoveTo,
   isDnsPod,
   isTemporalPod,
@@ -16,8 +17,7 @@ import type { KubeClient } from './client.js';
 import type { ClusterCache } from './cluster-cache.js';
 import { readVolumeAffinities } from './pod-reads.js';
 
-const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
-const TOLERATION = `the toleration {key: ${CORDON_TAINT}, operator: Exists, effect: NoSchedule}`;
+const TOLERATION = `the toleration {key: ${CORDON_TAINT.key}, operator: Exists, effect: NoSchedule}`;
 
 interface NodeToDrain {
   name: string;

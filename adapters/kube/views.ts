@@ -9,7 +9,7 @@ import type { BootcNode } from '../../model/api/bootc-node.js';
 import type { BudgetView, NodeView, PodView, Resources } from '../../model/kube/cluster.js';
 import { findCondition, isTrue, type Json, type Stored } from '../../model/kube/objects.js';
 import { FIELD_MANAGERS } from '../../model/api/names.js';
-import { quantity, tolerates } from '../../model/kube/placement.js';
+import { CORDON_TAINT, quantity, tolerates } from '../../model/kube/placement.js';
 
 /** Reduces the API server's objects to the fields that we keep. */
 
@@ -25,7 +25,6 @@ export interface AttachmentView {
   volume: string;
 }
 
-const CORDON_TAINT = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 /** Autoscalers and cloud providers set these on a node that they are taking away. */
 const REMOVAL_TAINTS = [
   'ToBeDeletedByClusterAutoscaler',

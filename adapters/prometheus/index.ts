@@ -3,9 +3,10 @@ import { MAX_PROMETHEUS_REPLY_BYTES, PROMETHEUS_TIMEOUT_MS } from '../../model/a
 import type { AnalysisSpec } from '../../model/api/pool.js';
 import { PLACEHOLDER } from '../../model/api/schema/analysis.js';
 import { clip, messageOf } from '../../model/text/text.js';
-import { HttpError, jsonOf, proxyFromEnv, send, type HttpReply } from '../http.js';
+import { HttpError, jsonOf, send, type HttpReply } from '../http.js';
 import type { KubeClient } from '../kube/client.js';
 import { readHeaders } from '../kube/secrets.js';
+import { proxyFromEnv } from '../proxy.js';
 
 export interface NodeGroups {
   updated: readonly string[];

@@ -1,8 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { isRegistryHost, type ImageReference } from '../../model/image/reference.js';
-import { proxyFromEnv } from '../http.js';
-import type { ProxySettings } from '../proxy.js';
+import { proxyFromEnv, type ProxySettings } from '../proxy.js';
 
 export interface RegistrySettings {
   /** PEM, trusted beside the public authorities. */

@@ -7,7 +7,9 @@ import { matches } from './selector.js';
 /** A rough copy of the scheduler's rules: enough to prefer one node to another, or to warn. */
 
 const HOSTNAME_LABEL = 'kubernetes.io/hostname';
-const PASSING_TAINTS = ['unschedulable', 'not-ready', 'unreachable'].map((name) => `node.kubernetes.io/${name}`);
+export const CORDON_TAINT = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
+/** Kubernetes removes these once the node is uncordoned and Ready. */
+const TRANSIENT_TAINTS = [CORDON_TAINT.key, 'node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
 
 export function tolerates(tolerations: readonly Toleration[], taint: Taint): boolean {
   return tolerations.some(({ key, operator, value = '', effect }) => {
@@ -45,7 +47,7 @@ export function withoutCordon(node: NodeView): NodeView {
     ...node,
     ready: true,
     cordoned: false,
-    taints: node.taints.filter(({ key }) => !PASSING_TAINTS.includes(key)),
+    taints: node.taints.filter(({ key }) => !TRANSIENT_TAINTS.includes(key)),
   };
 }
 
