@@ -1,8 +1,7 @@
 import { paths } from '../../adapters/kube/paths.js';
-import { API_VERSION, SLOTS_WORKFLOW_ID, ZONE_LABEL } from '../../model/api/names.js';
+import { API_VERSION, ZONE_LABEL } from '../../model/api/names.js';
 import type { Labels } from '../../model/kube/objects.js';
 import { checkClusterBudgets, type BudgetReport, type CheckedBudget } from '../../sandbox/referee/cluster-budgets.js';
-import { resetWorkflow } from '../../sandbox/reset.js';
 import type { ChaosEnvironment } from './environment.js';
 import { SeededRandom } from './random.js';
 
@@ -52,24 +51,6 @@ export async function judgeBudgets(
   const { violations, peaks } = checkClusterBudgets(recording.changes, budgets, { writeLagMs });
   const filled = budgets.filter(({ name, maxUnavailable }) => (peaks[name] ?? 0) >= maxUnavailable).length;
   return { violations, budgets: budgets.length, filled };
-}
-
-/** False if the workflow was not running, or Temporal would not reset it there. */
-export async function disturbSlots(
-  env: ChaosEnvironment,
-  how: 'terminate' | 'reset',
-  random: SeededRandom,
-): Promise<boolean> {
-  const { temporal } = env.services;
-  const handle = temporal.workflow.getHandle(SLOTS_WORKFLOW_ID);
-  const disturb = async (): Promise<boolean> => {
-    if ((await handle.describe()).status.name !== 'RUNNING') return false;
-    await (how === 'reset'
-      ? resetWorkflow(temporal, SLOTS_WORKFLOW_ID, (tasks) => random.between(0, tasks - 1))
-      : handle.terminate());
-    return true;
-  };
-  return temporal.withDeadline(Date.now() + 15_000, disturb).catch(() => false);
 }
 
 function distinctBudgets(seeds: readonly number[]): CheckedBudget[] {

@@ -76,8 +76,9 @@ export class Operator {
     await pool.env.retry(() => pool.env.kube.apply(paths.pools(pool.name), pool.manifest(this.image), 'git'));
   }
 
-  async state(): Promise<string | undefined> {
-    return (await this.call(() => this.handle.describe()))?.result.status.name;
+  async state(workflowId = this.handle.workflowId): Promise<string | undefined> {
+    const handle = this.pool.env.services.temporal.workflow.getHandle(workflowId);
+    return (await this.call(() => handle.describe()))?.result.status.name;
   }
 
   async status(): Promise<RolloutStatus | undefined> {
@@ -153,7 +154,7 @@ export class Operator {
   /** False if it was not running. */
   async end(how: 'cancel' | 'terminate', workflowId = this.handle.workflowId): Promise<boolean> {
     const handle = this.pool.env.services.temporal.workflow.getHandle(workflowId);
-    if ((await this.call(() => handle.describe()))?.result.status.name !== 'RUNNING') return false;
+    if ((await this.state(workflowId)) !== 'RUNNING') return false;
     if (how === 'terminate' && workflowId === this.handle.workflowId) this.hasOrphanedChildren = true;
     return (await this.call<unknown>(() => handle[how]())) !== undefined;
   }
@@ -162,8 +163,7 @@ export class Operator {
   async reset(workflowId = this.handle.workflowId): Promise<boolean> {
     const { referee, env } = this.pool;
     const { temporal } = env.services;
-    if ((await this.call(() => temporal.workflow.getHandle(workflowId).describe()))?.result.status.name !== 'RUNNING')
-      return false;
+    if ((await this.state(workflowId)) !== 'RUNNING') return false;
     if (workflowId === this.handle.workflowId) {
       this.hasOrphanedChildren = true;
       // It forgets failures and skips as a new rollout would.
@@ -184,9 +184,7 @@ export class Operator {
       const remedy = this.handled.has(key) ? undefined : this.remedyFor(node, status);
       if (!remedy) continue;
       this.handled.add(key);
-      this.write(`${remedy} ${node.name}: ${node.wait?.reason}. ${node.wait?.message}`);
-      await this.pool.referee.note({ kind: remedy, node: node.name });
-      await this.signal(`${remedy}Node`, { node: node.name });
+      await this.retryOrSkip(remedy, node.name, `${node.wait?.reason}. ${node.wait?.message}`);
       this.pool.machine(node.name)?.comeBackOnOldImage(false);
       this.pool.machine(node.name)?.bringBack();
     }
@@ -197,20 +195,14 @@ export class Operator {
     const { nodes = [], message } = waits.find(({ reason }) => reason === 'RollbackBlocked') ?? {};
     const lasting = nodes.filter((node) => this.blocking.includes(node));
     this.blocking = nodes;
-    for (const node of lasting) {
-      this.write(`skip ${node}: ${message}`);
-      await this.pool.referee.note({ kind: 'skip', node });
-      await this.signal('skipNode', { node });
-    }
+    for (const node of lasting) await this.retryOrSkip('skip', node, message);
   }
 
   /** A rollback gives a silent daemon minutes, which is longer than a seed has. */
   async skipSilentNodes({ isRollback, nodes }: RolloutStatus): Promise<void> {
     for (const { name, wait } of isRollback ? nodes : []) {
       if (wait?.reason !== 'DaemonSilent' || Date.now() - Date.parse(wait.since) < SILENCE_MS) continue;
-      this.write(`skip ${name}: ${wait.message}`);
-      await this.pool.referee.note({ kind: 'skip', node: name });
-      await this.signal('skipNode', { node: name });
+      await this.retryOrSkip('skip', name, wait.message);
     }
   }
 
@@ -235,6 +227,12 @@ export class Operator {
 
   write(text: string): void {
     this.actionLog.push({ atMs: Date.now(), text });
+  }
+
+  private async retryOrSkip(remedy: 'retry' | 'skip', node: string, why: string | undefined): Promise<void> {
+    this.write(`${remedy} ${node}: ${why}`);
+    await this.pool.referee.note({ kind: remedy, node });
+    await this.signal(`${remedy}Node`, { node });
   }
 
   private remedyFor({ name, phase, wait, holdsSlot }: NodeStatus, status: RolloutStatus): 'retry' | 'skip' | undefined {

@@ -1,4 +1,5 @@
 import { paths } from '../../adapters/kube/paths.js';
+import { ZONE_LABEL } from '../../model/api/names.js';
 import { nodeNames, type SimulatedNode } from '../../sandbox/fleet.js';
 import { poolManifest } from '../../sandbox/manifest.js';
 import { Referee } from '../../sandbox/referee/referee.js';
@@ -9,8 +10,7 @@ import { poolName } from './fault-points.js';
 import { settingsOf } from './settings.js';
 
 export const LOAD_BALANCER_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
-const APPS = `/apis/apps/v1/namespaces/${NAMESPACE}`;
-const ZONE_LABEL = 'topology.kubernetes.io/zone';
+export const APPS = `/apis/apps/v1/namespaces/${NAMESPACE}`;
 /** A frozen worker or a dead server can hold up a cordon after its grant, or a write after its check, this long. */
 export const LAGS_UNDER_FAULTS = { grantLagMs: 60_000, writeLagMs: 2_000 };
 
@@ -93,7 +93,10 @@ export class ChaosPool {
     const zone = this.settings.hasZones && { [ZONE_LABEL]: `zone-${this.names.indexOf(name) % 2}` };
     const role = this.settings.hasControlPlaneNode && name === this.names[0] && { 'node-role.kubernetes.io/etcd': '' };
     const options = {
-      ...{ pullMs: 100, shutdownMs: 150, rebootMs: 500, unknownAfterMs: 3_000 },
+      pullMs: 100,
+      shutdownMs: 150,
+      rebootMs: 500,
+      unknownAfterMs: 3_000,
       // With no new boot ID to show, after a soft reboot or an adoption, only its Lease proves a node alive.
       leasePeriodMs: this.settings.allowsSoftReboot ? 2_000 : 8_000,
       image: images.old.pinned,
@@ -159,7 +162,7 @@ export class ChaosPool {
       const more =
         kind === 'node'
           ? `ours: ${facts.ours.join()}`
-          : `wish: ${facts.desired.slice(-4)} runs: ${facts.bootedDigests[0]?.slice(-4)}`;
+          : `desired: ${facts.desired.slice(-4)} runs: ${facts.bootedDigests[0]?.slice(-4)}`;
       const state = gone ? 'gone' : `${flags.join(' ')} ${more} boot: ${facts.bootId?.slice(0, 4)}`;
       return { atMs, text: `  ${kind} ${facts.name}: ${state}` };
     });

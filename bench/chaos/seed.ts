@@ -4,6 +4,7 @@ import { LivenessCheck } from '../../sandbox/referee/liveness.js';
 import { claimOfSummary, type EndState } from '../../sandbox/referee/referee.js';
 import { innermostMessage } from '../../starter/errors.js';
 import { audit } from './audit.js';
+import type { FaultEvent } from './environment.js';
 import { Operator } from './operator.js';
 import type { Ingredient } from './images/ingredients.js';
 import type { PoolFault } from './pool-faults.js';
@@ -150,7 +151,7 @@ export class SeedRun {
     }
   }
 
-  private faultEvents(): ChaosPool['env']['faultEvents'] {
+  private faultEvents(): FaultEvent[] {
     const { env, name } = this.pool;
     return env.faultEvents.filter(({ pool = name, atMs }) => pool === name && atMs >= this.startedAtMs);
   }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { SLOTS_WORKFLOW_ID } from '../../model/api/names.js';
+import { resetWorkflow } from '../../sandbox/reset.js';
 import type { Server } from '../../sandbox/server.js';
-import { disturbSlots } from './budgets.js';
 import type { Interceptor, ChaosEnvironment, ProxiedWorker } from './environment.js';
 import { SeededRandom } from './random.js';
 import { CALL_POINTS, type FaultPoint } from './fault-points.js';
@@ -12,6 +13,7 @@ import type { OpenWatch } from './proxy.js';
 const FREEZE_MS = 15_000;
 const CALL_WAIT_MS = 6_000;
 const STORM_MS = 3_000;
+const TEMPORAL_TIMEOUT_MS = 15_000;
 
 interface SharedContext {
   env: ChaosEnvironment;
@@ -46,7 +48,16 @@ function onWatch(disrupt: (watch: OpenWatch) => void): (context: SharedContext) 
 
 function onSlots(how: 'terminate' | 'reset'): (context: SharedContext) => Promise<void> {
   return async ({ env, random, record }) => {
-    if (await disturbSlots(env, how, random)) record();
+    const { temporal } = env.services;
+    const handle = temporal.workflow.getHandle(SLOTS_WORKFLOW_ID);
+    const disturb = async (): Promise<void> => {
+      if ((await handle.describe()).status.name !== 'RUNNING') return;
+      if (how === 'terminate') await handle.terminate();
+      else await resetWorkflow(temporal, SLOTS_WORKFLOW_ID, (tasks) => random.between(0, tasks - 1));
+      record();
+    };
+    // Temporal may be down, or refuse to reset the workflow at that task. The fault then does not count.
+    await temporal.withDeadline(Date.now() + TEMPORAL_TIMEOUT_MS, disturb).catch(() => undefined);
   };
 }
 

@@ -3,7 +3,7 @@ import { POD_ANNOTATIONS } from '../../../sandbox/fleet.js';
 import { HOSTNAME_LABEL } from '../../../sandbox/kubelet.js';
 import { createDaemonSet, createDeployment } from '../../../sandbox/workloads.js';
 import { HEADERS_SECRET, NAMESPACE, type ChaosEnvironment } from '../environment.js';
-import { ChaosPool } from '../pool.js';
+import { APPS, ChaosPool } from '../pool.js';
 import { Endpoints } from './endpoints.js';
 import type { Ingredient } from './ingredients.js';
 import { scenarioOf } from './scenario.js';
@@ -97,7 +97,7 @@ export class ImagePool extends ChaosPool {
     await super.removeNode(name);
     const apps = [scenario.appIsOnEveryNode && 'web', scenario.hasBrokenApp && 'broken'];
     for (const app of apps.filter(Boolean)) {
-      const path = `/apis/apps/v1/namespaces/${NAMESPACE}/deployments/${this.name}-${app}`;
+      const path = `${APPS}/deployments/${this.name}-${app}`;
       if (await env.find(path)) await env.retry(() => env.kube.patch(path, { spec: { replicas: this.members.size } }));
     }
   }
