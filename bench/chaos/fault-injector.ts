@@ -19,7 +19,7 @@ export interface ScheduledFault {
   nth: number;
 }
 
-/** Three seeds in every 14 have one fault alone, so that 200 seeds give each its turn. */
+/** Three seeds in every 14 have a single fault, so that 200 seeds try every fault by itself. */
 export function scheduleOf(seed: number): ScheduledFault[] {
   const random = new SeededRandom(`cues ${seed}`);
   const entry = (fault = random.pick(POOL_FAULT_NAMES)): ScheduledFault => ({

@@ -7,7 +7,7 @@ import { SeededRandom } from '../random.js';
 import type { ImagePool } from './pool.js';
 
 /** Each costs the rollout a retry, and a seed has to end. */
-const MOST_MISHAPS = 3;
+const MAX_FAILURES = 3;
 
 /** One pool's hook server and Prometheus stand-in, on loopback. Both are sometimes away. */
 export class Endpoints {
@@ -15,7 +15,7 @@ export class Endpoints {
   readonly preDrains: string[] = [];
   private readonly server: Server;
   private readonly random: SeededRandom;
-  private mishaps = 0;
+  private failures = 0;
 
   constructor(private readonly pool: ImagePool) {
     this.random = new SeededRandom(`endpoints ${pool.seed}`);
@@ -37,23 +37,23 @@ export class Endpoints {
 
   private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const body = await text(request);
-    const goesWrong = this.mishaps < MOST_MISHAPS && this.random.oneIn(3);
-    if (goesWrong) this.mishaps++;
+    const goesWrong = this.failures < MAX_FAILURES && this.random.oneIn(3);
+    if (goesWrong) this.failures++;
     if (request.url?.endsWith('/api/v1/query')) await this.answerQuery(body, goesWrong, response);
     else this.answerHook(request.url === '/pre-drain', body, goesWrong, response);
   }
 
   private answerHook(isPreDrain: boolean, body: string, goesWrong: boolean, response: ServerResponse): void {
     const { pool } = this;
-    pool.saw('hooks');
+    pool.markCovered('hooks');
     if (!goesWrong) {
       if (isPreDrain) this.preDrains.push(body);
       response.end();
     } else if (isPreDrain && this.random.oneIn(2)) {
-      pool.suffered('pre-drain hook refuses');
+      pool.recordFault('pre-drain hook refuses');
       response.writeHead(409).end();
     } else {
-      pool.suffered('hook server away');
+      pool.recordFault('hook server away');
       response.destroy();
     }
   }
@@ -61,16 +61,16 @@ export class Endpoints {
   /** The error rate of the nodes that the query names. A partial answer lacks those that have errors. */
   private async answerQuery(query: string, goesWrong: boolean, response: ServerResponse): Promise<void> {
     const { pool } = this;
-    pool.saw('analysis');
+    pool.markCovered('analysis');
     if (goesWrong && this.random.oneIn(2)) {
-      pool.suffered('Prometheus away');
+      pool.recordFault('Prometheus away');
       return void response.destroy();
     }
     const hasErrors = (name: string): boolean => query.includes(name) && pool.runsTarget(name);
     const fails = !goesWrong && pool.scenario.flaw === 'analysis fails' && pool.names.some(hasErrors);
-    if (goesWrong) pool.suffered('partial answer');
+    if (goesWrong) pool.recordFault('partial answer');
     if (fails) {
-      pool.suffered('analysis fails');
+      pool.recordFault('analysis fails');
       await pool.referee.note({ kind: 'blame', digest: pool.target });
     }
     const data = { resultType: 'vector', result: [{ metric: {}, value: [Date.now() / 1000, fails ? '1' : '0'] }] };

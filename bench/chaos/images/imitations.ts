@@ -20,7 +20,7 @@ export function imitationsOn(pool: ImagePool): Record<Imitation, PoolFault> {
       pool.lost.add(node);
       const key = random.pick(REMOVAL_TAINTS);
       await pool.patchNode(node, { spec: { taints: [{ key, effect: 'NoSchedule' }] } });
-      pool.suffered('preemption', `${node}, ${key}`);
+      pool.recordFault('preemption', `${node}, ${key}`);
       await sleep(random.between(500, 3_000));
       await machine.setReady(false);
       await sleep(random.between(500, 4_000));
@@ -33,7 +33,7 @@ export function imitationsOn(pool: ImagePool): Record<Imitation, PoolFault> {
       const isFlawed = pool.scenario.flaw?.startsWith('node');
       if (!machine || isFlawed || pool.lost.has(node) || !pool.runsTarget(node)) return;
       await machine.setReady(false);
-      pool.suffered('updated node blips', node);
+      pool.recordFault('updated node blips', node);
       await sleep(random.between(500, 4_000));
       if (pool.members.has(node)) await machine.setReady(true);
     },
@@ -49,7 +49,7 @@ export function imitationsOn(pool: ImagePool): Record<Imitation, PoolFault> {
       if (!isDown) return machine.bringBack();
       pool.lost.add(node);
       await env.retry(() => env.kube.delete(paths.nodes(node)));
-      pool.suffered('rebooting Node deleted, and registers again', node);
+      pool.recordFault('rebooting Node deleted, and registers again', node);
       await pool.collectPods(node);
       await sleep(random.between(1_000, 4_000));
       machine.bringBack();

@@ -1,6 +1,6 @@
 import { FLAWS } from './scenario.js';
 
-/** What the seeds that judge an image are made of. A seed counts towards one only if it really happened there. */
+/** The situations that the seeds which judge an image should cover. A seed counts only if it really met one. */
 export const INGREDIENTS = [
   'good image',
   ...FLAWS,

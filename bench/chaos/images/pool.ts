@@ -38,13 +38,13 @@ export class ImagePool extends ChaosPool {
     return this.machine(name)?.bootedDigest === this.target;
   }
 
-  saw(ingredient: Ingredient): void {
+  markCovered(ingredient: Ingredient): void {
     this.ingredients.add(ingredient);
   }
 
-  /** Like `saw`, for something that belongs in the seed's log. */
-  suffered(ingredient: Ingredient, detail?: string): void {
-    this.saw(ingredient);
+  /** Like `markCovered`, and it also enters the seed's log. */
+  recordFault(ingredient: Ingredient, detail?: string): void {
+    this.markCovered(ingredient);
     this.env.record({ fault: ingredient, pool: this.name, detail });
   }
 

@@ -48,7 +48,7 @@ export interface Scenario {
   schedule: ScheduledFault[];
 }
 
-/** Every second seed, except those that give a fault its turn alone. */
+/** Every second seed, except those that have a single fault (see `scheduleOf`). */
 export function judgesImage(seed: number): boolean {
   return seed % 2 === 0 && seed % 7 !== 2;
 }

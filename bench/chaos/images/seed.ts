@@ -7,16 +7,16 @@ import { claimOfResource } from '../../../sandbox/referee/referee.js';
 import { SeedRun, type SeedResult } from '../seed.js';
 import { imitationsOn } from './imitations.js';
 import type { ImagePool } from './pool.js';
-import { Surroundings } from './surroundings.js';
+import { BackgroundFaults } from './background-faults.js';
 import { blameIn, checkVerdict, MISJUDGEMENTS } from './verdict.js';
 
 /** The operator gives a pool this long to roll back by itself, or to show that a halt does not hold. */
-const PATIENCE_MS = 5_000;
+const ROLLBACK_DELAY_MS = 5_000;
 
 /** One rollout of an image that is good or bad, with an operator who rolls back only what the status blames. */
 export class ImageSeedRun extends SeedRun {
   private readonly done = new AbortController();
-  private surroundings?: Promise<unknown>;
+  private backgroundFaults?: Promise<unknown>;
   private blamedSinceMs?: number;
   private hasAskedForRollback = false;
   private resumedHalt?: string;
@@ -35,7 +35,9 @@ export class ImageSeedRun extends SeedRun {
 
   protected override async runToEnd(): Promise<RolloutSummary> {
     const { pool, operator, problems } = this;
-    this.surroundings = new Surroundings(pool).run(this.done.signal).catch((error) => problems.add(messageOf(error)));
+    this.backgroundFaults = new BackgroundFaults(pool)
+      .run(this.done.signal)
+      .catch((error) => problems.add(messageOf(error)));
     await (pool.scenario.isResource ? operator.applyResource() : operator.start());
     const { summary, isRejected } = await this.pollUntil(() => this.checkOn()).finally(() => this.stopFaults());
     for (const problem of checkVerdict(pool, isRejected)) problems.add(problem);
@@ -45,7 +47,7 @@ export class ImageSeedRun extends SeedRun {
 
   private async stopFaults(): Promise<void> {
     this.done.abort();
-    await Promise.all([this.surroundings, this.injector.finish()]);
+    await Promise.all([this.backgroundFaults, this.injector.finish()]);
   }
 
   private async checkOn(): Promise<{ summary: RolloutSummary; isRejected: boolean } | undefined> {
@@ -80,12 +82,12 @@ export class ImageSeedRun extends SeedRun {
     this.blamedSinceMs = blame === undefined ? undefined : (this.blamedSinceMs ?? Date.now());
     if (blame !== undefined) {
       if (!pool.scenario.flaw) throw new Error(`${MISJUDGEMENTS.rejected}: ${blame}`);
-      if (Date.now() - (this.blamedSinceMs ?? 0) < PATIENCE_MS) return;
+      if (Date.now() - (this.blamedSinceMs ?? 0) < ROLLBACK_DELAY_MS) return;
       operator.write(`rollback: ${blame}`);
       this.hasAskedForRollback = true;
       return void (await operator.rollBack());
     }
-    if (status.waits.some(({ reason }) => reason === 'RollbackBlocked')) pool.saw('rollback blocked');
+    if (status.waits.some(({ reason }) => reason === 'RollbackBlocked')) pool.markCovered('rollback blocked');
     await operator.unblockRollback(status);
     await operator.skipSilentNodes(status);
     await operator.deletePodsOfDeadNodes(status);
@@ -103,12 +105,12 @@ export class ImageSeedRun extends SeedRun {
   private countIngredients(isRejected: boolean): void {
     const { pool } = this;
     const { flaw, settings, isResource, closure } = pool.scenario;
-    if (!flaw) pool.saw('good image');
-    if (settings.checked.batches?.length) pool.saw('batches with soaks');
-    pool.saw(`onFailure: ${settings.checked.onFailure ?? 'Halt'}`);
-    if (isResource) pool.saw('owned by a resource');
-    if (closure) pool.saw(closure);
+    if (!flaw) pool.markCovered('good image');
+    if (settings.checked.batches?.length) pool.markCovered('batches with soaks');
+    pool.markCovered(`onFailure: ${settings.checked.onFailure ?? 'Halt'}`);
+    if (isResource) pool.markCovered('owned by a resource');
+    if (closure) pool.markCovered(closure);
     if (isRejected)
-      pool.saw(this.hasAskedForRollback ? 'halted, then rolled back on request' : 'rolled back by itself');
+      pool.markCovered(this.hasAskedForRollback ? 'halted, then rolled back on request' : 'rolled back by itself');
   }
 }

@@ -9,8 +9,8 @@ const TICK_MS = 250;
 const UNNEEDED_MS = 2_000;
 const SCALE_DOWN_DISABLED = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
 
-/** What goes on around a pool throughout its rollout: the image's flaw shows, and the autoscaler looks for empty nodes. */
-export class Surroundings {
+/** Faults that have no fault point: the image's flaw shows on updated nodes, and an autoscaler removes empty ones. */
+export class BackgroundFaults {
   /** From the recording, which spares the API server another watch for each pool. */
   private readonly nodes = new Map<string, NodeFacts>();
   private readonly pods = new Map<string, PodFacts>();
@@ -52,10 +52,10 @@ export class Surroundings {
     const { flaw } = pool.scenario;
     if (!pool.runsTarget(node)) return;
     if (name.includes('-broken-')) {
-      if (crashing) pool.saw('app that fails everywhere');
+      if (crashing) pool.markCovered('app that fails everywhere');
     } else if (flaw === 'pods crash' || flaw === 'DaemonSet crashes') {
-      if (crashing) pool.saw(flaw);
-    } else if (flaw === 'pods stay unready' && !ready && !terminating) pool.saw(flaw);
+      if (crashing) pool.markCovered(flaw);
+    } else if (flaw === 'pods stay unready' && !ready && !terminating) pool.markCovered(flaw);
   }
 
   /** A node fails once it is back in service on the bad image. One that only turned NotReady is well on another. */
@@ -67,7 +67,7 @@ export class Surroundings {
     if (!pool.runsTarget(name)) return broken.delete(name) ? machine.setReady(true) : undefined;
     if (cordoned || !ready || broken.has(name) || machine.host.machine.power !== 'running') return;
     broken.add(name);
-    pool.suffered(flaw, name);
+    pool.recordFault(flaw, name);
     if (flaw === 'node turns NotReady') return machine.setReady(false);
     pool.ownReboots.push(name);
     machine.neverReturn();
@@ -81,14 +81,14 @@ export class Surroundings {
     if (!isEmpty || cordoned || !pool.runsTarget(name)) return void emptySinceMs.delete(name);
     if (!emptySinceMs.has(name)) emptySinceMs.set(name, Date.now());
     if (Date.now() - (emptySinceMs.get(name) ?? 0) < UNNEEDED_MS) return;
-    if (annotations.includes(SCALE_DOWN_DISABLED)) return pool.saw('autoscaler spares a canary');
+    if (annotations.includes(SCALE_DOWN_DISABLED)) return pool.markCovered('autoscaler spares a canary');
     const node = await pool.env.find<RawNode>(paths.nodes(name));
     if (!node || node.metadata.annotations?.[SCALE_DOWN_DISABLED] || node.spec?.unschedulable) return;
     if (pool.members.size <= FEWEST_NODES || pool.lost.has(name)) return;
     pool.members.delete(name);
     pool.lost.add(name);
     await pool.patchNode(name, { spec: { taints: [{ key: 'ToBeDeletedByClusterAutoscaler', effect: 'NoSchedule' }] } });
-    pool.suffered('autoscaler removes a node', name);
+    pool.recordFault('autoscaler removes a node', name);
     await sleep(UNNEEDED_MS);
     await pool.removeNode(name);
   }
