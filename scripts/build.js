@@ -1,11 +1,9 @@
 // Compiles the source into dist/ and bundles the workflows and the daemon. Types are checked by `npm run lint`, not here.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
-
-const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+import { inProject, writeAtomically } from './files.js';
 
 mkdirSync(inProject('dist'), { recursive: true });
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
@@ -29,8 +27,6 @@ const { code } = await bundleWorkflowCode({
   ],
   logger: new DefaultLogger('WARN'),
 });
-const bundle = inProject('dist/workflow-bundle.js');
-writeFileSync(`${bundle}.${process.pid}`, code);
-renameSync(`${bundle}.${process.pid}`, bundle);
+writeAtomically(inProject('dist/workflow-bundle.js'), code);
 
 await import('./bundle.js');

@@ -1,9 +1,7 @@
 // Bundles the two parts of dist/ whose size matters.
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
+import { mkdirSync } from 'node:fs';
 import { build } from 'rolldown';
-
-const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+import { inProject, writeAtomically } from './files.js';
 
 // Only the library's own requests use it, and outside node_modules it prints a deprecation warning on Node 24.
 const withoutNodeFetch = {
@@ -24,9 +22,7 @@ async function bundle(source, folder, options) {
   });
   mkdirSync(inProject(folder), { recursive: true });
   for (const { fileName, code, isEntry } of output) {
-    const file = inProject(`${folder}/${fileName}`);
-    writeFileSync(`${file}.${process.pid}`, code, { mode: isEntry ? 0o755 : 0o644 });
-    renameSync(`${file}.${process.pid}`, file);
+    writeAtomically(inProject(`${folder}/${fileName}`), code, { mode: isEntry ? 0o755 : 0o644 });
   }
 }
 
