@@ -10,7 +10,7 @@ import type { FleetCause } from '../status.js';
 import { reviewCluster, type Cluster } from './clusters.js';
 
 const MAX_CLUSTERS_IN_WAIT = 20;
-/** A cluster that is `Starting` for longer than this holds up neither a stage that can do without it, nor the summary. */
+/** A cluster that is `Starting` for longer holds up neither a stage that can do without it, nor the summary. */
 const STARTING_MS = 120_000;
 
 export interface StageSurvey {
