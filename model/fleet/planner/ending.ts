@@ -6,9 +6,6 @@ import type { Cluster } from './clusters.js';
 import { isUnderWay } from './pools.js';
 import { causeAbout, type Survey } from './survey.js';
 
-/** How long a summary waits for clusters that are only getting ready. */
-const STARTING_MS = 120_000;
-
 export interface Ending {
   summary?: FleetSummary;
   waits: FleetCause[];
@@ -39,7 +36,7 @@ export function findEnding(survey: Survey): Ending {
       silent.length > 0 ? [causeAbout('ClusterOffline', 'Has the image, and cannot be reached', silent)] : [];
     if (goesOn) return { waits, isOver: false };
   }
-  // After a rollback, that is a cluster which has yet to get the image before.
+  // After a rollback, a cluster may still have to catch up on the image before the rejected one.
   const isLagging = ({ goal, isDone, isSkipped }: Cluster): boolean => !!goal?.isReleased && !isDone && !isSkipped;
   const hasWork = behind.length > 0 || survey.clusters.some(isLagging);
   return {
@@ -50,7 +47,7 @@ export function findEnding(survey: Survey): Ending {
   };
 }
 
-/** One that was seen done and has gone offline since is taken at its last word. */
+/** A cluster that was seen done and has gone offline since still counts as done. */
 function isBehind({ phase, returning, isDone }: Cluster, isRollback: boolean): boolean {
   if (phase === 'Skipped') return false;
   return isRollback ? returning.size > 0 : phase !== 'Done' && !(phase === 'Offline' && isDone);
@@ -58,9 +55,8 @@ function isBehind({ phase, returning, isDone }: Cluster, isRollback: boolean): b
 
 /** A cluster of one node is silent while it reboots, so a rollback waits a while for one that is. */
 function isAwaited(survey: Survey, cluster: Cluster, isRollback: boolean): boolean {
-  const { phase } = cluster;
-  if (!isRollback) return phase === 'Starting' ? !survey.hasLasted(cluster, STARTING_MS) : phase === 'Rolling';
-  return phase !== 'Offline' || !survey.hasLasted(cluster, survey.state.fleet.spec.offlineAfterSeconds * 1000);
+  if (!isRollback) return survey.isUpdating(cluster);
+  return cluster.phase !== 'Offline' || !survey.hasLasted(cluster, survey.state.fleet.spec.offlineAfterSeconds * 1000);
 }
 
 function summaryOf({ state, current, clusters, nowMs }: Survey, phase: FinalPhase, left: Cluster[]): FleetSummary {
@@ -79,7 +75,12 @@ function summaryOf({ state, current, clusters, nowMs }: Survey, phase: FinalPhas
     skipped.length > 0 && `Skipped: ${listSome(skipped, 10)}.`,
   ];
   return {
-    ...{ fleet: state.fleet.metadata.name, phase, image: { ref, digest }, startedAt, behind, skipped },
+    fleet: state.fleet.metadata.name,
+    phase,
+    image: { ref, digest },
+    startedAt,
+    behind,
+    skipped,
     finishedAt: state.summary?.finishedAt ?? timestamp(nowMs),
     message: message.filter(Boolean).join(' '),
   };

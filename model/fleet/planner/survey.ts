@@ -10,6 +10,8 @@ import type { FleetCause } from '../status.js';
 import { reviewCluster, type Cluster } from './clusters.js';
 
 const MAX_CLUSTERS_IN_WAIT = 20;
+/** A cluster that is `Starting` for longer holds up neither a stage that can do without it, nor the summary. */
+const STARTING_MS = 120_000;
 
 export interface StageSurvey {
   stage: Stage;
@@ -44,9 +46,9 @@ export class Survey {
     const isBegun = current.outcome === undefined && state.flow.phase !== 'initialize';
     const next = isBegun ? stages.find(({ stage }) => !current.released.includes(stage.name)) : undefined;
     this.stages = stages.map(({ stage, clusters }) => {
-      const around = { stage: stage.name, isNextStage: stage === next?.stage, nowMs };
+      const context = { stage: stage.name, isNextStage: stage === next?.stage, nowMs };
       const reviewed = clusters.map((spec) =>
-        reviewCluster(state, spec, recordOf(spec.name), { ...around, aliases: aliases.get(spec.name) }),
+        reviewCluster(state, spec, recordOf(spec.name), { ...context, aliases: aliases.get(spec.name) }),
       );
       return surveyStage(stage, reviewed, current);
     });
@@ -65,6 +67,11 @@ export class Survey {
     const endsAtMs = (status?.phase === phase ? status.sinceMs : this.nowMs) + ms;
     this.wakeAt(endsAtMs);
     return endsAtMs <= this.nowMs;
+  }
+
+  /** Whether the cluster is updating, or is expected to begin soon. */
+  isUpdating(cluster: Cluster): boolean {
+    return cluster.phase === 'Starting' ? !this.hasLasted(cluster, STARTING_MS) : cluster.phase === 'Rolling';
   }
 }
 
