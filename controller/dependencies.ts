@@ -1,5 +1,6 @@
 import { findCondition } from '../model/kube/objects.js';
-import { describeProblems, parsePool } from '../model/api/schema/pool.js';
+import { describeProblems } from '../model/api/problems.js';
+import { parsePool } from '../model/api/schema/pool.js';
 import type { Pool } from '../model/api/pool.js';
 import { parseReference } from '../model/image/reference.js';
 import type { PoolResource } from '../starter/pool-resources.js';

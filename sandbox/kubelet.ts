@@ -3,11 +3,11 @@ import { NODE_LEASE_NAMESPACE } from '../adapters/kube/access.js';
 import type { KubeClient } from '../adapters/kube/client.js';
 import { ignoreStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
+import { HOSTNAME_LABEL } from '../model/api/names.js';
 import type { Condition, KubeObject, Labels, Taint } from '../model/kube/objects.js';
 import { ignoreAfterAbort, inBackground, retryWrite } from './retry.js';
 import { PodRuntime, type PodTimings } from './pod-runtime.js';
 
-export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 const CAPACITY = { cpu: '16', memory: '64Gi', pods: '110' };
 const UNREACHABLE: Taint = { key: 'node.kubernetes.io/unreachable', effect: 'NoSchedule' };
 const READY_REASONS = { True: 'KubeletReady', False: 'KubeletNotReady', Unknown: 'NodeStatusUnknown' };

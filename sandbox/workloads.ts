@@ -4,7 +4,7 @@ import type { KubeClient } from '../adapters/kube/client.js';
 import { ignoreStatus } from '../adapters/kube/errors.js';
 import { paths } from '../adapters/kube/paths.js';
 import type { KubeObject, Labels, Toleration } from '../model/kube/objects.js';
-import { HOSTNAME_LABEL } from './kubelet.js';
+import { HOSTNAME_LABEL } from '../model/api/names.js';
 import { waitFor } from './wait.js';
 
 const READY_TIMEOUT_MS = 120_000;

@@ -1,6 +1,6 @@
 /** What a pool's BootcNodes tell when Temporal has forgotten the pool. */
 import { digestIn, hasDigest, type ImageStatus } from '../model/api/bootc-node.js';
-import { API_VERSION } from '../model/api/names.js';
+import { API_VERSION, HOSTNAME_LABEL } from '../model/api/names.js';
 import { POOL_KIND } from '../model/api/schema/pool.js';
 import { referenceTo, type ResolvedImage } from '../model/image/image.js';
 import { bootedImage } from '../model/node/predicates.js';
@@ -8,7 +8,6 @@ import type { Machine } from '../model/pool/planner/draft.js';
 import { listSome } from '../model/text/text.js';
 import { RolloutError } from './errors.js';
 
-const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 const IMAGES_SHOWN = 6;
 
 interface Host extends Machine {

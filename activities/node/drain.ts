@@ -143,12 +143,12 @@ class Drain {
     const mayScaleUp =
       others.length === 0 &&
       services.cache.nodes.size > 1 &&
-      deadlock.homeless.every((pod) => couldRunOnNewNode(pod, observed.node));
+      deadlock.unschedulable.every((pod) => couldRunOnNewNode(pod, observed.node));
     const graceMs = mayScaleUp || deadlock.mayPass ? OTHER_NODE_GRACE_MS : DEADLOCK_GRACE_MS;
     // When the other node has just given way, the scheduler needs its time anew.
     if (this.memory.deadlock?.graceMs !== graceMs) this.memory.deadlock = { graceMs, sinceMs: Date.now() };
     if (Date.now() - this.memory.deadlock.sinceMs < graceMs) return state;
-    const missing = `A disruption budget waits for pod ${listSome(deadlock.homeless.map(nameOf))}`;
+    const missing = `A disruption budget waits for pod ${listSome(deadlock.unschedulable.map(nameOf))}`;
     const message =
       others.length > 0
         ? `${missing}, and this drain and that of ${listSome(others)} waited on each other.`

@@ -1,15 +1,7 @@
 import { nameOf, workloadOf, type PodView } from '../../model/kube/cluster.js';
 import { isDaemonSetPod, isLive } from '../../model/kube/drain.js';
-import {
-  CORDON_TAINT,
-  couldMoveTo,
-  isDnsPod,
-  isTemporalPod,
-  isWorkerPod,
-  needsDns,
-  satisfies,
-  withoutCordon,
-} from '../../model/kube/placement.js';
+import { isDnsPod, isTemporalPod, isWorkerPod, needsDns } from '../../model/kube/own-pods.js';
+import { CORDON_TAINT, couldMoveTo, satisfies, withoutCordon } from '../../model/kube/placement.js';
 import type { DrainSpec, HookSpec } from '../../model/api/pool.js';
 import { matchesAny } from '../../model/kube/selector.js';
 import type { Cause } from '../../model/status/status.js';

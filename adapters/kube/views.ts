@@ -9,7 +9,8 @@ import type { BootcNode } from '../../model/api/bootc-node.js';
 import type { BudgetView, NodeView, PodView, Resources } from '../../model/kube/cluster.js';
 import { findCondition, isTrue, type Json, type Stored } from '../../model/kube/objects.js';
 import { FIELD_MANAGERS } from '../../model/api/names.js';
-import { CORDON_TAINT, quantity, tolerates } from '../../model/kube/placement.js';
+import { CORDON_TAINT, tolerates } from '../../model/kube/placement.js';
+import { quantity } from '../../model/kube/quantity.js';
 
 /** Reduces the API server's objects to the fields that we keep. */
 

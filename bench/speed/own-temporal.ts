@@ -18,7 +18,9 @@ export async function useOwnTemporal(sandbox: Sandbox, address: string): Promise
     const searchAttributes = Object.fromEntries(Object.values(SEARCH_ATTRIBUTES).map((name) => [name, KEYWORD]));
     await waitFor(() => operatorService.addSearchAttributes({ namespace, searchAttributes }));
     // The server caches namespaces.
-    await waitFor(() => workflowService.countWorkflowExecutions({ namespace, query: `${SEARCH_ATTRIBUTES.pool} = 'any'` }));
+    await waitFor(() =>
+      workflowService.countWorkflowExecutions({ namespace, query: `${SEARCH_ATTRIBUTES.pool} = 'any'` }),
+    );
   } finally {
     await connection.close();
   }

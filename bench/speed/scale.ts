@@ -30,7 +30,10 @@ function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}):
     const { seconds, usage, statuses } = measured;
     const statusMs = statuses.map(({ ms }) => ms);
     const largestBytes = Math.max(measured.largestPayloadBytes, ...statuses.map(({ bytes }) => bytes));
-    const cpu = Object.entries(measured.cpu).map(([who, used]) => [`CPU ms a node: ${who}`, round((used * 1000) / nodes)]);
+    const cpu = Object.entries(measured.cpu).map(([who, used]) => [
+      `CPU ms a node: ${who}`,
+      round((used * 1000) / nodes),
+    ]);
     return {
       seconds: round(seconds),
       'times the floor': round(seconds / (WAVES * reboot), 2),

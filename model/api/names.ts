@@ -22,6 +22,7 @@ export const STARTUP_TAINT = 'bootc.dev/startup';
 /** bootc-operator's startup taint. The operator lifts it in every pool, so we do too, with or without `startupTaint`. */
 export const OPERATOR_STARTUP_TAINT = 'bootc.dev/os-not-ready';
 export const STARTUP_TAINTS: readonly string[] = [STARTUP_TAINT, OPERATOR_STARTUP_TAINT];
+export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
 /** RKE writes the second. */
 export const CONTROL_PLANE_LABELS = ['control-plane', 'controlplane', 'master', 'etcd'].map(

@@ -11,7 +11,7 @@ export interface Deadlock {
   /** The nodes that the drain waits on, directly or not. The node itself is among them. */
   nodes: string[];
   /** Its own pods that could not be scheduled again. */
-  homeless: PodView[];
+  unschedulable: PodView[];
   /** The uncordon of another node would free it too, and that node may be on its way back. */
   mayPass?: true;
 }
@@ -32,7 +32,7 @@ export function findDeadlock(cluster: ClusterView, name: string): Deadlock | und
 
   const reached = new Set(awaitedNodes(name).map((node) => node.name));
   const ownWayOut: Deadlock | undefined = reached.has(name)
-    ? { nodes: [name], homeless: awaitedPods(name), mayPass: true }
+    ? { nodes: [name], unschedulable: awaitedPods(name), mayPass: true }
     : undefined;
   // A Set's loop also visits what is added during it.
   for (const node of reached) {
@@ -41,7 +41,7 @@ export function findDeadlock(cluster: ClusterView, name: string): Deadlock | und
     if (next.length === 0 || node > name) return ownWayOut;
     for (const other of next) reached.add(other.name);
   }
-  return reached.has(name) ? { nodes: [...reached].sort(), homeless: awaitedPods(name) } : undefined;
+  return reached.has(name) ? { nodes: [...reached].sort(), unschedulable: awaitedPods(name) } : undefined;
 }
 
 function spentBudgetsOn(cluster: ClusterView, node: string): Set<BudgetView> {

@@ -1,6 +1,6 @@
 import { nameOf, type PodView } from './cluster.js';
 import type { DrainSpec } from '../api/pool.js';
-import { skipsDrain } from './placement.js';
+import { skipsDrain } from './own-pods.js';
 import { matchesAny, type LabelSelector } from './selector.js';
 import type { Cause } from '../status/status.js';
 

@@ -1,12 +1,11 @@
 import type { V1NodeSelectorRequirement, V1NodeSelectorTerm } from '@kubernetes/client-node/dist/gen/models/all.js';
 import type { NodeView, PodView } from './cluster.js';
 import type { Taint, Toleration } from './objects.js';
-import { NEEDS_DNS_LABEL, SKIP_DRAIN_LABELS, WORKER_POD_LABELS } from '../api/names.js';
+import { HOSTNAME_LABEL } from '../api/names.js';
 import { matches } from './selector.js';
 
 /** A rough copy of the scheduler's rules: enough to prefer one node to another, or to warn. */
 
-const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 export const CORDON_TAINT = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 /** Kubernetes removes these once the node is uncordoned and Ready. */
 const TRANSIENT_TAINTS = [CORDON_TAINT.key, 'node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
@@ -65,38 +64,4 @@ export function hasRoomFor({ requests }: PodView, node: NodeView, running: reado
     memory += pod.requests.memory;
   }
   return cpu <= node.allocatable.cpu && memory <= node.allocatable.memory;
-}
-
-const WORKER_LABEL_PAIRS = Object.entries(WORKER_POD_LABELS);
-
-export function isWorkerPod({ labels }: PodView): boolean {
-  return WORKER_LABEL_PAIRS.every(([key, value]) => labels[key] === value);
-}
-
-export function isTemporalPod({ labels }: PodView): boolean {
-  return [labels['app.kubernetes.io/name'], labels['app.kubernetes.io/part-of'], labels.app].includes('temporal');
-}
-
-/** A pod of our chart that goes down with its node. The label counts only if a replacement could start on that node. */
-export function skipsDrain({ labels, controller, ignoresCordon }: PodView): boolean {
-  return ignoresCordon && controller !== undefined && matches({ matchLabels: SKIP_DRAIN_LABELS }, labels);
-}
-
-/** The bundled Temporal has its database in its own pod, and its workers know it by IP address. */
-export function needsDns({ labels }: PodView): boolean {
-  return labels[NEEDS_DNS_LABEL] !== 'false';
-}
-
-export function isDnsPod({ labels }: PodView): boolean {
-  return labels['k8s-app'] === 'kube-dns' || labels['k8s-app'] === 'coredns';
-}
-
-const SUFFIXES: Record<string, number> = {
-  ...{ n: 1e-9, u: 1e-6, m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18 },
-  ...{ Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40, Pi: 2 ** 50, Ei: 2 ** 60 },
-};
-
-/** The value of a quantity that the API server has validated. */
-export function quantity(text = '0'): number {
-  return Number.parseFloat(text) * (SUFFIXES[/[a-zA-Z]*$/.exec(text)?.[0] ?? ''] ?? 1);
 }

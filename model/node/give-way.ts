@@ -6,7 +6,9 @@ import { awaitsPermission } from './predicates.js';
 const GIVE_WAY_AFTER_MS = 30_000;
 
 function waitingNodes({ nodes, bootcNodes }: ClusterView): string[] {
-  return nodes.filter(({ name, ours }) => ours.cordon && awaitsPermission(bootcNodes.get(name))).map(({ name }) => name);
+  return nodes
+    .filter(({ name, ours }) => ours.cordon && awaitsPermission(bootcNodes.get(name)))
+    .map(({ name }) => name);
 }
 
 /** The node that this one would give way to. The first name never gives way. */

@@ -1,7 +1,8 @@
 import { poolWorkflowId } from '../api/names.js';
 import type { Pool } from '../api/pool.js';
 import type { RolloutOptions } from '../api/requests.js';
-import { describeProblems, parsePool } from '../api/schema/pool.js';
+import { describeProblems } from '../api/problems.js';
+import { parsePool } from '../api/schema/pool.js';
 import { parseOptions } from '../api/schema/request.js';
 import type { PoolEvent, Rejection } from './effects.js';
 import { newPoolState } from './rounds.js';

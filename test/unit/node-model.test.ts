@@ -13,7 +13,8 @@ import {
   targetAt,
 } from '../../model/node/predicates.js';
 import { targetFor } from '../../model/node/target.js';
-import { couldMoveTo, hasRoomFor, quantity } from '../../model/kube/placement.js';
+import { couldMoveTo, hasRoomFor } from '../../model/kube/placement.js';
+import { quantity } from '../../model/kube/quantity.js';
 import { bootcNodeOn, NEW, nodeView, nodeViews, OLD, pinned, podView, poolWith, simulate } from '../support/model.js';
 
 const pod = (rest = {}) => podView('web', 'here', rest);

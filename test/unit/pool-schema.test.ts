@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { describeProblems, parsePool } from '../../model/api/schema/pool.js';
+import { describeProblems } from '../../model/api/problems.js';
+import { parsePool } from '../../model/api/schema/pool.js';
 import { EVERY_FIELD, manifestWith } from '../support/manifests.js';
 
 const withRollout = (rollout) => manifestWith({ rollout });

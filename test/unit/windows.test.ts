@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { describeProblems, parsePool } from '../../model/api/schema/pool.js';
+import { describeProblems } from '../../model/api/problems.js';
+import { parsePool } from '../../model/api/schema/pool.js';
 import { nextOpening, openness } from '../../model/pool/windows.js';
 import { manifestWith } from '../support/manifests.js';
 

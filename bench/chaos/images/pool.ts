@@ -1,6 +1,6 @@
 import { paths } from '../../../adapters/kube/paths.js';
 import { POD_ANNOTATIONS } from '../../../sandbox/fleet.js';
-import { HOSTNAME_LABEL } from '../../../sandbox/kubelet.js';
+import { HOSTNAME_LABEL } from '../../../model/api/names.js';
 import { createDaemonSet, createDeployment } from '../../../sandbox/workloads.js';
 import { HEADERS_SECRET, NAMESPACE, type ChaosEnvironment } from '../environment.js';
 import { APPS, ChaosPool } from '../pool.js';

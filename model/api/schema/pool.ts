@@ -8,8 +8,6 @@ import { rolloutSchema } from './rollout.js';
 import { displayName, flag, list, objectName, secretFields, section, serverRule } from './fields.js';
 import { selectorSchema } from './selector.js';
 
-export { describeProblems, type Problem } from '../problems.js';
-
 export const POOL_KIND = 'BootcNodePool';
 /** The name becomes a label's value. */
 export const MAX_POOL_NAME_LENGTH = 63;

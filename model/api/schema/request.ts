@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { describeProblems } from './pool.js';
+import { describeProblems } from '../problems.js';
 import { digestSchema } from './image.js';
 import {
   forwardedRequestSchema,

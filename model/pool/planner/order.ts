@@ -1,5 +1,5 @@
 import { MAX_POOL_NODES } from '../../api/limits.js';
-import { isTemporalPod, isWorkerPod, skipsDrain } from '../../kube/placement.js';
+import { isTemporalPod, isWorkerPod, skipsDrain } from '../../kube/own-pods.js';
 import type { Draft, Machine } from './draft.js';
 import type { Candidate } from './membership.js';
 

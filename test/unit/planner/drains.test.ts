@@ -10,7 +10,7 @@ const { budgetView, clusterOf, nodeView, nodeViews, podView, simulate, NEW, NEWE
 const OUT = { cordoned: true, ours: { cordon: true, slot: true, checks: false, canary: false, managed: true } };
 const host = (name: string) => ({ 'kubernetes.io/hostname': name });
 const named = (name: string, rest = {}) => nodeView(name, { labels: host(name), ...rest });
-const homeless = (app: string, node: string) =>
+const unschedulable = (app: string, node: string) =>
   podView(app, node, { node: undefined, ready: false, pending: true, unschedulable: true, nodeSelector: host(node) });
 
 describe('a deadlock', () => {
@@ -20,31 +20,31 @@ describe('a deadlock', () => {
     ['a', 'b', 'c'].filter((name) => findDeadlock(clusterOf({ nodes, budgets, pods }), name));
 
   test.each([
-    ['of two', [podView('x', 'a'), homeless('x', 'b'), podView('y', 'b'), homeless('y', 'a')], ['b']],
+    ['of two', [podView('x', 'a'), unschedulable('x', 'b'), podView('y', 'b'), unschedulable('y', 'a')], ['b']],
     [
       'of three',
       [
         podView('x', 'a'),
-        homeless('x', 'b'),
+        unschedulable('x', 'b'),
         podView('y', 'b'),
-        homeless('y', 'c'),
+        unschedulable('y', 'c'),
         podView('z', 'c'),
-        homeless('z', 'a'),
+        unschedulable('z', 'a'),
       ],
       ['c'],
     ],
-    ['of one with itself', [podView('x', 'a'), homeless('x', 'a')], ['a']],
+    ['of one with itself', [podView('x', 'a'), unschedulable('x', 'a')], ['a']],
     [
       'that a third waits for',
-      [podView('x', 'a'), homeless('x', 'b'), podView('y', 'b'), homeless('y', 'a'), podView('x', 'c')],
+      [podView('x', 'a'), unschedulable('x', 'b'), podView('y', 'b'), unschedulable('y', 'a'), podView('x', 'c')],
       ['b'],
     ],
-    ['is none while the awaited node goes on', [podView('x', 'b'), homeless('x', 'a')], []],
-    ['is none if the missing pod needs no node of ours', [podView('x', 'a'), homeless('x', 'elsewhere')], []],
+    ['is none while the awaited node goes on', [podView('x', 'b'), unschedulable('x', 'a')], []],
+    ['is none if the missing pod needs no node of ours', [podView('x', 'a'), unschedulable('x', 'elsewhere')], []],
   ])('%s', (_, pods, expected) => expect(givingWay(...pods)).toEqual(expected));
 
   test('of one with itself may pass if another cordoned node could take the pod', () => {
-    const pods = [podView('x', 'a'), { ...homeless('x', 'a'), nodeSelector: undefined }];
+    const pods = [podView('x', 'a'), { ...unschedulable('x', 'a'), nodeSelector: undefined }];
     expect(findDeadlock(clusterOf({ nodes, budgets, pods }), 'a')).toMatchObject({ nodes: ['a'], mayPass: true });
   });
 });
