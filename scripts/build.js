@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build } from 'rolldown';
 import { inProject, writeAtomically } from './files.js';
 
 mkdirSync(inProject('dist'), { recursive: true });
@@ -13,17 +14,20 @@ execFileSync(process.execPath, [tsc, '--project', inProject('tsconfig.json'), '-
 });
 for (const program of ['dist/cli/main.js', 'dist/cli/plugin/main.js']) chmodSync(inProject(program), 0o755);
 
+// The model keeps no state in its modules, so a worker loads them once, and not for each of a thousand children.
+const workflowsPath = inProject('dist/workflows/index.js');
+const { output } = await build({ input: workflowsPath, external: /^[^./]/, treeshake: false, write: false });
+const modelModules = output[0].moduleIds.filter((id) => id.startsWith(inProject('dist/model/')));
+
 const { code } = await bundleWorkflowCode({
-  workflowsPath: inProject('dist/workflows/index.js'),
+  workflowsPath,
   workflowInterceptorModules: ['query-guard', 'resets', 'unreadable-signals'].map((name) =>
     inProject(`dist/workflows/${name}.js`),
   ),
-  // Built once for all workflows instead of once for each of a thousand children.
   preloadModules: [
-    inProject('dist/model/api/schema/pool.js'),
-    inProject('dist/model/api/schema/request.js'),
-    inProject('dist/model/pool/packing.js'),
+    ...modelModules,
     inProject('dist/workflows/legacy/schema.js'),
+    inProject('dist/workflows/stack-traces.js'),
   ],
   logger: new DefaultLogger('WARN'),
 });
