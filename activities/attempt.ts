@@ -127,8 +127,8 @@ export class Attempt<Memory = undefined> {
   }
 
   private scheduleBeat(): void {
-    const affordableMs = Math.min(RELAXED_BEAT_MS, (running / HEARTBEATS_PER_SECOND) * 1000);
     const longestMs = (this.context.info.heartbeatTimeoutMs ?? 0) - BEAT_MARGIN_MS;
+    const affordableMs = Math.min(longestMs, (running / HEARTBEATS_PER_SECOND) * 1000);
     this.beat = setTimeout(
       () => {
         this.remember();

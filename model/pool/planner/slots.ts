@@ -145,6 +145,8 @@ class GrantRound {
     let best: { queued: Queued; cost: number } | undefined;
     let compared = 0;
     for (const queued of remaining) {
+      // In a large pool most nodes have no child yet, and all that they could show is known by now.
+      if (this.expecting && !this.draft.child(queued.name)) continue;
       if (!this.fits(queued)) continue;
       const isStaged = this.isStaged(queued);
       if (!isStaged && !this.isWorthWaitingFor(queued)) continue;
