@@ -3,15 +3,15 @@ import type { Finding } from '../../starter/doctor/index.js';
 import { paint, wrap, type Tone, type View } from './layout.js';
 
 const STATE_WIDTH = 9;
-const INDENT = 20;
 const TONES: Record<Finding['state'], Tone> = { ok: 'good', warning: 'warning', failed: 'bad', skipped: 'faint' };
 
 export function renderFindings(findings: readonly Finding[], view: View): string {
+  const indent = STATE_WIDTH + Math.max(...findings.map(({ check }) => check.length)) + 2;
   const lines = findings.flatMap(({ check, state, message, fix }) => {
-    const [first = '', ...rest] = wrap(message, INDENT, view);
-    const label = paint(state.padEnd(STATE_WIDTH), TONES[state], view) + check.padEnd(INDENT - STATE_WIDTH);
+    const [first = '', ...rest] = wrap(message, indent, view);
+    const label = paint(state.padEnd(STATE_WIDTH), TONES[state], view) + check.padEnd(indent - STATE_WIDTH);
     // A fix may end in a command, which has to stay on one line.
-    return [label + first.trimStart(), ...rest, ...(fix ? [' '.repeat(INDENT) + plain(`Fix: ${fix}`)] : [])];
+    return [label + first.trimStart(), ...rest, ...(fix ? [' '.repeat(indent) + plain(`Fix: ${fix}`)] : [])];
   });
   return lines.join('\n');
 }

@@ -2,6 +2,7 @@ import { stripVTControlCharacters } from 'node:util';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { renderChanges } from '../../../cli/render/changes.js';
+import { renderFindings } from '../../../cli/render/findings.js';
 import { duration, wrap } from '../../../cli/render/layout.js';
 import { renderHistory, renderList, renderOverview } from '../../../cli/render/lists.js';
 import { renderNode } from '../../../cli/render/node.js';
@@ -424,4 +425,13 @@ describe('the terminal', () => {
     area.draw('next');
     expect(written).toEqual(['one\ntwo rows of text\n', '\x1b[3F\x1b[Jnote\n', 'next\n']);
   });
+});
+
+test("doctor's messages line up after its longest check", () => {
+  const findings = ['Nodes', 'Other tools'].map((check) => ({ check, state: 'ok', message: 'Fine.' }));
+
+  expect(renderFindings(findings, { columns: 80, color: false, nowMs: 0 }).split('\n')).toEqual([
+    'ok       Nodes        Fine.',
+    'ok       Other tools  Fine.',
+  ]);
 });
