@@ -38,6 +38,7 @@ tests:
     input_series:
       - { series: 'bootc_rollout_wait_seconds{pool="workers",reason="DisruptionBudget"}', values: 0+60x70 }
       - { series: 'bootc_rollout_wait_seconds{pool="storage",reason="NodesPutOff"}', values: 0+60x70 }
+      - { series: 'bootc_rollout_wait_seconds{pool="gpu",reason="ApiRefused"}', values: 0+60x70 }
       - { series: 'bootc_rollout_wait_seconds{pool="edge",reason="Window"}', values: 0+60x70 }
     alert_rule_test:
       - { alertname: BootcDrainBlocked, eval_time: 29m }
@@ -56,6 +57,10 @@ tests:
             exp_annotations:
               summary: The rollout of storage has waited over an hour (NodesPutOff).
               description: 'See what would clear it with: bootc-rollout status storage'
+          - exp_labels: { pool: gpu, reason: ApiRefused, severity: warning }
+            exp_annotations:
+              summary: The rollout of gpu has waited over an hour (ApiRefused).
+              description: 'See what would clear it with: bootc-rollout status gpu'
 
   - name: losing the last worker fires, and losing one of two does not
     interval: 1m

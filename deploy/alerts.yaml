@@ -33,7 +33,7 @@ groups:
         expr: >-
           max by (pool, reason) (max_over_time(
             bootc_rollout_wait_seconds{
-              reason=~"NodesPutOff|BudgetFull|MemberNotReady|ControlPlane|ClusterBudget|Unreadable|Hook|Analysis|Workloads|NodeSuspect|ClusterUnreachable"
+              reason=~"NodesPutOff|BudgetFull|MemberNotReady|ControlPlane|ClusterBudget|Unreadable|Hook|Analysis|Workloads|NodeSuspect|ClusterUnreachable|PlannerFailed|SharedBudget|Aborting|Cleanup|ApiRefused|Revoking|OtherWorkflow"
             }[2m]
           )) > 3600
         labels: { severity: warning }
