@@ -111,14 +111,15 @@ function rollback(state: PoolState, to: string | undefined, nowMs: number): Repl
     state.rollbackTo = to;
   }
   const nodes = image ? `nodes that were changed or run ${image.digest}` : 'nodes that were changed';
-  return { done: `the ${nodes} will go back${to ? ` to ${to}` : ''}.${withdrawal}` };
+  const pause = state.pause || state.pool.spec.rollout.paused ? ' The rollout is paused: resume it first.' : '';
+  return { done: `the ${nodes} will go back${to ? ` to ${to}` : ''}.${withdrawal}${pause}` };
 }
 
 function retryNode(state: PoolState, node: string, nowMs: number): Reply {
   const member = entry(state.members, node);
   const child = entry(state.children, node);
   if (child && isFailedNonMember(state, node, child)) {
-    return { refused: `${node} has left the pool. It keeps its slot until it is well, skipped or deleted.` };
+    return { refused: `${node} has left the pool. It keeps its slot until it is healthy, skipped or deleted.` };
   }
   if (child && isFailedInSlot(child)) {
     setNewGoal(child, nowMs);

@@ -114,3 +114,12 @@ test('a skipped node that stays on the rejected image is named as that', async (
   expect(await run.run()).toBe('RolledBack');
   expect(run.state.result?.message).toContain('still on that image, which another rollback would mend: node-1.');
 });
+
+test.each([true, false])('its answer names a pause that holds it: %s', async (isPaused) => {
+  const run = simulate({ nodes: nodeViews(2) });
+  if (isPaused) run.at(100, () => run.ask({ name: 'pause' }));
+  run.at(101, () => run.ask({ name: 'rollback' }));
+
+  expect(await run.run()).toBe(isPaused ? 'Paused' : 'RolledBack');
+  expect(run.status().requests.at(-1).message.includes('paused: resume it first')).toBe(isPaused);
+});
