@@ -78,7 +78,7 @@ function unlessNotAdmitted(error: unknown): void {
 function eventFor(ending: Ending): KubeEvent {
   switch (ending.kind) {
     case 'updated':
-      return { type: 'Normal', reason: 'Updated', message: 'It is well, and back in service.' };
+      return { type: 'Normal', reason: 'Updated', message: 'It is healthy, and back in service.' };
     case 'putOff':
       return {
         type: 'Warning',

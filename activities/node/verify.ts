@@ -82,7 +82,7 @@ export class NodeHealth {
     const recheckMs = (memory.wellSinceMs ??= Date.now()) + minReadySeconds * 1000 - Date.now();
     if (recheckMs <= 0) return undefined;
     return pending(
-      { reason: 'MinReady', message: `It has to stay well for ${minReadySeconds} s.` },
+      { reason: 'MinReady', message: `It has to stay healthy for ${minReadySeconds} s.` },
       { recheckMs, isUntimed: true },
     );
   }

@@ -25,8 +25,8 @@ const PHASES: Partial<Record<ClusterPhase, string>> = {
   Waiting: 'waiting for something of its own, such as a window',
   Rolling: 'updating its nodes',
   Done: 'Ready on the image',
-  Suspect: 'unwell, within its grace',
-  Failed: 'halted, rolled back or unwell',
+  Suspect: 'unhealthy, within its grace',
+  Failed: 'halted, rolled back or unhealthy',
   Offline: 'not answering',
   RollingBack: 'going back',
 };

@@ -28,7 +28,7 @@ const PHASES: Record<NodePhase, string> = {
   Draining: 'checks, hooks and evictions',
   Drained: 'waiting for permission',
   Rebooting: 'until the new boot is seen',
-  Verifying: 'until it is well and back in service',
+  Verifying: 'until it is healthy and back in service',
   Failed: 'holding its slot',
   Releasing: 'being restored, or uncordoned after checks and hooks',
 };

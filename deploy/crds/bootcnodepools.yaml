@@ -237,7 +237,7 @@ spec:
                       minimum: 1
                       maximum: 1814400
                     rebootTimeoutSeconds:
-                      description: "How long a node may take to reboot and be well again. Default: 1800."
+                      description: "How long a node may take to reboot and be healthy again. Default: 1800."
                       type: integer
                       minimum: 1
                       maximum: 1814400
@@ -247,7 +247,7 @@ spec:
                       minimum: 1
                       maximum: 1814400
                     minReadySeconds:
-                      description: "How long a rebooted node must stay well to free its slot. Default: 0."
+                      description: "How long a rebooted node must stay healthy to free its slot. Default: 0."
                       type: integer
                       minimum: 0
                       maximum: 1814400
@@ -258,7 +258,7 @@ spec:
                       pattern: ^(?:0*(?:100|[1-9][0-9]?)%|0*[1-9][0-9]*)$
                       x-kubernetes-int-or-string: true
                     failureGraceSeconds:
-                      description: How long an updated node, or a workload on one, may be unwell before it counts. The default is 120.
+                      description: How long an updated node, or a workload on one, may be unhealthy before it counts. The default is 120.
                       type: integer
                       minimum: 0
                       maximum: 1814400

@@ -76,7 +76,9 @@ function resume(state: FleetState, current: Promotion, nowMs: number): Reply {
     return { done: 'the promotion may go on.' };
   }
   if (status.phase !== 'Halted') return { refused: 'the fleet is not paused.' };
-  return { refused: `the halt ends when its clusters are well or skipped. ${status.waits[0]?.message ?? ''}`.trim() };
+  return {
+    refused: `the halt ends when its clusters are healthy or skipped. ${status.waits[0]?.message ?? ''}`.trim(),
+  };
 }
 
 /** Approves only the stage that is waiting, so that one approval never opens two. */

@@ -61,7 +61,7 @@ export function isOutage(updated: readonly Machine[], unchanged: readonly Machin
 /** Preemption also takes a node that is NotReady. But so does auto-repair, which would use up every canary in turn. */
 export function haltForLosses(lost: readonly string[], updated: readonly Machine[]): Halt | undefined {
   if (lost.length <= Math.max(1, updated.filter(isWell).length)) return undefined;
-  const message = `These were unwell after their update, and were then removed: ${listSome(lost)}.`;
+  const message = `These were unhealthy after their update, and were then removed: ${listSome(lost)}.`;
   return inconclusive({ reason: 'NodesLost', message });
 }
 

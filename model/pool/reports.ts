@@ -125,7 +125,13 @@ function endChild(state: PoolState, report: Report, child: Child, ending: Ending
     }
     case 'gone':
       if (!child.unverified || child.dismissal === 'skip' || !hasAttemptedTarget(state, child)) return;
-      return countFailure(state, node, id, { reason: 'Deleted', message: 'It was deleted before it was well.' }, nowMs);
+      return countFailure(
+        state,
+        node,
+        id,
+        { reason: 'Deleted', message: 'It was deleted before it was healthy.' },
+        nowMs,
+      );
     case 'returned':
       return;
   }

@@ -49,16 +49,16 @@ const rollout = section({
   paused: flag().default(false).describe('Permit no more reboots. Staging goes on.'),
   drainTimeoutSeconds: seconds(0).default(0).describe('How long one drain may take. 0 is no limit.'),
   stageTimeoutSeconds: seconds(1).default(3600).describe('How long a node may take to pull and stage the image.'),
-  rebootTimeoutSeconds: seconds(1).default(1800).describe('How long a node may take to reboot and be well again.'),
+  rebootTimeoutSeconds: seconds(1).default(1800).describe('How long a node may take to reboot and be healthy again.'),
   checkTimeoutSeconds: seconds(1).default(600).describe('How long the checks before or after a reboot may take.'),
-  minReadySeconds: seconds(0).default(0).describe('How long a rebooted node must stay well to free its slot.'),
+  minReadySeconds: seconds(0).default(0).describe('How long a rebooted node must stay healthy to free its slot.'),
   haltAfterFailures: amount(1)
     .default(2)
     .describe('Halt when this many nodes have failed on one image: a count, or a percentage rounded up.'),
   // No default here: clients and workers of 0.1.0 refuse a spec that has a field which they do not know.
   failureGraceSeconds: seconds(0)
     .optional()
-    .describe('How long an updated node, or a workload on one, may be unwell before it counts. The default is 120.'),
+    .describe('How long an updated node, or a workload on one, may be unhealthy before it counts. The default is 120.'),
   onFailure: z.enum(['Halt', 'Rollback']).default('Halt').describe('Whether a halt waits for you or rolls back.'),
   order: z
     .enum(['Fastest', 'Name', 'OrderedReady'])

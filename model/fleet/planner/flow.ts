@@ -115,7 +115,7 @@ function confirm({ state, stages }: Survey, open: StageSurvey): FlowState | unde
     before?.done.filter(({ pools }) => pools.some(({ confirmedAtMs = 0 }) => confirmedAtMs < sinceMs)) ?? [];
   if (clusters.length === 0) return undefined;
   return {
-    waits: [causeAbout('Confirming', 'Asking whether they are still well', clusters)],
+    waits: [causeAbout('Confirming', 'Asking whether they are still healthy', clusters)],
     confirm: { clusters, sinceMs },
   };
 }

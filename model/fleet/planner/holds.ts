@@ -40,7 +40,7 @@ export function findHolds(survey: Survey): Holds {
     pause,
     halt,
     isStopped: (pause ?? halt) !== undefined,
-    suspicion: suspects.length > 0 ? causeAbout('ClusterSuspect', 'Unwell since the update', suspects) : undefined,
+    suspicion: suspects.length > 0 ? causeAbout('ClusterSuspect', 'Unhealthy since the update', suspects) : undefined,
     silence: silent.length > 0 ? causeAbout('ClusterOffline', 'Silent since taking the image', silent) : undefined,
   };
 }

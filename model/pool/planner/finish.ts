@@ -17,7 +17,7 @@ export function finishOf({ state, survey, isRollback }: Draft): Finish {
     const pending = namesWhere(({ name }, member) => member?.state === 'pending' || state.leftCordoned.includes(name));
     return {
       phase: 'RolledBack',
-      differences: differing(pending, 'Not seen well on an earlier image', `bootc-rollout rollback ${pool}`),
+      differences: differing(pending, 'Not seen healthy on an earlier image', `bootc-rollout rollback ${pool}`),
       skippedOnRejected: namesWhere((machine, member) => member?.state === 'skipped' && runsImage(state, machine)),
       unreported: namesWhere(({ bootc }, member) => !!state.image && member?.state === 'done' && !bootedImage(bootc)),
     };

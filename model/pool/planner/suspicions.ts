@@ -182,7 +182,7 @@ export function suspicionWaits({ state }: Draft): Cause[] {
   const waits: Cause[] = [];
   const nodes = Object.keys(state.members).filter((name) => state.members[name]?.suspect);
   if (nodes.length > 0) {
-    const message = `Unwell since their update: ${listSome(nodes)}. No node follows until they recover or fail.`;
+    const message = `Unhealthy since their update: ${listSome(nodes)}. No node follows until they recover or fail.`;
     waits.push({ reason: 'NodeSuspect', message, nodes: nodes.slice(0, 1) });
   }
   const [first, ...others] = Object.values(state.workloads.suspect);
