@@ -18,7 +18,7 @@ import { verify } from './node/verify.js';
 import { announceEvent } from './pool/announce.js';
 import { cleanUpNodes } from './pool/cleanups.js';
 import { inspectImage } from './pool/inspect.js';
-import { watchPool } from './pool/observe.js';
+import { exportMetrics, watchPool } from './pool/observe.js';
 import { reconcile } from './pool/reconcile.js';
 import { awaitWorkloads, callPoolHook, removeHookJobs, runAnalysis } from './pool/tasks.js';
 import { verifyCluster, verifyPool } from './pool/preflight.js';
@@ -35,6 +35,7 @@ const activities = {
   ...{ stage, cordon, drain, reboot, verify, release, check, callHook, revoke, takeOver, reportToPool, rolloutIsOpen },
   ...{ reconcile, verifyCluster, verifyPool, watchPool, awaitCluster, watchChildren, cleanUpNodes, inspectImage },
   ...{ askToReboot, callReleaseHook, callPoolHook, removeHookJobs, awaitWorkloads, runAnalysis, announceEvent },
+  exportMetrics,
   ...{ reconcileSlots, sendClaim, sendAllocation, watchBudgets, publishBudgets },
   ...{ reconcileFleet, verifyFleet, watchFleet, sendRequest },
   ...legacyActivities,

@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeError } from '../adapters/kube/errors.js';
 import type { ClusterView } from '../model/kube/cluster.js';
-import type { RolloutRef } from '../model/node/orders.js';
 import { Attempt } from './attempt.js';
 import { WrongCluster, type Services } from './services.js';
 
@@ -67,8 +66,9 @@ export async function untilChanged(
 }
 
 /** Returns once the cluster answers again, so that a long outage adds nothing to the history. */
-export function awaitCluster(services: Services, rollout: Pick<RolloutRef, 'clusterUid'>): Promise<void> {
+export function awaitCluster(services: Services, rollout: { clusterUid: string; pool?: string }): Promise<void> {
   return Attempt.run({ temporal: services.temporal, memory: undefined, isUrgent: false }, async (attempt) => {
+    if (rollout.pool) attempt.defer(services.telemetry.watching(rollout.pool));
     for (;;) {
       await attempt.sleep(OUTAGE_PAUSE_MS);
       try {

@@ -76,3 +76,11 @@ export function watchPool(
     await untilChanged(services, attempt, fingerprint, readFacts, pollMs);
   });
 }
+
+/** In place of `watchPool` while there is no plan, so that the pool's gauges and alerts go on. It ends when cancelled. */
+export function exportMetrics({ temporal, telemetry }: Services, pool: string): Promise<void> {
+  return Attempt.run({ temporal, memory: undefined, isUrgent: false }, async (attempt) => {
+    attempt.defer(telemetry.watching(pool));
+    for (;;) await attempt.sleep(Infinity);
+  });
+}

@@ -77,7 +77,7 @@ export async function reconcile(
   keepTask(pass, planned ? planned.task : state.task?.name);
   if ('outage' in seen)
     pass.keep('watch', () => activity('watch', 'wait for the cluster', 'awaitCluster', state.rollout));
-  else if (!planned) pass.wakeBy(nowMs + PLANNER_RETRY_MS, 'plan again');
+  else if (!planned) retryPlan(pass);
   else follow(pass, planned, (interest) => seen.fingerprintOf(interest, nowMs), stallAtMs);
   const batchMs = Object.keys(state.members).length * BATCH_MS_A_MEMBER;
   return { effects, next: { kind: 'wait', batchMs }, plan: planned };
@@ -148,6 +148,12 @@ function stopWithoutPlan(pass: Pass, { message }: Cause): void {
   if (!state.aborting || Object.keys(state.children).length + state.updates.length > 0) return;
   pass.warn(`Staged images were not withdrawn. ${message}`);
   beginClosing(pass, { phase: 'Aborted' });
+}
+
+function retryPlan(pass: Pass): void {
+  const { pool } = pass.state.rollout;
+  pass.keep('watch', () => activity('watch', "export the pool's metrics", 'exportMetrics', pool), 'no plan');
+  pass.wakeBy(pass.nowMs + PLANNER_RETRY_MS, 'plan again');
 }
 
 /** Keeps what the plan asks for running until the next plan. */

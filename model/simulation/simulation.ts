@@ -167,7 +167,7 @@ export class Simulation implements Environment {
     if (effect.kind === 'cancel') this.forget(effect.id);
     if (effect.kind === 'timer') this.timer = { id: effect.id, atMs: this.nowMs + effect.ms };
     if (effect.kind === 'dispatch') this.dispatch(effect);
-    if (effect.kind !== 'activity') return;
+    if (effect.kind !== 'activity' || effect.activity === 'exportMetrics') return;
     const { id, activity, args } = effect;
     if (activity === 'sendClaim') return this.answer(id, args[0] as Claim);
     const cause = this.script.failureOf?.(activity);

@@ -11,16 +11,16 @@ const reasonsOf = (state) => state.status.waits.map(({ reason }) => reason);
 
 describe('a pause and an abort land, and no order goes out', () => {
   test.each([
-    ['ClusterUnreachable', { outage: 'No answer.' }, 'activity'],
-    ['PlannerFailed', seeing({ nodes: null }), 'timer'],
-  ])('while the pool waits for %s', async (reason, seen, wakesBy) => {
+    ['ClusterUnreachable', { outage: 'No answer.' }, ['awaitCluster']],
+    ['PlannerFailed', seeing({ nodes: null }), ['exportMetrics', 'timer']],
+  ])('while the pool waits for %s', async (reason, seen, operations) => {
     const state = stateFor();
     // With no child left, an abort would end at once.
     state.children.a = { dismissal: 'abort', sequence: 1, delivered: 1, ticket: 1 };
     const { effects } = await decide(state, [signal('pause', { by: 'on-call' }), { kind: 'cancelled' }], seen);
 
     expect([state.pause.by, state.aborting, reasonsOf(state)]).toEqual(['on-call', true, [reason]]);
-    expect(effects.map(({ kind }) => kind)).toEqual([wakesBy]);
+    expect(effects.map(({ kind, activity }) => activity ?? kind)).toEqual(operations);
   });
 });
 
