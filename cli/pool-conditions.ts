@@ -12,5 +12,7 @@ export function stalledSpecError(pool: PoolResource): RolloutError | undefined {
   const { metadata, status } = pool;
   const { phase, differences = [] } = status?.rollout?.summary ?? {};
   if (phase !== 'Succeeded' || differences.length > 0 || !isTrue(status?.conditions, 'Stalled')) return undefined;
+  // A node that is Degraded later says nothing about the spec.
+  if (findCondition(status?.conditions, 'Ready')?.reason === 'NodeDegraded') return undefined;
   return new RolloutError('Refused', `The spec of ${metadata.name} is not rolled out. ${describeReadiness(pool)}`);
 }

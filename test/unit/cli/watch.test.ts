@@ -9,9 +9,9 @@ vi.spyOn(console, 'log').mockImplementation(() => undefined);
 
 const succeeded = statusWith({ phase: 'Succeeded', summary: summaryWith({}) });
 
-function resourceWith(stalled, rolloutId = succeeded.rolloutId) {
+function resourceWith(stalled, rolloutId = succeeded.rolloutId, reason = 'TagResolutionError') {
   const conditions = [
-    { type: 'Ready', status: 'False', reason: 'TagResolutionError', message: 'There is no tag stabel.' },
+    { type: 'Ready', status: 'False', reason, message: 'There is no tag stabel.' },
     { type: 'Stalled', status: stalled },
   ];
   return {
@@ -37,6 +37,7 @@ test("the last rollout's success does not pass for that of a stalled spec", asyn
 test.each([
   ['cannot be read', undefined],
   ['is not stalled', resourceWith('False')],
+  ['has only a Degraded node', resourceWith('True', undefined, 'NodeDegraded')],
   ["is another cluster's", resourceWith('True', 'other')],
 ])('a success stands if the resource %s', async (_, resource) => {
   expect(await watch(resource)).toBe(EXIT.ok);
