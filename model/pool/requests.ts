@@ -111,7 +111,10 @@ function rollback(state: PoolState, to: string | undefined, nowMs: number): Repl
     state.rollbackTo = to;
   }
   const nodes = image ? `nodes that were changed or run ${image.digest}` : 'nodes that were changed';
-  const pause = state.pause || state.pool.spec.rollout.paused ? ' The rollout is paused: resume it first.' : '';
+  const isPaused =
+    state.pause ??
+    (state.pool.spec.rollout.paused || state.status.waits.some(({ reason }) => reason === 'BudgetPaused'));
+  const pause = isPaused ? ' They wait until the pause is lifted.' : '';
   return { done: `the ${nodes} will go back${to ? ` to ${to}` : ''}.${withdrawal}${pause}` };
 }
 

@@ -28,3 +28,17 @@ test.each([
   const pauses = await pausesOf(timeoutMs, isUrgent);
   expect([pauses[0], pauses.at(-1), Math.max(...pauses)]).toEqual([first, last, last]);
 });
+
+test('on a busy worker even a young step heartbeats seldom, and still never near its timeout', async () => {
+  let resolve;
+  const promise = new Promise((given) => (resolve = given));
+  vi.spyOn(Context, 'current').mockReturnValue({ cancellationSignal: { addEventListener: vi.fn() }, info: {} });
+  vi.useFakeTimers();
+  const others = Array.from({ length: 2_000 }, () => Attempt.run({}, () => promise));
+  vi.clearAllTimers();
+
+  expect(new Set(await pausesOf(12_000, true))).toEqual(new Set([6_000]));
+
+  resolve();
+  await Promise.all(others);
+});

@@ -121,5 +121,5 @@ test.each([true, false])('its answer names a pause that holds it: %s', async (is
   run.at(101, () => run.ask({ name: 'rollback' }));
 
   expect(await run.run()).toBe(isPaused ? 'Paused' : 'RolledBack');
-  expect(run.status().requests.at(-1).message.includes('paused: resume it first')).toBe(isPaused);
+  expect(run.status().requests.at(-1).message.includes('until the pause is lifted')).toBe(isPaused);
 });
