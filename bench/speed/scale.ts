@@ -14,6 +14,7 @@ import { withWorkers } from './workers.js';
 const NODE = { shutdownMs: 0, pullMs: 0, leasePeriodMs: 0 };
 /** A tenth of each pool may be out. */
 const WAVES = 10;
+const USUAL_REBOOT_SECONDS = 120;
 const REPLICAS = 200;
 /** Long enough for the worker to list the cluster again, and for each child to ask after its pool once. */
 const IDLE_MINUTES = 13;
@@ -36,7 +37,9 @@ function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}):
     ]);
     return {
       seconds: round(seconds),
-      'times the floor': round(seconds / (WAVES * reboot), 2),
+      // With short reboots, the cores set the pace.
+      ...(reboot >= USUAL_REBOOT_SECONDS && { 'times the floor': round(seconds / (WAVES * reboot), 2) }),
+      'ms a node': round((seconds * 1000) / nodes),
       'worker peak, MB': round(Math.max(...usage.map(({ peakMegabytes }) => peakMegabytes))),
       'API requests a node': round(sum(usage.map(({ requests }) => requests)) / nodes, 1),
       'cache misses a node': round(measured.cacheMisses / nodes, 2),
@@ -92,7 +95,7 @@ const CASES: Record<string, () => Promise<Figures>> = {
 const command = new Command('npm run bench:scale --')
   .description('Rolls large pools, a tenth at a time, each on a fresh sandbox.')
   .addArgument(new Argument('[case...]', 'only these cases').choices(Object.keys(CASES)))
-  .option('--reboot <seconds>', 'how long a reboot takes', Number, 120)
+  .option('--reboot <seconds>', 'how long a reboot takes', Number, USUAL_REBOOT_SECONDS)
   .option('--temporal <address>', "a Temporal with no TLS, in place of the sandbox's. It gains a namespace")
   .parse();
 const { args } = command;
@@ -108,9 +111,13 @@ const TARGETS = {
   'status, slowest ms': 2_000,
 };
 
+const results: Record<string, Figures> = {};
 for (const [name, run] of Object.entries(CASES).filter(([name]) => args.length === 0 || args.includes(name))) {
-  const figures = await run();
+  const figures = (results[name] = await run());
   console.log(`\n${name}:`);
   console.table(figures);
   for (const [figure, most] of Object.entries(TARGETS)) printFigure(figure, Number(figures[figure]), most);
 }
+const growthOf = (figure: string): number => Number(results['5000']?.[figure]) / Number(results['500']?.[figure]);
+printFigure('Time a node at 5,000, as a multiple of that at 500', growthOf('ms a node'), 1.3);
+printFigure('API requests a node, likewise', growthOf('API requests a node'), 1.1);
