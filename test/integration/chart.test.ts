@@ -1,9 +1,6 @@
 import { execFile } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
-import { parse, stringify } from 'yaml';
 import { missingPermissions } from '../../adapters/kube/access.js';
 import { KubeClient } from '../../adapters/kube/client.js';
 import { findConnection } from '../../adapters/kube/connection.js';
@@ -20,6 +17,7 @@ import { startSandbox } from '../../sandbox/sandbox.js';
 import { answersOk, freePort } from '../../sandbox/server.js';
 import { createNamespace, serviceAccountPath } from '../../sandbox/workloads.js';
 import { cli } from '../support/cli.js';
+import { writeKubeconfig } from '../support/kubeconfig.js';
 import { eventually } from '../support/wait.js';
 
 const NAMESPACE = 'bootc-rollout';
@@ -42,11 +40,7 @@ async function kubeconfigOf(name, { metadata, spec }, isBound) {
   const boundObjectRef = isBound ? { apiVersion: 'v1', kind: 'Pod', name: metadata.name } : undefined;
   const request = { spec: { boundObjectRef } };
   const { status } = await kube.create(`${serviceAccountPath(NAMESPACE, spec.serviceAccountName)}/token`, request);
-  const config = parse(readFileSync(sandbox.kubeconfig, 'utf8'));
-  config.users[0].user = { token: status.token };
-  kubeconfigs[name] = join(sandbox.dir, `${name}.kubeconfig`);
-  writeFileSync(kubeconfigs[name], stringify(config));
-  return kubeconfigs[name];
+  return (kubeconfigs[name] = await writeKubeconfig(sandbox, name, status.token));
 }
 
 async function clientOf(name) {

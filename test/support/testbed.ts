@@ -173,6 +173,15 @@ async function createFixture(
     untilWait: (reason: string) => fixture.until(({ waits }) => waits.find((wait) => wait.reason === reason)),
     untilNodeWait: (reason: string) => fixture.until(({ nodes }) => nodes.find(({ wait }) => wait?.reason === reason)),
 
+    /** Each unknown signal adds a few events and changes nothing else. */
+    async forceContinueAsNew() {
+      const { runId } = await fixture.handle.describe();
+      await eventually(async () => {
+        await fixture.handle.signal('filler');
+        return (await fixture.handle.describe()).runId !== runId;
+      });
+    },
+
     /** Waits for the end, and fails if the referee saw a rule broken, a false summary or anything of ours left behind. */
     async finish() {
       const summary = await fixture.until((status) => status.summary);

@@ -9,7 +9,11 @@ import { kstatusOf } from '../support/kstatus.js';
 import { finished, running, snapshot } from '../support/snapshots.js';
 import { ago, digest, NOW_MS, wait } from '../support/statuses.js';
 
-const { luajit } = await findPrograms(['luajit']).catch((error) => (console.warn(error.message), {}));
+const { luajit } = await findPrograms(['luajit']).catch((error) => {
+  if (process.env.CI) throw error;
+  console.warn(error.message);
+  return {};
+});
 const read = (path) => parse(readFileSync(inPackage(path), 'utf8'));
 
 function toLua(value) {
