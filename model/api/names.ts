@@ -9,6 +9,8 @@ export const SLOTS_WORKFLOW = 'clusterSlots';
 export const SLOTS_WORKFLOW_ID = 'cluster/slots';
 export const FLEET_WORKFLOW = 'fleetRollout';
 export const TASK_QUEUE = 'bootc-rollout';
+/** Nodes have their own, so that a pool's queries and pauses do not queue behind the tasks of a thousand children. */
+export const NODE_TASK_QUEUE = 'bootc-rollout-nodes';
 export const poolWorkflowId = (pool: string): string => `pool/${pool}`;
 export const nodeWorkflowId = (node: string): string => `node/${node}`;
 export const fleetWorkflowId = (fleet: string): string => `fleet/${fleet}`;

@@ -32,6 +32,16 @@ describe.concurrent('a rollout', () => {
     expect((await fixture.bootcNode(fixture.names[0])).metadata.labels).toEqual({ 'bootc.dev/pool': fixture.pool });
   });
 
+  test("runs its nodes on a task queue of their own, where they cannot hold up the pool's tasks", async () => {
+    const fixture = await testbed.fixture({ nodes: 1 });
+    await fixture.start();
+    await fixture.finish();
+
+    const child = testbed.client.workflow.getHandle(`node/${fixture.names[0]}`);
+    expect((await fixture.handle.describe()).taskQueue).toBe('bootc-rollout');
+    expect((await child.describe()).taskQueue).toBe('bootc-rollout-nodes');
+  });
+
   test('goes in name order, and does not touch a node that is on the target', async () => {
     const fixture = await testbed.fixture();
     await fixture.fleet.addNodes({ names: [`${fixture.pool}-0`], image: testbed.image.pinned });

@@ -1,6 +1,6 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
-import { NODE_WORKFLOW, nodeWorkflowId } from '../../model/api/names.js';
+import { NODE_TASK_QUEUE, NODE_WORKFLOW, nodeWorkflowId } from '../../model/api/names.js';
 import type { NodeInput, Orders } from '../../model/node/orders.js';
 import type { Delivery, Effect } from '../../model/pool/effects.js';
 import { label } from '../activities.js';
@@ -61,6 +61,7 @@ export class Dispatcher {
     try {
       const child = await startChild(NODE_WORKFLOW, {
         workflowId,
+        taskQueue: NODE_TASK_QUEUE,
         args: [{ ...input, firstOrders: orders } satisfies NodeInput],
         // It must outlive this run, and restore its node itself if the whole rollout is terminated.
         parentClosePolicy: 'ABANDON',
