@@ -4,6 +4,8 @@ import { describeIfAny } from '../open-rollouts.js';
 import type { Services } from '../services.js';
 
 const CHECK_MS = 5_000;
+/** The list has the children of every pool, and each pool reads it, so a long one is read more seldom. */
+const CHECK_MS_A_CHILD = 10;
 /** Up to this many are asked about one by one. For more, a list of the running ones comes first. */
 const FEW = 20;
 
@@ -28,7 +30,7 @@ export function watchChildren({ temporal }: Services, nodes: string[]): Promise<
         else if (status !== 'RUNNING') lost.push(node);
       }
       if (lost.length > 0) return lost;
-      await attempt.sleep(CHECK_MS);
+      await attempt.sleep(Math.max(CHECK_MS, running.size * CHECK_MS_A_CHILD));
     }
   });
 }

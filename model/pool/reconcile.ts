@@ -21,8 +21,8 @@ import type { PoolState } from './state.js';
 import { applyChange, type Change } from './changes.js';
 import { keepTask } from './tasks.js';
 
-/** A plan's cost grows with the pool, so a large pool lets reports gather between plans. */
-const BATCH_MS_A_MEMBER = 0.4;
+/** A plan looks at every Node, so in a large cluster each pool lets reports gather between plans. */
+const BATCH_MS_A_NODE = 0.4;
 const PLANNER_RETRY_MS = 10_000;
 /** With this many children moving, a run waits for their reports to stop before it continues as new. */
 const BUSY_CHILDREN = 10;
@@ -79,8 +79,8 @@ export async function reconcile(
     pass.keep('watch', () => activity('watch', 'wait for the cluster', 'awaitCluster', state.rollout));
   else if (!planned) retryPlan(pass);
   else follow(pass, planned, (interest) => seen.fingerprintOf(interest, nowMs), stallAtMs);
-  const batchMs = Object.keys(state.members).length * BATCH_MS_A_MEMBER;
-  return { effects, next: { kind: 'wait', batchMs }, plan: planned };
+  const nodes = 'cluster' in seen && planned ? seen.cluster.nodes : Object.keys(state.members);
+  return { effects, next: { kind: 'wait', batchMs: nodes.length * BATCH_MS_A_NODE }, plan: planned };
 }
 
 function runPreflight(pass: Pass): Next {

@@ -119,3 +119,15 @@ test('a patch turns the state before into the state after', () => {
     { seed: 1, numRuns: 2_000 },
   );
 });
+
+test('reports gather for as long as the size of the cluster calls for, however few of its nodes the pool has', async () => {
+  const nodes = nodeViews(5_000).map((node, index) => (index < 5 ? node : { ...node, labels: {} }));
+  const state = stateFor();
+  const seen = seeing(clusterOf({ nodes }));
+  await decide(state, [], seen);
+
+  const { next } = await decide(state, [], seen);
+
+  expect(Object.keys(state.members)).toHaveLength(5);
+  expect(next).toEqual({ kind: 'wait', batchMs: 2_000 });
+});
