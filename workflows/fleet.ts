@@ -1,4 +1,4 @@
-import { continueAsNew, setDefaultSignalHandler, setHandler, workflowInfo } from '@temporalio/workflow';
+import { setDefaultSignalHandler, setHandler, workflowInfo } from '@temporalio/workflow';
 import { OBSERVED_SIGNAL } from '../model/api/names.js';
 import { FLEET_REQUEST_NAMES, type FleetOptions } from '../model/api/schema/fleet-request.js';
 import { firstFleetState, readInput } from '../model/fleet/input.js';
@@ -6,6 +6,7 @@ import type { FleetState } from '../model/fleet/state.js';
 import type { FleetSummary } from '../model/fleet/status.js';
 import { clusterStatusOf, fleetBriefOf, fleetDetails, fleetReportOf, fleetStatusOf } from '../model/fleet/views.js';
 import { unpack } from '../model/pool/packing.js';
+import { continueAsNew } from './loop/history-limit.js';
 import { failureOf, ReconcileLoop } from './loop/loop.js';
 import {
   clusterQuery,

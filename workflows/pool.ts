@@ -1,10 +1,4 @@
-import {
-  makeContinueAsNewFunc,
-  patched,
-  setDefaultSignalHandler,
-  setHandler,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { patched, setDefaultSignalHandler, setHandler, workflowInfo } from '@temporalio/workflow';
 import { REPORT_SIGNAL } from '../model/api/names.js';
 import type { RolloutOptions } from '../model/api/requests.js';
 import { REQUEST_NAMES } from '../model/api/schema/request.js';
@@ -15,6 +9,7 @@ import type { PoolState } from '../model/pool/state.js';
 import { poolDetails } from '../model/status/details.js';
 import type { RolloutSummary } from '../model/status/status.js';
 import { briefOf, memberStatusOf, statusOf } from '../model/status/views.js';
+import { continueAsNew } from './loop/history-limit.js';
 import { failureOf, ReconcileLoop } from './loop/loop.js';
 import { memberQuery, requestSignal, specQuery, statusQuery, updateSpecUpdate } from './messages.js';
 import * as legacy from './legacy/index.js';
@@ -55,7 +50,7 @@ export async function poolRollout(
     showDetails(() => poolDetails(statusOf(migrate(loop.state)))),
   );
   if (!next) return (loop.state as { result: RolloutSummary }).result;
-  return makeContinueAsNewFunc<typeof poolRollout>({})(next.manifest, { continueAsNewAfterEvents }, next.carried);
+  return continueAsNew<typeof poolRollout>(next.manifest, { continueAsNewAfterEvents }, next.carried);
 }
 
 /** Queries and validators record no commands and are not replayed, so they use today's model directly. */

@@ -1,12 +1,7 @@
-import {
-  CancellationScope,
-  continueAsNew,
-  setDefaultSignalHandler,
-  setHandler,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { CancellationScope, setDefaultSignalHandler, setHandler, workflowInfo } from '@temporalio/workflow';
 import { pack, unpack } from '../model/pool/packing.js';
 import { newSlotsState, slotsStatusOf } from '../model/slots/state.js';
+import { continueAsNew } from './loop/history-limit.js';
 import { ReconcileLoop } from './loop/loop.js';
 import { slotsStatusQuery } from './messages.js';
 import { setResetHandler } from './resets.js';
@@ -26,10 +21,8 @@ export async function clusterSlots(
   const scope = CancellationScope.current();
   scope.cancelRequested.catch(() => loop.events.pushRequest({ kind: 'cancelled' }));
 
-  const limit = options?.continueAsNewAfterEvents ?? Infinity;
-  const isHistoryLong = (): boolean => workflowInfo().continueAsNewSuggested || workflowInfo().historyLength >= limit;
   for (;;) {
-    const exit = await CancellationScope.nonCancellable(() => loop.run({ isHistoryLong, onDecision: () => undefined }));
+    const exit = await CancellationScope.nonCancellable(() => loop.run(options?.continueAsNewAfterEvents));
     if (scope.consideredCancelled) return;
     if (exit.kind === 'continueAsNew')
       return continueAsNew<typeof clusterSlots>(options, pack({ ...loop.state, events: loop.events.take() }));

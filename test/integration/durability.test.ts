@@ -1,20 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
+import { POOL_WORKFLOW, TASK_QUEUE } from '../../model/api/names.js';
 import { useTestbed } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
 
 const testbed = useTestbed();
 const child = (name: string) => testbed.client.workflow.getHandle(`node/${name}`);
 const runIdOf = async (handle) => (await handle.describe()).runId;
-
-/** Each bad signal adds a few events and changes nothing else. */
-async function forceContinueAsNew(fixture) {
-  const before = await runIdOf(fixture.handle);
-  await eventually(async () => {
-    await fixture.handle.signal('filler');
-    return (await runIdOf(fixture.handle)) !== before;
-  });
-}
 
 describe.concurrent('with the worker up', () => {
   test('no number of dead workers can fail an activity that the rollout depends on', async () => {
@@ -31,6 +23,22 @@ describe.concurrent('with the worker up', () => {
     expect(new Set(limited.map(({ activityType }) => activityType.name))).toEqual(new Set(['announceEvent']));
   });
 
+  test('a run continues as new while it can still be replayed in one task, and gives the next run more time', async () => {
+    const fixture = await testbed.fixture({ nodes: 1, rollout: { paused: true } });
+    const { workflowId } = fixture.handle;
+    const options = { workflowId, taskQueue: TASK_QUEUE, args: [fixture.manifest()], workflowTaskTimeout: '3s' };
+    const { firstExecutionRunId } = await testbed.client.workflow.start(POOL_WORKFLOW, options);
+    await fixture.until(({ counts }) => counts.staged === 1);
+
+    for (let sent = 0; sent < 450; sent++) await fixture.handle.signal('filler');
+
+    await eventually(async () => (await runIdOf(fixture.handle)) !== firstExecutionRunId);
+    const { raw } = await fixture.handle.describe();
+    expect(Number(raw.executionConfig.defaultWorkflowTaskTimeout.seconds)).toBe(30);
+    await fixture.update({ paused: false });
+    await fixture.finish();
+  });
+
   test('continuing as new mid-drain keeps the children, the slots and the pause', async () => {
     const fixture = await testbed.fixture({ nodes: 4, rollout: { maxUnavailable: 2 } });
     const unblock = await Promise.all([
@@ -41,13 +49,13 @@ describe.concurrent('with the worker up', () => {
     await fixture.until(({ nodes }) => nodes.filter(({ wait }) => wait.reason === 'DisruptionBudget').length === 2);
     const draining = await runIdOf(child(fixture.names[0]));
 
-    await forceContinueAsNew(fixture);
+    await fixture.forceContinueAsNew();
 
     expect(await fixture.status()).toMatchObject({ rolloutId, slots: { used: 2 }, counts: { active: 2 } });
     expect(await runIdOf(child(fixture.names[0]))).toBe(draining);
     await testbed.rollouts.pause(fixture.pool);
     await fixture.untilPhase('Paused');
-    await forceContinueAsNew(fixture);
+    await fixture.forceContinueAsNew();
     expect(await fixture.status()).toMatchObject({ phase: 'Paused', slots: { used: 0 } });
 
     await Promise.all([...unblock.map((go) => go()), testbed.rollouts.resume(fixture.pool)]);
@@ -73,7 +81,7 @@ describe.concurrent('with the worker up', () => {
     first.comeBackOnOldImage();
     await fixture.start({ continueAsNewAfterEvents: 80 });
     await eventually(() => first.reboots === 1);
-    await forceContinueAsNew(fixture);
+    await fixture.forceContinueAsNew();
     const terminated = await runIdOf(child(first.name));
 
     await child(first.name).terminate();

@@ -15,6 +15,7 @@ import { setResetHandler } from '../resets.js';
 import { searchAttributes } from '../visibility.js';
 import { Dispatcher } from './dispatcher.js';
 import { EventQueue } from './event-queue.js';
+import { isHistoryLong } from './history-limit.js';
 import { Operations } from './operations.js';
 
 /** An estimate, not the clock: that can be stale in a run that was loaded for a query, and a replay would differ. */
@@ -48,10 +49,8 @@ export class ReconcileLoop {
     setResetHandler(() => this.events.pushRequest({ kind: 'reset' }));
     const scope = CancellationScope.current();
     scope.cancelRequested.catch(() => this.events.pushRequest({ kind: 'cancelled' }));
-    const isHistoryLong = (): boolean =>
-      workflowInfo().continueAsNewSuggested || workflowInfo().historyLength >= (continueAsNewAfterEvents ?? Infinity);
     for (;;) {
-      const exit = await CancellationScope.nonCancellable(() => this.run({ isHistoryLong, onDecision }));
+      const exit = await CancellationScope.nonCancellable(() => this.run(continueAsNewAfterEvents, onDecision));
       if (exit.kind === 'fail') throw failureOf(exit.failure);
       if (exit.kind === 'cancel') await scope.cancelRequested;
       if (exit.kind !== 'continueAsNew') return undefined;
@@ -62,12 +61,12 @@ export class ReconcileLoop {
   }
 
   /** Resolves when the run may end. Only a run that continues as new can still have events. */
-  async run(hooks: { isHistoryLong(): boolean; onDecision(): void }): Promise<LoopExit> {
+  async run(continueAsNewAfterEvents?: number, onDecision?: () => void): Promise<LoopExit> {
     const { events, dispatcher } = this;
     for (;;) {
-      const { patch = {}, effects, next } = await this.reconcile(hooks.isHistoryLong());
+      const { patch = {}, effects, next } = await this.reconcile(isHistoryLong(continueAsNewAfterEvents));
       applyPatch(this.state, patch);
-      hooks.onDecision();
+      onDecision?.();
       for (const effect of effects) await this.perform(effect);
 
       if (next.kind === 'wait' || next.kind === 'again') {
