@@ -15,6 +15,8 @@ const READY_REASONS = { True: 'KubeletReady', False: 'KubeletNotReady', Unknown:
 export interface KubeletTimings extends PodTimings {
   /** How often the Lease is renewed. 0 is no Lease at all, for very large fleets. */
   leasePeriodMs: number;
+  /** How often an unchanged status is posted. 0 is never, which leaves alone a status that a test has written. */
+  statusPeriodMs: number;
   /** How long a host may be down before its node turns from Ready to Unknown. */
   unknownAfterMs: number;
 }
@@ -69,8 +71,8 @@ export class Kubelet {
     this.uid = node.metadata.uid;
     if (this.timings.leasePeriodMs > 0) await this.renewLease();
     if (interrupted.aborted) return;
-    // A random first wait spreads a fleet's renewals over the period.
-    this.background = inBackground((signal) => this.serve(Math.random() * this.timings.leasePeriodMs, signal));
+    // A random first wait spreads a fleet's writes over each period.
+    this.background = inBackground((signal) => this.serve(Math.random(), signal));
   }
 
   /** What a kubelet does when it starts and finds its Node deleted. */
@@ -123,15 +125,20 @@ export class Kubelet {
     this.pods.halt();
   }
 
-  private async serve(firstRenewalMs: number, signal: AbortSignal): Promise<void> {
+  /** The first wait for each periodic write is `firstShare` of its period. */
+  private async serve(firstShare: number, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     this.pods.run();
-    const { leasePeriodMs } = this.timings;
-    if (leasePeriodMs === 0) return;
-    for (let waitMs = firstRenewalMs; ; waitMs = leasePeriodMs) {
-      await sleep(waitMs, undefined, { signal });
-      await retryWrite(signal, () => this.renewLease());
-    }
+    const repeat = async (periodMs: number, write: () => Promise<void>): Promise<void> => {
+      for (let waitMs = firstShare * periodMs; periodMs > 0; waitMs = periodMs) {
+        await sleep(waitMs, undefined, { signal });
+        await write();
+      }
+    };
+    await Promise.all([
+      repeat(this.timings.leasePeriodMs, () => retryWrite(signal, () => this.renewLease())),
+      repeat(this.timings.statusPeriodMs, () => this.postStatus(signal)),
+    ]);
   }
 
   private async renewLease(): Promise<void> {

@@ -18,6 +18,7 @@ const DEFAULT_TIMINGS: KubeletTimings = {
   podStartMs: 100,
   podStopMs: 50,
   leasePeriodMs: 10_000,
+  statusPeriodMs: 0,
   unknownAfterMs: 50_000,
 };
 

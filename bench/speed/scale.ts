@@ -10,8 +10,8 @@ import { useOwnTemporal } from './own-temporal.js';
 import { createDeployments } from './shapes.js';
 import { withWorkers } from './workers.js';
 
-/** Leases are off: 5,000 simulated kubelets renewing theirs would take the machine from the rollout. */
-const NODE = { shutdownMs: 0, pullMs: 0, leasePeriodMs: 0 };
+/** Status is posted as often as by a real kubelet. Leases are off: renewing 5,000 would take the machine from the rollout. */
+const NODE = { shutdownMs: 0, pullMs: 0, leasePeriodMs: 0, statusPeriodMs: 300_000 };
 /** A tenth of each pool may be out. */
 const WAVES = 10;
 const USUAL_REBOOT_SECONDS = 120;
@@ -29,6 +29,7 @@ function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}):
     await createDeployments(cluster, (nodes * podsEach) / REPLICAS, REPLICAS, { maxUnavailable: REPLICAS / WAVES });
     const measured = await rollOurs(cluster, nodes / poolCount / WAVES, workers);
     const { seconds, usage, statuses } = measured;
+    for (const { error } of statuses) if (error) console.log(`A status query failed: ${error}`);
     const statusMs = statuses.map(({ ms }) => ms);
     const largestBytes = Math.max(measured.largestPayloadBytes, ...statuses.map(({ bytes }) => bytes));
     const cpu = Object.entries(measured.cpu).map(([who, used]) => [

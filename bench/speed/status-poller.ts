@@ -5,6 +5,7 @@ import { isMainThread, parentPort, Worker, workerData } from 'node:worker_thread
 import { connectToTemporal, temporalSettings } from '../../adapters/temporal.js';
 import { poolWorkflowId } from '../../model/api/names.js';
 import type { EnvOverrides } from '../../sandbox/sandbox.js';
+import { innermostMessage } from '../../starter/errors.js';
 
 const INTERVAL_MS = 1_000;
 
@@ -12,11 +13,13 @@ export interface StatusSample {
   /** Infinite if the query failed. */
   ms: number;
   bytes: number;
+  error?: string;
 }
 
 export interface StatusPoller {
   samples: StatusSample[];
   start(): void;
+  /** Waits for the query in flight, which may be the slowest. */
   stop(): Promise<unknown>;
 }
 
@@ -26,20 +29,27 @@ export async function connectStatusPoller(env: EnvOverrides, pool: string): Prom
   await once(thread, 'message');
   const samples: StatusSample[] = [];
   thread.on('message', (sample: StatusSample) => samples.push(sample));
-  return { samples, start: () => thread.postMessage('start'), stop: () => thread.terminate() };
+  const exited = once(thread, 'exit');
+  const stop = (): Promise<unknown> => (thread.postMessage('stop'), exited);
+  return { samples, start: () => thread.postMessage('start'), stop };
 }
 
 if (!isMainThread && parentPort) {
   const { env, pool } = workerData as { env: EnvOverrides; pool: string };
   const handle = (await connectToTemporal(temporalSettings(env))).workflow.getHandle(poolWorkflowId(pool));
   parentPort.postMessage('connected');
+  let isPolling = false;
+  parentPort.on('message', (message) => (isPolling = message === 'start'));
   await once(parentPort, 'message');
-  for (;;) {
-    await sleep(INTERVAL_MS);
+  for (await sleep(INTERVAL_MS); isPolling; await sleep(INTERVAL_MS)) {
     const askedAtMs = Date.now();
     // A bare query, with no second try.
-    const status = await handle.query('status').catch(() => undefined);
-    const ms = status ? Date.now() - askedAtMs : Infinity;
-    parentPort.postMessage({ ms, bytes: JSON.stringify(status ?? '').length } satisfies StatusSample);
+    const sample: StatusSample = await handle.query('status').then(
+      (status) => ({ ms: Date.now() - askedAtMs, bytes: JSON.stringify(status).length }),
+      (error: Error) => ({ ms: Infinity, bytes: 0, error: innermostMessage(error) }),
+    );
+    parentPort.postMessage(sample);
   }
+  // This ends the thread alone.
+  process.exit();
 }

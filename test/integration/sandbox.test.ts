@@ -191,7 +191,7 @@ describe('simulated kubelets', () => {
     expect(containerOf((await readPods())[0])).toBe(containerOf(pod));
   });
 
-  test('a node that is down looks well, and after its boot has a new boot ID and restarted pods', async () => {
+  test('a node that is down looks healthy, and after its boot has a new boot ID and restarted pods', async () => {
     const { node, where, readNode, readPods } = await newFleet(1);
     await createDaemonSet(kube, { ...where, name: 'agent' });
     const [nodeBefore, [podBefore]] = [await readNode(), await readPods()];
