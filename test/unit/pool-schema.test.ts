@@ -152,3 +152,9 @@ test('any value in any place is refused in our own words, or gives a pool that p
     { seed: 1, numRuns: 2000 },
   );
 });
+
+test('a fleet that is given as a pool is told which kind is wanted', () => {
+  expect(complaint({ ...manifestWith({}), kind: 'BootcFleet' })).toBe(
+    'kind: must be BootcNodePool here, not BootcFleet',
+  );
+});

@@ -3,6 +3,7 @@ import { KIB, MAX_NESTING } from '../limits.js';
 import { explainIssue, problemsOf, type Problem } from '../problems.js';
 import { isMapping } from './fields.js';
 
+const KINDS = ['BootcNodePool', 'BootcFleet', 'BootcDisruptionBudget'];
 const KIND_RULE = 'must be BootcNodePool for a pool, BootcFleet for a fleet, or BootcDisruptionBudget for a budget';
 
 export interface Refused {
@@ -22,7 +23,8 @@ export function parseManifest<Manifest extends { spec: object }>(
 ): { ok: true; manifest: Manifest } | Refused {
   if (!isMapping(input)) return refusal([], `The input must be one ${kind} manifest, as an object.`);
   // The other fields are not checked, because this schema may not be the one that was meant.
-  if (typeof input.kind === 'string' && input.kind !== kind) return refusal(['kind'], KIND_RULE);
+  if (typeof input.kind === 'string' && input.kind !== kind)
+    return refusal(['kind'], KINDS.includes(input.kind) ? `must be ${kind} here, not ${input.kind}` : KIND_RULE);
   const excess = excessIn(input.spec, maxSpecBytes);
   if (excess) return refusal(['spec'], excess);
 
