@@ -75,7 +75,7 @@ async function rebootAndVerify(
   job: current.RebootJob & current.VerifyJob & { releasesNode: boolean },
 ): Promise<current.Outcome<RebootResult>> {
   const memory = sharedMemory<RebootMemory & { isWell?: boolean }>(job);
-  // A worker of 0.1.0 has verified the node, and may have uncordoned it.
+  // Only a worker of 0.1.0 sets this. It has verified the node, and may have uncordoned it.
   if (memory.isWell) return done({ isReleased: false });
   const rebooted = await reboot(services, { ...job, memory });
   if (rebooted.kind !== 'done') return rebooted;

@@ -3,7 +3,7 @@ import { digestIn, hasDigest } from '../model/api/bootc-node.js';
 import { digestsOf, type ResolvedImage } from '../model/image/image.js';
 import { RETRY_NODES_ANNOTATION, RETRY_ROLLOUT_ANNOTATION } from '../model/api/names.js';
 import { hasLeftovers } from '../model/node/predicates.js';
-import { hasPassed, isWell } from '../model/pool/evidence.js';
+import { hasPassed, isHealthy } from '../model/pool/evidence.js';
 import type { Machine } from '../model/pool/planner/draft.js';
 import type { PoolMemory } from '../model/api/pool-status.js';
 import type { RolloutBrief } from '../model/api/requests.js';
@@ -165,7 +165,7 @@ export function noteNodes(memory: PoolMemory, valid: ValidPool, { members }: Mem
 /** An image that every node booted has passed nothing if they all failed on it, or if its rollout was stopped. */
 function isProven({ abortedGeneration }: PoolMemory, members: readonly Machine[], image: ResolvedImage): boolean {
   const isOut = members.some(({ node, bootc }) => hasLeftovers(node, bootc));
-  return abortedGeneration === undefined && !isOut && allRun(members, image) && members.some((each) => isWell(each));
+  return abortedGeneration === undefined && !isOut && allRun(members, image) && members.some((each) => isHealthy(each));
 }
 
 /** The nodes rolled back by hand while a rollout awaits approval. To that rollout they only look out of date. */

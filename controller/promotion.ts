@@ -35,6 +35,6 @@ export function promotionToPublish({ valid, memory, membership, open }: StatusIn
     .filter((each) => isAtRest(each) && !each.node.ready && !each.node.retiring)
     .map(({ name }) => name);
   const limit = Math.min(booted.length, amountOf(valid.pool.spec.rollout.haltAfterFailures, members.length));
-  const unwell = down.length > 0 && down.length >= limit ? `NotReady: ${listSome(down)}.` : undefined;
-  return { ...memory.promotion, bootedCount: booted.length, unwell };
+  const unhealthy = down.length > 0 && down.length >= limit ? `NotReady: ${listSome(down)}.` : undefined;
+  return { ...memory.promotion, bootedCount: booted.length, unhealthy };
 }

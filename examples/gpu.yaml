@@ -21,7 +21,7 @@ items:
       schedule: '@yearly'
       jobTemplate:
         spec:
-          # A GPU that passes at the second try is not well.
+          # A GPU that passes at the second try is not healthy.
           backoffLimit: 0
           template:
             spec:

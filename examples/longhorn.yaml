@@ -60,13 +60,13 @@ items:
                       case "$managers" in *bootc-rollout/cordon*) exit 0 ;; esac
 
                       while true; do
-                        unwell=$(kubectl get volumes.longhorn.io --all-namespaces -o jsonpath="$UNWELL")
-                        [ -n "$unwell" ] || exit 0
-                        echo "Waiting for $unwell"
+                        unhealthy=$(kubectl get volumes.longhorn.io --all-namespaces -o jsonpath="$UNHEALTHY")
+                        [ -n "$unhealthy" ] || exit 0
+                        echo "Waiting for $unhealthy"
                         sleep 5
                       done
                   env:
-                    - name: UNWELL
+                    - name: UNHEALTHY
                       value: >-
                         {range .items[?(@.status.robustness=="degraded")]}{.metadata.name} (degraded) {end}{range
                         .items[?(@.status.robustness=="faulted")]}{.metadata.name} (faulted) {end}

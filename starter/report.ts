@@ -95,7 +95,7 @@ export interface NodeEntry {
   ending: Ending['kind'] | 'unfinished';
   problem?: string;
   imageBefore?: string;
-  /** Set once it has been seen well on it. */
+  /** Set once it has been seen healthy on it. */
   imageAfter?: string;
   evictions: number;
   spans: Span[];

@@ -26,6 +26,7 @@ const DAEMON_SET_POLL_MS = 1_000;
 /** A DaemonSet deletes a pod that has ended and then makes the next. Its counts do not show the gap at once. */
 const REPLACEMENT_LAG_MS = 3_000;
 
+/** A worker of 0.1.0 may share this with us during an upgrade, so the names are its names. */
 export interface HealthMemory {
   kubeletSeenAtMs?: number;
   wellSinceMs?: number;
@@ -48,7 +49,7 @@ export function verify(services: Services, job: VerifyJob): Promise<Outcome<'hea
   });
 }
 
-/** Decides whether a node is well after its reboot. */
+/** Decides whether a node is healthy after its reboot. */
 export class NodeHealth {
   private lease?: Informer<Lease, string>;
   private firstSignOfLife?: string;
@@ -66,10 +67,10 @@ export class NodeHealth {
     return bootIdBefore !== undefined && this.context.observed.node.bootId !== bootIdBefore;
   }
 
-  /** Undefined once it is well. */
+  /** Undefined once it is healthy. */
   async problem(bootc: BootcNode): Promise<Pending | undefined> {
     const { memory } = this.context.attempt;
-    // Time in which nobody could see it, in an outage or with no worker, does not count as time well.
+    // Time in which nobody could see it, in an outage or with no worker, does not count.
     if (Date.now() - (memory.lookedAtMs ?? 0) > LONGEST_GAP_MS) delete memory.wellSinceMs;
     memory.lookedAtMs = Date.now();
     const problem =

@@ -960,7 +960,7 @@ spec:
                       type: integer
                       minimum: 0
                       description: Nodes that run it, skipped ones aside.
-                    unwell:
+                    unhealthy:
                       description: Set if haltAfterFailures of those, or all, are NotReady after their rollout.
                       type: string
                   required:

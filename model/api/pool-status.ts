@@ -101,7 +101,7 @@ export const poolStatusSchema = z
     promotion: promotion
       .extend({
         bootedCount: z.int().min(0).describe('Nodes that run it, skipped ones aside.'),
-        unwell: text.describe('Set if haltAfterFailures of those, or all, are NotReady after their rollout.'),
+        unhealthy: text.describe('Set if haltAfterFailures of those, or all, are NotReady after their rollout.'),
       })
       .optional()
       .describe('The promote request that this status answers.'),

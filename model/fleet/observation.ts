@@ -147,7 +147,7 @@ function stateOf(pool: ObservedPool, open: RolloutStatus | undefined, isRejected
   if (!ready || status?.observedGeneration !== metadata.generation)
     return { state: 'Starting', reason: 'NotObserved', message: 'Its controller has yet to see its spec.' };
   const { reason = '', message = '' } = ready;
-  const { unwell, digest } = status?.promotion ?? {};
+  const { unhealthy, digest } = status?.promotion ?? {};
   if (reason === 'TemporalUnavailable') return { state: 'Silent', reason, message };
   if (isRejected) {
     const doing = open
@@ -161,7 +161,7 @@ function stateOf(pool: ObservedPool, open: RolloutStatus | undefined, isRejected
   if (halt && (open.image.digest ?? digest) !== digest) return stateOfReplaced(pool);
   if (halt || reason === 'RolloutHalted')
     return { state: 'Failed', reason: halt?.reason ?? reason, message: halt?.message ?? message };
-  if (unwell) return { state: 'Suspect', reason: 'NotReady', message: unwell };
+  if (unhealthy) return { state: 'Suspect', reason: 'NotReady', message: unhealthy };
   if (ready.status === 'True') return { state: 'Ready', reason, message };
   if (!open) return { state: reason === 'Dependency' ? 'Held' : 'Starting', reason, message };
   return stateOfRollout(pool, open);

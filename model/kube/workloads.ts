@@ -8,7 +8,7 @@ const START_MARGIN_MS = 3_000;
 /** A pod that turned Ready longer than this after its start had been Ready before. */
 const LONGEST_START_MS = 3_600_000;
 
-type PodHealth = 'well' | 'starting' | 'crashing' | 'unready' | 'notStarted';
+type PodHealth = 'healthy' | 'starting' | 'crashing' | 'unready' | 'notStarted';
 
 /** Jobs end, and often by failing. Nothing stands behind a pod that has no controller. */
 export function isServing(pod: PodView): boolean {
@@ -37,22 +37,27 @@ function startAllowanceMs(pods: readonly PodView[]): number | undefined {
 }
 
 function healthOf(pod: PodView, allowanceMs: number | undefined, nowMs: number): PodHealth {
-  if (pod.ready) return 'well';
+  if (pod.ready) return 'healthy';
   if (pod.containers === 'crashing') return 'crashing';
   if (nowMs < (pod.readySinceMs ?? nowMs) + (allowanceMs ?? START_MARGIN_MS)) return 'starting';
   return pod.containers === 'creating' || allowanceMs === undefined ? 'notStarted' : 'unready';
 }
 
-export function isUnwell(health: PodHealth): boolean {
-  return health !== 'well' && health !== 'starting';
+export function isUnhealthy(health: PodHealth): boolean {
+  return health !== 'healthy' && health !== 'starting';
 }
 
 export type Replicas = { pod: PodView; health: PodHealth }[];
 
-/** By revision, each workload that has an unwell pod on these nodes, with its pods on all nodes. */
-export function unwellWorkloads(cluster: ClusterView, nodes: readonly string[], nowMs: number): Map<string, Replicas> {
-  const mayBeUnwell = (pod: PodView): boolean => isUnwell(healthOf(pod, START_MARGIN_MS, nowMs)) && isServing(pod);
-  const doubtful = nodes.flatMap((node) => cluster.podsOn(node).filter(mayBeUnwell));
+/** By revision, each workload that has an unhealthy pod on these nodes, with its pods on all nodes. */
+export function unhealthyWorkloads(
+  cluster: ClusterView,
+  nodes: readonly string[],
+  nowMs: number,
+): Map<string, Replicas> {
+  const mayBeUnhealthy = (pod: PodView): boolean =>
+    isUnhealthy(healthOf(pod, START_MARGIN_MS, nowMs)) && isServing(pod);
+  const doubtful = nodes.flatMap((node) => cluster.podsOn(node).filter(mayBeUnhealthy));
   if (doubtful.length === 0) return new Map();
   // This reads every pod of the cluster, so most are ruled out before their revision is worked out.
   const controllers = new Set(doubtful.map(({ controller }) => controller?.name));
@@ -66,7 +71,7 @@ export function unwellWorkloads(cluster: ClusterView, nodes: readonly string[], 
   for (const [revision, pods] of siblings) {
     const allowanceMs = startAllowanceMs(pods);
     const replicas = pods.map((pod) => ({ pod, health: healthOf(pod, allowanceMs, nowMs) }));
-    if (replicas.some(({ pod, health }) => isUnwell(health) && chosen.has(pod.node))) found.set(revision, replicas);
+    if (replicas.some(({ pod, health }) => isUnhealthy(health) && chosen.has(pod.node))) found.set(revision, replicas);
   }
   return found;
 }

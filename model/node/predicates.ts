@@ -89,7 +89,7 @@ export function staticPodsAmong(pods: readonly PodView[]): PodView[] {
 }
 
 /** A Node and its pods stay Ready for most of a minute after their host has gone down, so the daemon's word counts too. */
-export function whyUnwellForQuorum(
+export function whyUnhealthyForQuorum(
   cluster: ClusterView,
   { name, ready, bootId }: NodeView,
 ): 'NotReady' | 'Rebooting' | 'StaticPods' | undefined {
@@ -103,7 +103,7 @@ export function hasStartupTaint(node: NodeView, keys = STARTUP_TAINTS): boolean 
   return node.taints.some(({ key }) => keys.includes(key));
 }
 
-/** Whether the node has bootc-operator's startup taint although it is well. The caller checks which image it runs. */
+/** Whether the node has bootc-operator's startup taint although it is healthy. The caller checks which image it runs. */
 export function isHealthyButTainted(node: NodeView, bootcNode: BootcNode): boolean {
   if (!hasStartupTaint(node, [OPERATOR_STARTUP_TAINT]) || !describesNode(bootcNode, node.uid)) return false;
   return node.ready && degradation(bootcNode) === undefined && isAtRest(bootcNode) && !hasLeftovers(node, bootcNode);

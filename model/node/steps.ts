@@ -19,7 +19,7 @@ const DRAINING: StepOptions = {
 };
 const REBOOTING: StepOptions = {
   ...SLOW,
-  timeout: { reason: 'RebootTimeout', seconds: (settings) => settings.rebootTimeoutSeconds, what: 'well' },
+  timeout: { reason: 'RebootTimeout', seconds: (settings) => settings.rebootTimeoutSeconds, what: 'healthy' },
   stoppedBy: 'skipOrNewGoal',
 };
 

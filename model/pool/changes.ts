@@ -44,7 +44,7 @@ type MemberChange =
   | { kind: 'suspect'; member: string; suspicion?: Suspicion }
   /** With no cause, it has recovered. */
   | { kind: 'relapse'; member: string; cause?: Halt }
-  /** Its Node was deleted during its reboot, and has registered again, well and on the target. */
+  /** Its Node was deleted during its reboot, and has registered again, healthy and on the target. */
   | { kind: 'return'; member: string }
   | { kind: 'goBack'; member: string; image?: string }
   | { kind: 'readopt'; member: string };

@@ -41,7 +41,7 @@ export function isFailedInSlot({ phase, dismissal }: Child): boolean {
   return phase === 'Failed' && !dismissal;
 }
 
-/** It failed in its slot and is no member. It keeps the slot until it is well, skipped or deleted, or the rollout ends. */
+/** It failed in its slot and is no member. It keeps the slot until it is healthy, skipped or deleted, or the rollout ends. */
 export function isFailedNonMember({ members }: PoolState, name: string, child: Child): boolean {
   return isFailedInSlot(child) && !entry(members, name);
 }

@@ -2,7 +2,7 @@ import { degradation, digestIn, hasDigest } from '../api/bootc-node.js';
 import { amountOf, type RolloutSpec } from '../api/pool.js';
 import { digestsOf } from '../image/image.js';
 import type { NodeView } from '../kube/cluster.js';
-import { isUnwell, type Replicas } from '../kube/workloads.js';
+import { isUnhealthy, type Replicas } from '../kube/workloads.js';
 import type { Cause, Reason, RolloutSummary } from '../status/status.js';
 import { clipCause, listSome, plural } from '../text/text.js';
 import type { Machine } from './planner/draft.js';
@@ -11,8 +11,8 @@ import type { Failure, Halt, Member, PoolState } from './state.js';
 /** What counts for an image, against it, as a suspicion or as nothing. `docs/evidence.md` has the same as a table. */
 
 export const DEFAULT_GRACE_SECONDS = 120;
-/** A large workload always has a few pods that are unwell. */
-const LEAST_UNWELL_SHARE = 0.1;
+/** A large workload always has a few pods that are unhealthy. */
+const LEAST_UNHEALTHY_SHARE = 0.1;
 
 /** Only a failure in a slot for one of these reasons counts against the image. */
 export const IMAGE_FAILURES: readonly Reason[] = [
@@ -41,7 +41,7 @@ export function symptomOf({ node, bootc }: Machine): string | undefined {
   return complaint ? `is Degraded: ${clipCause(complaint)}` : node.ready ? undefined : 'is NotReady.';
 }
 
-export function isWell(machine: Machine): boolean {
+export function isHealthy(machine: Machine): boolean {
   return symptomOf(machine) === undefined;
 }
 
@@ -60,7 +60,7 @@ export function isOutage(updated: readonly Machine[], unchanged: readonly Machin
 
 /** Preemption also takes a node that is NotReady. But so does auto-repair, which would use up every canary in turn. */
 export function haltForLosses(lost: readonly string[], updated: readonly Machine[]): Halt | undefined {
-  if (lost.length <= Math.max(1, updated.filter(isWell).length)) return undefined;
+  if (lost.length <= Math.max(1, updated.filter(isHealthy).length)) return undefined;
   const message = `These were unhealthy after their update, and were then removed: ${listSome(lost)}.`;
   return inconclusive({ reason: 'NodesLost', message });
 }
@@ -72,19 +72,19 @@ export function haltForLosses(lost: readonly string[], updated: readonly Machine
 export function judgeWorkload(
   updated: Replicas,
   unchanged: Replicas,
-  wasWell: boolean,
+  wasHealthy: boolean,
 ): 'against' | 'suspect' | 'neither' {
-  const [here, elsewhere] = [unwellShare(updated), unwellShare(unchanged)];
-  if (here === undefined || here < LEAST_UNWELL_SHARE) return 'neither';
-  if (elsewhere === undefined) return wasWell ? 'suspect' : 'neither';
+  const [here, elsewhere] = [unhealthyShare(updated), unhealthyShare(unchanged)];
+  if (here === undefined || here < LEAST_UNHEALTHY_SHARE) return 'neither';
+  if (elsewhere === undefined) return wasHealthy ? 'suspect' : 'neither';
   if (here <= 2 * elsewhere) return 'neither';
   const hasRun = updated.some(({ health }) => health === 'crashing' || health === 'unready');
   return hasRun && here >= 0.5 && elsewhere === 0 ? 'against' : 'suspect';
 }
 
-function unwellShare(replicas: Replicas): number | undefined {
+function unhealthyShare(replicas: Replicas): number | undefined {
   const judged = replicas.filter(({ health }) => health !== 'starting');
-  return judged.length === 0 ? undefined : judged.filter(({ health }) => isUnwell(health)).length / judged.length;
+  return judged.length === 0 ? undefined : judged.filter(({ health }) => isUnhealthy(health)).length / judged.length;
 }
 
 export function inconclusive(cause: Cause): Halt {
@@ -108,17 +108,17 @@ export function haltForFailures({ failures, pool }: PoolState, members: number, 
   return failures.filter(isFirm).length < limit ? inconclusive(cause) : cause;
 }
 
-/** One relapse keeps a batch from passing. It rejects the image only if no updated node is well. */
+/** One relapse keeps a batch from passing. It rejects the image only if no updated node is healthy. */
 export function haltForRelapses({ failures }: PoolState, updated: readonly Machine[]): Halt | undefined {
   const relapses = failures.filter(({ wait }) => wait.reason === 'Relapsed');
   if (relapses.length === 0) return undefined;
   const nodes = relapses.map(({ node }) => node);
   const cause: Cause = { reason: 'FailedNodes', message: `These failed after their update: ${listSome(nodes)}.` };
-  const isUnclear = updated.some(isWell) || relapses.every(({ isInconclusive }) => isInconclusive);
+  const isUnclear = updated.some(isHealthy) || relapses.every(({ isInconclusive }) => isInconclusive);
   return isUnclear ? inconclusive(cause) : cause;
 }
 
-/** `out` fill the budget. One of them may have been deleted in its reboot, and have registered again unwell. */
+/** `out` fill the budget. One of them may have been deleted in its reboot, and have registered again unhealthy. */
 export function haltForFailedAmong({ failures }: PoolState, out: readonly string[] = []): Halt | undefined {
   const nodes = out.filter((name) => failures.some(({ node }) => node === name));
   const message = `Nothing more can start while these have failed: ${listSome(nodes)}.`;

@@ -24,7 +24,7 @@ export function failuresOf({ children, failures }: PoolState): Map<string, NodeF
 }
 
 /** What is wrong with each node that is failed or suspect. */
-export function unwellNodesOf(state: PoolState): NodeFailure[] {
+export function unhealthyNodesOf(state: PoolState): NodeFailure[] {
   const suspects = Object.entries(state.members).flatMap(([node, { suspect }]) =>
     suspect ? { node, ...suspect.cause } : [],
   );

@@ -5,7 +5,7 @@ import type { RolloutRef } from '../node/orders.js';
 import { APPROVAL_REASONS, HALT_REASONS, type Reason } from '../status/status.js';
 import { statusOf } from '../status/views.js';
 import { listSome } from '../text/text.js';
-import { failuresOf, unwellNodesOf, type NodeFailure } from './failures.js';
+import { failuresOf, unhealthyNodesOf, type NodeFailure } from './failures.js';
 import type { Pass } from './pass.js';
 import type { PoolState } from './state.js';
 
@@ -75,7 +75,7 @@ export function announce(
 
 /** Call before a rollback forgets the failures. */
 export function announceHalt(pass: Pass, message: string): void {
-  const failures = unwellNodesOf(pass.state);
+  const failures = unhealthyNodesOf(pass.state);
   announce(pass, 'Halted', message + describeFirst(failures), failures);
 }
 

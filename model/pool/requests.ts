@@ -10,7 +10,7 @@ import { recordRequest, type Reply } from './request-log.js';
 import { isFailedNonMember, isFailedInSlot, isWaitingForSlot, setNewGoal } from './child.js';
 import { batchIsApproved, isOnApprovedImage } from './batches.js';
 import { beginRound, newConsent, newFlow } from './rounds.js';
-import { entry, forgetCordon, notify, refusalFor, type PoolState } from './state.js';
+import { entry, forgetCordon, isPaused, notify, refusalFor, type PoolState } from './state.js';
 
 /** Records what someone asked for. Every request leaves one notice that says what came of it. */
 export function applyRequest(state: PoolState, request: Request, nowMs: number): void {
@@ -111,10 +111,7 @@ function rollback(state: PoolState, to: string | undefined, nowMs: number): Repl
     state.rollbackTo = to;
   }
   const nodes = image ? `nodes that were changed or run ${image.digest}` : 'nodes that were changed';
-  const isPaused =
-    state.pause ??
-    (state.pool.spec.rollout.paused || state.status.waits.some(({ reason }) => reason === 'BudgetPaused'));
-  const pause = isPaused ? ' They wait until the pause is lifted.' : '';
+  const pause = isPaused(state) ? ' They wait until the pause is lifted.' : '';
   return { done: `the ${nodes} will go back${to ? ` to ${to}` : ''}.${withdrawal}${pause}` };
 }
 

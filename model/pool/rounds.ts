@@ -63,7 +63,7 @@ export function newConsent(options: RolloutOptions): Consent {
 }
 
 export function newWorkloads(): Workloads {
-  return { suspect: {}, dismissed: [], wasWell: {} };
+  return { suspect: {}, dismissed: [], wasHealthy: {} };
 }
 
 export function newFlow(phase: BatchPhase, nowMs: number): Flow {
@@ -78,7 +78,7 @@ export function beginRound(state: PoolState, direction: PoolState['direction'], 
   state.round++;
   delete state.refused;
   state.failures = [];
-  state.workloads = { ...newWorkloads(), wasWell: state.workloads.wasWell };
+  state.workloads = { ...newWorkloads(), wasHealthy: state.workloads.wasHealthy };
   // Members are adopted again. Nodes that have left the pool stay as they are, and the summary still names them.
   state.leftCordoned = state.leftCordoned.filter((name) => !entry(state.members, name));
   state.progressAtMs = nowMs;

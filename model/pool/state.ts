@@ -117,7 +117,7 @@ export interface Halt extends Cause {
   isInconclusive?: true;
 }
 
-/** An updated node, or a workload on one, that is unwell. */
+/** An updated node, or a workload on one, that is unhealthy. */
 export interface Suspicion {
   cause: Halt;
   /** When its grace began. Unset while the cluster cannot be seen. */
@@ -129,8 +129,8 @@ export interface Workloads {
   suspect: Record<string, Suspicion>;
   /** `resume` has said that these are not the image's fault. */
   dismissed: string[];
-  /** True for a workload that was Ready on a node before its drain. False, by `replicaOf`, for a pod that was unwell. */
-  wasWell: Record<string, boolean>;
+  /** True for a workload that was Ready on a node before its drain. False, by `replicaOf`, for a pod that was unhealthy. */
+  wasHealthy: Record<string, boolean>;
 }
 
 type Signal = Extract<PoolEvent, { kind: 'signal' }>;
@@ -207,7 +207,7 @@ export interface Member {
   ahead?: true;
   /** It could not start at some time, so it goes after the others. */
   deferred?: true;
-  /** It rebooted into the current target and was seen well. */
+  /** It rebooted into the current target and was seen healthy. */
   updated?: true;
   suspect?: Suspicion;
   /** Its image before the first permission, or the one that a rollback chose for it, as an index into `priorImages`. */
@@ -236,6 +236,13 @@ export type PlannedStatus = Pick<
 /** Ignores inherited properties, because a node may be called `constructor`. */
 export function entry<T>(record: Record<string, T>, name: string): T | undefined {
   return Object.hasOwn(record, name) ? record[name] : undefined;
+}
+
+/** By a person, by the spec, or by a budget as the last plan saw it. */
+export function isPaused({ pause, pool, status }: PoolState): boolean {
+  return (
+    pause !== undefined || pool.spec.rollout.paused || status.waits.some(({ reason }) => reason === 'BudgetPaused')
+  );
 }
 
 export function refusalFor({ refused }: PoolState, node: string): string | undefined {

@@ -70,7 +70,7 @@ export interface PreviewInput {
   nowMs: number;
 }
 
-/** What a rollout would do if it began now, every node came back well, and people answered at once. */
+/** What a rollout would do if it began now, every node came back healthy, and people answered at once. */
 export async function preview(input: PreviewInput): Promise<Preview> {
   const { pool, image, cluster, nodeSeconds, nowMs } = input;
   const dryRun = new DryRun(input);

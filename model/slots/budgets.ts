@@ -3,7 +3,7 @@ import { amountOf } from '../api/pool.js';
 import type { ClusterView, DisruptionBudget, NodeView } from '../kube/cluster.js';
 import { maintenanceOf } from '../kube/maintenance.js';
 import { matches } from '../kube/selector.js';
-import { hasStartupTaint, isControlPlane, isTakenOut, whyUnwellForQuorum } from '../node/predicates.js';
+import { hasStartupTaint, isControlPlane, isTakenOut, whyUnhealthyForQuorum } from '../node/predicates.js';
 import { describeHolders, MAX_NODES_IN_WAIT, type BudgetUsage, type Cause, type Holder } from '../status/status.js';
 
 /** The rules that bind all pools together: each BootcDisruptionBudget, and the control plane's quorum. */
@@ -46,7 +46,7 @@ function rulesOf(cluster: ClusterView, { skipped }: Holdings, nowMs: number): Ru
     maxUnavailable: 1,
     topologyKey: '',
     selects: isControlPlane,
-    whyOut: (node) => whyUnwellForQuorum(cluster, node),
+    whyOut: (node) => whyUnhealthyForQuorum(cluster, node),
   };
   const resources = cluster.disruptionBudgets.map((budget): Rule => {
     const { maxUnavailable, topologyKey, countAsUnavailable } = budget.spec;

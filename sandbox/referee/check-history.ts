@@ -266,8 +266,8 @@ class Replay {
     }
     const { evidence } = this.imageRules;
     evidence.review(tracked, now);
-    // A Node that was deleted has registered again, and is well.
-    if (evidence.updates.get(name)?.vanishedAt && evidence.updates.get(name)?.wellAt) this.clearFailures(name);
+    // A Node that was deleted has registered again, and is healthy.
+    if (evidence.updates.get(name)?.vanishedAt && evidence.updates.get(name)?.healthyAt) this.clearFailures(name);
     if (!isUnavailable(state, tracked)) state.unavailableSince.delete(name);
     else if (!state.unavailableSince.has(name)) state.unavailableSince.set(name, now);
   }

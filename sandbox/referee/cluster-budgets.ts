@@ -56,9 +56,9 @@ export function checkClusterBudgets(
     }
     if (wasPermitted || !cluster.isPermitted(name) || !isInQuorum(node)) continue;
     for (const peer of others(isInQuorum)) {
-      const since = cluster.unwellSince.get(peer.name);
+      const since = cluster.unhealthySince.get(peer.name);
       if (since && !couldBeMissed({ options }, since, change))
-        breach(`Permitted to reboot while ${peer.name} was unwell.`);
+        breach(`Permitted to reboot while ${peer.name} was unhealthy.`);
     }
   }
   return report;
@@ -70,7 +70,7 @@ function isInQuorum({ labels }: NodeFacts): boolean {
 
 class Cluster {
   readonly nodes = new Map<string, NodeFacts>();
-  readonly unwellSince = new Map<string, RecordedChange>();
+  readonly unhealthySince = new Map<string, RecordedChange>();
   private readonly hosts = new Map<string, HostFacts>();
   private readonly everBooted = new Set<string>();
   private readonly unreadyMirrors = new Map<string, PodFacts>();
@@ -83,10 +83,10 @@ class Cluster {
     else keep(this.unreadyMirrors, change.facts.uid, change.facts, change.facts.mirror && !change.facts.ready);
     if (change.kind === 'host')
       for (const digest of change.facts.bootedDigests) this.everBooted.add(`${name} ${digest}`);
-    const isWell =
+    const isHealthy =
       this.nodes.get(name)?.ready !== false && ![...this.unreadyMirrors.values()].some(({ node }) => node === name);
-    if (isWell) this.unwellSince.delete(name);
-    else if (!this.unwellSince.has(name)) this.unwellSince.set(name, change);
+    if (isHealthy) this.unhealthySince.delete(name);
+    else if (!this.unhealthySince.has(name)) this.unhealthySince.set(name, change);
   }
 
   isGoingBack(name: string): boolean {

@@ -11,14 +11,14 @@ const DEFAULT_REBOOT_TIMEOUT_SECONDS = 1800;
 export interface Update {
   digest: string;
   permittedAt?: Revision;
-  /** When it was first well on the digest. */
-  wellAt?: Revision;
+  /** When it was first healthy on the digest. */
+  healthyAt?: Revision;
   /** When it was back in service after that. */
   returnedAt?: Revision;
-  unwellSince?: Revision;
+  unhealthySince?: Revision;
   /** When it was deleted, left the pool, or was marked for removal. */
   lostAt?: Revision;
-  /** It was deleted before it was well, and not by an autoscaler or a preemption. */
+  /** It was deleted before it was healthy, and not by an autoscaler or a preemption. */
   vanishedAt?: Revision;
 }
 
@@ -26,7 +26,7 @@ export interface Suspicion {
   /** Completes "while …". */
   text: string;
   atMs: number;
-  /** The node has been unwell for the whole grace, so it is a failure that the pool may tolerate. */
+  /** The node has been unhealthy for the whole grace, so it is a failure that the pool may tolerate. */
   hasRelapsed?: boolean;
 }
 
@@ -35,7 +35,7 @@ export class Evidence {
   readonly updates = new Map<string, Update>();
   /** The digests against which there has been evidence. */
   private readonly blamed = new Set<string>();
-  private readonly unwell = new Set<string>();
+  private readonly unhealthy = new Set<string>();
   private readonly dismissed = new Set<string | undefined>();
 
   constructor(private readonly state: ClusterState) {}
@@ -52,18 +52,18 @@ export class Evidence {
     const host = this.state.hostOf(tracked);
     const runsIt = host?.bootedDigests.includes(update.digest) === true;
     if (tracked.reboot?.isCancelled && !runsIt) return this.forget(node.name);
-    const isWell = runsIt && node.ready && !host.degraded;
-    if (isWell && (!tracked.reboot || tracked.reboot.healthySinceMs !== undefined)) {
-      if (!update.wellAt && this.isOverdue(update, now)) this.blame(update.digest);
-      update.wellAt ??= now;
+    const isHealthy = runsIt && node.ready && !host.degraded;
+    if (isHealthy && (!tracked.reboot || tracked.reboot.healthySinceMs !== undefined)) {
+      if (!update.healthyAt && this.isOverdue(update, now)) this.blame(update.digest);
+      update.healthyAt ??= now;
     }
-    if (update.wellAt && !out) update.returnedAt ??= now;
+    if (update.healthyAt && !out) update.returnedAt ??= now;
     // A node that fails in its slot needs no grace.
     if (runsIt && host.degraded && !update.returnedAt) this.blame(update.digest);
 
-    if (update.wellAt && runsIt && !isWell && !isLost) {
-      update.unwellSince ??= now;
-      this.unwell.add(node.name);
+    if (update.healthyAt && runsIt && !isHealthy && !isLost) {
+      update.unhealthySince ??= now;
+      this.unhealthy.add(node.name);
     } else this.endSuspicion(node.name, update, now);
   }
 
@@ -71,21 +71,21 @@ export class Evidence {
   remove({ node }: TrackedNode, now: Revision): void {
     const update = this.updates.get(node.name);
     if (!update) return;
-    if (update.permittedAt && !update.wellAt && !update.lostAt) update.vanishedAt = now;
+    if (update.permittedAt && !update.healthyAt && !update.lostAt) update.vanishedAt = now;
     update.lostAt ??= now;
     this.endSuspicion(node.name, update, now);
   }
 
   forget(name: string): void {
     this.updates.delete(name);
-    this.unwell.delete(name);
+    this.unhealthy.delete(name);
   }
 
   blame(digest: string): void {
     this.blamed.add(digest);
   }
 
-  /** Call before a pod's record changes, since a pod that has been unwell for the whole grace stays evidence. */
+  /** Call before a pod's record changes, since a pod that has been unhealthy for the whole grace stays evidence. */
   reviewPod(pod: TrackedPod, now: Revision): void {
     const digest = this.updates.get(pod.node ?? '')?.digest;
     if (digest && !pod.ready && this.outlastsGrace(pod.readinessSince, now) && !this.failsElsewhere(pod, digest)) {
@@ -101,17 +101,17 @@ export class Evidence {
   blames(digest: string, now: Revision): boolean {
     for (const pod of this.state.unreadyPods.values()) this.reviewPod(pod, now);
     const counts = (update: Update): boolean =>
-      this.outlastsGrace(update.unwellSince, now) || (!update.wellAt && this.isOverdue(update, now));
+      this.outlastsGrace(update.unhealthySince, now) || (!update.healthyAt && this.isOverdue(update, now));
     return this.blamed.has(digest) || [...this.updates.values()].some((each) => each.digest === digest && counts(each));
   }
 
   /** Nodes in their slots are left to rules 4 and 5. */
   suspicions(digest: string, now: Revision): Suspicion[] {
     const found: Suspicion[] = [];
-    for (const name of this.unwell) {
-      const since = this.inService(name, digest)?.unwellSince;
+    for (const name of this.unhealthy) {
+      const since = this.inService(name, digest)?.unhealthySince;
       const hasRelapsed = this.outlastsGrace(since, now);
-      if (since) found.push({ text: `the updated node ${name} was unwell`, atMs: since.atMs, hasRelapsed });
+      if (since) found.push({ text: `the updated node ${name} was unhealthy`, atMs: since.atMs, hasRelapsed });
     }
     for (const pod of this.state.unreadyPods.values()) {
       const atMs = this.suspectSinceMs(pod, digest);
@@ -129,7 +129,7 @@ export class Evidence {
 
   private suspectSinceMs(pod: TrackedPod, digest: string): number | undefined {
     const update = this.inService(pod.node ?? '', digest);
-    if (!update || update.unwellSince || !pod.workload || this.dismissed.has(pod.workload)) return undefined;
+    if (!update || update.unhealthySince || !pod.workload || this.dismissed.has(pod.workload)) return undefined;
     const { longestPodStartMs = Infinity } = this.state.options;
     const sinceMs = pod.crashingSince?.atMs ?? pod.readinessSince.atMs + longestPodStartMs;
     if (sinceMs === Infinity) return undefined;
@@ -155,9 +155,9 @@ export class Evidence {
   }
 
   private endSuspicion(name: string, update: Update, now: Revision): void {
-    if (this.outlastsGrace(update.unwellSince, now)) this.blame(update.digest);
-    update.unwellSince = undefined;
-    this.unwell.delete(name);
+    if (this.outlastsGrace(update.unhealthySince, now)) this.blame(update.digest);
+    update.unhealthySince = undefined;
+    this.unhealthy.delete(name);
   }
 
   private isOverdue({ permittedAt, vanishedAt, lostAt }: Update, now: Revision): boolean {

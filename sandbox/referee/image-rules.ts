@@ -117,11 +117,11 @@ export class ImageRules {
   private obstacleTo(members: readonly Update[], soakMs: number, now: Revision): string | undefined {
     const present = members.filter(({ lostAt }) => !lostAt);
     if (present.some(({ returnedAt }) => !returnedAt)) return 'whose nodes were not all back in service';
-    const wellAtMs = (present.length > 0 ? present : members).map(({ wellAt }) => wellAt?.atMs ?? 0);
-    const endsAtMs = Math.max(...wellAtMs) + soakMs;
-    const isProof = ({ wellAt, lostAt }: Update): boolean =>
-      wellAt !== undefined &&
-      (!lostAt || lostAt.version < wellAt.version || noticedByMs(this.state, lostAt) >= endsAtMs);
+    const healthyAtMs = (present.length > 0 ? present : members).map(({ healthyAt }) => healthyAt?.atMs ?? 0);
+    const endsAtMs = Math.max(...healthyAtMs) + soakMs;
+    const isProof = ({ healthyAt, lostAt }: Update): boolean =>
+      healthyAt !== undefined &&
+      (!lostAt || lostAt.version < healthyAt.version || noticedByMs(this.state, lostAt) >= endsAtMs);
     if (!members.some(isProof)) return 'which had no updated node';
     const leftMs = endsAtMs - now.atMs;
     return leftMs > CLOCK_SLACK_MS ? `with ${leftMs} ms of its soak to go` : undefined;

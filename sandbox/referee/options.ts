@@ -20,7 +20,7 @@ export interface RefereeOptions {
   batches?: readonly { size?: number; soakSeconds?: number }[];
   /** A rollback with no note is checked only when this is given. Otherwise note each one. */
   onFailure?: 'Halt' | 'Rollback';
-  /** A pod that takes longer to be Ready is unwell. Unless this is given, only one that crashes is. */
+  /** A pod that takes longer to be Ready is unhealthy. Unless this is given, only one that crashes is. */
   longestPodStartMs?: number;
   skipPods?: readonly LabelSelector[];
   /** Zones are checked only when this is given. */
@@ -62,7 +62,7 @@ export type Note =
   | { kind: 'retry' | 'skip' | 'uncordon'; node: string }
   /** A new image, a new rollout or a rollback. Failures do not halt a rollback. `newImage`: it is about to change. */
   | { kind: 'retarget'; rollback?: boolean; newImage?: boolean }
-  /** A `resume` that dismisses the workloads which are unwell now. */
+  /** A `resume` that dismisses the workloads which are unhealthy now. */
   | { kind: 'dismiss' }
   /** An analysis or a hook is about to fail this image. */
   | { kind: 'blame'; digest: string }

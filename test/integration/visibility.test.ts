@@ -34,10 +34,7 @@ test('both workflows have summaries, current details and search attributes, also
   const unblock = await fixture.blockDrainOf(name);
   const { rolloutId } = await fixture.start({ continueAsNewAfterEvents: 60 });
   await fixture.untilNodeWait('DisruptionBudget');
-  await eventually(async () => {
-    await handle.signal('filler');
-    return (await handle.describe()).runId !== rolloutId;
-  });
+  await fixture.forceContinueAsNew();
 
   const running = "ExecutionStatus = 'Running'";
   const bothWorkflows = [child.workflowId, handle.workflowId];

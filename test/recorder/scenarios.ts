@@ -1,7 +1,6 @@
 import { writeRecording } from '../support/histories.js';
 import { answer, serveInTest } from '../support/http-server.js';
 import { receiver } from '../support/receiver.js';
-import { eventually } from '../support/wait.js';
 import { captureRuns } from './capture.js';
 import { build, recordFiles, recordingName, useRecorder } from './recorder.js';
 
@@ -57,11 +56,7 @@ record('rolled-back', 'RolledBack', async () => {
 
 record('continued-as-new', 'Succeeded', async () => {
   const { fixture, unblock } = await startBlocked({ continueAsNewAfterEvents: 80 });
-  const { rolloutId } = await fixture.status();
-  await eventually(async () => {
-    await fixture.handle.signal('filler');
-    return (await fixture.handle.describe()).runId !== rolloutId;
-  });
+  await fixture.forceContinueAsNew();
   await unblock();
   return fixture;
 });

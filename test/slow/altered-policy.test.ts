@@ -31,7 +31,7 @@ const POLICY = [
   ['model/api/schema/request.js', 'pause: attribution', 'pause: z.never()'],
   ['model/status/ordinary-waits.js', 'Pulling the image.', 'Downloading.'],
   ['model/status/views.js', 'Waiting for its turn to stage.', 'In the queue.'],
-  ['model/node/steps.js', "what: 'well'", "what: 'healthy'"],
+  ['model/node/steps.js', "what: 'healthy'", "what: 'back'"],
   ['model/node/lifecycle.js', 'await node.cordon();', "if (node.runtime.patched('twice')) await node.cordon(); $&"],
 ];
 

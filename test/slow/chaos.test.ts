@@ -107,7 +107,7 @@ it('breaks no rule and leaves nothing behind in a fixed set of seeds', async () 
   const sharedFaults = () => [['API server killed'], ['watch ends with 410', 'Temporal killed']];
   const points = new Set();
   env.interceptors.add((call) => void points.add(call?.point));
-  // Seed 33 once failed: a node that was adopted after its reboot could not show that it was alive.
+  // In seed 33, a node that is adopted after its reboot has to show that it is alive.
   const report = await runChaos(env, { seeds: [33, 4, 5, 6], sharedFaults });
   expect(report.results.filter(({ problems }) => problems.length > 0).map((result) => describeSeed(result))).toEqual(
     [],

@@ -54,7 +54,7 @@ const twoPools = (options, bed = testbed) => Promise.all([bed.fixture(options), 
 const runAll = (fixtures) => Promise.all(fixtures.map((fixture) => fixture.start().then(fixture.finish)));
 
 test('a cluster with no budget and no control-plane member never runs the workflow', async () => {
-  const [fixture] = await Promise.all([testbed.fixture({ nodes: 1 })]);
+  const fixture = await testbed.fixture({ nodes: 1 });
   await runAll([fixture]);
   await expect(slots().describe()).rejects.toThrow('not found');
 });

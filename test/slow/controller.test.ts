@@ -5,10 +5,8 @@ import { afterAll, beforeAll, expect, inject, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
 import { ApiProxy } from '../../bench/chaos/proxy.js';
 import { runOn } from '../../sandbox/host/programs.js';
-import { inPackage } from '../../sandbox/package.js';
-import { spawnOwned } from '../../sandbox/process.js';
 import { startSandbox } from '../../sandbox/sandbox.js';
-import { startWorkerProcess } from '../../sandbox/worker-process.js';
+import { startControllerProcess, startWorkerProcess } from '../../sandbox/worker-process.js';
 import { RolloutReader } from '../../controller/rollout-reader.js';
 import { Gateway } from '../../starter/gateway.js';
 import { cli } from '../support/cli.js';
@@ -19,14 +17,7 @@ let sandbox, testbed;
 const replicas = [];
 
 async function startController() {
-  const { child, ended } = spawnOwned(process.execPath, [inPackage('dist/cli/main.js'), 'controller'], {
-    env: { ...process.env, ...testbed.env, BOOTC_ROLLOUT_TAG_INTERVAL: '2s' },
-    stdio: ['ignore', 'pipe', 'inherit'],
-  });
-  const replica = { child, ended, log: '' };
-  replicas.push(replica);
-  child.stdout.on('data', (chunk) => (replica.log += chunk));
-  await eventually(() => replica.log.includes('"msg":"controller ready"'));
+  replicas.push(await startControllerProcess({ ...testbed.env, BOOTC_ROLLOUT_TAG_INTERVAL: '2s' }));
 }
 
 // A cluster of its own, because a controller acts on every pool. Every test runs against two replicas.
@@ -37,7 +28,7 @@ beforeAll(async () => {
 });
 
 afterAll(async () => {
-  for (const { child } of replicas) child.kill('SIGKILL');
+  await Promise.all(replicas.map((replica) => replica.kill()));
   await testbed?.close();
   await sandbox?.stop();
 });
@@ -275,7 +266,7 @@ test.concurrent('deleting a pool mid-drain restores its nodes before the finaliz
 });
 
 test.concurrent(
-  "bootc-operator's startup taint is lifted with no setting, once a node is well on the image",
+  "bootc-operator's startup taint is lifted with no setting, once a node is healthy on the image",
   async () => {
     const taints = [{ key: 'bootc.dev/os-not-ready', effect: 'NoSchedule' }];
     const fixture = await resourceFixture({ nodes: 1, node: { taints }, rollout: { gates: ['signoff'] } });
@@ -401,7 +392,6 @@ test('a new pool is not healthy until the controller says so, and a CRD that dro
 });
 
 test('SIGTERM ends each replica cleanly', async () => {
-  for (const { child } of replicas) child.kill('SIGTERM');
-  await Promise.all(replicas.map(({ ended }) => ended));
-  expect(replicas.map(({ child }) => child.exitCode)).toEqual([0, 0]);
+  await Promise.all(replicas.map((replica) => replica.kill('SIGTERM')));
+  expect(await Promise.all(replicas.map(({ ended }) => ended))).toEqual(Array(2).fill('exited with code 0'));
 });

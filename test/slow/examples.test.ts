@@ -117,7 +117,9 @@ describe.concurrent('the example', () => {
     },
   );
 
-  test('for Longhorn drains no node while a volume is unwell, unless it is out already', async ({ onTestFinished }) => {
+  test('for Longhorn drains no node while a volume is unhealthy, unless it is out already', async ({
+    onTestFinished,
+  }) => {
     const { kube } = testbed;
     const { fixture, pods, items } = await applyExample('longhorn', 'longhorn-hooks', 2, onTestFinished);
     const [a, b] = fixture.names;

@@ -1,43 +1,27 @@
 import { describe, expect, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
 import { POD_ANNOTATIONS } from '../../sandbox/fleet.js';
+import { refuse } from '../support/admission.js';
 import { useTestbed } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
 
 const testbed = useTestbed();
 
 describe.concurrent('a node after its permission', () => {
-  test('has not failed if it is well and its uncordon is refused', async () => {
+  test('has not failed if it is healthy and its uncordon is refused', async () => {
     const fixture = await testbed.fixture({ nodes: 1 });
     const [node] = fixture.fleet.nodes;
-    const admission = '/apis/admissionregistration.k8s.io/v1';
-    const metadata = { name: fixture.pool };
-    const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['nodes'] }];
-    const matchConstraints = { resourceRules, objectSelector: { matchLabels: fixture.selector } };
-    const validations = [{ expression: '!has(oldObject.spec.unschedulable) || has(object.spec.unschedulable)' }];
-    await testbed.kube.create(`${admission}/validatingadmissionpolicies`, {
-      metadata,
-      spec: { matchConstraints, validations },
-    });
-    const binding = { policyName: fixture.pool, validationActions: ['Deny'] };
-    await testbed.kube.create(`${admission}/validatingadmissionpolicybindings`, { metadata, spec: binding });
+    const isUncordon = 'oldObject != null && has(oldObject.spec.unschedulable) && !has(object.spec.unschedulable)';
+    const allow = await refuse(testbed.kube, fixture, 'nodes', isUncordon);
     node.neverReturn();
     await fixture.start();
     await eventually(() => node.reboots === 1);
-    const uncordon = () =>
-      testbed.kube.patch(paths.nodes(node.name), { spec: { unschedulable: null } }, { dryRun: 'All' });
-    await eventually(() =>
-      uncordon().then(
-        () => false,
-        (error) => error.status === 422,
-      ),
-    );
 
     node.bringBack();
 
     // That step has no deadline, so the wait cannot end as a failure of the image.
     await fixture.until(({ nodes }) => nodes[0]?.phase === 'Releasing' && nodes[0].wait.reason === 'ApiRefused');
-    await testbed.kube.delete(`${admission}/validatingadmissionpolicybindings/${fixture.pool}`);
+    await allow();
     expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 1, failed: 0 } });
   });
 
@@ -123,7 +107,7 @@ describe.concurrent('a node after its permission', () => {
     expect((await testbed.rollouts.report(fixture.pool)).secondsByPhase.Verifying).toBeGreaterThan(7.9);
   });
 
-  test('halts the pool at haltAfterFailures, counting one that was deleted before it was well', async () => {
+  test('halts the pool at haltAfterFailures, counting one that was deleted before it was healthy', async () => {
     const fixture = await testbed.fixture({ nodes: 4, rollout: { maxUnavailable: 2 } });
     const [first, second] = fixture.fleet.nodes;
     first.neverReturn();
@@ -167,7 +151,7 @@ describe.concurrent('a node after its permission', () => {
     expect(fixture.referee.peakOut()).toBe(1);
   });
 
-  test('stays cordoned and counts as out if it fails after leaving the pool, until the next rollout sees it well', async () => {
+  test('stays cordoned and counts as out if it fails after leaving the pool, until the next rollout sees it healthy', async () => {
     const fixture = await testbed.fixture({ nodes: 2, rollout: { rebootTimeoutSeconds: 10, haltAfterFailures: 3 } });
     const [leaver] = fixture.fleet.nodes;
     leaver.neverReturn();

@@ -130,7 +130,7 @@ describe.concurrent('a pool that follows a fleet', () => {
     expect([fleet.digests(), fleet.pool.nodes[0].reboots]).toEqual([[fleet.b.digest], 1]);
   });
 
-  test('shows its unwell nodes, and goes back, while a node that joined waits to catch up', async () => {
+  test('shows its unhealthy nodes, and goes back, while a node that joined waits to catch up', async () => {
     const fleet = await fixture('joined', { stages: LONG_SOAK, rollout: { failureGraceSeconds: 1 } });
     await fleet.start(fleet.a);
     await fleet.until(isSoaking);
@@ -234,7 +234,7 @@ describe.concurrent('a pool that follows a fleet', () => {
   test('drops an image that is rolled back just as it was promoted', async () => {
     const fleet = await fixture('quick');
     await fleet.start(fleet.a);
-    await eventually(async () => (await poolOf('quick')).status.memory.promotion, { intervalMs: 10 });
+    await eventually(async () => (await poolOf('quick')).status.memory.promotion, { longestIntervalMs: 10 });
 
     await fleets.rollback('quick');
 

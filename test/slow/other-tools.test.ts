@@ -1,12 +1,10 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { parse, stringify } from 'yaml';
 import { BUDGET_NEEDS, LEASE_NEEDS, WORKER_NEEDS } from '../../adapters/kube/access.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { createNamespace, serviceAccountPath } from '../../sandbox/workloads.js';
 import { cli } from '../support/cli.js';
 import { openTestbed, useOwnCluster } from '../support/testbed.js';
+import { writeKubeconfig } from '../support/kubeconfig.js';
 import { eventually } from '../support/wait.js';
 
 const NAMESPACE = 'medik8s-leases';
@@ -30,11 +28,14 @@ describe.concurrent("a node's Lease", () => {
     await leaseTo('a holder that let it run out', name, Date.now() - 7_200_000);
     const unblock = await fixture.blockDrainOf(name);
     fixture.fleet.node(name).neverReturn();
+    const startedAtMs = Date.now();
     await fixture.start();
     await fixture.untilNodeWait('DisruptionBudget');
     const [{ metadata, spec }, node] = [await leaseOf(name), await fixture.node(name)];
     expect(spec.holderIdentity).toBe('bootc-rollout');
-    expect(Date.parse(spec.renewTime)).toBeLessThan(Date.now());
+    // It is dated a minute back, since medik8s takes one from the future for void.
+    expect(Date.parse(spec.renewTime) + 60_000).toBeGreaterThanOrEqual(startedAtMs);
+    expect(Date.parse(spec.renewTime) + 60_000).toBeLessThanOrEqual(Date.now());
     expect(metadata.ownerReferences).toMatchObject([{ kind: 'Node', uid: node.metadata.uid }]);
     expect(Number(metadata.resourceVersion)).toBeLessThan(Number(node.metadata.resourceVersion));
 
@@ -110,10 +111,7 @@ test('a worker that may not read the budgets or the Leases waits, and names the 
     subjects: [{ kind: 'ServiceAccount', name: 'default', namespace: NAMESPACE }],
   });
   const { status } = await kube.create(`${serviceAccountPath(NAMESPACE, 'default')}/token`, { spec: {} });
-  const config = parse(readFileSync(sandbox.kubeconfig, 'utf8'));
-  config.users[0].user = { token: status.token };
-  const KUBECONFIG = join(sandbox.dir, 'limited.kubeconfig');
-  writeFileSync(KUBECONFIG, stringify(config));
+  const KUBECONFIG = await writeKubeconfig(sandbox, 'limited', status.token);
   const limited = await openTestbed({ sandbox, workerEnv: { KUBECONFIG } });
   onTestFinished(() => limited.close());
   const fixture = await limited.fixture({ nodes: 1 });

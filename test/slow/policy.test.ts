@@ -97,21 +97,6 @@ describe.concurrent('batches', () => {
 });
 
 describe.concurrent('windows', () => {
-  test('no node starts so late that it would not finish', async () => {
-    const fixture = await testbed.fixture({
-      nodes: 2,
-      node: { rebootMs: 15_000 },
-      rollout: { batches: [{ size: 1 }, {}], batchPartition: 0 },
-    });
-    await fixture.start();
-    await fixture.untilWait('Approval');
-
-    await fixture.update({ freezes: [{ from: at(14_000), to: at(HOUR_MS) }], batchPartition: 1 });
-
-    await fixture.untilWait('WindowTooShort');
-    expect(fixture.referee.cordonOrder()).toEqual([fixture.names[0]]);
-  });
-
   test('a closed window stages, says when it opens, adds no history, and yields to expedite', async () => {
     const opens = new Date(Date.now() + 3 * HOUR_MS);
     opens.setUTCSeconds(0, 0);

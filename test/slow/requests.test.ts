@@ -1,20 +1,20 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
-import { parse, stringify } from 'yaml';
 import { missingPermissions } from '../../adapters/kube/access.js';
 import { KubeClient } from '../../adapters/kube/client.js';
 import { findConnection } from '../../adapters/kube/connection.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { API_GROUP, API_VERSION, FORWARDED_SIGNAL, REQUEST_POLICY } from '../../model/api/names.js';
 import { inPackage } from '../../sandbox/package.js';
-import { spawnOwned } from '../../sandbox/process.js';
 import { startSandbox } from '../../sandbox/sandbox.js';
+import { startControllerProcess } from '../../sandbox/worker-process.js';
 import { serviceAccountPath } from '../../sandbox/workloads.js';
 import { cli } from '../support/cli.js';
 import { blocksOf } from '../support/manual.js';
 import { openTestbed } from '../support/testbed.js';
+import { writeKubeconfig } from '../support/kubeconfig.js';
 import { eventually } from '../support/wait.js';
 
 const NAMESPACE = 'bootc-rollout';
@@ -42,10 +42,7 @@ async function mustRun(...args) {
 /** A service account's real token, in a kubeconfig and in a client. */
 async function logIn(account) {
   const { status } = await kube.create(`${serviceAccountPath(NAMESPACE, account)}/token`, { spec: {} });
-  const config = parse(readFileSync(sandbox.kubeconfig, 'utf8'));
-  config.users[0].user = { token: status.token };
-  const kubeconfig = join(sandbox.dir, `${account}.kubeconfig`);
-  writeFileSync(kubeconfig, stringify(config));
+  const kubeconfig = await writeKubeconfig(sandbox, account, status.token);
   const client = new KubeClient(await findConnection({ kubeconfig }));
   return (users[account] = { kubeconfig, client, name: `system:serviceaccount:${NAMESPACE}:${account}` });
 }
@@ -72,21 +69,12 @@ const plugin = (user, ...args) =>
   });
 
 async function startControllers() {
-  const start = async () => {
-    const replica = spawnOwned(process.execPath, [inPackage('dist/cli/main.js'), 'controller'], {
-      env: { ...process.env, ...testbed.env, KUBECONFIG: users['os-controller'].kubeconfig },
-      stdio: ['ignore', 'pipe', 'inherit'],
-    });
-    let log = '';
-    replica.child.stdout.on('data', (chunk) => (log += chunk));
-    replicas.push({ ...replica, log: () => log });
-    await eventually(() => log.includes('"msg":"controller ready"'));
-  };
-  await Promise.all([start(), start()]);
+  const env = { ...testbed.env, KUBECONFIG: users['os-controller'].kubeconfig };
+  replicas = await Promise.all([startControllerProcess(env), startControllerProcess(env)]);
 }
 
 async function killControllers() {
-  await Promise.all(replicas.map(({ child, ended }) => (child.kill('SIGKILL'), ended)));
+  await Promise.all(replicas.map((replica) => replica.kill()));
   replicas = [];
 }
 
@@ -483,7 +471,7 @@ test('with the CRDs of an earlier release, pools are rolled out as before', asyn
   const startedMs = Date.now();
   await fixture.apply();
   await fixture.reaches('AllUpdated');
-  const lines = replicas.flatMap(({ log }) => log().split('\n'));
+  const lines = replicas.flatMap(({ log }) => log);
   expect(lines.join()).not.toMatch(/request/i);
   const warnings = lines.filter((line) => line.includes(fixture.pool) && line.includes('drops status.rollout'));
   expect(warnings).not.toEqual([]);

@@ -19,7 +19,6 @@ async function idleFixture() {
   return fixture;
 }
 
-// Chaos seed 63 failed this way.
 test('a run that a new worker first loads for a query goes on, and its history replays', async () => {
   const [quiet, ...busy] = await Promise.all([idleFixture(), idleFixture(), idleFixture(), idleFixture()]);
   await testbed.workers[0].kill();

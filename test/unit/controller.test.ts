@@ -188,7 +188,7 @@ describe.each([
     'Dependency',
     [order('start', 'b', { heldBy: ['base'] })],
   ],
-  ["the operator's taint on a node that is well", { node: OS_NOT_READY }, 'AllUpdated', [{ kind: 'untaint' }]],
+  ["the operator's taint on a node that is healthy", { node: OS_NOT_READY }, 'AllUpdated', [{ kind: 'untaint' }]],
   ["the operator's taint on a NotReady node", { node: { ...OS_NOT_READY, ready: false } }, 'AllUpdated', []],
   [
     "the operator's taint on a Degraded node",

@@ -8,7 +8,7 @@ const DOWN = { ready: false };
 const CRASHING = { node: 'a', ready: false, crashing: true };
 const PREEMPTED = { taints: [{ key: 'cloud.google.com/impending-node-termination' }] };
 
-/** Node a is updated, and a pod of the workload is well on node c. */
+/** Node a is updated, and a pod of the workload is healthy on node c. */
 const updated = (terms?) =>
   story({ maxUnavailable: 2, ...terms })
     .pod('web-c', { node: 'c' })
@@ -26,25 +26,25 @@ const registers = (history) =>
 
 // prettier-ignore
 const evidenceCases = [
-  ['a slot beside an updated node that is NotReady', /updated node a was unwell/,
+  ['a slot beside an updated node that is NotReady', /updated node a was unhealthy/,
     updated().node('a', DOWN).idle().takeOut('b'),
     updated().node('a', DOWN).takeOut('b')],
-  ['a slot beside an updated node that is Degraded', /updated node a was unwell/,
+  ['a slot beside an updated node that is Degraded', /updated node a was unhealthy/,
     updated().host('a', { degraded: true }).idle().takeOut('b'),
     updated().host('a', { degraded: true }).idle().host('a', { degraded: false }).takeOut('b')],
-  ['a permission beside an unwell node, unless it was preempted', /Permitted to reboot while the updated node a/,
+  ['a permission beside an unhealthy node, unless it was preempted', /Permitted to reboot while the updated node a/,
     updated().takeOut('b').node('a', DOWN).idle().permit('b'),
     updated().takeOut('b').node('a', { ...DOWN, ...PREEMPTED }).idle().permit('b')],
-  ['a slot that is not for a retry', /was unwell/,
+  ['a slot that is not for a retry', /was unhealthy/,
     updated().node('a', DOWN).idle().note({ kind: 'retry', node: 'c' }).takeOut('b'),
     updated().node('a', DOWN).idle().note({ kind: 'retry', node: 'b' }).takeOut('b')],
-  ['a slot that is not for a newer image', /was unwell/,
+  ['a slot that is not for a newer image', /was unhealthy/,
     updated().node('a', DOWN).idle().takeOut('b'),
     updated().node('a', DOWN).idle().host('b', { desired: 'registry.test/os@sha256:next' }).takeOut('b')],
-  ['a slot that is not for a rollback', /was unwell/,
+  ['a slot that is not for a rollback', /was unhealthy/,
     updated().update('b').node('a', DOWN).idle().takeOut('c'),
     updated().update('b').node('a', DOWN).idle().host('b', { desired: OLD }).takeOut('b')],
-  ['a slot after more relapses than the pool tolerates', /was unwell/,
+  ['a slot after more relapses than the pool tolerates', /was unhealthy/,
     updated({ haltAfterFailures: 1 }).node('a', DOWN).idle(200).takeOut('b'),
     updated({ haltAfterFailures: 2 }).node('a', DOWN).idle(200).takeOut('b')],
   ['a slot beside a pod that crashes on updated nodes only', /shop\/web-a crashed on the updated node a/,
@@ -75,10 +75,10 @@ const evidenceCases = [
   ['a batch that passes although its canary was removed in the soak', /beyond batch 0/,
     updated(CANARY).node('a', { gone: true }).idle(40).update('b').takeOut('c'),
     updated(CANARY).idle(40).node('a', { gone: true }).update('b').takeOut('c')],
-  ['a batch that passes although its canary died in the soak', /was unwell/,
+  ['a batch that passes although its canary died in the soak', /was unhealthy/,
     updated(SLOW_GRANTS).node('a', DOWN).idle(30).takeOut('b'),
     updated(SLOW_GRANTS).idle(30).node('a', DOWN).idle().takeOut('b')],
-  ['a batch that passes with a relapsed node', /was unwell/,
+  ['a batch that passes with a relapsed node', /was unhealthy/,
     updated(CANARY).node('a', DOWN).idle(200).takeOut('b'),
     updated(CANARY).node('a', DOWN).idle(200).note({ kind: 'skip', node: 'a' }).takeOut('b')],
 
@@ -164,15 +164,15 @@ describe.each([
   });
 });
 
-it('catches a rollout that succeeds past an updated node that is unwell', () => {
+it('catches a rollout that succeeds past an updated node that is unhealthy', () => {
   const ended = (history) => summarize(history, 'Succeeded').check().violations;
   expect(ended(everyNode().node('a', DOWN).idle())).toEqual([
-    { rule: 12, node: '', message: 'The rollout succeeded while the updated node a was unwell.' },
+    { rule: 12, node: '', message: 'The rollout succeeded while the updated node a was unhealthy.' },
   ]);
   expect(ended(everyNode().node('a', DOWN))).toEqual([]);
 });
 
-it('no longer counts a deleted Node as failed once it has registered again, well', () => {
+it('no longer counts a deleted Node as failed once it has registered again, healthy', () => {
   const deleted = () => vanishes(story({ haltAfterFailures: 1 }));
   expect(deleted().idle().takeOut('c').check().violations).toEqual([expect.objectContaining({ rule: 5 })]);
   expect(registers(deleted()).idle().takeOut('c').check().violations).toEqual([]);

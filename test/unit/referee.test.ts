@@ -49,7 +49,7 @@ const breaches = [
   [4, 'a DaemonSet whose pod ended in the shutdown and has no successor', /has not been replaced/,
     story().pod('agent', { node: 'a', owner: 'DaemonSet' }).takeOut('a').permit('a')
       .pod('agent', { ready: false, phase: 'Failed' }).pod('agent', { gone: true }).goDown('a').comeUp('a').giveBack('a')],
-  [4, 'too short a time well', /only 1000 ms/, story({ minReadySeconds: 5 }).update('a')],
+  [4, 'a node that was healthy too briefly', /only 1000 ms/, story({ minReadySeconds: 5 }).update('a')],
   [4, 'the old image after a restart that kept the target', /Back in service/,
     story().takeOut('a').note({ kind: 'retarget' }).permit('a').goDown('a').comeUp('a', OLD).giveBack('a')],
   [4, 'the old image after a permission that came long after a rollback', /Back in service/,

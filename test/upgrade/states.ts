@@ -6,9 +6,12 @@ const BY = { by: 'on-call' };
 
 const untilStaged = (fixture, count: number) => fixture.until(({ counts }) => counts.staged === count);
 
+/** One pull at a time, or on a busy machine the second node could be staged and have the slot before the first. */
+const IN_ORDER = { nodes: 2, rollout: { maxStaging: 1 } };
+
 /** The first of two nodes has come back on its old image. */
 async function startFailing(rollout: object) {
-  const fixture = await testbed.fixture({ nodes: 2, rollout });
+  const fixture = await testbed.fixture({ ...IN_ORDER, rollout: { ...IN_ORDER.rollout, ...rollout } });
   const [node] = fixture.fleet.nodes;
   node.comeBackOnOldImage();
   await fixture.start();
@@ -20,9 +23,6 @@ async function startFailing(rollout: object) {
   };
   return { fixture, goOn, expected: { reboots: [2, 1], failed: [node.name] } };
 }
-
-/** One pull at a time, or on a busy machine the second node could be staged and have the slot before the first. */
-const IN_ORDER = { nodes: 2, rollout: { maxStaging: 1 } };
 
 async function startDraining() {
   const fixture = await testbed.fixture(IN_ORDER);

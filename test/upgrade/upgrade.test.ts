@@ -18,8 +18,12 @@ import {
   upgradeTest,
 } from './upgrade.js';
 
-/** It asks no worker, as a query may fail while both run. */
-const untilClosed = ({ handle }) => eventually(async () => (await handle.describe()).status.name !== 'RUNNING');
+/** It asks no worker, as a query may fail while both run. Temporal backs off after each task that the released one fails. */
+const untilClosed = ({ handle }) =>
+  eventually(async () => (await handle.describe()).status.name !== 'RUNNING', {
+    what: `${handle.workflowId} to close`,
+    timeoutMs: 600_000,
+  });
 
 /** The parts of a status that an upgrade must keep. Messages may change. */
 const keptPartsOf = ({ rolloutId, phase, image, startedAt, counts, slots, batch, pause, waits, nodes }) => ({

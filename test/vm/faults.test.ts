@@ -108,5 +108,5 @@ test('an image whose kubelet does not start halts the rollout, which says so', a
   ]);
   expect((await cluster.node()).spec.unschedulable).toBe(true);
   expect(await cluster.bootedDigests()).toEqual([images.broken.digest]);
-  expect((await guest.run(['systemctl', 'is-active', 'kubelet'])).stdout).not.toBe('active\n');
+  expect((await guest.run(['systemctl', 'is-active', 'kubelet'])).stdout).toMatch(/^(activating|failed|inactive)\n/);
 });

@@ -58,7 +58,7 @@ export class BackgroundFaults {
     } else if (flaw === 'pods stay unready' && !ready && !terminating) pool.markCovered(flaw);
   }
 
-  /** A node fails once it is back in service on the bad image. One that only turned NotReady is well on another. */
+  /** A node fails once it is back in service on the bad image. One that only turned NotReady is healthy on another. */
   private async showFlaw({ name, cordoned, ready }: NodeFacts): Promise<void> {
     const { pool, broken } = this;
     const { flaw } = pool.scenario;

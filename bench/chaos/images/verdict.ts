@@ -18,7 +18,7 @@ export function blameIn({ phase, waits, nodes, isRollback }: RolloutStatus, pool
   return [
     ...waits.filter(({ reason }) => HALTS_THAT_BLAME.includes(reason)),
     ...failures.filter(({ reason }) => FAILURES_THAT_BLAME.includes(reason)),
-    // A host that the image broke may register again, and never be well.
+    // A host that the image broke may register again, and never be healthy.
     ...failures.filter(({ reason }) => reason === 'Deleted' && pool.scenario.flaw),
   ][0]?.message;
 }

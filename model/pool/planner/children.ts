@@ -2,7 +2,7 @@ import { poolOf } from '../../api/bootc-node.js';
 import { isFailedNonMember, isOutdated, isRebooting, isWaitingForSlot, NO_ROUND, type Child } from '../child.js';
 import { entry, refusalFor } from '../state.js';
 import { bootedImage, hasLeftovers, hasStaged, isControlPlane, isPaused, targetAt } from '../../node/predicates.js';
-import { isTakenOut, whyUnwellForQuorum } from '../../node/predicates.js';
+import { isTakenOut, whyUnhealthyForQuorum } from '../../node/predicates.js';
 import { isUnderBudget } from '../../slots/budgets.js';
 import type { Dismissal, Target } from '../../node/orders.js';
 import type { NodeView } from '../../kube/cluster.js';
@@ -121,7 +121,7 @@ function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, ch
   // A drain can take long, so the members that had to be Ready for the grant must be so again for the permit.
   const isOrdered = draft.spec.order === 'OrderedReady' && !draft.isRollback;
   if (machine.node.ready && isOrdered && notReadyMembers(draft).length > 0) return false;
-  // A node that is out and not known to be well has nothing to gain by waiting for its batch.
+  // A node that is out and not known to be healthy has nothing to gain by waiting for its batch.
   if (child.unverified) return draft.isRollback || draft.state.flow.phase !== 'initialize';
   if (child.phase === 'Drained' && machine.node.ready && SharedBudgets.forPermit(draft, name).conflictOf(name))
     return false;
@@ -151,7 +151,7 @@ function awaitsPeer(draft: Draft, name: string): boolean {
 function quorumIsAtRisk(draft: Draft, { name, node }: Machine): boolean {
   if (!isControlPlane(node)) return false;
   const isDown = (peer: NodeView): boolean =>
-    !!whyUnwellForQuorum(draft.cluster, peer) || rebootsBefore(draft, peer, name);
+    !!whyUnhealthyForQuorum(draft.cluster, peer) || rebootsBefore(draft, peer, name);
   return controlPlaneOf(draft).some((peer) => peer.name !== name && isDown(peer.node));
 }
 

@@ -1,12 +1,12 @@
 import { daemonIs, degradation, digestIn, hasDigest, poolOf } from '../../api/bootc-node.js';
 import { nameOf, UNSCHEDULED, type ClusterView } from '../../kube/cluster.js';
 import { blockerAmong } from '../../kube/drain.js';
-import { countWorkloadPods, isUnwell, unwellWorkloads } from '../../kube/workloads.js';
+import { countWorkloadPods, isUnhealthy, unhealthyWorkloads } from '../../kube/workloads.js';
 import { runsImage } from '../evidence.js';
 import type { Interest } from '../interest.js';
 import { MANAGED_LABEL, VARIANT_LABEL } from '../../api/names.js';
 import { maintenanceOf } from '../../kube/maintenance.js';
-import { hasLeftovers, isControlPlane, isPaused, whyUnwellForQuorum } from '../../node/predicates.js';
+import { hasLeftovers, isControlPlane, isPaused, whyUnhealthyForQuorum } from '../../node/predicates.js';
 import { ClusterBudgets } from '../../slots/budgets.js';
 import { budgetFacts, holderFacts } from '../../slots/facts.js';
 import { survey, type Machine, type Survey } from './draft.js';
@@ -26,7 +26,7 @@ export function factsAbout(interest: Interest, cluster: ClusterView, nowMs: numb
       facts.push(`${name} has left ${node.ours.cordon}`);
     else if (isControlPlane(node)) facts.push(`${name} ${hasLeftovers(node, bootc)}`);
     const isReported = selected.has(name) && node.ours.cordon;
-    if (isControlPlane(node) && !isReported && whyUnwellForQuorum(cluster, node)) facts.push(`${name} is unwell`);
+    if (isControlPlane(node) && !isReported && whyUnhealthyForQuorum(cluster, node)) facts.push(`${name} is unhealthy`);
     if (node.retiring && selected.has(name)) facts.push(`${name} is retiring`);
     if (interest.closely && node.ours.cordon) facts.push(`${name} is out ${allowancesOn(cluster, name).join()}`);
   }
@@ -56,11 +56,11 @@ function evidenceFacts(
 ): string[] {
   const inService = [...selected.values()].filter(({ node }) => !node.ours.cordon);
   const updated = inService.flatMap((machine) => (!evidence.image || runsImage(evidence, machine) ? machine.name : []));
-  const replicas = [...unwellWorkloads(cluster, updated, nowMs).values()].flat();
+  const replicas = [...unhealthyWorkloads(cluster, updated, nowMs).values()].flat();
   const isReverted = ({ bootc }: Machine): boolean =>
     hasDigest(bootc?.status?.rollback, [digestIn(bootc?.spec.desiredImage ?? '') ?? '']);
   const facts = [
-    ...replicas.flatMap(({ pod, health }) => (isUnwell(health) ? `${pod.uid} ${health}` : [])),
+    ...replicas.flatMap(({ pod, health }) => (isUnhealthy(health) ? `${pod.uid} ${health}` : [])),
     ...inService.filter(isReverted).map(({ name }) => `${name} is reverted`),
   ];
   if (evidence.pods !== undefined && countWorkloadPods(cluster, updated) > evidence.pods) facts.push('more pods');

@@ -12,7 +12,7 @@ import { haltForBudget, haltForRemaining, servesOnRejected } from './rollback.js
 import { grantSlots } from './slots.js';
 import { updatedMachines } from './suspicions.js';
 
-/** Drained and refused its permit, but not known to be well, so it cannot give its slot back. */
+/** Drained and refused its permit, but not known to be healthy, so it cannot give its slot back. */
 function isRefusedPermit(child: Child | undefined): boolean {
   return child?.phase === 'Drained' && !child.permit && !child.dismissal && child.retryAtMs === undefined;
 }

@@ -1,8 +1,15 @@
 import type { PodView } from '../../kube/cluster.js';
-import { isServing, isUnwell, replicaOf, revisionOf, unwellWorkloads, type Replicas } from '../../kube/workloads.js';
+import {
+  isServing,
+  isUnhealthy,
+  replicaOf,
+  revisionOf,
+  unhealthyWorkloads,
+  type Replicas,
+} from '../../kube/workloads.js';
 import type { Cause } from '../../status/status.js';
 import { listSome, plural } from '../../text/text.js';
-import { graceMsOf, haltForLosses, inconclusive, isEvidence, isOutage, isWell, judgeWorkload } from '../evidence.js';
+import { graceMsOf, haltForLosses, inconclusive, isEvidence, isOutage, isHealthy, judgeWorkload } from '../evidence.js';
 import { runsImage, symptomOf } from '../evidence.js';
 import { isSame } from '../patch.js';
 import { entry, shortId, type Halt, type Member, type Suspicion } from '../state.js';
@@ -56,7 +63,7 @@ export function reviewNodes(draft: Draft): void {
     const [machine, member] = [survey.selected.get(node), entry(state.members, node)];
     // A replacement that we had to update is another machine, and clears nothing.
     const isBack = wait.reason === 'Deleted' && member?.state === 'done' && member.from === undefined;
-    if (isBack && machine && isWell(machine) && !draft.isRollback) draft.apply({ kind: 'return', member: node });
+    if (isBack && machine && isHealthy(machine) && !draft.isRollback) draft.apply({ kind: 'return', member: node });
   }
 }
 
@@ -91,14 +98,14 @@ export function reviewWorkloads(draft: Draft): Halt | undefined {
   const { state, nowMs } = draft;
   const updated = updatedMachines(draft).flatMap(({ name, node }) => (node.ready ? name : []));
   const found = new Map<string, Suspicion>();
-  const unwell = unwellWorkloads(draft.cluster, updated, nowMs);
-  for (const [revision, replicas] of unwell) {
+  const unhealthy = unhealthyWorkloads(draft.cluster, updated, nowMs);
+  for (const [revision, replicas] of unhealthy) {
     const cause = suspicionOf(draft, revision, replicas);
     if (cause) found.set(revision, { cause, sinceMs: entry(state.workloads.suspect, revision)?.sinceMs ?? nowMs });
   }
   const overdue = [...found.values()].filter((each) => isOverdue(draft, each)).map(({ cause }) => cause);
   for (const [revision, suspicion] of Object.entries(state.workloads.suspect)) {
-    const untilMs = unwell.has(revision) ? undefined : unsettledUntilMs(draft, revision, updated);
+    const untilMs = unhealthy.has(revision) ? undefined : unsettledUntilMs(draft, revision, updated);
     draft.wakeAt(untilMs);
     if (untilMs) found.set(revision, suspicion);
   }
@@ -122,20 +129,20 @@ function suspicionOf(draft: Draft, revision: string, replicas: Replicas): Halt |
   const on = (test: (machine: Machine) => boolean): Replicas =>
     replicas.filter(({ pod }) => {
       const machine = draft.survey.machines.get(pod.node ?? '');
-      const isExcused = entry(workloads.wasWell, replicaOf(pod)) === false;
+      const isExcused = entry(workloads.wasHealthy, replicaOf(pod)) === false;
       return !isExcused && machine?.node.ready && !machine.node.retiring && test(machine);
     });
   const updated = on(({ name, node }) => isEvidence(entry(members, name), node));
   const unchanged = on((machine) => isUnchanged(draft, machine));
-  const finding = judgeWorkload(updated, unchanged, entry(workloads.wasWell, revision) === true);
+  const finding = judgeWorkload(updated, unchanged, entry(workloads.wasHealthy, revision) === true);
   if (finding === 'neither') return undefined;
 
-  const unwell = updated.filter(({ health }) => isUnwell(health));
-  const nodes = [...new Set(unwell.flatMap(({ pod }) => pod.node ?? []))].sort();
-  const has = (wanted: string): boolean => unwell.some(({ health }) => health === wanted);
+  const unhealthy = updated.filter(({ health }) => isUnhealthy(health));
+  const nodes = [...new Set(unhealthy.flatMap(({ pod }) => pod.node ?? []))].sort();
+  const has = (wanted: string): boolean => unhealthy.some(({ health }) => health === wanted);
   const how = has('crashing') ? 'crash' : has('unready') ? 'stay unready' : 'do not start';
-  const well = unchanged.filter(({ health }) => health === 'well').length;
-  const others = well > 0 ? `It has ${plural(well, 'Ready pod')} on unchanged nodes.` : 'It was Ready before.';
+  const healthy = unchanged.filter(({ health }) => health === 'healthy').length;
+  const others = healthy > 0 ? `It has ${plural(healthy, 'Ready pod')} on unchanged nodes.` : 'It was Ready before.';
   const message = `Pods of ${revision.split(' ')[0]} ${how} on updated nodes: ${listSome(nodes)}. ${others}`;
   const cause: Cause = { reason: 'WorkloadSuspect', message, nodes: nodes.slice(0, 1) };
   return finding === 'against' ? cause : inconclusive(cause);
@@ -164,17 +171,18 @@ export function noteBaseline(draft: Draft): void {
   const granted = draft.changes.flatMap((change) => (change.kind === 'grant' ? change.child : []));
   const nodes = granted.filter((name) => entry(state.members, name)?.from === undefined);
   if (draft.isRollback || nodes.length === 0) return;
-  const unwell = [...unwellWorkloads(cluster, nodes, draft.nowMs).values()]
+  const unhealthy = [...unhealthyWorkloads(cluster, nodes, draft.nowMs).values()]
     .flat()
-    .filter(({ pod, health }) => isUnwell(health) && nodes.includes(pod.node ?? ''));
+    .filter(({ pod, health }) => isUnhealthy(health) && nodes.includes(pod.node ?? ''));
   const ready = nodes.flatMap((node) => cluster.podsOn(node).filter((pod) => pod.ready && isServing(pod)));
   const entries = [
-    ...Object.entries(state.workloads.wasWell),
-    ...unwell.map(({ pod }) => [replicaOf(pod), false] as const),
+    ...Object.entries(state.workloads.wasHealthy),
+    ...unhealthy.map(({ pod }) => [replicaOf(pod), false] as const),
     ...ready.map((pod) => [revisionOf(pod), true] as const),
   ];
-  const wasWell = Object.fromEntries([...new Map(entries)].slice(0, MAX_REMEMBERED_WORKLOADS));
-  if (!isSame(wasWell, state.workloads.wasWell)) draft.apply({ kind: 'noteWorkloads', workloads: { wasWell } });
+  const wasHealthy = Object.fromEntries([...new Map(entries)].slice(0, MAX_REMEMBERED_WORKLOADS));
+  if (!isSame(wasHealthy, state.workloads.wasHealthy))
+    draft.apply({ kind: 'noteWorkloads', workloads: { wasHealthy } });
 }
 
 /** What the pool waits for while anything is suspect. */

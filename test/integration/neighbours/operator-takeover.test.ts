@@ -1,8 +1,5 @@
 /** bootc-operator, installed from its own manifests, is stopped in the middle of a rollout as docs/migrating.md says. */
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterAll, beforeAll, expect, inject, test } from 'vitest';
-import { parse, stringify } from 'yaml';
 import { Informer } from '../../../adapters/kube/informer.js';
 import { paths } from '../../../adapters/kube/paths.js';
 import { daemonIs } from '../../../model/api/bootc-node.js';
@@ -20,6 +17,7 @@ import { blocksOf, shell } from '../../support/manual.js';
 import { startContainer, type Running } from '../../../bench/container/container.js';
 import { DaemonNode } from '../../support/neighbours/daemon-node.js';
 import { pathIn } from '../../../bench/other-programs.js';
+import { kubeconfigPath, writeKubeconfig } from '../../support/kubeconfig.js';
 import { eventually } from '../../support/wait.js';
 
 const CONTROLLER = pathIn('BOOTC_ROLLOUT_OPERATOR_CONTROLLER');
@@ -45,15 +43,6 @@ function run(script: string): Promise<string> {
   return shell(script, { programs, env: sandbox.env, cwd: inPackage('.') });
 }
 
-const kubeconfigFor = (name: string) => join(sandbox.dir, `${name}.kubeconfig`);
-
-function writeKubeconfig(name: string, token: string): string {
-  const config = parse(readFileSync(sandbox.kubeconfig, 'utf8'));
-  config.users[0].user = { token };
-  writeFileSync(kubeconfigFor(name), stringify(config));
-  return kubeconfigFor(name);
-}
-
 /** Runs a pod of either product as a process, with the token that a kubelet would give it. */
 async function startPod({ metadata, spec }): Promise<Running> {
   const { namespace, name, labels } = metadata;
@@ -69,14 +58,14 @@ async function startPod({ metadata, spec }): Promise<Running> {
     return startContainer({ ...credentials, program: CONTROLLER, args, ports: [registryPort], log: (t) => (log += t) });
   }
   if (isDaemon) {
-    writeKubeconfig(spec.nodeName, token);
+    await writeKubeconfig(sandbox, spec.nodeName, token);
     return nodes[spec.nodeName].runOurDaemon();
   }
   const port = await freePort();
   const local = args.map((arg) => arg.replace('$(POD_IP)', LOOPBACK).replace(ports[0].containerPort, port));
   const settings = Object.fromEntries(env.map(({ name, value }) => [name, value]));
   const { child, ended } = spawnOwned(process.execPath, [inPackage('dist/cli/main.js'), ...local], {
-    env: { ...settings, HOME: sandbox.dir, KUBECONFIG: writeKubeconfig(name, token) },
+    env: { ...settings, HOME: sandbox.dir, KUBECONFIG: await writeKubeconfig(sandbox, name, token) },
   });
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (log += text));
   await eventually(() => answersOk(`http://${LOOPBACK}:${port}${readinessProbe.httpGet.path}`));
@@ -121,7 +110,11 @@ beforeAll(async () => {
   await fleet.addNodes({ names: ['infra'] });
   await eventually(() => containers.size === 1);
   for (const node of await fleet.addNodes({ names: NAMES, labels: selector })) {
-    const options = { image: oldImage.pinned, kubeconfig: kubeconfigFor(node.name), nodeFlags: ['--jitless'] };
+    const options = {
+      image: oldImage.pinned,
+      kubeconfig: kubeconfigPath(sandbox, node.name),
+      nodeFlags: ['--jitless'],
+    };
     const daemonNode = (nodes[node.name] = await DaemonNode.on(node, options));
     cleanUps.splice(2, 0, () => daemonNode.stop());
   }

@@ -63,7 +63,7 @@ describe('a host whose image is verified by an ostree remote', () => {
     expectReport('Staging', /ostree remote fedora.*--enforce-container-sigpolicy/);
   });
 
-  it('is well on the image that it runs, and loses one that an earlier daemon staged unverified', async () => {
+  it('is healthy on the image that it runs, and loses one that an earlier daemon staged unverified', async () => {
     const { machine, files, set, expectReport } = verifiedHost();
     machine.staged = { reference: NEW, digest: digest('b') };
     files.write('/var/lib/bootc-rollout/daemon.json', JSON.stringify({ pulled: { image: NEW, complete: true } }));

@@ -1,6 +1,6 @@
 /** What a hub makes of pools that do not simply follow it. */
 import { expect, test } from 'vitest';
-import { A, B, HOUR, OLD, stage, world } from './world.js';
+import { A, alter, B, HOUR, OLD, stage, world } from './world.js';
 
 const TWO = { stages: [stage('canary'), stage('prod')] };
 const ONE = { stages: [stage('prod')] };
@@ -8,15 +8,8 @@ const RESOURCE = { options: { owner: 'resource' } };
 const messageOf = (fleet, cluster: string) => fleet.status().clusters.find(({ name }) => name === cluster).message;
 
 /** Changes what the pool says of its promotion. */
-function publish(pool, changes: object) {
-  const resource = pool.resource.bind(pool);
-  pool.resource = () => {
-    const found = resource();
-    if (found.status.promotion) Object.assign(found.status.promotion, changes);
-    return found;
-  };
-  pool.onChange();
-}
+const publish = (pool, changes: object) =>
+  alter(pool, ({ promotion }) => promotion && Object.assign(promotion, changes));
 
 test('a pool that halted behind another takes the next image after it', () => {
   const fleet = world({ 'prod-1': [{ name: 'first' }, { failsOn: (digest) => digest === A }] }, ONE);
@@ -28,7 +21,7 @@ test('a pool that halted behind another takes the next image after it', () => {
 
 test('onFailure: Rollback leaves an image that the clusters ran before the fleet took them over', () => {
   const fleet = world({ 'canary-1': { digest: A }, 'prod-1': { digest: A } }, { ...TWO, onFailure: 'Rollback' });
-  publish(fleet.pool('canary-1'), { unwell: 'NotReady: node-1.' });
+  publish(fleet.pool('canary-1'), { unhealthy: 'NotReady: node-1.' });
   expect([fleet.run(), fleet.reasons(), fleet.pool('prod-1').rejected.size]).toEqual([
     'Halted',
     ['TooManyFailures'],

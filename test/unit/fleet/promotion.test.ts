@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { viewOfPool } from '../../../model/fleet/observation.js';
 import { memoryOf } from '../../../model/fleet/promotions.js';
-import { A, B, C, HOUR, OLD, stage, world } from './world.js';
+import { A, alter, B, C, HOUR, OLD, stage, world } from './world.js';
 
 const THREE = { 'canary-1': {}, 'prod-1': {}, 'prod-2': {} };
 const staged = (canary = {}, prod = {}, more = {}) => ({
@@ -13,17 +13,7 @@ const RESOURCE = { options: { owner: 'resource' } };
 const window = (start: string, length = '2h') => ({ windows: [{ start, length, timeZone: 'UTC' }] });
 const until = (fleet, cluster: string, phase: string) => fleet.run(48 * HOUR, () => fleet.phases()[cluster] === phase);
 
-/** Has the pool publish something else than the model would. */
-function alter(pool, change) {
-  const resource = Object.getPrototypeOf(pool).resource.bind(pool);
-  pool.resource = () => {
-    const found = resource();
-    change?.(found.status);
-    return found;
-  };
-  pool.onChange();
-}
-const turnUnwell = (pool) => alter(pool, ({ promotion }) => (promotion.unwell = 'NotReady: node-1.'));
+const turnUnhealthy = (pool) => alter(pool, ({ promotion }) => (promotion.unhealthy = 'NotReady: node-1.'));
 
 describe('stages', () => {
   test('go in order, with their soak and their slots, and the workflow then closes', () => {
@@ -229,10 +219,10 @@ describe('evidence', () => {
     expect([fleet.pool('prod-1').rollout, fleet.report().halts.length]).toEqual([undefined, 1]);
   });
 
-  test('a canary that turns bad pauses the clusters under way, until it is well again', () => {
+  test('a canary that turns bad pauses the clusters under way, until it is healthy again', () => {
     const fleet = world({ ...THREE, 'prod-1': { waves: 10 } }, staged({}, {}, { haltAfterFailures: 5 }));
     until(fleet, 'prod-1', 'Rolling');
-    turnUnwell(fleet.pool('canary-1'));
+    turnUnhealthy(fleet.pool('canary-1'));
     expect([fleet.run(60), fleet.reasons()]).toEqual(['Rolling', ['ClusterSuspect', 'MinUpdated']]);
     expect([fleet.run(), fleet.reasons(), fleet.images()]).toEqual([
       'Halted',
@@ -247,7 +237,7 @@ describe('evidence', () => {
   test('a failure during a soak starts the soak again', () => {
     const fleet = world(THREE, staged({ soakSeconds: 2 * HOUR }));
     fleet.run(HOUR);
-    turnUnwell(fleet.pool('canary-1'));
+    turnUnhealthy(fleet.pool('canary-1'));
     fleet.run(600);
     alter(fleet.pool('canary-1'));
     expect([fleet.run(1.5 * HOUR), fleet.reasons()]).toEqual(['Waiting', ['Soak']]);
@@ -256,7 +246,7 @@ describe('evidence', () => {
   test('once a promotion has succeeded, only a person rolls it back', () => {
     const fleet = world(THREE, staged({}, {}, { onFailure: 'Rollback' }), RESOURCE);
     fleet.run();
-    turnUnwell(fleet.pool('prod-2'));
+    turnUnhealthy(fleet.pool('prod-2'));
     expect([fleet.run(), fleet.images()]).toEqual(['Halted', [A, A, A]]);
   });
 

@@ -84,3 +84,14 @@ export function world(clusters: Record<string, object | object[]>, spec: object,
     },
   };
 }
+
+/** Has the pool publish something else than the model would. */
+export function alter(pool, change) {
+  const resource = Object.getPrototypeOf(pool).resource.bind(pool);
+  pool.resource = () => {
+    const found = resource();
+    change?.(found.status);
+    return found;
+  };
+  pool.onChange();
+}

@@ -1,4 +1,4 @@
-/** The nodes and pods of a scenario. It knows why each is unwell, which the rollout has to work out. */
+/** The nodes and pods of a scenario. It knows why each is unhealthy, which the rollout has to work out. */
 import type { Host, HostEvent } from '../../../model/simulation/host.js';
 import type { Simulation } from '../../../model/simulation/simulation.js';
 import { bootcNodeOn, NEW, nodeView, OLD, pinned, podView, USUAL_BEHAVIOR } from '../../support/model.js';

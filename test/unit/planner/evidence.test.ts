@@ -156,7 +156,7 @@ describe('an updated node', () => {
   });
 });
 
-test('Nodes that a cloud controller deletes in their reboot, and that return well, are no failures', async () => {
+test('Nodes that a cloud controller deletes in their reboot, and that return healthy, are no failures', async () => {
   const run = simulate({ nodes: nodeViews(6), rollout: { maxUnavailable: 2, onFailure: 'Rollback' } });
   for (const name of ['node-1', 'node-2']) {
     run.at(30, () => run.simulation.delete(name));
@@ -176,7 +176,7 @@ test('a replacement for a node that was deleted in its reboot neither clears nor
   expect(run.status().nodes).toMatchObject([{ name: 'node-1', phase: 'Failed', wait: { reason: 'Deleted' } }]);
 });
 
-test('a Node that registers again and is never well halts the pool whose budget it fills', async () => {
+test('a Node that registers again and is never healthy halts the pool whose budget it fills', async () => {
   const run = simulate({ nodes: nodeViews(3) });
   run.at(30, () => run.simulation.delete('node-1'));
   run.at(70, () => run.simulation.add(nodeView('node-1', { uid: 'again', ready: false })));

@@ -84,7 +84,7 @@ describe.each([
     });
   });
 
-  test('does not hold up a new image if it is well on the old one', async () => {
+  test('does not hold up a new image if it is healthy on the old one', async () => {
     const rollout = leaving();
     rollout.behaviors['node-1'] = { fault: 'oldImage' };
     expect(await rollout.run()).toBe('Halted');
@@ -112,7 +112,7 @@ test('one that an earlier rollout left behind says nothing about the new image',
   expect([await rollout.run(), rollout.state.leftCordoned]).toEqual(['Succeeded', ['node-1']]);
 });
 
-test('one that failed to stage a second image is released once it is well on the first', async () => {
+test('one that failed to stage a second image is released once it is healthy on the first', async () => {
   const rollout = failing();
   rollout.at(500, () => rollout.edit({}, NEWER));
   rollout.at(1_000, () => setRole(rollout, 'other'));
@@ -149,7 +149,7 @@ describe('a node that is still down from the first image does not count against 
     return rollout;
   }
 
-  test('when it leaves, and is released once it is well on the first', async () => {
+  test('when it leaves, and is released once it is healthy on the first', async () => {
     const rollout = retargeted();
     rollout.at(101, () => setRole(rollout, 'other'));
     rollout.at(2_000, () => rollout.host('node-1').boot({ image: pinned(NEW) }));
@@ -163,7 +163,7 @@ describe('a node that is still down from the first image does not count against 
   });
 });
 
-describe('a node that an earlier rollout left unwell', () => {
+describe('a node that an earlier rollout left unhealthy', () => {
   function adopting(setting = {}) {
     const ours = { cordon: true, slot: true, checks: false, managed: true };
     return simulate({

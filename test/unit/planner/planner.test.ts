@@ -319,7 +319,7 @@ describe('failure and rollback', () => {
     expect(await rollout.run()).toBe('Succeeded');
   });
 
-  test('a node that is deleted before it is well still counts', async () => {
+  test('a node that is deleted before it is healthy still counts', async () => {
     const rollout = simulate({ nodes: nodeViews(3), rollout: { haltAfterFailures: 1 } });
     rollout.at(30, () => rollout.simulation.delete('node-1'));
     expect([await rollout.run(), rollout.reasons()]).toEqual(['Halted', ['TooManyFailures']]);

@@ -217,7 +217,7 @@ export class Trial {
 
   private clearObstacles() {
     this.isMended = true;
-    // Only a skip forgives a node that was deleted before it was well.
+    // Only a skip forgives a node that was deleted before it was healthy.
     for (const { node } of this.simulation.state.failures)
       if (!this.simulation.state.children[node]) this.ask({ name: 'skipNode', node });
     for (const host of this.simulation.hosts.values()) {
