@@ -77,7 +77,7 @@ function onScreen<Status>(render: Renderers<Status>): Progress<Status> {
     note: (text) => area.keep(wrap(text, 0, viewOf()).join('\n')),
     end() {
       clearInterval(timer);
-      area.keep(screen());
+      if (latest ?? warning) area.keep(screen());
     },
   };
 }

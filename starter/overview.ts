@@ -10,6 +10,7 @@ import { expectedStateOf, compareWithCluster, describeDifference, ownedBy, type 
 import { RolloutError } from './errors.js';
 import type { Gateway } from './gateway.js';
 import { lastWithImage } from './past-rollouts.js';
+import { hasOpenRollout } from './pool-conditions.js';
 import { rejectedTargetOf, type PoolResource } from './pool-resources.js';
 import { latestRollouts, type RolloutRecord } from './runs.js';
 import { readStatus } from './watch.js';
@@ -136,8 +137,7 @@ export function withResource(rollout: PoolOverview, { resource, members = [] }: 
   const isLive = !['Idle', 'Succeeded', 'RolledBack', 'Aborted', 'Refused'].includes(rollout.state);
   if (isLive) return { ...rollout, hasResource: true };
   const { spec, status } = resource;
-  const degraded = status?.conditions?.find(({ type, status }) => type === 'Degraded' && status === 'True');
-  const notes = [...(degraded ? [`${degraded.reason}: ${degraded.message}`] : []), ...rollout.notes];
+  const notes = [...describeConditions(resource), ...rollout.notes];
   const rejected = rejectedTargetOf(resource);
   if (rejected || rollout.state === 'RolledBack') {
     const others = members.filter(({ bootc }) => !rejected || !hasDigest(bootc?.status?.booted, digestsOf(rejected)));
@@ -146,4 +146,12 @@ export function withResource(rollout: PoolOverview, { resource, members = [] }: 
   const counts = { total: status?.nodeCount, done: status?.updatedCount, active: 0, failed: status?.degradedCount };
   const fresher = counts.total === undefined ? rollout.counts : counts;
   return { ...rollout, image: spec?.image?.ref, counts: fresher, hasResource: true, notes };
+}
+
+/** What is wrong, and why the spec is not rolled out. The conditions of a rollout that has only just ended are stale. */
+function describeConditions(resource: PoolResource): string[] {
+  const types = hasOpenRollout(resource) ? ['Degraded'] : ['Degraded', 'Stalled', 'Reconciling'];
+  const holding = resource.status?.conditions?.filter(({ type, status }) => types.includes(type) && status === 'True');
+  const oneForEachReason = holding?.filter((each) => each === holding.find(({ reason }) => reason === each.reason));
+  return oneForEachReason?.map(({ reason, message }) => `${reason}: ${message}`) ?? [];
 }

@@ -1,12 +1,13 @@
 /** The commands that only look. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterChoice } from '../../adapters/kube/connection.js';
 import type { RolloutStatus } from '../../model/status/status.js';
 import { json } from '../../model/text/plain.js';
 import { RolloutError, type Rollouts } from '../../starter/index.js';
-import { readPoolResource } from '../../starter/pool-resources.js';
+import { notStartedError, stalledSpecError } from '../../starter/pool-conditions.js';
+import { readPoolResource, type PoolResource } from '../../starter/pool-resources.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
 import { exitCodeOf, follow } from '../follow.js';
-import { stalledSpecError } from '../pool-conditions.js';
 import { openProgress } from '../progress.js';
 import { renderHistory, renderList, renderOverview } from '../render/lists.js';
 import { renderNode } from '../render/node.js';
@@ -14,6 +15,8 @@ import { renderReportPage } from '../render/report-page.js';
 import { renderStatus } from '../render/status.js';
 import { withRollouts } from '../session.js';
 import { show, tell } from '../terminal.js';
+
+const NOT_STARTED_POLL_MS = 2_000;
 
 type ViewOptions = ClusterChoice & { output: string };
 export type StatusOptions = ViewOptions & { watch?: boolean; node?: string; cluster?: string };
@@ -37,34 +40,44 @@ export function status(
   }
   return withSource(options, async (rollouts) => {
     if (pool === undefined) return showCluster(rollouts, output);
-    if (watch)
-      return (await rollouts.isRunning(pool)) ? follow(rollouts, pool, { output }) : showEnd(rollouts, pool, options);
+    if (watch) return watchPool(rollouts, pool, options);
     if (node === undefined) show(await rollouts.observedStatus(pool), output, renderStatus);
     else await showNode(rollouts, pool, node, output);
     return EXIT.ok;
   });
 }
 
-/** What `--watch` shows of a rollout that ended earlier. The nodes may have changed since. */
-async function showEnd(rollouts: StatusSource, pool: string, options: ViewOptions): Promise<ExitCode> {
-  const { output } = options;
-  const status = await rollouts.observedStatus(pool);
-  // Another rollout has started meanwhile.
-  if (!status.summary) return follow(rollouts, pool, { output });
-  const exitCode = exitCodeOf(status);
-  if (exitCode === EXIT.ok) await refuseIfSpecIsStalled(status, options);
-  const progress = openProgress(output);
-  progress.update(status);
-  progress.end();
-  return exitCode;
+async function watchPool(rollouts: StatusSource, pool: string, options: ViewOptions): Promise<ExitCode> {
+  const progress = openProgress(options.output);
+  try {
+    for (; !(await rollouts.isRunning(pool)); await sleep(NOT_STARTED_POLL_MS)) {
+      // The nodes may have changed since it ended.
+      const last = await rollouts.observedStatus(pool);
+      if (!last.summary) break;
+      const resource = await resourceAfter(last, options);
+      const notStarted = resource && notStartedError(resource);
+      if (notStarted) {
+        progress.warn(notStarted.message);
+        continue;
+      }
+      const stalled = resource && exitCodeOf(last) === EXIT.ok && stalledSpecError(resource);
+      if (stalled) throw stalled;
+      progress.update(last);
+      return exitCodeOf(last);
+    }
+  } finally {
+    progress.end();
+  }
+  return follow(rollouts, pool, { output: options.output });
 }
 
-/** Temporal knows nothing of a spec for which no rollout has started, so the pool's resource is read. */
-async function refuseIfSpecIsStalled({ pool, rolloutId }: RolloutStatus, choice: ClusterChoice): Promise<void> {
+async function resourceAfter(
+  { pool, rolloutId }: RolloutStatus,
+  choice: ClusterChoice,
+): Promise<PoolResource | undefined> {
   const resource = await readPoolResource(choice, pool);
   // The kubeconfig may lead to another cluster that has a pool of this name.
-  const stalled = resource?.status?.rollout?.rolloutId === rolloutId && stalledSpecError(resource);
-  if (stalled) throw stalled;
+  return resource?.status?.rollout?.rolloutId === rolloutId ? resource : undefined;
 }
 
 async function showCluster(rollouts: StatusSource, output: string): Promise<ExitCode> {

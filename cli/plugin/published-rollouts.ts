@@ -3,16 +3,16 @@ import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../adapters/kube/client.js';
 import { Informer } from '../../adapters/kube/informer.js';
 import { paths } from '../../adapters/kube/paths.js';
-import { findCondition, isTrue, type Condition } from '../../model/kube/objects.js';
+import { findCondition, type Condition } from '../../model/kube/objects.js';
 import type { NodeStatus, RolloutStatus } from '../../model/status/status.js';
 import { messageOf } from '../../model/text/text.js';
 import { RolloutError } from '../../starter/errors.js';
 import { overviewOfStatus, withResource, type PoolOverview } from '../../starter/overview.js';
+import { describeReadiness, hasOpenRollout, notStartedError, stalledSpecError } from '../../starter/pool-conditions.js';
 import type { PoolResource } from '../../starter/pool-resources.js';
 import { workflowIdOf } from '../../starter/runs.js';
 import type { WatchOptions } from '../../starter/watch.js';
 import type { StatusSource } from '../commands/views.js';
-import { describeReadiness, stalledSpecError } from '../pool-conditions.js';
 
 const PUBLISH_TIMEOUT_MS = 30_000;
 
@@ -41,7 +41,7 @@ export class PublishedRollouts implements StatusSource {
   /** Also true for a new spec with no rollout yet, so that a watch after `kubectl apply` is of that spec. */
   async isRunning(name: string): Promise<boolean> {
     const pool = await this.pool(name);
-    return !outageOf(pool) && (isOpen(pool) || isAboutToStart(pool) || stalledSpecError(pool) !== undefined);
+    return !outageOf(pool) && (hasOpenRollout(pool) || (notStartedError(pool) ?? stalledSpecError(pool)) !== undefined);
   }
 
   async member(pool: string, node: string): Promise<NodeStatus> {
@@ -63,7 +63,7 @@ export class PublishedRollouts implements StatusSource {
       const overview = withResource(rollout ? overviewOfStatus(rollout) : idle, { resource });
       const outage = outageOf(resource);
       if (!outage) return overview;
-      return { ...overview, state: isOpen(resource) ? 'Running' : overview.state, notes: [outage.message] };
+      return { ...overview, state: hasOpenRollout(resource) ? 'Running' : overview.state, notes: [outage.message] };
     });
   }
 
@@ -87,9 +87,7 @@ export class PublishedRollouts implements StatusSource {
       onOutage?.(error);
     };
     for await (const pool of this.versionsOf(name, warn, signal)) {
-      const isEarly = followed === undefined && !isOpen(pool) && isAboutToStart(pool);
-      const delay =
-        outageOf(pool) ?? (isEarly && new RolloutError('NotRunning', `No rollout yet. ${describeReadiness(pool)}`));
+      const delay = outageOf(pool) ?? (followed === undefined && notStartedError(pool));
       if (delay) {
         warn(delay);
         continue;
@@ -150,13 +148,4 @@ function rolloutOf(pool: PoolResource): RolloutStatus {
 export function outageOf({ status }: { status?: { conditions?: Condition[] } }): RolloutError | undefined {
   const { reason, message } = findCondition(status?.conditions, 'Ready') ?? {};
   return reason === 'TemporalUnavailable' ? new RolloutError(reason, `The controller says: ${message}`) : undefined;
-}
-
-function isOpen({ status }: PoolResource): boolean {
-  return status?.rollout !== undefined && !status.rollout.summary;
-}
-
-function isAboutToStart({ metadata, status }: PoolResource): boolean {
-  const isUnseen = status?.observedGeneration !== metadata.generation;
-  return !metadata.deletionTimestamp && (isUnseen || isTrue(status?.conditions, 'Reconciling'));
 }

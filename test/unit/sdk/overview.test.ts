@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { renderOverview } from '../../../cli/render/lists.js';
-import { overviewOf, overviewOfStatus } from '../../../starter/overview.js';
+import { overviewOf, overviewOfStatus, withResource } from '../../../starter/overview.js';
 import { bootcNodeOn, NEW, nodeView, OLD, pinned } from '../../support/model.js';
 import { counts, node, statusWith, VIEW, wait } from '../../support/statuses.js';
 
@@ -33,4 +33,22 @@ test('each node counts once, and a pool that was rolled back shows what its node
 
 test('with no cluster to ask, nodes that may be the same are not added up', async () => {
   expect(renderOverview(await overviewOf(temporal()), VIEW)).toContain('2 pools: 0 active, 0 failed');
+});
+
+const holding = (type, reason) => ({ type, status: 'True', reason, message: 'Why.' });
+
+test.each([
+  ['waits for another pool', [holding('Reconciling', 'Dependency')], undefined, ['Dependency: Why.']],
+  ['was rolled back', [holding('Stalled', 'RolledBack')], undefined, ['RolledBack: Why.']],
+  [
+    'is invalid',
+    [holding('Degraded', 'InvalidSpec'), holding('Stalled', 'InvalidSpec')],
+    undefined,
+    ['InvalidSpec: Why.'],
+  ],
+  ['is Ready', [holding('Ready', 'AllUpdated')], undefined, []],
+  ['has yet to show that its rollout ended', [holding('Reconciling', 'RolloutInProgress')], statusWith({}), []],
+])('between rollouts, the notes of a pool that %s', (_, conditions, rollout, notes) => {
+  const resource = { metadata: { name: 'workers' }, status: { conditions, rollout } };
+  expect(withResource({ pool: 'workers', state: 'Succeeded', notes: [] }, { resource }).notes).toEqual(notes);
 });

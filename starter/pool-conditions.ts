@@ -1,10 +1,23 @@
+/** What a BootcNodePool says that Temporal cannot: a spec for which no rollout has started is only in the resource. */
 import { findCondition, isTrue } from '../model/kube/objects.js';
-import { RolloutError } from '../starter/errors.js';
-import type { PoolResource } from '../starter/pool-resources.js';
+import { RolloutError } from './errors.js';
+import type { PoolResource } from './pool-resources.js';
 
 export function describeReadiness({ metadata, status }: PoolResource): string {
   const ready = status?.observedGeneration === metadata.generation && findCondition(status?.conditions, 'Ready');
   return ready ? `${ready.reason}: ${ready.message}` : 'The controller has yet to see this spec.';
+}
+
+export function hasOpenRollout({ status }: PoolResource): boolean {
+  return status?.rollout !== undefined && !status.rollout.summary;
+}
+
+/** Set if the pool has no open rollout and may be about to start one, so the last rollout is not that of its spec. */
+export function notStartedError(pool: PoolResource): RolloutError | undefined {
+  const { metadata, status } = pool;
+  const isDue = status?.observedGeneration !== metadata.generation || isTrue(status?.conditions, 'Reconciling');
+  if (!isDue || metadata.deletionTimestamp || hasOpenRollout(pool)) return undefined;
+  return new RolloutError('NotRunning', `No rollout yet. ${describeReadiness(pool)}`);
 }
 
 /** Set if the pool is stalled although its last rollout succeeded, which must then not give exit code 0. */
