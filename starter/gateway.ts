@@ -16,6 +16,8 @@ const UNANSWERED = [GRPC.deadlineExceeded, GRPC.cancelled, GRPC.exhausted, GRPC.
 export interface Execution {
   workflowId: string;
   runId?: string;
+  /** Named in errors. The default is the queue of pools. */
+  taskQueue?: string;
 }
 
 /** Calls to Temporal that never hang, and that say whether the server or the worker is missing. */
@@ -44,25 +46,26 @@ export class Gateway {
   }
 
   /** For calls that a worker must answer. The action may run twice. */
-  async ask<T>(action: () => Promise<T>, timeoutMs = QUERY_TIMEOUT_MS): Promise<T> {
+  async ask<T>(action: () => Promise<T>, timeoutMs = QUERY_TIMEOUT_MS, taskQueue = TASK_QUEUE): Promise<T> {
     for (const waitMs of [WORKER_GRACE_MS, timeoutMs - WORKER_GRACE_MS]) {
       try {
         return await this.client.withDeadline(Date.now() + waitMs, action);
       } catch (error) {
         if (!wentUnanswered(error)) throw error;
       }
-      if ((await this.pollers()).length === 0) throw this.noWorker('is polling');
+      if ((await this.pollers(taskQueue)).length === 0) throw this.noWorker('is polling', taskQueue);
     }
-    throw this.noWorker('answers on');
+    throw this.noWorker('answers on', taskQueue);
   }
 
   async query<Result, Args extends unknown[]>(
-    { workflowId, runId }: Execution,
+    { workflowId, runId, taskQueue }: Execution,
     definition: QueryDefinition<Result, Args>,
     ...args: Args
   ): Promise<Result> {
+    const handle = this.client.workflow.getHandle(workflowId, runId);
     try {
-      return await this.ask(() => this.client.workflow.getHandle(workflowId, runId).query(definition, ...args));
+      return await this.ask(() => handle.query(definition, ...args), QUERY_TIMEOUT_MS, taskQueue);
     } catch (error) {
       const failure = hasCode(error, 'NoWorker') && (await this.taskFailureOf({ workflowId, runId }));
       if (!failure) throw error;
@@ -83,11 +86,11 @@ export class Gateway {
   }
 
   /** The workers that Temporal remembers, and when each last polled. */
-  async pollers(): Promise<{ identity: string; atMs: number }[]> {
+  async pollers(taskQueue = TASK_QUEUE): Promise<{ identity: string; atMs: number }[]> {
     const { pollers } = await this.call(() =>
       this.client.workflowService.describeTaskQueue({
         namespace: this.client.options.namespace,
-        taskQueue: { name: TASK_QUEUE },
+        taskQueue: { name: taskQueue },
         taskQueueType: WORKFLOW_TASK_QUEUE,
       }),
     );
@@ -97,9 +100,9 @@ export class Gateway {
     }));
   }
 
-  private noWorker(verb: string): RolloutError {
-    const queue = `the task queue ${TASK_QUEUE} in namespace "${this.client.options.namespace}"`;
-    return new RolloutError('NoWorker', `No worker ${verb} ${queue}. Start one with: bootc-rollout worker`);
+  private noWorker(verb: string, taskQueue: string): RolloutError {
+    const queue = `the task queue ${taskQueue} in namespace "${this.client.options.namespace}"`;
+    return new RolloutError('NoWorker', `No worker ${verb} ${queue}. Start one with \`bootc-rollout worker\`.`);
   }
 }
 

@@ -218,7 +218,7 @@ export class Rollouts {
   async story(node: string): Promise<NodeStory | undefined> {
     const workflowId = nodeWorkflowId(node);
     const info = await this.gateway.find(() => this.client.workflow.getHandle(workflowId).describe());
-    return info && this.gateway.query({ workflowId }, nodeStatusQuery);
+    return info && this.gateway.query({ workflowId, taskQueue: info.taskQueue }, nodeStatusQuery);
   }
 
   /** The latest rollout of each pool. It needs no worker. */
