@@ -2,7 +2,7 @@
 import type { PoolResourceStatus } from '../model/api/pool-status.js';
 import type { ResolvedImage } from '../model/image/image.js';
 import { conditionMaker } from '../model/kube/objects.js';
-import { describeNextImage } from '../model/status/status.js';
+import { dependencyOn, describeNextImage } from '../model/status/status.js';
 import { listSome, plural } from '../model/text/text.js';
 import { isTag } from './dependencies.js';
 import { isMarked, NODE_STATES, ownedBy, runs, type Membership, type NodeState } from './membership.js';
@@ -122,9 +122,7 @@ function idleReadiness(inputs: StatusInputs, byState: NodesByState, problem?: Co
   }
   if (ownsNone(membership)) return { kind: 'stalled', ...describeConflicts(inputs) };
   if (!target && problem?.reason === 'TagResolutionError') return { kind: 'stalled', ...problem };
-  if (valid?.heldBy.length && (hasWork || !target)) {
-    return { kind: 'waiting', reason: 'Dependency', message: `Pool ${listSome(valid.heldBy)} has to finish first.` };
-  }
+  if (valid?.heldBy.length && (hasWork || !target)) return { kind: 'waiting', ...dependencyOn(valid.heldBy) };
   if (hasWork || !target) return { kind: 'moving', reason: 'RolloutInProgress', message: 'The rollout is starting.' };
 
   const skipped = new Set(membership.members.filter((member) => isSkipped(memory, member)).map(({ name }) => name));

@@ -27,7 +27,7 @@ export function validateRequest(pool: string, { name, ...payload }: Request): vo
 export async function sendRequest(gateway: Gateway, pool: string, { name, ...payload }: Request): Promise<void> {
   const handle = gateway.client.workflow.getHandle(workflowIdOf(pool));
   const sent = await gateway.find(() => handle.signal(requestSignal(name), payload).then(() => true));
-  if (!sent) throw await notRunning(gateway, pool);
+  if (!sent) throw await notRunning(gateway, pool, name);
 }
 
 export function sendAndConfirm(gateway: Gateway, pool: string, request: Request): Promise<Notice> {
@@ -93,9 +93,14 @@ function answerTo(request: { name: string }, notices: readonly Notice[]): Notice
     .at(-1);
 }
 
-export async function notRunning(gateway: Gateway, pool: string): Promise<RolloutError> {
-  const { state } = await requireRollout(gateway, pool);
-  return new RolloutError('NotRunning', `No rollout of ${pool} is running. The last one ended as ${state}.`);
+export async function notRunning(gateway: Gateway, pool: string, request?: string): Promise<RolloutError> {
+  return new RolloutError('NotRunning', describeNotRunning(pool, await requireRollout(gateway, pool), request));
+}
+
+export function describeNotRunning(pool: string, last: { state: string } | undefined, request?: string): string {
+  const ending = last ? ` The last one ended as ${last.state}.` : '';
+  const advice = request === 'pause' ? ' To hold the next one, set spec.rollout.paused.' : '';
+  return `No rollout of ${pool} is running.${ending}${advice}`;
 }
 
 export function alreadyRunning(pool: string): RolloutError {

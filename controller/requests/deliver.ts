@@ -1,6 +1,7 @@
 import { paths } from '../../adapters/kube/paths.js';
 import { parseRequestSpec } from '../../model/api/schema/request.js';
 import type { PoolResource } from '../../starter/pool-resources.js';
+import { describeNotRunning } from '../../starter/requests.js';
 import { findRollout, withFirstStart } from '../../starter/runs.js';
 import { signalFleet } from './fleet.js';
 import { CLOCK_SKEW_MS, refused, type Answer, type Claim, type PendingRequest } from './pending-request.js';
@@ -53,7 +54,7 @@ async function chooseWay(context: RequestContext): Promise<Claim['via'] | Answer
   if (deletionTimestamp) return refused(`Pool ${name} is being deleted.`);
   if (action === 'rollback') return 'Start';
   if (action === 'retry') return 'PoolStatus';
-  return refused(`No rollout of ${name} is running.${latest ? ` The last one ended as ${latest.state}.` : ''}`);
+  return refused(describeNotRunning(name, latest, action));
 }
 
 /** Whether the request is older than the rollout. A pause is always safe, and a digest says which rollout is meant. */

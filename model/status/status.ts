@@ -245,6 +245,11 @@ export function describePause({ by, reason }: Attribution): string {
   return `Paused${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : '.'}`;
 }
 
+/** It does not say that they are still running, because one that was aborted or rolled back also holds the pool. */
+export function dependencyOn(pools: readonly string[]): Cause {
+  return { reason: 'Dependency', message: `It waits until the update of pool ${listSome(pools)} has succeeded.` };
+}
+
 /** A wait keeps its start for as long as its reason stays the same. */
 export function waitFor<Why extends string = Reason>(
   cause: Omit<Cause, 'reason'> & { reason: Why },

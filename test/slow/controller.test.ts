@@ -133,6 +133,7 @@ test.concurrent('a dependant follows the digest of the pool before it, and a rol
   const { digest } = await testbed.registry.push(`acme/os:${first.pool}`);
   await second.apply({}, { image, dependsOn: [first.pool] });
   await second.reaches('Ready', 'AllUpdated', { deployedDigest: digest });
+  await expect(testbed.rollouts.pause(second.pool)).rejects.toThrow('To hold the next one, set spec.rollout.paused.');
   expect([first.reboots(), second.reboots()]).toEqual([[3], [1]]);
 });
 

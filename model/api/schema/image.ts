@@ -20,4 +20,4 @@ export const repositoryName = (): z.ZodType<string> =>
   imageReference().refine((text) => parseReference(text).repository === text, 'must have no tag and no digest');
 
 export const digestSchema = (): z.ZodString =>
-  z.string().regex(/^sha\d{3}:[0-9a-f]{64,128}$/, 'must be a digest such as sha256:…');
+  z.string().regex(/^sha\d{3}:[0-9a-f]{64,128}$/, 'must be a whole digest, such as sha256: and 64 hex digits');

@@ -5,7 +5,7 @@ import type { Halt } from '../state.js';
 import { amountOf, type FreezeSpec } from '../../api/pool.js';
 import type { DisruptionBudget } from '../../kube/cluster.js';
 import { matches } from '../../kube/selector.js';
-import { describePause, timestamp, type Cause } from '../../status/status.js';
+import { dependencyOn, describePause, timestamp, type Cause } from '../../status/status.js';
 import { listSome } from '../../text/text.js';
 import { nextOpening, openness } from '../windows.js';
 import type { Draft } from './draft.js';
@@ -73,12 +73,7 @@ export function findHolds(draft: Draft, workloadHalt?: Halt): Holds {
     holds.approvals.push({ reason: 'Promotion', message });
   }
   const dependencies = [...new Set([...draft.busyDependencies, ...(draft.state.heldBy ?? [])])];
-  if (dependencies.length > 0) {
-    holds.grantsOnly.push({
-      reason: 'Dependency',
-      message: `Pool ${listSome(dependencies)} has to finish first.`,
-    });
-  }
+  if (dependencies.length > 0) holds.grantsOnly.push(dependencyOn(dependencies));
   checkWindows(draft, holds);
   return holds;
 }
