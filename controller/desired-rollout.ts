@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { digestIn } from '../model/api/bootc-node.js';
 import type { ResolvedImage } from '../model/image/image.js';
-import { asksForReboot, hasLeftovers, holdsOperatorSlot, isPaused } from '../model/node/predicates.js';
+import { asksForReboot, hasLeftovers, holdsOperatorSlot, isRebootPaused } from '../model/node/predicates.js';
 import type { Machine } from '../model/pool/planner/draft.js';
 import type { PoolMemory } from '../model/api/pool-status.js';
 import type { Pool, RebootSpec } from '../model/api/pool.js';
@@ -56,7 +56,9 @@ function dueReboot({ pool, memory }: Facts): RebootSpec | undefined {
 function requestedReboot({ pool, memory, membership, nowMs, mayRebootAtMs }: Facts): RebootSpec | undefined {
   const { rollout } = pool.spec;
   const asks = (member: Machine): boolean =>
-    asksForReboot(member.node, member.bootc, rollout) && !isPaused(member.node, rollout) && !isSkipped(memory, member);
+    asksForReboot(member.node, member.bootc, rollout) &&
+    !isRebootPaused(member.node, rollout) &&
+    !isSkipped(memory, member);
   if (!rollout.rebootOnRequest || nowMs < mayRebootAtMs || !membership.members.some(asks)) return undefined;
   return { id: REQUESTED_REBOOT + timestamp(nowMs), onlyRequested: true, keepImage: true };
 }

@@ -1,7 +1,6 @@
 /** What a pool's BootcNodes tell when Temporal has forgotten the pool. */
 import { digestIn, hasDigest, type ImageStatus } from '../model/api/bootc-node.js';
-import { API_VERSION, HOSTNAME_LABEL } from '../model/api/names.js';
-import { POOL_KIND } from '../model/api/schema/pool.js';
+import { API_VERSION, HOSTNAME_LABEL, POOL_KIND } from '../model/api/names.js';
 import { referenceTo, type ResolvedImage } from '../model/image/image.js';
 import { bootedImage } from '../model/node/predicates.js';
 import type { Machine } from '../model/pool/planner/draft.js';

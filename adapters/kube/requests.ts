@@ -1,7 +1,7 @@
 import type { V1SelfSubjectReview } from '@kubernetes/client-node';
-import { API_VERSION } from '../../model/api/names.js';
+import { API_VERSION, REQUEST_KIND } from '../../model/api/names.js';
 import type { RequestResource } from '../../model/api/requests.js';
-import { REQUEST_KIND, type RequestSpec } from '../../model/api/schema/rollout-request.js';
+import type { RequestSpec } from '../../model/api/schema/rollout-request.js';
 import type { ObjectMeta } from '../../model/kube/objects.js';
 import type { KubeClient } from './client.js';
 import { paths } from './paths.js';

@@ -1,7 +1,6 @@
 import { Command } from 'commander';
 import { paths } from '../../adapters/kube/paths.js';
-import { API_VERSION } from '../../model/api/names.js';
-import { BUDGET_KIND } from '../../model/api/schema/disruption-budget.js';
+import { API_VERSION, BUDGET_KIND } from '../../model/api/names.js';
 import { rollBaseline } from './baseline.js';
 import { printFigure, median } from './figures.js';
 import { rollOperator } from './operator.js';

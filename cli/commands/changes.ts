@@ -1,6 +1,6 @@
 /** The commands that start a rollout or change its spec. */
 import type { ClusterChoice } from '../../adapters/kube/connection.js';
-import { FLEET_KIND } from '../../model/api/schema/fleet.js';
+import { FLEET_KIND } from '../../model/api/names.js';
 import type { Attribution } from '../../model/status/status.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
 import { followChange, followStart } from '../follow.js';

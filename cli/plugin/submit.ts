@@ -3,9 +3,10 @@ import type { KubeClient } from '../../adapters/kube/client.js';
 import { hasStatus, KubeError } from '../../adapters/kube/errors.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { createRequest } from '../../adapters/kube/requests.js';
+import { REQUEST_KIND } from '../../model/api/names.js';
 import type { RequestResource } from '../../model/api/requests.js';
 import { parseRequestSpec } from '../../model/api/schema/request.js';
-import { REQUEST_KIND, type RequestSpec, type RequestStatus } from '../../model/api/schema/rollout-request.js';
+import type { RequestSpec, RequestStatus } from '../../model/api/schema/rollout-request.js';
 import { RolloutError } from '../../starter/errors.js';
 import { tell } from '../terminal.js';
 

@@ -1,13 +1,13 @@
 import { stringify } from 'yaml';
 import type { z } from 'zod';
 import { bootcNodeSpecSchema, bootcNodeStatusSchema } from './schema/bootc-node.js';
-import { BUDGET_KIND, budgetSpecSchema, budgetStatusSchema } from './schema/disruption-budget.js';
-import { FLEET_KIND, fleetSpecSchema } from './schema/fleet.js';
+import { budgetSpecSchema, budgetStatusSchema } from './schema/disruption-budget.js';
+import { fleetSpecSchema } from './schema/fleet.js';
 import { fleetStatusSchema } from './fleet-status.js';
 import { jsonSchemaOf, type JsonSchema } from './schema/json-schema.js';
-import { API_GROUP, API_VERSION, POOL_LABEL } from './names.js';
-import { MAX_POOL_NAME_LENGTH, POOL_KIND, poolSchema, poolSpecSchema } from './schema/pool.js';
-import { REQUEST_KIND, requestSpecSchema, requestStatusSchema } from './schema/rollout-request.js';
+import { API_GROUP, API_VERSION, BUDGET_KIND, FLEET_KIND, POOL_KIND, POOL_LABEL, REQUEST_KIND } from './names.js';
+import { MAX_POOL_NAME_LENGTH, poolSchema, poolSpecSchema } from './schema/pool.js';
+import { requestSpecSchema, requestStatusSchema } from './schema/rollout-request.js';
 import { poolStatusSchema } from './pool-status.js';
 
 interface Resource {

@@ -3,6 +3,11 @@
 export const API_GROUP = 'node.bootc.dev';
 export const API_VERSION = `${API_GROUP}/v1alpha1`;
 
+export const POOL_KIND = 'BootcNodePool';
+export const FLEET_KIND = 'BootcFleet';
+export const BUDGET_KIND = 'BootcDisruptionBudget';
+export const REQUEST_KIND = 'BootcRolloutRequest';
+
 export const POOL_WORKFLOW = 'poolRollout';
 export const NODE_WORKFLOW = 'nodeRollout';
 export const SLOTS_WORKFLOW = 'clusterSlots';

@@ -111,7 +111,7 @@ export function isHealthyButTainted(node: NodeView, bootcNode: BootcNode): boole
 
 type Prefixed = Pick<RolloutSpec, 'annotationPrefix'>;
 
-export function isPaused(node: NodeView, { annotationPrefix }: Prefixed): boolean {
+export function isRebootPaused(node: NodeView, { annotationPrefix }: Prefixed): boolean {
   return node.annotations[`${annotationPrefix}reboot-paused`] === 'true';
 }
 

@@ -5,8 +5,6 @@ import { amount, flag, list, objectName, section } from './fields.js';
 import { LABEL_KEY, LABEL_KEY_RULE, selectorSchema } from './selector.js';
 import { freezeSchema } from './window.js';
 
-export const BUDGET_KIND = 'BootcDisruptionBudget';
-
 export const budgetSpecSchema = section({
   maxUnavailable: amount(0).describe('How many of the selected nodes may be out: a count, or a percentage rounded up.'),
   nodeSelector: selectorSchema().default({}).describe('The nodes that it counts and protects. The default is all.'),

@@ -1,7 +1,7 @@
 /** The kind BootcFleet. Workflows load this file, so it exports no schema: see `fields.ts`. */
 import { z } from 'zod';
 import { MAX_BATCHES, MAX_FLEET_CLUSTERS, MAX_FLEET_SPEC_BYTES } from '../limits.js';
-import { API_VERSION } from '../names.js';
+import { API_VERSION, FLEET_KIND } from '../names.js';
 import { analysesSchema } from './analysis.js';
 import { amount, distinctNames, objectName, seconds, secretFields, section } from './fields.js';
 import { batchHooksSchema, fleetHooksSchema } from './hook.js';
@@ -9,8 +9,6 @@ import { imageReference } from './image.js';
 import { parseManifest, type Refused } from './parse-manifest.js';
 import { MAX_POOL_NAME_LENGTH } from './pool.js';
 import { labelsSchema, selectorSchema } from './selector.js';
-
-export const FLEET_KIND = 'BootcFleet';
 
 const name = (): z.ZodString => objectName(MAX_POOL_NAME_LENGTH);
 

@@ -1,10 +1,11 @@
 import type { z } from 'zod';
+import { BUDGET_KIND, FLEET_KIND, POOL_KIND } from '../names.js';
 import { KIB, MAX_NESTING } from '../limits.js';
 import { explainIssue, problemsOf, type Problem } from '../problems.js';
 import { isMapping } from './fields.js';
 
-const KINDS = ['BootcNodePool', 'BootcFleet', 'BootcDisruptionBudget'];
-const KIND_RULE = 'must be BootcNodePool for a pool, BootcFleet for a fleet, or BootcDisruptionBudget for a budget';
+const KINDS = [POOL_KIND, FLEET_KIND, BUDGET_KIND];
+const KIND_RULE = `must be ${POOL_KIND} for a pool, ${FLEET_KIND} for a fleet, or ${BUDGET_KIND} for a budget`;
 
 export interface Refused {
   ok: false;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { MAX_SPEC_BYTES } from '../limits.js';
-import { API_VERSION } from '../names.js';
+import { API_VERSION, POOL_KIND } from '../names.js';
 import type { Pool } from '../pool.js';
 import { digestSchema, imageReference, repositoryName } from './image.js';
 import { parseManifest, refusal, type Refused } from './parse-manifest.js';
@@ -8,7 +8,6 @@ import { rolloutSchema } from './rollout.js';
 import { displayName, flag, list, objectName, secretFields, section, serverRule } from './fields.js';
 import { selectorSchema } from './selector.js';
 
-export const POOL_KIND = 'BootcNodePool';
 /** The name becomes a label's value. */
 export const MAX_POOL_NAME_LENGTH = 63;
 

@@ -3,8 +3,6 @@ import { z } from 'zod';
 import { displayName, objectName, serverRule } from './fields.js';
 import { digestSchema } from './image.js';
 
-export const REQUEST_KIND = 'BootcRolloutRequest';
-
 /** Each is also the RBAC verb that its author needs on the pool. */
 const ACTIONS = [
   'pause',

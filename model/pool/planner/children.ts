@@ -1,7 +1,14 @@
 import { poolOf } from '../../api/bootc-node.js';
 import { isFailedNonMember, isOutdated, isRebooting, isWaitingForSlot, NO_ROUND, type Child } from '../child.js';
 import { entry, refusalFor } from '../state.js';
-import { bootedImage, hasLeftovers, hasStaged, isControlPlane, isPaused, targetAt } from '../../node/predicates.js';
+import {
+  bootedImage,
+  hasLeftovers,
+  hasStaged,
+  isControlPlane,
+  isRebootPaused,
+  targetAt,
+} from '../../node/predicates.js';
 import { isTakenOut, whyUnhealthyForQuorum } from '../../node/predicates.js';
 import { isUnderBudget } from '../../slots/budgets.js';
 import type { Dismissal, Target } from '../../node/orders.js';
@@ -110,7 +117,7 @@ export function decidePermits(draft: Draft, holds: Holds, flow: FlowState): void
 function mayReboot(draft: Draft, holds: Holds, flow: FlowState, name: string, child: Child): boolean {
   const machine = draft.survey.selected.get(name);
   const member = entry(draft.state.members, name);
-  if (!machine || !member || holds.pause.length > 0 || isPaused(machine.node, draft.spec)) return false;
+  if (!machine || !member || holds.pause.length > 0 || isRebootPaused(machine.node, draft.spec)) return false;
   if (machine.node.retiring) return false;
   if (machine.node.ready && quorumIsAtRisk(draft, machine)) return false;
   // The image that such a node may have changes as the target comes under suspicion.

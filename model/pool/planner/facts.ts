@@ -6,7 +6,7 @@ import { runsImage } from '../evidence.js';
 import type { Interest } from '../interest.js';
 import { MANAGED_LABEL, VARIANT_LABEL } from '../../api/names.js';
 import { maintenanceOf } from '../../kube/maintenance.js';
-import { hasLeftovers, isControlPlane, isPaused, whyUnhealthyForQuorum } from '../../node/predicates.js';
+import { hasLeftovers, isControlPlane, isRebootPaused, whyUnhealthyForQuorum } from '../../node/predicates.js';
 import { ClusterBudgets } from '../../slots/budgets.js';
 import { budgetFacts, holderFacts } from '../../slots/facts.js';
 import { survey, type Machine, type Survey } from './draft.js';
@@ -73,7 +73,7 @@ function memberFacts(interest: Interest, cluster: ClusterView, { name, node, boo
   const blocker = !isOurs && blockingPods.length > 0 && blockerAmong(cluster.podsOn(name), blockingPods);
   return [
     node.uid + (node.labels[VARIANT_LABEL] ?? ''),
-    isPaused(node, interest),
+    isRebootPaused(node, interest),
     MANAGED_LABEL in node.labels && !bootc,
     (closely || !isOurs) && !node.ready,
     !isOurs && node.cordoned,

@@ -5,7 +5,7 @@ import { runsImage } from '../evidence.js';
 import { entry, refusalFor, shortId, type Member } from '../state.js';
 import { STAGING_FAILURES } from '../reports.js';
 import { MANAGED_LABEL } from '../../api/names.js';
-import { bootedImage, hasLeftovers, hasStaged, isAtRest, isPaused, runsTarget } from '../../node/predicates.js';
+import { bootedImage, hasLeftovers, hasStaged, isAtRest, isRebootPaused, runsTarget } from '../../node/predicates.js';
 import type { Target } from '../../node/orders.js';
 import { variantOf, whyNoTarget } from '../../node/target.js';
 import type { Cause } from '../../status/status.js';
@@ -114,7 +114,7 @@ function whyNodeCannotStart(draft: Draft, machine: Machine, target: Target | und
   if (refusal) return { reason: 'ApiRefused', message: refusal };
   // A bad image is the likeliest reason for NotReady in a rollback, and the daemon may still be there.
   if (!node.ready && !target.isRollback) return { reason: 'NotReady', message: 'The node is not Ready.' };
-  if (isPaused(node, spec))
+  if (isRebootPaused(node, spec))
     return { reason: 'NodePaused', message: `It has ${spec.annotationPrefix}reboot-paused=true.` };
   return spec.blockingPods.length > 0 ? blockerAmong(draft.cluster.podsOn(name), spec.blockingPods) : undefined;
 }
