@@ -32,6 +32,8 @@ WORKDIR /app
 COPY --from=build /app ./
 RUN ln -s /app/dist/cli/main.js /usr/local/bin/bootc-rollout && bootc-rollout --version && nsenter --version
 ENV NODE_ENV=production
+# Otherwise glibc keeps freed memory for each of the worker's threads.
+ENV MALLOC_ARENA_MAX=2
 USER 1000:1000
 ENTRYPOINT ["bootc-rollout"]
 CMD ["--help"]

@@ -23,7 +23,9 @@ const CLUSTER_UID_TIMEOUT_MS = 3_000;
 /** Runs until SIGINT or SIGTERM. Its activities then fail at once, and so pass to another worker. */
 export async function runWorker(options: HealthOptions & ClusterChoice): Promise<void> {
   // With memory to spare, V8 lets a heap grow to four times its live size between collections.
-  setFlagsFromString('--heap-growing-percent=50');
+  setFlagsFromString('--heap-growing-percent=20');
+  // For the threads that run workflows, which start later and would each keep 32 MB or more for new objects.
+  setFlagsFromString('--max-semi-space-size=4');
   const logger = createLogger('worker');
   const registry = registrySettingsFromEnv(process.env);
   const kube = new KubeClient(await findConnection(options, { isService: true }));

@@ -5,6 +5,8 @@ import { Rollouts } from '../../starter/index.js';
 import type { BenchCluster } from './cluster.js';
 import { totalOf } from './metrics.js';
 
+const AS_IN_IMAGE = { LOG_LEVEL: 'info', MALLOC_ARENA_MAX: '2' };
+
 export interface Usage {
   requests: number;
   peakMegabytes: number;
@@ -26,7 +28,7 @@ export async function withWorkers<Result>(
   const workers = await Promise.all(
     Array.from({ length: count }, async () => {
       const port = await freePort();
-      return { port, worker: await startWorkerProcess({ ...env, LOG_LEVEL: 'info' }, ['--health-port', `${port}`]) };
+      return { port, worker: await startWorkerProcess({ ...env, ...AS_IN_IMAGE }, ['--health-port', `${port}`]) };
     }),
   );
   const rollouts = await Rollouts.connect({ env, kubeconfig: cluster.sandbox.kubeconfig });
