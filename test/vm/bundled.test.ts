@@ -68,6 +68,14 @@ describe.runIf(wantsBundled)('the bundled Temporal, given its images', () => {
     for (const component of ['temporal', ...CLIENTS]) expect(restarts(await readyPod(component)), component).toBe(0);
   });
 
+  test("doctor passes in the worker's container", async () => {
+    const [{ containerID }] = (await readyPod('worker')).status.containerStatuses;
+    // The API server cannot reach a guest's kubelet, so this does the last step of `kubectl exec` itself.
+    const exec = `runc --root /run/containerd/runc/k8s.io exec ${new URL(containerID).host}`;
+
+    expect(await cluster.guest.sh(`${exec} bootc-rollout doctor`)).toMatch(/Temporal/);
+  });
+
   test('a pool that lists nothing drains and updates the only node, with graceful node shutdown on', async () => {
     // It only has the label of the cluster's DNS. Nothing here can look up a name.
     const dns = await cluster.deployment({ name: 'dns', replicas: 1, labels: { 'k8s-app': 'kube-dns' } });

@@ -30,6 +30,7 @@ test('a full disk shows the words of bootc', async () => {
 
   const { wait } = await cluster.untilStatus(({ nodes }) => nodes.find(({ wait }) => wait?.reason === 'StageFailed'));
   expect(wait.message).toMatch(/Insufficient free space/);
+  expect(await guest.sh('journalctl -u bootc-rollout-pull')).toMatch(/Insufficient free space/);
   expect((await cluster.node()).spec.unschedulable).toBeUndefined();
 });
 
@@ -109,4 +110,5 @@ test('an image whose kubelet does not start halts the rollout, which says so', a
   expect((await cluster.node()).spec.unschedulable).toBe(true);
   expect(await cluster.bootedDigests()).toEqual([images.broken.digest]);
   expect((await guest.run(['systemctl', 'is-active', 'kubelet'])).stdout).toMatch(/^(activating|failed|inactive)\n/);
+  expect(await guest.sh('journalctl -b -u kubelet')).toMatch(/status=1\/FAILURE/);
 });

@@ -2,7 +2,7 @@
 import { expect, inject, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
 import { LOGIN, POOL, useCluster } from './support/cluster.js';
-import { IN_GUEST } from './support/settings.js';
+import { IN_GUEST, until } from './support/settings.js';
 
 const { images } = inject('vm');
 const cluster = useCluster();
@@ -53,4 +53,14 @@ test('reboots in full, on the same image, when only a reboot is asked for', asyn
   expect(await cluster.bootedDigests()).toEqual([images.new.digest]);
   expect(cluster.reboots()).toEqual([2]);
   expect(await bootId()).not.toBe(bootIdBefore);
+});
+
+test("locks an image that was staged by hand, and the manual's command boots it", async () => {
+  const { guest } = cluster;
+  await guest.sh(`bootc switch ${images.next.ref}`);
+  await until(async () => (await cluster.hostReport()).staged?.downloadOnly);
+
+  await guest.reboot(['bootc', 'upgrade', '--from-downloaded', '--apply']);
+
+  expect(await cluster.bootedDigests()).toEqual([images.next.digest]);
 });

@@ -63,8 +63,8 @@ export class Guest {
   }
 
   /** A clean reboot. Resolves when the guest is back. */
-  reboot() {
-    return this.untilNextBoot(() => this.run(['systemctl', 'reboot']));
+  reboot(argv = ['systemctl', 'reboot']) {
+    return this.untilNextBoot(() => this.run(argv));
   }
 
   /** Resolves when the guest is back. */
