@@ -198,6 +198,16 @@ export class Operator {
     for (const node of lasting) await this.retryOrSkip('skip', node, message);
   }
 
+  /** A node whose cleanup was refused is still out, and may be what keeps a shared budget full. */
+  async retryRefusedCleanups({ waits, notices }: RolloutStatus): Promise<void> {
+    for (const node of waits.find(({ reason }) => reason === 'ClusterBudget')?.nodes ?? []) {
+      const notice = notices.findLast(({ message }) => message.startsWith(`${node} could not be cleaned up.`));
+      if (!notice || this.handled.has(`${node} ${notice.at}`)) continue;
+      this.handled.add(`${node} ${notice.at}`);
+      await this.retryOrSkip('retry', node, notice.message);
+    }
+  }
+
   /** A rollback gives a silent daemon minutes, which is longer than a seed has. */
   async skipSilentNodes({ isRollback, nodes }: RolloutStatus): Promise<void> {
     for (const { name, wait } of isRollback ? nodes : []) {

@@ -117,6 +117,7 @@ export class SeedRun {
       await this.checkLiveness(status);
       await operator.retryOrSkipNodes(status);
       await operator.unblockRollback(status);
+      await operator.retryRefusedCleanups(status);
       await operator.dismissWorkloads(status);
       return undefined;
     }
