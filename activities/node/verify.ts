@@ -1,7 +1,7 @@
 import { NODE_LEASE_NAMESPACE } from '../../adapters/kube/access.js';
 import { Informer } from '../../adapters/kube/informer.js';
 import { paths } from '../../adapters/kube/paths.js';
-import { readDaemonSet } from '../../adapters/kube/pod-reads.js';
+import { readDaemonSet, readRecentPodsOn } from '../../adapters/kube/pod-reads.js';
 import { daemonIs, degradation, hasDigest, reportIsCurrent, type BootcNode } from '../../model/api/bootc-node.js';
 import { nameOf, workloadOf, type PodView } from '../../model/kube/cluster.js';
 import { isDaemonSetPod, isLive } from '../../model/kube/drain.js';
@@ -44,7 +44,13 @@ export function verify(services: Services, job: VerifyJob): Promise<Outcome<'hea
       const bootc = job.keepsPermit
         ? await revokeOnceUsed(context, job, health.hasBooted)
         : await revokeNow(context, job);
-      return (await health.problem(bootc)) ?? done('healthy');
+      const { name } = job.node;
+      return (
+        (await health.problem(bootc, services.cache.podsOn(name))) ??
+        // A watch that has gone silent still shows the pods as they were before the reboot.
+        (await health.problem(bootc, await readRecentPodsOn(services.kube, name))) ??
+        done('healthy')
+      );
     };
   });
 }
@@ -68,13 +74,13 @@ export class NodeHealth {
   }
 
   /** Undefined once it is healthy. */
-  async problem(bootc: BootcNode): Promise<Pending | undefined> {
+  async problem(bootc: BootcNode, pods: PodView[]): Promise<Pending | undefined> {
     const { memory } = this.context.attempt;
     // Time in which nobody could see it, in an outage or with no worker, does not count.
     if (Date.now() - (memory.lookedAtMs ?? 0) > LONGEST_GAP_MS) delete memory.wellSinceMs;
     memory.lookedAtMs = Date.now();
     const problem =
-      this.ofHost(bootc) ?? (await this.ofKubelet(bootc)) ?? this.ofStaticPods() ?? (await this.ofDaemonSets());
+      this.ofHost(bootc) ?? (await this.ofKubelet(bootc)) ?? this.ofStaticPods(pods) ?? (await this.ofDaemonSets(pods));
     if (problem) {
       delete memory.wellSinceMs;
       return problem;
@@ -152,10 +158,9 @@ export class NodeHealth {
   }
 
   /** A control-plane node is Ready long before its etcd is. */
-  private ofStaticPods(): Pending | undefined {
-    const { services, observed } = this.context;
-    if (!isControlPlane(observed.node)) return undefined;
-    const pods = new Map(staticPodsAmong(services.cache.podsOn(observed.node.name)).map((pod) => [nameOf(pod), pod]));
+  private ofStaticPods(podsOnNode: PodView[]): Pending | undefined {
+    if (!isControlPlane(this.context.observed.node)) return undefined;
+    const pods = new Map(staticPodsAmong(podsOnNode).map((pod) => [nameOf(pod), pod]));
     const before = this.expected.staticPods;
     const recheckMs = this.podStatusLagMs;
     for (const name of new Set([...pods.keys(), ...Object.keys(before ?? {})])) {
@@ -174,10 +179,9 @@ export class NodeHealth {
   }
 
   /** After a graceful node shutdown their pods have ended, and it is the replacements that have to be Ready. */
-  private async ofDaemonSets(): Promise<Pending | undefined> {
-    const { services, observed } = this.context;
+  private async ofDaemonSets(podsOnNode: PodView[]): Promise<Pending | undefined> {
     const seenAtMs = this.daemonSetSeenAtMs;
-    const pods = services.cache.podsOn(observed.node.name).filter(isDaemonSetPod);
+    const pods = podsOnNode.filter(isDaemonSetPod);
     for (const pod of pods) seenAtMs.set(workloadOf(pod) ?? '', Date.now());
     const before = this.expected.daemonSets ?? Object.fromEntries(Array.from(seenAtMs.keys(), (key) => [key, '']));
     const lagMs = this.podStatusLagMs;

@@ -37,7 +37,7 @@ async function see(services: Services, state: PoolState, catchUp: () => Promise<
   if ('outage' in seen) return seen;
   const { cluster, found } = seen;
   const confirm = async (): Promise<Found> => {
-    const [isAllocationVoid] = await Promise.all([hasVoidAllocation(services, state), services.cache.confirmNodes()]);
+    const [isAllocationVoid] = await Promise.all([hasVoidAllocation(services, state), services.cache.confirm()]);
     return { ...found, isAllocationVoid };
   };
   return {

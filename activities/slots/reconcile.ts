@@ -23,6 +23,6 @@ async function see(services: Services, nowMs: number, catchUp: () => Promise<unk
   return {
     cluster: seen.cluster,
     fingerprintOf: (interest) => fingerprintOf(slotsFacts(interest, seen.cluster, nowMs)),
-    confirm: () => see(services, nowMs, () => services.cache.confirmNodes()),
+    confirm: () => see(services, nowMs, () => services.cache.confirm()),
   };
 }

@@ -127,13 +127,14 @@ export class ClusterCache {
   }
 
   /**
-   * Waits until the Nodes hold all that etcd has. For a large, quiet cluster that can take longer than a plan may
-   * wait, so a slow answer stays good for as long as it took, and serves the next plan.
+   * Waits until the Nodes hold all that etcd has, and no silent watch hides a change to the pods. For a large, quiet
+   * cluster that can take longer than a plan may wait, so a slow answer stays good for as long as it took, and serves
+   * the next plan.
    */
-  async confirmNodes(): Promise<void> {
+  async confirm(): Promise<void> {
     const startedAtMs = performance.now();
     if (startedAtMs < this.confirmedUntilMs) return;
-    await this.nodes.syncWithEtcd();
+    await Promise.all([this.nodes.syncWithEtcd(), this.pods.syncIfQuiet()]);
     const tookMs = performance.now() - startedAtMs;
     if (tookMs > SLOW_CONFIRMATION_MS) this.confirmedUntilMs = performance.now() + tookMs;
   }

@@ -10,6 +10,8 @@ const LAST_RETRY_MS = 5_000;
 const SHORTEST_WATCH_MS = 500;
 /** Up to this many objects, a list is quicker than to wait for an event that may not come. */
 const FEW_OBJECTS = 100;
+/** A watch that has delivered something this recently is taken to be alive. */
+const QUIET_MS = 1_000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
 /** Only the end of a watch shows that it has delivered what was missed, so the first after a failure is short. */
 const RESUMED_WATCH = { timeoutSeconds: '1' };
@@ -43,6 +45,7 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
   error: unknown;
   private store = new Map<string, { kept: Kept; version: string }>();
   private version = '';
+  private advancedAtMs = -Infinity;
   private relistAtMs = 0;
   private interruption = new AbortController();
   private stopped = false;
@@ -81,7 +84,12 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
     await this.catchUp(BigInt(metadata.resourceVersion));
   }
 
-  /** The same against etcd, because one of several API servers may be behind. */
+  /** For a large collection, where `sync` is too dear to pay for while events flow. */
+  async syncIfQuiet(): Promise<void> {
+    if (performance.now() - this.advancedAtMs > QUIET_MS) await this.sync();
+  }
+
+  /** Like `sync`, but against etcd, because one of several API servers may be behind. */
   async syncWithEtcd(): Promise<void> {
     await this.catchUp(await (this.store.size > FEW_OBJECTS ? this.latestVersion() : this.lastChange()));
   }
@@ -203,6 +211,7 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
 
   private advance(version: string): void {
     this.version = version;
+    this.advancedAtMs = performance.now();
     for (const barrier of this.barriers) if (BigInt(version) >= barrier.version) this.pass(barrier);
   }
 

@@ -94,11 +94,13 @@ function runPreflight(pass: Pass): Next {
   return { kind: 'wait', batchMs: 0 };
 }
 
-/** An API server may be behind, so a plan that counts on other nodes being up is made again after a consistent read. */
+/** The cache may be behind, so a plan that claims success, or counts on other nodes, is made again once it is not. */
 async function makePlan(pass: Pass, seen: Seen): Promise<[Seen, Plan | Cause]> {
   const first = tryToPlan(pass, seen);
   if ('outage' in seen || !seen.confirm || 'reason' in first) return [seen, first];
-  if (!first.changes.some((change) => countsOnOthers(pass.state, seen, change))) return [seen, first];
+  const isSuccess = first.finish?.phase === 'Succeeded';
+  const isAtStake = isSuccess || first.changes.some((change) => countsOnOthers(pass.state, seen, change));
+  if (!isAtStake) return [seen, first];
   const confirmed = await seen.confirm();
   if ('cluster' in confirmed && confirmed.isAllocationVoid) forgetAllocation(pass.state);
   return [confirmed, tryToPlan(pass, confirmed)];

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
 import { ChaosEnvironment } from '../../bench/chaos/environment.js';
 import { CALL_POINTS } from '../../bench/chaos/fault-points.js';
@@ -6,13 +6,20 @@ import { Operator } from '../../bench/chaos/operator.js';
 import { ChaosPool } from '../../bench/chaos/pool.js';
 import { describeSeed } from '../../bench/chaos/report.js';
 import { runChaos } from '../../bench/chaos/run.js';
+import { POD_ANNOTATIONS } from '../../sandbox/fleet.js';
 import { Referee } from '../../sandbox/referee/referee.js';
+import { createDaemonSet } from '../../sandbox/workloads.js';
 import { eventually } from '../support/wait.js';
 
 // It kills servers, so it has a sandbox of its own.
 let env: ChaosEnvironment;
 beforeAll(async () => void (env = await ChaosEnvironment.start()));
 afterAll(() => env?.stop());
+
+function silenceWatches(resource: string) {
+  for (const { proxy } of env.proxiedWorkers)
+    for (const watch of proxy.watches) if (watch.resource === resource) watch.silence();
+}
 
 /** Starts a rollout, and keeps its first write of one kind from the API server until `deliver`. */
 async function holdFirst(point: string, seed: number) {
@@ -91,8 +98,7 @@ it('evicts nothing after an uncordon that a silent watch hides', async () => {
   });
   await eventually(() => lastTryMs > 0);
 
-  for (const { proxy } of env.proxiedWorkers)
-    for (const watch of proxy.watches) if (watch.resource === 'nodes') watch.silence();
+  silenceWatches('nodes');
   await pool.patchNode(name, { spec: { unschedulable: null } });
   // The read before the last try is trusted for a moment.
   await eventually(() => Date.now() - lastTryMs > 2_000);
@@ -101,6 +107,60 @@ it('evicts nothing after an uncordon that a silent watch hides', async () => {
   await eventually(async () => (await operator.status())?.nodes.some(({ wait }) => wait.reason === 'CordonLifted'));
   expect((await pool.referee.violations()).filter(({ rule }) => rule === 2)).toEqual([]);
   await operator.end('cancel');
+});
+
+describe('a pod on an updated node, whose failure a silent watch hides', () => {
+  /** Rolls three nodes with a DaemonSet, one at a time, and calls `atPermit` as the first is permitted to reboot. */
+  async function startWithDaemonSet(seed: number, annotations, atPermit) {
+    const pool = new ChaosPool(env, seed, { size: 3, checked: { maxUnavailable: 1 } });
+    const operator = new Operator(pool);
+    const interceptor = (call) => {
+      if (call?.pool !== pool.name || call.point !== 'permit') return undefined;
+      env.interceptors.delete(interceptor);
+      return { after: async () => atPermit(operator) };
+    };
+    env.interceptors.add(interceptor);
+    await pool.setUp();
+    const name = `${pool.name}-agent`;
+    await createDaemonSet(env.kube, { namespace: 'chaos', name, nodeSelector: { site: pool.name }, annotations });
+    await operator.start();
+    const until = (check) => eventually(async () => [await operator.status()].find((each) => each && check(each)));
+    return { pool, operator, until };
+  }
+
+  it('keeps that node in its slot', async () => {
+    const crashes = { [POD_ANNOTATIONS.crashesOn]: env.services.images.new.digest };
+    const { pool, operator, until } = await startWithDaemonSet(9010, crashes, () => silenceWatches('pods'));
+    // From the cache alone, the wait is for the pod's status to be corrected, and it ends after 10 s.
+    const hasOutlasted = ({ wait }) => wait?.reason === 'DaemonSets' && Date.now() - Date.parse(wait.since) > 15_000;
+
+    const { counts } = await until(({ counts, nodes }) => counts.done > 0 || nodes.some(hasOutlasted));
+
+    expect(counts.done).toBe(0);
+    expect(pool.referee.cordonOrder()).toHaveLength(1);
+    await operator.end('terminate');
+  });
+
+  it('holds the next node back', async () => {
+    const { pool, operator, until } = await startWithDaemonSet(9011, {}, (operator) => operator.signal('pause'));
+    await until(({ phase, counts }) => phase === 'Paused' && counts.done === 1);
+    const [updated] = pool.referee.cordonOrder();
+    const { items } = await env.kube.list(paths.pods('chaos'), { fieldSelector: `spec.nodeName=${updated}` });
+    const path = paths.pods('chaos', items.find(({ metadata }) => metadata.name.includes('agent')).metadata.name);
+
+    silenceWatches('pods');
+    const silencedAtMs = Date.now();
+    await env.kube.patch(path, { metadata: { annotations: { [POD_ANNOTATIONS.crashesOn]: '*' } } });
+    await eventually(async () => (await env.kube.get(path)).status.containerStatuses[0].state.waiting);
+    // A watch is trusted for a moment after its last event.
+    await eventually(() => Date.now() - silencedAtMs > 2_000);
+    await operator.signal('resume');
+
+    const { waits } = await until(({ phase, waits, counts }) => phase !== 'Paused' && waits.length + counts.active > 0);
+    expect(waits).toMatchObject([{ reason: 'WorkloadSuspect' }]);
+    expect(pool.referee.cordonOrder()).toEqual([updated]);
+    await operator.end('terminate');
+  });
 });
 
 it('breaks no rule and leaves nothing behind in a fixed set of seeds', async () => {

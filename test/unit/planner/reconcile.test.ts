@@ -99,6 +99,17 @@ describe('with an API server that is behind', () => {
   ])('%s', async (_, phase, confirmed, labels, expected) => {
     expect(await decideAt(phase, confirmed, labels)).toMatchObject(expected);
   });
+
+  test('a rollout succeeds only on a view that is confirmed', async () => {
+    const state = stateFor({});
+    const seen = seeing(clusterOf({ nodes: [nodeView('a')], upToDate: ['a'] }));
+
+    await decide(state, [], { ...seen, confirm: async () => ({ outage: 'Slow.' }) });
+    expect(state.closing).toBeUndefined();
+
+    await decide(state, [], { ...seen, confirm: async () => seen });
+    expect(state.closing).toMatchObject({ phase: 'Succeeded' });
+  });
 });
 
 test('a patch turns the state before into the state after', () => {
