@@ -21,7 +21,7 @@ export function askToReboot(services: Services, job: Job): Promise<Outcome<{ val
     let validUntilMs = 0;
     const ask = paced(async (): Promise<HookWait | undefined> => {
       // Of two nodes that ask at the same moment, at least one must be told of the other.
-      await Promise.all([cache.confirm(), attempt.fence()]);
+      await Promise.all([cache.nodes.syncWithEtcd(), attempt.fence()]);
       const details = { image: job.target.image, nodesOut: nodesOut(cache.view(), name) };
       validUntilMs = Date.now() + VALID_MS;
       const waits = await Promise.all(
