@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { KubeEvent } from '../adapters/kube/events.js';
 import { findCondition } from '../model/kube/objects.js';
 import type { Machine } from '../model/pool/planner/draft.js';
@@ -158,4 +159,10 @@ function eventsFor(
     events.push({ type: 'Warning', reason: 'RolledBackByHand', message: `Left alone until retried: ${names}.` });
   }
   return events;
+}
+
+/** Whether it acts, changes the memory, or answers a hub, which goes on to other clusters by that answer. */
+export function hasConsequences({ actions, status }: PoolDecision, { status: before }: PoolResource): boolean {
+  const answersHub = status.promotion?.requestUid !== before?.promotion?.requestUid;
+  return actions.length > 0 || answersHub || !isDeepStrictEqual(status.memory, before?.memory);
 }

@@ -12,7 +12,7 @@ import type { Rollouts } from '../starter/rollouts.js';
 import { act } from './act.js';
 import type { ClusterCheck } from './cluster-check.js';
 import type { ClusterWatch } from './cluster-watch.js';
-import { decide, decideOnForeignCrd, type PoolDecision } from './decide.js';
+import { decide, decideOnForeignCrd, hasConsequences, type PoolDecision } from './decide.js';
 import { validatePool } from './dependencies.js';
 import { isClusterUnreachable, isLostRace } from './errors.js';
 import { lookUp } from './lookup.js';
@@ -103,8 +103,8 @@ export class PoolLoop {
     const snapshot = (): Snapshot => ({ ...given, ...watch.view(), nowMs: Date.now() });
     let decision = decide(snapshot());
 
-    if (decision.actions.length > 0 || !isDeepStrictEqual(decision.status.memory, resource.status?.memory)) {
-      // Before acting or changing the memory, sync the caches and decide again, so that no stale read causes either.
+    if (hasConsequences(decision, resource)) {
+      // Sync the caches and decide again, so that no stale read causes them.
       await watch.sync();
       decision = decide(snapshot());
       if (watch.pools.get(this.name)?.metadata.resourceVersion !== resource.metadata.resourceVersion) return;

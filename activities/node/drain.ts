@@ -107,6 +107,7 @@ class Drain {
     }
     if (leaving.length === 0) {
       // Two nodes that were cordoned at the same moment may each have counted on the other.
+      await services.cache.nodes.syncIfQuiet();
       const drained = { ...job.settings, name: job.node.name, pods, leaving };
       const stranding = await findStranding(services.kube, services.cache, drained);
       return stranding ? failed(stranding) : ((await this.awaitVolumes(pods)) ?? this.finish(pods));

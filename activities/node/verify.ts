@@ -39,18 +39,21 @@ type Lease = KubeObject & { spec?: { renewTime?: string } };
 export function verify(services: Services, job: VerifyJob): Promise<Outcome<'healthy'>> {
   return watchNode<'healthy', HealthMemory>(services, job, (context) => {
     const health = new NodeHealth(context, job.expected, job.settings);
-    context.observed.distrust();
-    return async () => {
+    const { observed } = context;
+    const problemWith = async (pods: PodView[]): Promise<Pending | undefined> => {
       const bootc = job.keepsPermit
         ? await revokeOnceUsed(context, job, health.hasBooted)
         : await revokeNow(context, job);
-      const { name } = job.node;
-      return (
-        (await health.problem(bootc, services.cache.podsOn(name))) ??
-        // A watch that has gone silent still shows the pods as they were before the reboot.
-        (await health.problem(bootc, await readRecentPodsOn(services.kube, name))) ??
-        done('healthy')
-      );
+      return health.problem(bootc, pods);
+    };
+    observed.distrust();
+    return async () => {
+      const problem = await problemWith(services.cache.podsOn(job.node.name));
+      if (problem) return problem;
+      // A watch that has gone silent still shows things as they were, so the last look asks the API server.
+      observed.distrust();
+      const [exists, pods] = await Promise.all([observed.refresh(), readRecentPodsOn(services.kube, job.node.name)]);
+      return exists ? ((await problemWith(pods)) ?? done('healthy')) : { kind: 'gone' };
     };
   });
 }

@@ -134,7 +134,7 @@ export class KubeClient {
   }
 
   /** One watch request. It ends when the server closes it, and throws on silence or an `ERROR` event. */
-  async *watch<T extends KubeObject>(path: string, query: Query, signal: AbortSignal): AsyncGenerator<WatchEvent<T>> {
+  async *watch<T extends KubeObject>(path: string, query: Query, signal?: AbortSignal): AsyncGenerator<WatchEvent<T>> {
     const watchQuery = { timeoutSeconds: `${WATCH_SECONDS}`, ...query, watch: 'true', allowWatchBookmarks: 'true' };
     const reply = await this.open(
       { method: 'GET', path, query: watchQuery, signal },

@@ -126,17 +126,9 @@ export class ClusterCache {
     return this.view();
   }
 
-  /**
-   * Waits until the Nodes hold all that etcd has, and no silent watch hides a change to the pods. For a large, quiet
-   * cluster that can take longer than a plan may wait, so a slow answer stays good for as long as it took, and serves
-   * the next plan.
-   */
+  /** Waits until the Nodes hold all that etcd has, and no silent watch hides a change to the pods. */
   async confirm(): Promise<void> {
-    const startedAtMs = performance.now();
-    if (startedAtMs < this.confirmedUntilMs) return;
-    await Promise.all([this.nodes.syncWithEtcd(), this.pods.syncIfQuiet()]);
-    const tookMs = performance.now() - startedAtMs;
-    if (tookMs > SLOW_CONFIRMATION_MS) this.confirmedUntilMs = performance.now() + tookMs;
+    await Promise.all([this.confirmNodes(), this.pods.syncIfQuiet()]);
   }
 
   /** Consistent only until the next `await`, when watch events may change the cache. */
@@ -177,6 +169,18 @@ export class ClusterCache {
 
   stop(): void {
     for (const informer of [...this.informers, this.disruptionBudgets, this.leases]) informer.stop();
+  }
+
+  /**
+   * For a large, quiet cluster this can take longer than a plan may wait, so a slow answer stays good for as long as it
+   * took, and serves the next plan.
+   */
+  private async confirmNodes(): Promise<void> {
+    const startedAtMs = performance.now();
+    if (startedAtMs < this.confirmedUntilMs) return;
+    await this.nodes.syncWithEtcd();
+    const tookMs = performance.now() - startedAtMs;
+    if (tookMs > SLOW_CONFIRMATION_MS) this.confirmedUntilMs = performance.now() + tookMs;
   }
 
   private emit(...topics: Topic[]): void {

@@ -13,8 +13,8 @@ const FEW_OBJECTS = 100;
 /** A watch that has delivered something this recently is taken to be alive. */
 const QUIET_MS = 1_000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
-/** Only the end of a watch shows that it has delivered what was missed, so the first after a failure is short. */
-const RESUMED_WATCH = { timeoutSeconds: '1' };
+/** Only the end of a watch shows that it has delivered all that was missed. */
+const SHORT_WATCH = { timeoutSeconds: '1' };
 
 export interface InformerOptions<Raw, Kept> {
   path: string;
@@ -78,15 +78,15 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
 
   /** Resolves once the copy holds all that an API server's cache has now, even if the watch has gone silent. */
   async sync(): Promise<void> {
-    // A list that matches nothing costs the server almost nothing, and tells how far it has got.
-    const probe = { resourceVersion: '0', fieldSelector: 'metadata.name=-' };
-    const { metadata } = await this.client.get<KubeObject>(this.options.path, probe);
-    await this.catchUp(BigInt(metadata.resourceVersion));
+    await this.catchUp(await this.cachedVersion());
   }
 
-  /** For a large collection, where `sync` is too dear to pay for while events flow. */
+  /** Like `sync`, but free while events flow, and a large collection is listed only if its watch has missed one. */
   async syncIfQuiet(): Promise<void> {
-    if (performance.now() - this.advancedAtMs > QUIET_MS) await this.sync();
+    if (performance.now() - this.advancedAtMs <= QUIET_MS) return;
+    const wanted = await this.cachedVersion();
+    if (BigInt(this.version) >= wanted) return;
+    await this.catchUp(this.store.size > FEW_OBJECTS ? await this.nextChange() : wanted);
   }
 
   /** Like `sync`, but against etcd, because one of several API servers may be behind. */
@@ -156,6 +156,22 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
     return true;
   }
 
+  /** A list that matches nothing costs the server almost nothing, and tells how far its cache has got. */
+  private async cachedVersion(): Promise<bigint> {
+    const probe = { resourceVersion: '0', fieldSelector: 'metadata.name=-' };
+    return BigInt((await this.client.get<KubeObject>(this.options.path, probe)).metadata.resourceVersion);
+  }
+
+  /** The version of the first event that the copy lacks, by a second watch. Zero if it lacks none. */
+  private async nextChange(): Promise<bigint> {
+    const { path, query } = this.options;
+    const from = { resourceVersion: this.version, ...SHORT_WATCH };
+    for await (const { type, object } of this.client.watch<Raw>(path, { ...query, ...from })) {
+      if (type !== 'BOOKMARK') return BigInt(object.metadata.resourceVersion);
+    }
+    return 0n;
+  }
+
   /** From etcd, which has one version for all kinds. */
   private async latestVersion(): Promise<bigint> {
     const { path, query } = this.options;
@@ -194,7 +210,7 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
 
   private async watch(signal: AbortSignal): Promise<void> {
     const { path, query, keep, onChange } = this.options;
-    const from = { resourceVersion: this.version, ...(this.error !== undefined && RESUMED_WATCH) };
+    const from = { resourceVersion: this.version, ...(this.error !== undefined && SHORT_WATCH) };
     const events = this.client.watch<Raw>(path, { ...query, ...from }, signal);
     for await (const { type, object } of events) {
       const { namespace, name, resourceVersion: version } = object.metadata;

@@ -27,11 +27,13 @@ const PLANNER_RETRY_MS = 10_000;
 /** With this many children moving, a run waits for their reports to stop before it continues as new. */
 const BUSY_CHILDREN = 10;
 const QUIET_SECONDS = 5;
+/** The changes that judge the image, for or against. */
+const VERDICTS: readonly Change['kind'][] = ['enter', 'relapse', 'halt', 'rollBack'];
 
 interface Cluster extends Omit<Observation, 'nowMs'> {
   /** Tells when what matters of it has changed. */
   fingerprintOf(interest: Interest, nowMs: number): string;
-  /** Looks again, with a consistent read of the Nodes. Unset for a view that cannot be behind. */
+  /** Looks again, with a consistent read of the Nodes and with pods that have caught up. Unset for a view that cannot be behind. */
   confirm?(): Promise<Seen>;
   /** Set by `confirm` if the workflow that made the pool's allocation has closed. */
   isAllocationVoid?: boolean;
@@ -94,13 +96,12 @@ function runPreflight(pass: Pass): Next {
   return { kind: 'wait', batchMs: 0 };
 }
 
-/** The cache may be behind, so a plan that claims success, or counts on other nodes, is made again once it is not. */
+/** The cache may be behind, so a plan that judges the image, or counts on other nodes, is made again once it is not. */
 async function makePlan(pass: Pass, seen: Seen): Promise<[Seen, Plan | Cause]> {
   const first = tryToPlan(pass, seen);
   if ('outage' in seen || !seen.confirm || 'reason' in first) return [seen, first];
-  const isSuccess = first.finish?.phase === 'Succeeded';
-  const isAtStake = isSuccess || first.changes.some((change) => countsOnOthers(pass.state, seen, change));
-  if (!isAtStake) return [seen, first];
+  const isVerdict = first.finish?.phase === 'Succeeded' || first.changes.some(({ kind }) => VERDICTS.includes(kind));
+  if (!isVerdict && !first.changes.some((change) => countsOnOthers(pass.state, seen, change))) return [seen, first];
   const confirmed = await seen.confirm();
   if ('cluster' in confirmed && confirmed.isAllocationVoid) forgetAllocation(pass.state);
   return [confirmed, tryToPlan(pass, confirmed)];

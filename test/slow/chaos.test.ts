@@ -109,6 +109,26 @@ it('evicts nothing after an uncordon that a silent watch hides', async () => {
   await operator.end('cancel');
 });
 
+it('keeps a node in its slot that turns NotReady behind a silent watch', async () => {
+  const pool = new ChaosPool(env, 9012, { size: 2, checked: { maxUnavailable: 1, minReadySeconds: 6 } });
+  const operator = new Operator(pool);
+  const booted = new Promise((resolve) => (pool.onBoot = resolve));
+  await pool.setUp();
+  await operator.start();
+  const name = await booted;
+  const bootedAtMs = Date.now();
+  const isCordoned = async () => (await env.kube.get(paths.nodes(name))).spec.unschedulable === true;
+
+  // Halfway through minReadySeconds, which the status does not show.
+  await eventually(() => Date.now() - bootedAtMs > 3_000);
+  silenceWatches('nodes');
+  await pool.machine(name).setReady(false);
+
+  await eventually(async () => Date.now() - bootedAtMs > 12_000 || !(await isCordoned()));
+  expect(await isCordoned()).toBe(true);
+  await operator.end('terminate');
+});
+
 describe('a pod on an updated node, whose failure a silent watch hides', () => {
   /** Rolls three nodes with a DaemonSet, one at a time, and calls `atPermit` as the first is permitted to reboot. */
   async function startWithDaemonSet(seed: number, annotations, atPermit) {

@@ -6,7 +6,7 @@ import { beginRound, newPoolState } from '../../model/pool/rounds.js';
 import { applyRequest, applySpec } from '../../model/pool/requests.js';
 import { briefOf, statusOf } from '../../model/status/views.js';
 import { parseRequest } from '../../model/api/schema/request.js';
-import { decide } from '../../controller/decide.js';
+import { decide, hasConsequences } from '../../controller/decide.js';
 import { isCurrent } from '../../controller/pool-writes.js';
 import { kstatusOf } from '../support/kstatus.js';
 import { finished, pinned, REF, resolved, resourceWith, running, snapshot } from '../support/snapshots.js';
@@ -559,4 +559,10 @@ describe('while a moved tag waits for approval', () => {
     const closed = { ...finished({}), brief: briefOf(poolState) };
     expect(firstAction({ ...AWAITING, closed })).toMatchObject(order('start', 'c', { needsApproval, catchUp: false }));
   });
+});
+
+test("the first answer to a hub's request needs caches that have caught up, and a later count does not", () => {
+  const answer = (requestUid, bootedCount) => ({ status: { promotion: { requestUid, bootedCount } }, actions: [] });
+  expect(hasConsequences(answer('second', 3), answer('first', 3))).toBe(true);
+  expect(hasConsequences(answer('second', 4), answer('second', 3))).toBe(false);
 });

@@ -1,4 +1,4 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Informer } from '../../../adapters/kube/informer.js';
 import { answer } from '../../support/http-server.js';
 import { listAt, mockApi, objectAt, queryOf, throttle } from '../../support/mock-api.js';
@@ -102,6 +102,38 @@ describe('catching up with etcd', () => {
 
     etcd.list = listAt(300, [objectAt('c', 250)]);
     await informer.syncWithEtcd();
+    expect(informer.values()).toEqual(['c']);
+  });
+});
+
+describe('catching up with a large collection that is quiet', () => {
+  /** The server's version has moved on to 300. */
+  async function quiet() {
+    const setting = await watching();
+    const { informer, etcd, first } = setting;
+    for (let version = 7; version <= 200; version++)
+      first.send({ type: 'ADDED', object: objectAt(`n${version}`, version) });
+    await eventually(() => informer.get('n200'));
+    etcd.list = listAt(300, [objectAt('c', 250)]);
+    const now = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + 60_000);
+    onTestFinished(() => now.mockRestore());
+    const synced = informer.syncIfQuiet();
+    return { ...setting, synced, second: await setting.watch(1) };
+  }
+
+  test('costs a short watch and no list, if nothing was missed', async () => {
+    const { informer, second, synced, lists } = await quiet();
+    expect(second.query).toMatchObject({ resourceVersion: '200', timeoutSeconds: '1' });
+    second.send({ type: 'BOOKMARK', object: objectAt('', 300) });
+    second.response.end();
+    await synced;
+    expect([informer.size, lists()]).toEqual([196, 1]);
+  });
+
+  test('finds a change that its own watch has missed', async () => {
+    const { informer, second, synced } = await quiet();
+    second.send({ type: 'ADDED', object: objectAt('c', 250) });
+    await synced;
     expect(informer.values()).toEqual(['c']);
   });
 });
