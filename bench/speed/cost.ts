@@ -102,14 +102,17 @@ new Command('npm run bench:cost --')
   .parse();
 
 // These are counts and not times, so the cases may share the machine.
-const [rollout, waiting, blocked] = await Promise.all([
+const [rollout, waiting, gated, blocked] = await Promise.all([
   withPool({ pullMs: MINUTE_MS, rebootMs: 2 * MINUTE_MS }, busyNodes, wholeRollout),
   withPool({}, closedWindow, waitingFor('Window')),
+  withPool({}, () => ({ gates: ['review'] }), waitingFor('Gate')),
   withPool({}, blockedDrain, waitingFor('DisruptionBudget')),
 ]);
 print('Actions a node, with pulls of 1 min and reboots of 2 min', rollout);
 print('Actions a minute behind a closed window', waiting);
 printFigure('Queries and heartbeats among them', pollsIn(waiting), MAX_POLLS_A_MINUTE);
 printFigure('Those in 30 days', pollsIn(waiting) * MINUTES_A_MONTH, undefined);
+print('Actions a minute behind a gate that a person has to clear', gated);
+printFigure('Queries and heartbeats among them', pollsIn(gated), MAX_POLLS_A_MINUTE);
 print('Actions a minute with one drain blocked', blocked);
 printFigure("The blocked node's queries and heartbeats", pollsIn(blocked) - pollsIn(waiting), MAX_POLLS_A_MINUTE);

@@ -6,6 +6,7 @@ import { manifestFor, POOL, type BenchCluster } from './cluster.js';
 import { startCpuProfile, type CpuProfile } from './cpu.js';
 import { totalOf } from './metrics.js';
 import { connectStatusPoller, type StatusSample } from './status-poller.js';
+import { taskSpansOf, type TaskSpan } from './status-profile.js';
 import { time, type Timing } from './timing.js';
 import { withWorkers, type Usage } from './workers.js';
 
@@ -23,6 +24,7 @@ export interface Measured extends Timing {
   largestPayloadBytes: number;
   /** Of the first pool. */
   statuses: StatusSample[];
+  taskSpans: TaskSpan[];
 }
 
 /** Rolls every pool at once with the default settings, each with this many slots and under a referee. */
@@ -57,9 +59,9 @@ export function rollOurs(cluster: BenchCluster, slots: number, workers = 1): Pro
 
 async function measureHistories(
   client: Client,
-): Promise<Pick<Measured, 'events' | 'longestHistory' | 'largestPayloadBytes'>> {
+): Promise<Pick<Measured, 'events' | 'longestHistory' | 'largestPayloadBytes' | 'taskSpans'>> {
   await waitFor(async () => (await client.workflow.count("ExecutionStatus = 'Running'")).count === 0);
-  const result = { events: 0, longestHistory: 0, largestPayloadBytes: 0 };
+  const result = { events: 0, longestHistory: 0, largestPayloadBytes: 0, taskSpans: [] as TaskSpan[] };
   for await (const { type, workflowId, runId, historyLength } of client.workflow.list({ pageSize: 1000 })) {
     result.events += historyLength;
     result.longestHistory = Math.max(result.longestHistory, historyLength);
@@ -67,6 +69,7 @@ async function measureHistories(
     if (type !== POOL_WORKFLOW) continue;
     const history = await client.workflow.getHandle(workflowId, runId).fetchHistory();
     result.largestPayloadBytes = Math.max(result.largestPayloadBytes, largestBytesIn(history));
+    if (workflowId === poolWorkflowId(POOL)) result.taskSpans.push(...taskSpansOf(history));
   }
   return result;
 }

@@ -8,6 +8,7 @@ import { median, percentile, printFigure, sum } from './figures.js';
 import { MAX_EVENTS_A_NODE, rollOurs } from './ours.js';
 import { useOwnTemporal } from './own-temporal.js';
 import { createDeployments } from './shapes.js';
+import { profileStatus, SLOW_STATUS_MS } from './status-profile.js';
 import { withWorkers } from './workers.js';
 
 /** Status is posted as often as by a real kubelet. Leases are off: renewing 5,000 would take the machine from the rollout. */
@@ -36,11 +37,19 @@ function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}):
       `CPU ms a node: ${who}`,
       round((used * 1000) / nodes),
     ]);
+    const waits = Object.entries(profileStatus(statuses, measured.taskSpans)).map(([state, share]) => [
+      `slow status, % with a task ${state}`,
+      round(share),
+    ]);
     return {
       seconds: round(seconds),
       // With short reboots, the cores set the pace.
       ...(reboot >= USUAL_REBOOT_SECONDS && { 'times the floor': round(seconds / (WAVES * reboot), 2) }),
       'ms a node': round((seconds * 1000) / nodes),
+      'ramp-up, s': round(measured.rampUpSeconds),
+      'most nodes cordoned': measured.mostCordoned,
+      'slot held, s': round(measured.slotSeconds, 1),
+      'from healthy to the next cordon, s': round(measured.handOverMs / 1000, 1),
       'worker peak, MB': round(Math.max(...usage.map(({ peakMegabytes }) => peakMegabytes))),
       'API requests a node': round(sum(usage.map(({ requests }) => requests)) / nodes, 1),
       'cache misses a node': round(measured.cacheMisses / nodes, 2),
@@ -48,11 +57,11 @@ function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}):
       'longest history': measured.longestHistory,
       'largest payload, KB': round(largestBytes / 1000),
       'status, queries': statusMs.length,
-      'status, over 1 s': statusMs.filter((ms) => ms > 1000).length,
+      'status, over 1 s': statusMs.filter((ms) => ms > SLOW_STATUS_MS).length,
       'status, median ms': median(statusMs),
       'status, 99th percentile ms': percentile(statusMs, 99),
       'status, slowest ms': Math.max(...statusMs),
-      ...(Object.fromEntries(cpu) as Figures),
+      ...(Object.fromEntries([...waits, ...cpu]) as Figures),
     };
   });
 }

@@ -10,6 +10,7 @@ import { innermostMessage } from '../../starter/errors.js';
 const INTERVAL_MS = 1_000;
 
 export interface StatusSample {
+  askedAtMs: number;
   /** Infinite if the query failed. */
   ms: number;
   bytes: number;
@@ -45,8 +46,8 @@ if (!isMainThread && parentPort) {
     const askedAtMs = Date.now();
     // A bare query, with no second try.
     const sample: StatusSample = await handle.query('status').then(
-      (status) => ({ ms: Date.now() - askedAtMs, bytes: JSON.stringify(status).length }),
-      (error: Error) => ({ ms: Infinity, bytes: 0, error: innermostMessage(error) }),
+      (status) => ({ askedAtMs, ms: Date.now() - askedAtMs, bytes: JSON.stringify(status).length }),
+      (error: Error) => ({ askedAtMs, ms: Infinity, bytes: 0, error: innermostMessage(error) }),
     );
     parentPort.postMessage(sample);
   }

@@ -12,6 +12,9 @@ export interface Timing {
   slotSeconds: number;
   /** The median time from one node being healthy to the cordon that takes its place. */
   handOverMs: number;
+  /** From the start until as many nodes have been cordoned as there are slots. */
+  rampUpSeconds: number;
+  mostCordoned: number;
   evictions: number;
 }
 
@@ -21,6 +24,7 @@ export async function time(cluster: BenchCluster, slots: number, roll: () => Pro
   const cordonsMs: number[] = [];
   const uncordonsMs: number[] = [];
   let evictions = 0;
+  let mostCordoned = 0;
   /** A node is healthy once both its kubelet and its daemon have reported the new boot. */
   const healthyAtMs = new Map<string, number>();
   const nodes = new Informer(kube, {
@@ -29,6 +33,7 @@ export async function time(cluster: BenchCluster, slots: number, roll: () => Pro
     onChange: (now, before) => {
       if (!now || !before) return;
       if (now.cordoned !== before.cordoned) (now.cordoned ? cordonsMs : uncordonsMs).push(Date.now());
+      mostCordoned = Math.max(mostCordoned, cordonsMs.length - uncordonsMs.length);
       if (now.bootId !== before.bootId) healthyAtMs.set(now.name, Date.now());
     },
   });
@@ -53,7 +58,8 @@ export async function time(cluster: BenchCluster, slots: number, roll: () => Pro
     const healthyTimesMs = [...healthyAtMs.values()].sort((a, b) => a - b);
     const handOvers = cordonsMs.slice(slots).map((atMs, index) => atMs - (healthyTimesMs[index] ?? atMs));
     const slotSeconds = (sum(uncordonsMs) - sum(cordonsMs)) / cordonsMs.length / 1000;
-    return { seconds, slotSeconds, handOverMs: median(handOvers), evictions };
+    const rampUpSeconds = (Number(cordonsMs[slots - 1]) - startedAtMs) / 1000;
+    return { seconds, slotSeconds, handOverMs: median(handOvers), rampUpSeconds, mostCordoned, evictions };
   } finally {
     for (const informer of [nodes, hosts, pods]) informer.stop();
   }
