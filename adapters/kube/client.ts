@@ -73,6 +73,13 @@ export class KubeClient {
     setMaxListeners(0, this.closing.signal);
   }
 
+  /** A client of the same server, whose calls do not queue behind this one's. Close it too. */
+  withOwnSockets(): KubeClient {
+    const client = new KubeClient({ ...this.connection, close: undefined }, this.options);
+    client.onRequest = (method) => this.onRequest?.(method);
+    return client;
+  }
+
   get<T>(path: string, query?: Query): Promise<T> {
     return this.call({ method: 'GET', path, query });
   }

@@ -46,12 +46,15 @@ export class ClusterCache {
   readonly attachments: Informer<RawAttachment, AttachmentView>;
   readonly disruptionBudgets: OptionalInformer<RawDisruptionBudget, ReadBudget>;
   readonly leases: OptionalInformer<RawLease, LeaseView & { node: string }>;
+  private readonly kube: KubeClient;
   private readonly events = new EventEmitter().setMaxListeners(0);
   private readonly podsByNode = new Map<string, Map<string, PodView>>();
   private confirmedUntilMs = 0;
   private budgetKeys = new WeakMap<PodView, string[]>();
 
-  constructor(kube: KubeClient) {
+  constructor(shared: KubeClient) {
+    // Every plan waits for the cache, and with it `status` and `pause`, so it must not wait behind the drains.
+    const kube = (this.kube = shared.withOwnSockets());
     const onError = (): void => this.emit('outage');
     const nodeChanged = (name: string | undefined): void => this.emit(`node/${name}`, 'nodes');
     this.nodes = new Informer(kube, {
@@ -169,6 +172,7 @@ export class ClusterCache {
 
   stop(): void {
     for (const informer of [...this.informers, this.disruptionBudgets, this.leases]) informer.stop();
+    this.kube.close();
   }
 
   /**
