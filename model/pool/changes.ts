@@ -16,7 +16,7 @@ import {
   type Suspicion,
   type Workloads,
 } from './state.js';
-import { countFailure } from './reports.js';
+import { countFailure, noteDeletion } from './reports.js';
 
 /** With this many joiners allowed at the least, an autoscaler cannot keep a rollout alive for ever. */
 const MIN_LATE_SEATS = 20;
@@ -137,7 +137,9 @@ function applyToMember(state: PoolState, change: MemberChange, nowMs: number): v
   const name = change.member;
   const member = required(state.members, name);
   switch (change.kind) {
-    case 'forget':
+    case 'forget': {
+      const child = entry(state.children, name);
+      if (change.deleted && child?.permit) noteDeletion(state, name, child, nowMs);
       // A failure goes on counting, or auto-repair would hide a bad image. A relapse is no longer watched, so it ends.
       if (change.deleted) forgetCordon(state, name);
       else if (member.updated) countFailure(state, name, member.id, undefined, nowMs);
@@ -152,6 +154,7 @@ function applyToMember(state: PoolState, change: MemberChange, nowMs: number): v
       }
       delete state.members[name];
       return;
+    }
     case 'block':
       if (change.cause?.reason === 'BlockingPod' && member.blocked?.reason === 'BlockingPod')
         pauseBlockerNames(state, nowMs);

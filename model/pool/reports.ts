@@ -124,17 +124,18 @@ function endChild(state: PoolState, report: Report, child: Child, ending: Ending
       return;
     }
     case 'gone':
-      if (!child.unverified || child.dismissal === 'skip' || !hasAttemptedTarget(state, child)) return;
-      return countFailure(
-        state,
-        node,
-        id,
-        { reason: 'Deleted', message: 'It was deleted before it was healthy.' },
-        nowMs,
-      );
+      return noteDeletion(state, node, child, nowMs);
     case 'returned':
       return;
   }
+}
+
+/** A permit is enough, since a workflow that was replaced or reset cannot learn from a deleted Node that it was used. */
+export function noteDeletion(state: PoolState, node: string, child: Child, nowMs: number): void {
+  const wasUsed = child.unverified && hasAttemptedTarget(state, child);
+  if (child.dismissal === 'skip' || !(wasUsed || (child.permit && child.round === state.round))) return;
+  const cause: Cause = { reason: 'Deleted', message: 'It was deleted before it was healthy.' };
+  countFailure(state, node, shortId(child.uid), wasUsed ? cause : inconclusive(cause), nowMs);
 }
 
 /** The rollout goes on and the node is still out, so a successor keeps its slot. */

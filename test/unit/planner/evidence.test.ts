@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { applyChange } from '../../../model/pool/changes.js';
+import { applyReport } from '../../../model/pool/reports.js';
 import {
   bootcNodeOn,
   NEW,
@@ -174,6 +176,30 @@ test('a replacement for a node that was deleted in its reboot neither clears nor
   run.at(70, () => run.simulation.add(nodeView('node-1', { uid: 'another' }), bootcNodeOn('node-1', OLD)));
   expect(await run.run()).toBe('Halted');
   expect(run.status().nodes).toMatchObject([{ name: 'node-1', phase: 'Failed', wait: { reason: 'Deleted' } }]);
+});
+
+describe('a node that is deleted in its reboot, when its workflow no longer knows of the permit', () => {
+  test.each([0, 1, 10])('halts the pool %i s after the workflow was terminated', async (seconds) => {
+    const run = simulate({ nodes: nodeViews(3), rollout: { haltAfterFailures: 1 } });
+    run.at(30, () => run.simulation.terminate('node-1'));
+    run.at(30 + seconds, () => run.simulation.delete('node-1'));
+    expect(await run.run()).toBe('Halted');
+    expect([run.reasons(), run.rebooted()]).toEqual([['TooManyFailures'], ['node-1']]);
+  });
+
+  test.each(['gone', 'returned'])('counts as failed, if a reset workflow ends as %s', async (kind) => {
+    const run = simulate({ nodes: nodeViews(3) });
+    await until(run, 30);
+    const { ticket, goal, wait } = run.state.children['node-1'];
+    const from = { rolloutId: run.state.rollout.id, node: 'node-1', ticket, goal, wait };
+    run.simulation.delete('node-1');
+    // A workflow returns only once a plan has dismissed it.
+    if (kind === 'returned') applyChange(run.state, { kind: 'forget', member: 'node-1', deleted: true }, START_MS);
+    applyReport(run.state, { ...from, sequence: 1, unverified: false, end: { ending: { kind } } }, START_MS);
+    expect(run.state.failures).toMatchObject([{ node: 'node-1', wait: { reason: 'Deleted' } }]);
+    // On the permit alone, it never leads to a rollback.
+    if (kind === 'gone') expect(run.state.failures[0].isInconclusive).toBe(true);
+  });
 });
 
 test('a Node that registers again and is never healthy halts the pool whose budget it fills', async () => {
