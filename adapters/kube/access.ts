@@ -106,10 +106,13 @@ export async function isServed(kube: KubeClient, collection: string): Promise<bo
   return (await kube.get(collection, { limit: '1' }).catch(ignoreStatus(404))) !== undefined;
 }
 
-/** The same by discovery, which any account may read. */
+/**
+ * The same by discovery, which any account may read. It throws a 404 if our whole group is missing, because an API
+ * server that has just started also says so for a moment.
+ */
 export async function isDiscovered(kube: KubeClient, resource: string): Promise<boolean> {
-  const group = await kube.find<{ resources: { name: string }[] }>(`/apis/${API_VERSION}`);
-  return group?.resources.some(({ name }) => name === resource) ?? false;
+  const { resources } = await kube.get<{ resources: { name: string }[] }>(`/apis/${API_VERSION}`);
+  return resources.some(({ name }) => name === resource);
 }
 
 export async function readClusterUid(kube: KubeClient): Promise<string> {

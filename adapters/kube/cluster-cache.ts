@@ -95,7 +95,7 @@ export class ClusterCache {
     });
     this.leases = new OptionalInformer(kube, {
       path: paths.leases(MAINTENANCE_NAMESPACE),
-      exists: () => hasLeaseNamespace(kube),
+      exists: (didExist) => hasLeaseNamespace(kube, didExist),
       keep: viewLease,
       onChange: () => this.emit('nodes'),
     });

@@ -32,9 +32,13 @@ export function isDueForRenewal({ holder, untilMs }: LeaseView): boolean {
   return holder === LEASE_HOLDER && untilMs - DURATION_SECONDS * 1000 + RENEW_AFTER_MS < Date.now();
 }
 
-/** The RBAC of 0.1.0 does not let a worker ask, and its rollouts have to go on. `doctor` warns of that. */
-export async function hasLeaseNamespace(kube: KubeClient): Promise<boolean> {
-  return (await kube.get(paths.namespaces(MAINTENANCE_NAMESPACE)).catch(ignoreStatus(403, 404))) !== undefined;
+/**
+ * The RBAC of 0.1.0 does not let a worker ask, and its rollouts have to go on. `doctor` warns of that. An API server
+ * that has just started may refuse too, so a refusal leaves what was known.
+ */
+export async function hasLeaseNamespace(kube: KubeClient, wasThere = false): Promise<boolean> {
+  const found = kube.find(paths.namespaces(MAINTENANCE_NAMESPACE)).then(Boolean);
+  return (await found.catch(ignoreStatus(403))) ?? wasThere;
 }
 
 /** Takes or renews the Lease, or says who has it. Fails with 409 if someone else was quicker. */

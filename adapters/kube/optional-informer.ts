@@ -14,7 +14,7 @@ export class OptionalInformer<Raw extends KubeObject, Kept> {
 
   constructor(
     private readonly kube: KubeClient,
-    private readonly options: InformerOptions<Raw, Kept> & { exists: () => Promise<boolean> },
+    private readonly options: InformerOptions<Raw, Kept> & { exists: (didExist: boolean) => Promise<boolean> },
   ) {}
 
   get(key: string): Kept | undefined {
@@ -28,7 +28,7 @@ export class OptionalInformer<Raw extends KubeObject, Kept> {
   /** Starts or stops the copy to match. */
   async exists(): Promise<boolean> {
     if (!this.presence || this.presence.atMs + PRESENCE_TRUST_MS < Date.now())
-      this.presence = { atMs: Date.now(), exists: this.options.exists() };
+      this.presence = { atMs: Date.now(), exists: this.options.exists(this.informer !== undefined) };
     const exists = await this.presence.exists.catch((error: unknown) => {
       delete this.presence;
       throw error;

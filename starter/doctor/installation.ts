@@ -10,7 +10,7 @@ import {
   type ServiceAccount,
 } from '../../adapters/kube/access.js';
 import type { KubeClient } from '../../adapters/kube/client.js';
-import { hasStatus } from '../../adapters/kube/errors.js';
+import { hasStatus, ignoreStatus } from '../../adapters/kube/errors.js';
 import { hasLeaseNamespace } from '../../adapters/kube/node-leases.js';
 import { paths } from '../../adapters/kube/paths.js';
 import type { RawPod } from '../../adapters/kube/views.js';
@@ -30,7 +30,8 @@ export function podsOf(component: Component): { labelSelector: string } {
 
 /** By discovery, which any account may read. */
 export async function checkCrds(kube: KubeClient): Promise<CheckResult[]> {
-  if (!(await isDiscovered(kube, 'bootcnodes'))) return [failed('The BootcNode CRD is not installed.', APPLY_CRDS)];
+  if (!(await isDiscovered(kube, 'bootcnodes').catch(ignoreStatus(404))))
+    return [failed('The BootcNode CRD is not installed.', APPLY_CRDS)];
   if (!(await isDiscovered(kube, 'bootcnodepools')))
     return [warning('The BootcNodePool CRD is not installed. Only the controller needs it.', APPLY_CRDS)];
   const schemas = await kube.find(`/openapi/v3/apis/${API_VERSION}`);
@@ -68,7 +69,7 @@ async function accountsOf(kube: KubeClient, component: Component): Promise<Servi
 async function needsOf(kube: KubeClient, component: Component): Promise<Need[]> {
   if (component !== 'worker') return NEEDS[component];
   const [hasBudgets, hasLeases] = await Promise.all([
-    isDiscovered(kube, 'bootcdisruptionbudgets'),
+    isDiscovered(kube, 'bootcdisruptionbudgets').catch(ignoreStatus(404)),
     hasLeaseNamespace(kube),
   ]);
   const namespace = { group: '', resource: 'namespaces', verbs: ['get'], name: MAINTENANCE_NAMESPACE };
