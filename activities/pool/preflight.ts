@@ -1,6 +1,6 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { isServed, missingPermissions, readClusterUid } from '../../adapters/kube/access.js';
-import { KubeError } from '../../adapters/kube/errors.js';
+import { KubeError, LASTING_REFUSAL_MS } from '../../adapters/kube/errors.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { readPullSecret, SecretError } from '../../adapters/kube/secrets.js';
 import { takeOverAbandoned } from '../../adapters/ownership.js';
@@ -34,11 +34,13 @@ export function plainly<Result>(
   verify: () => Promise<Result>,
 ): Promise<Result> {
   const outlastOutage = async (attempt: Attempt): Promise<Result> => {
-    for (; ; await attempt.sleep(OUTAGE_PAUSE_MS)) {
+    for (let waitUntilMs = 0; ; await attempt.sleep(OUTAGE_PAUSE_MS)) {
       try {
         return await verify();
       } catch (error) {
-        if (onOutage !== 'wait' || !(error instanceof KubeError && error.isTransient)) throw error;
+        // A server that is just back may refuse until it has loaded RBAC.
+        if (error instanceof KubeError && error.isTransient) waitUntilMs = Date.now() + LASTING_REFUSAL_MS;
+        if (onOutage !== 'wait' || Date.now() > waitUntilMs) throw error;
       }
     }
   };

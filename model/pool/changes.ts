@@ -139,7 +139,7 @@ function applyToMember(state: PoolState, change: MemberChange, nowMs: number): v
   switch (change.kind) {
     case 'forget': {
       const child = entry(state.children, name);
-      if (change.deleted && child?.permit) noteDeletion(state, name, child, nowMs);
+      if (change.deleted && child?.permit && child.phase !== 'Releasing') noteDeletion(state, name, child, nowMs);
       // A failure goes on counting, or auto-repair would hide a bad image. A relapse is no longer watched, so it ends.
       if (change.deleted) forgetCordon(state, name);
       else if (member.updated) countFailure(state, name, member.id, undefined, nowMs);

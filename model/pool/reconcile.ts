@@ -59,7 +59,7 @@ export async function reconcile(
   if (state.preflight) return { effects, next: runPreflight(pass) };
 
   const [seen, outcome] = await makePlan(pass, await observe(state));
-  const planned = applyPlan(pass, seen, outcome);
+  const planned = applyPlan(pass, outcome);
   announceFailures(pass, failures);
   if (planned?.finish && state.updates.length === 0) beginClosing(pass, planned.finish);
   if (state.closing) return { effects, next: close(pass, state.closing), plan: planned };
@@ -99,12 +99,21 @@ function runPreflight(pass: Pass): Next {
 /** The cache may be behind, so a plan that judges the image, or counts on other nodes, is made again once it is not. */
 async function makePlan(pass: Pass, seen: Seen): Promise<[Seen, Plan | Cause]> {
   const first = tryToPlan(pass, seen);
+  if ('outage' in seen) restartGraces(pass.state);
   if ('outage' in seen || !seen.confirm || 'reason' in first) return [seen, first];
   const isVerdict = first.finish?.phase === 'Succeeded' || first.changes.some(({ kind }) => VERDICTS.includes(kind));
   if (!isVerdict && !first.changes.some((change) => countsOnOthers(pass.state, seen, change))) return [seen, first];
   const confirmed = await seen.confirm();
+  // A grace that has been seen out stands, or a read that is always slow would put the verdict off for ever.
+  if ('outage' in confirmed && !isVerdict) restartGraces(pass.state);
   if ('cluster' in confirmed && confirmed.isAllocationVoid) forgetAllocation(pass.state);
   return [confirmed, tryToPlan(pass, confirmed)];
+}
+
+/** Time in which nobody could see the suspects does not count against them. */
+function restartGraces({ members, workloads }: PoolState): void {
+  for (const { suspect } of Object.values(members)) delete suspect?.sinceMs;
+  for (const suspect of Object.values(workloads.suspect)) delete suspect.sinceMs;
 }
 
 function countsOnOthers({ pool }: PoolState, { cluster }: Cluster, change: Change): boolean {
@@ -124,13 +133,8 @@ function tryToPlan({ state, nowMs }: Pass, seen: Seen): Plan | Cause {
 }
 
 /** Undefined if there is no plan. Nothing is granted or permitted then, and the status says why. */
-function applyPlan(pass: Pass, seen: Seen, planned: Plan | Cause): Plan | undefined {
+function applyPlan(pass: Pass, planned: Plan | Cause): Plan | undefined {
   const { state, nowMs } = pass;
-  if ('outage' in seen) {
-    // Time in which nobody could see them does not count towards their grace.
-    for (const { suspect } of Object.values(state.members)) delete suspect?.sinceMs;
-    for (const suspect of Object.values(state.workloads.suspect)) delete suspect.sinceMs;
-  }
   if ('reason' in planned) {
     if (planned.reason === 'PlannerFailed') stopWithoutPlan(pass, planned);
     const waits = [waitFor(planned, nowMs, state.status.waits[0])];

@@ -22,9 +22,12 @@ export function applyReport(state: PoolState, report: Report, nowMs: number): vo
   // A report can be sent twice. The second `Drained` must not cancel the permit that answered the first.
   if (report.phase === 'Drained' && !report.end && answers(child.permit, report)) return;
   child.reported = report.sequence;
-  child.unverified = report.unverified;
-  child.attempted = report.attempted;
   delete child.losses;
+  if (child.permit && !report.end && isUnableToLook(report)) return void (child.wait = report.wait);
+  // A workflow that was replaced or reset cannot learn from a deleted Node what had been done to it.
+  const known = report.end?.ending.kind === 'gone' ? child : undefined;
+  child.unverified = report.unverified || known?.unverified === true;
+  child.attempted = report.attempted ?? known?.attempted;
   if (report.end?.refused) noteRefusal(state, report.node, report.end.refused.message, nowMs);
   for (const message of report.end?.failedHooks ?? []) noteFailedHook(state, report.node, message, nowMs);
   if (report.end) return endChild(state, report, child, report.end.ending, nowMs);
@@ -39,6 +42,11 @@ export function applyReport(state: PoolState, report: Report, nowMs: number): vo
     noteWorkloads(state, workloads);
   }
   if (report.phase === 'Failed') noteFailure(state, report.node, child, report.wait, nowMs);
+}
+
+/** A successor reports `Staging` until it has seen the node, so this says nothing about the permit. */
+function isUnableToLook({ phase, wait }: Report): boolean {
+  return phase === 'Staging' && (wait.reason === 'ClusterUnreachable' || wait.reason === 'ApiRefused');
 }
 
 /** Its workflow has closed without a last report, or could not be started because the node has another. */
@@ -130,7 +138,7 @@ function endChild(state: PoolState, report: Report, child: Child, ending: Ending
   }
 }
 
-/** A permit is enough, since a workflow that was replaced or reset cannot learn from a deleted Node that it was used. */
+/** A permit that is not known to have been used counts towards a halt, but rejects no image. */
 export function noteDeletion(state: PoolState, node: string, child: Child, nowMs: number): void {
   const wasUsed = child.unverified && hasAttemptedTarget(state, child);
   if (child.dismissal === 'skip' || !(wasUsed || (child.permit && child.round === state.round))) return;

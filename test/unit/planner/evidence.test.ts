@@ -187,18 +187,51 @@ describe('a node that is deleted in its reboot, when its workflow no longer know
     expect([run.reasons(), run.rebooted()]).toEqual([['TooManyFailures'], ['node-1']]);
   });
 
-  test.each(['gone', 'returned'])('counts as failed, if a reset workflow ends as %s', async (kind) => {
+  /** Node 1 reboots, and `report` speaks for a workflow of it that remembers nothing. */
+  async function inReboot() {
     const run = simulate({ nodes: nodeViews(3) });
     await until(run, 30);
-    const { ticket, goal, wait } = run.state.children['node-1'];
-    const from = { rolloutId: run.state.rollout.id, node: 'node-1', ticket, goal, wait };
-    run.simulation.delete('node-1');
-    // A workflow returns only once a plan has dismissed it.
-    if (kind === 'returned') applyChange(run.state, { kind: 'forget', member: 'node-1', deleted: true }, START_MS);
-    applyReport(run.state, { ...from, sequence: 1, unverified: false, end: { ending: { kind } } }, START_MS);
-    expect(run.state.failures).toMatchObject([{ node: 'node-1', wait: { reason: 'Deleted' } }]);
-    // On the permit alone, it never leads to a rollback.
-    if (kind === 'gone') expect(run.state.failures[0].isInconclusive).toBe(true);
+    const child = run.state.children['node-1'];
+    const { ticket, goal, wait, reported: sequence } = child;
+    const blank = { rolloutId: run.state.rollout.id, node: 'node-1', ticket, goal, wait, sequence, unverified: false };
+    const report = (more: object) => applyReport(run.state, { ...blank, ...more }, START_MS);
+    const forget = () => applyChange(run.state, { kind: 'forget', member: 'node-1', deleted: true }, START_MS);
+    const failures = () => run.state.failures.map(({ wait, isInconclusive }) => [wait.reason, isInconclusive]);
+    return { child, report, forget, failures };
+  }
+
+  test('counts against the image if the workflow finds it gone', async () => {
+    const { report, failures } = await inReboot();
+    report({ end: { ending: { kind: 'gone' } } });
+    expect(failures()).toEqual([['Deleted', undefined]]);
+  });
+
+  test('counts against the image if the workflow is dismissed first', async () => {
+    const { report, forget, failures } = await inReboot();
+    forget();
+    report({ end: { ending: { kind: 'returned' } } });
+    expect(failures()).toEqual([['Deleted', undefined]]);
+  });
+
+  test('counts after its successor has reported an outage', async () => {
+    const { report, forget, failures } = await inReboot();
+    report({ phase: 'Staging', wait: { reason: 'ClusterUnreachable', message: 'No answer.' } });
+    forget();
+    expect(failures()).toEqual([['Deleted', undefined]]);
+  });
+
+  test('rejects no image if the permit is not known to have been used', async () => {
+    const { child, forget, failures } = await inReboot();
+    delete child.attempted;
+    forget();
+    expect(failures()).toEqual([['Deleted', true]]);
+  });
+
+  test('does not count once it has been healthy, and is being released', async () => {
+    const { child, report, forget, failures } = await inReboot();
+    report({ phase: 'Releasing', unverified: true, attempted: child.attempted });
+    forget();
+    expect(failures()).toEqual([]);
   });
 });
 

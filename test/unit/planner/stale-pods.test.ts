@@ -10,7 +10,7 @@ const podsWith = (crashes: boolean) => (node: string) => [
 ];
 
 /** Updates a canary, whose pod then crashes or not. The next plan comes much later, and `confirm` finds `isCrashing`. */
-async function stateAfter(rollout: object, crashed: boolean, isCrashing: boolean) {
+async function stateAfter(rollout: object, crashed: boolean, isCrashing: boolean, isSlowAtFirst = false) {
   const run = simulate({
     nodes: nodeViews(5),
     podsOn: (node) => (run.host(node)?.node.cordoned ? [] : podsWith(crashed && run.rebooted().length > 0)(node)),
@@ -23,7 +23,10 @@ async function stateAfter(rollout: object, crashed: boolean, isCrashing: boolean
     fingerprintOf: () => '',
   });
   const input = { events: [], nowMs: START_MS + 3_600_000, isHistoryLong: false };
-  await reconcile(run.state, input, () => ({ ...seeing(crashed), confirm: async () => seeing(isCrashing) }));
+  const decide = (confirmed) =>
+    reconcile(run.state, input, () => ({ ...seeing(crashed), confirm: async () => confirmed }));
+  if (isSlowAtFirst) await decide({ outage: 'Slow.' });
+  await decide(seeing(isCrashing));
   return run.state;
 }
 
@@ -40,4 +43,8 @@ test.each([true, false])('an automatic rollback needs a crash that is confirmed:
 test.each([true, false])('a batch does not pass over a crash that the cache had missed: %s', async (isCrashing) => {
   const { flow } = await stateAfter({}, false, isCrashing);
   expect(flow.phase).toBe(isCrashing ? 'soak' : 'postHooks');
+});
+
+test('a confirmation that is slow does not start the grace again', async () => {
+  expect((await stateAfter({}, true, true, true)).halt?.reason).toBe('WorkloadFailed');
 });
