@@ -77,7 +77,9 @@ function resume(state: PoolState, nowMs: number): Reply {
       : { refused: `the rollout ${stands}` };
   }
   delete state.halt;
-  const dismissed = wasPaused || status.phase === 'Paused' ? [] : Object.keys(workloads.suspect);
+  // Whoever lifts a pause or another halt has said nothing about the workloads.
+  const liftsOther = wasPaused || status.phase === 'Paused' || (halt !== undefined && halt.reason !== 'WorkloadFailed');
+  const dismissed = liftsOther ? [] : Object.keys(workloads.suspect);
   if (dismissed.length === 0) {
     const standing = !halt && status.waits.find(({ reason }) => HALT_REASONS.some((each) => each === reason));
     return {

@@ -327,6 +327,20 @@ describe('a workload', () => {
     expect(await run.run()).toBe('Succeeded');
   });
 
+  test('is not dismissed by the resume that lifts a halt by a hook', async () => {
+    const run = withWorkload(crashesOnNew);
+    await until(run, 100);
+    run.simulation.post(
+      (state) => (state.halt = { reason: 'HookFailed', message: 'It said 409.', isInconclusive: true }),
+    );
+    await until(run, 101);
+    expect(run.reasons()).toEqual(['HookFailed', 'WorkloadSuspect']);
+
+    run.ask({ name: 'resume' });
+    expect(await run.run()).toBe('Halted');
+    expect([run.reasons(), run.rebooted()]).toEqual([['WorkloadFailed'], ['node-1']]);
+  });
+
   test.each([
     ['crashes on old nodes too', () => CRASHING],
     [
