@@ -1,7 +1,7 @@
 import { checkClaim } from './claims.js';
 import type { ObjectChange, HostFacts, Revision, NodeFacts, PodFacts, RecordedChange } from './facts.js';
 import { ImageRules } from './image-rules.js';
-import { hasTakenEffect } from './lags.js';
+import { couldBeMissed, hasTakenEffect } from './lags.js';
 import * as rules from './rules.js';
 import type { Claim, EndState, RefereeOptions, TimedNote, Violation } from './options.js';
 import {
@@ -120,6 +120,7 @@ class Replay {
     const { state } = this;
     const isChange = newImage ?? (rollback && !state.isRollback);
     state.isRollback = rollback ?? false;
+    state.retargetedAt = { version, atMs };
     state.failures.clear();
     this.imageRules = new ImageRules(state);
     for (const tracked of state.nodes.values()) {
@@ -164,7 +165,7 @@ class Replay {
     const { node, reboot } = tracked;
     const wasHealthy = reboot?.healthySinceMs !== undefined || reboot?.longestHealthyMs !== undefined;
     const isFailure = reboot && !wasHealthy && !reboot.isCancelled && !reboot.isSuperseded && !node.isBeingRemoved;
-    if (isFailure) this.fail(node, now);
+    if (isFailure && !reboot.isForgotten) this.fail(node, now);
     this.imageRules.evidence.remove(tracked, now);
     state.lastDeparture = now;
     this.releaseSlot(node.name, now);
@@ -218,6 +219,7 @@ class Replay {
         daemonSets: readyDaemonSets(state, tracked),
         endedDaemonSets: new Set(),
         isSuperseded: tracked.abandoned?.desired === host.desired && !hasTakenEffect(state, tracked.abandoned, now),
+        isForgotten: couldBeMissed(state, state.retargetedAt, now),
       };
       tracked.abandoned = undefined;
     }

@@ -18,6 +18,8 @@ export interface TrackedReboot {
   isCancelled?: boolean;
   /** The target has changed since, so the node may count as healthy on any image. */
   isSuperseded?: boolean;
+  /** It was on its way when the rollout started over, which forgets failures. */
+  isForgotten?: boolean;
   healthySinceMs?: number;
   longestHealthyMs?: number;
 }
@@ -72,6 +74,7 @@ export class ClusterState {
   isRollback = false;
   closed?: { unknown?: boolean };
   /** No slot that is taken from now on can have been granted before this. */
+  retargetedAt?: Revision;
   grantsSince: Revision = { version: 0, atMs: 0 };
   /** When a node was last deleted or left the pool. */
   lastDeparture?: Revision;
