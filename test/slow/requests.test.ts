@@ -316,6 +316,36 @@ describe.concurrent('with only kubectl', () => {
     expect((await plugin('viewer', 'status')).stdout).toMatch(new RegExp(`${pool} +RolledBack +2/2`));
   });
 
+  test('an operator declines the image that waits, and names the one that is meant', async () => {
+    const fixture = await poolFixture({ nodes: 1 });
+    const { pool } = fixture;
+    let edits = 0;
+    // An edit has the tag looked up at once.
+    const push = async () => {
+      const image = await testbed.registry.push(`acme/os:${pool}`);
+      await fixture.apply(
+        { drainTimeoutSeconds: 600 + edits++ },
+        { image: { ref: image.ref, updatePolicy: 'Manual' } },
+      );
+      return image;
+    };
+    const waitsWith = ({ digest }) =>
+      eventually(async () => (await fixture.reaches('ImageApproval')).rollout.image.digest === digest);
+    const running = await push();
+    await fixture.reaches('AllUpdated');
+    const replaced = await push();
+    await waitsWith(replaced);
+    const waiting = await push();
+    await waitsWith(waiting);
+
+    expect(await plugin('approver', 'approve', pool, '--digest', replaced.digest)).toMatchObject({ code: 1 });
+    expect(await plugin('operator', 'rollback', pool, '--digest', running.digest)).toMatchObject({ code: 1 });
+    expect(await plugin('operator', 'rollback', pool, '--digest', waiting.digest, '--wait')).toMatchObject({ code: 0 });
+
+    expect((await fixture.reaches('RolledBack')).memory.rejectedDigests).toEqual([waiting.digest]);
+    expect([fixture.digests(), fixture.fleet.node(fixture.names[0]).reboots]).toEqual([[running.digest], 1]);
+  });
+
   test('an operator sees why a node is held, skips it, aborts and retries', async () => {
     const fixture = await poolFixture({ nodes: 2 });
     const { pool, names } = fixture;
