@@ -69,7 +69,7 @@ async function measureHistories(
     if (type !== POOL_WORKFLOW) continue;
     const history = await client.workflow.getHandle(workflowId, runId).fetchHistory();
     result.largestPayloadBytes = Math.max(result.largestPayloadBytes, largestBytesIn(history));
-    if (workflowId === poolWorkflowId(POOL)) result.taskSpans.push(...taskSpansOf(history));
+    if (workflowId === poolWorkflowId(POOL)) result.taskSpans.push(...taskSpansOf(history.events ?? []));
   }
   return result;
 }

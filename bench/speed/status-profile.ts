@@ -1,12 +1,9 @@
 /** Says what the pool's workflow was doing while slow `status` queries waited for it. */
-import type { WorkflowHandle } from '@temporalio/client';
+import { timeOf, type HistoryEvent } from '../../starter/history.js';
 import { sum } from './figures.js';
 import type { StatusSample } from './status-poller.js';
 
 export const SLOW_STATUS_MS = 1_000;
-
-type History = Awaited<ReturnType<WorkflowHandle['fetchHistory']>>;
-type HistoryEvent = NonNullable<History['events']>[number];
 
 export interface TaskSpan {
   state: 'queued' | 'running' | 'failing' | 'replaying';
@@ -14,19 +11,16 @@ export interface TaskSpan {
   toMs: number;
 }
 
-const timeOf = ({ eventTime }: HistoryEvent): number =>
-  Number(eventTime?.seconds) * 1000 + (eventTime?.nanos ?? 0) / 1e6;
-
 /** A task that follows a failed one has to replay the run first. */
-export function taskSpansOf({ events }: History): TaskSpan[] {
+export function taskSpansOf(events: readonly HistoryEvent[]): TaskSpan[] {
   const spans: TaskSpan[] = [];
   let open: Omit<TaskSpan, 'toMs'> | undefined;
   let mustReplay = false;
-  for (const event of events ?? []) {
+  for (const event of events) {
     const hasFailed = Boolean(event.workflowTaskFailedEventAttributes ?? event.workflowTaskTimedOutEventAttributes);
     const hasEnded = hasFailed || Boolean(event.workflowTaskCompletedEventAttributes);
     const hasStarted = Boolean(event.workflowTaskStartedEventAttributes);
-    const atMs = timeOf(event);
+    const atMs = Date.parse(timeOf(event));
     if (open && (hasStarted || hasEnded)) {
       spans.push({ ...open, state: hasFailed && open.state !== 'queued' ? 'failing' : open.state, toMs: atMs });
       if (open.state !== 'queued') mustReplay = hasFailed;

@@ -73,8 +73,8 @@ export class ClusterState {
   budget: number;
   isRollback = false;
   closed?: { unknown?: boolean };
-  /** No slot that is taken from now on can have been granted before this. */
   retargetedAt?: Revision;
+  /** No slot that is taken from now on can have been granted before this. */
   grantsSince: Revision = { version: 0, atMs: 0 };
   /** When a node was last deleted or left the pool. */
   lastDeparture?: Revision;
