@@ -166,8 +166,7 @@ export class Operator {
     if ((await this.state(workflowId)) !== 'RUNNING') return false;
     if (workflowId === this.handle.workflowId) {
       this.hasOrphanedChildren = true;
-      // It forgets failures and skips as a new rollout would.
-      await referee.note({ kind: 'retarget' });
+      await referee.note({ kind: 'reset' });
     }
     const reset = (): Promise<void> =>
       resetWorkflow(temporal, workflowId, (tasks) => this.random.between(0, tasks - 1));

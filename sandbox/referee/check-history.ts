@@ -94,7 +94,8 @@ class Replay {
       if (state.closed) state.grantsSince = note;
       state.closed = undefined;
     }
-    if (note.kind === 'retarget') this.retarget(note);
+    if (note.kind === 'reset') state.resetAt = note;
+    if (note.kind === 'retarget' || note.kind === 'reset') this.retarget(note);
     if (!('node' in note)) return;
     const tracked = state.nodes.get(note.node);
     if (note.kind === 'uncordon') {
@@ -120,7 +121,6 @@ class Replay {
     const { state } = this;
     const isChange = newImage ?? (rollback && !state.isRollback);
     state.isRollback = rollback ?? false;
-    state.retargetedAt = { version, atMs };
     state.failures.clear();
     this.imageRules = new ImageRules(state);
     for (const tracked of state.nodes.values()) {
@@ -219,7 +219,7 @@ class Replay {
         daemonSets: readyDaemonSets(state, tracked),
         endedDaemonSets: new Set(),
         isSuperseded: tracked.abandoned?.desired === host.desired && !hasTakenEffect(state, tracked.abandoned, now),
-        isForgotten: couldBeMissed(state, state.retargetedAt, now),
+        isForgotten: couldBeMissed(state, state.resetAt, now),
       };
       tracked.abandoned = undefined;
     }

@@ -62,6 +62,8 @@ export type Note =
   | { kind: 'retry' | 'skip' | 'uncordon'; node: string }
   /** A new image, a new rollout or a rollback. Failures do not halt a rollback. `newImage`: it is about to change. */
   | { kind: 'retarget'; rollback?: boolean; newImage?: boolean }
+  /** The pool's workflow is about to be reset. It forgets failures and skips, and a permit that is on its way. */
+  | { kind: 'reset' }
   /** A `resume` that dismisses the workloads which are unhealthy now. */
   | { kind: 'dismiss' }
   /** An analysis or a hook is about to fail this image. */

@@ -18,7 +18,7 @@ export interface TrackedReboot {
   isCancelled?: boolean;
   /** The target has changed since, so the node may count as healthy on any image. */
   isSuperseded?: boolean;
-  /** It was on its way when the rollout started over, which forgets failures. */
+  /** It was on its way when the pool's workflow was reset. */
   isForgotten?: boolean;
   healthySinceMs?: number;
   longestHealthyMs?: number;
@@ -73,7 +73,7 @@ export class ClusterState {
   budget: number;
   isRollback = false;
   closed?: { unknown?: boolean };
-  retargetedAt?: Revision;
+  resetAt?: Revision;
   /** No slot that is taken from now on can have been granted before this. */
   grantsSince: Revision = { version: 0, atMs: 0 };
   /** When a node was last deleted or left the pool. */

@@ -59,7 +59,9 @@ const breaches = [
   [5, 'a failure that auto-repair hid', /had failed: a/,
     story({ haltAfterFailures: 1 }).takeOut('a').permit('a').node('a', { gone: true }).takeOut('b')],
   [5, 'the same for a permission well after a reset', /had failed: a/,
-    story({ haltAfterFailures: 1 }).takeOut('a').note({ kind: 'retarget' }).idle().permit('a').node('a', { gone: true }).takeOut('b')],
+    story({ haltAfterFailures: 1 }).takeOut('a').note({ kind: 'reset' }).idle().permit('a').node('a', { gone: true }).takeOut('b')],
+  [5, 'the same for a permission that crossed a new start', /had failed: a/,
+    story({ haltAfterFailures: 1, writeLagMs: 2_000 }).takeOut('a').note({ kind: 'retarget' }).permit('a').node('a', { gone: true }).takeOut('b')],
   [6, 'a permission during a pause', /stopped/, story().takeOut('a').note({ kind: 'closed' }).permit('a')],
   [7, "an admin's cordon lifted", /someone else's/, story().node('a', { cordoned: true }).update('a')],
   [7, "an admin's taint removed", /taint gpu/,
@@ -78,7 +80,7 @@ const breaches = [
 // prettier-ignore
 const allowed = {
   'a deletion after a permission that crossed a reset':
-    story({ haltAfterFailures: 1, writeLagMs: 2_000 }).takeOut('a').note({ kind: 'retarget' }).permit('a').node('a', { gone: true }).takeOut('b'),
+    story({ haltAfterFailures: 1, writeLagMs: 2_000 }).takeOut('a').note({ kind: 'reset' }).permit('a').node('a', { gone: true }).takeOut('b'),
   'a node that turns NotReady after the grant': story().node('c', { ready: false }).takeOut('a'),
   'a NotReady node that is rolled back': story().takeOut('a').node('b', { ready: false }).takeOut('b'),
   'a canary that is in service while the next node is out, and is then unmarked':
