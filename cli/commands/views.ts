@@ -24,7 +24,10 @@ export type StatusSource = Pick<
   Rollouts,
   'status' | 'observedStatus' | 'watch' | 'isRunning' | 'overview' | 'member' | 'story'
 > &
-  Partial<Pick<Rollouts, 'fleets'>>;
+  Partial<Pick<Rollouts, 'fleets'>> & {
+    /** What an empty overview means, for a source that cannot see every rollout. */
+    noPools?: string;
+  };
 type WithSource = (choice: ClusterChoice, use: (source: StatusSource) => Promise<ExitCode>) => Promise<ExitCode>;
 
 export function status(
@@ -82,7 +85,7 @@ async function resourceAfter(
 
 async function showCluster(rollouts: StatusSource, output: string): Promise<ExitCode> {
   const pools = await rollouts.overview();
-  show(pools, output, renderOverview);
+  show(pools, output, (_, view) => renderOverview(pools, view, rollouts.noPools));
   for (const fleet of (await rollouts.fleets?.list()) ?? [])
     tell({ level: 'info', message: `This is the hub of a fleet. See it with: bootc-rollout status fleet/${fleet}` });
   // A rollout whose worker answers has a phase instead.

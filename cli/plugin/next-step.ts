@@ -13,5 +13,5 @@ export async function tellNextStep(rollouts: PublishedRollouts, pool: string): P
   if (!reason || NOTHING_TO_DO.includes(reason)) return;
   if (BAD_SPEC.includes(reason))
     tell({ level: 'warning', message: `The spec is not rolled out. ${reason}: ${message}` });
-  else if (status?.rollout?.summary) tell({ level: 'info', message });
+  else if (status?.rollout?.summary) tell({ level: 'info', message: `No rollout is running. ${reason}: ${message}` });
 }

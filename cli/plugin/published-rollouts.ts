@@ -15,9 +15,12 @@ import type { WatchOptions } from '../../starter/watch.js';
 import type { StatusSource } from '../commands/views.js';
 
 const PUBLISH_TIMEOUT_MS = 30_000;
+const OTHER_POOLS = 'A pool that was started from a file is shown and steered through Temporal.';
 
 /** Rollouts as the controller publishes them in their pools' status. */
 export class PublishedRollouts implements StatusSource {
+  readonly noPools = `There are no BootcNodePools. ${OTHER_POOLS}`;
+
   constructor(private readonly kube: KubeClient) {}
 
   async pool(name: string): Promise<PoolResource> {
@@ -132,8 +135,7 @@ export class PublishedRollouts implements StatusSource {
 
 function existing(name: string, pool: PoolResource | undefined): PoolResource {
   if (pool) return pool;
-  const advice = 'A pool that was started from a file is shown and steered through Temporal.';
-  throw new RolloutError('NotFound', `There is no BootcNodePool ${name}. ${advice}`);
+  throw new RolloutError('NotFound', `There is no BootcNodePool ${name}. ${OTHER_POOLS}`);
 }
 
 function rolloutOf(pool: PoolResource): RolloutStatus {

@@ -35,8 +35,8 @@ export function renderHistory(records: readonly RolloutRecord[], view: View): st
   return [heading, ...lines.flatMap((line, index) => [line, ...wrap(rows[index]?.at(-1) ?? '', 4, view)])].join('\n');
 }
 
-export function renderOverview(pools: readonly PoolOverview[], view: View): string {
-  if (pools.length === 0) return NO_ROLLOUTS;
+export function renderOverview(pools: readonly PoolOverview[], view: View, noPools = NO_ROLLOUTS): string {
+  if (pools.length === 0) return noPools;
   const rows = pools.map(({ pool, state, counts, image }) => [
     pool,
     state,

@@ -47,6 +47,14 @@ test.for([
   expect(await plugin('status', pool)).toMatchObject({ code: EXIT.ok, stderr });
 });
 
+test("after the last rollout's success, status names what holds the next one up", async () => {
+  const hold = { reason: 'Dependency', message: 'It waits until the update of pool control-plane has succeeded.' };
+
+  expect(await plugin('status', await publish(succeeded(), hold))).toMatchObject({
+    stderr: expect.stringContaining(`No rollout is running. Dependency: ${hold.message}`),
+  });
+});
+
 test('after an abort, status says how to go on', async () => {
   const stall = { reason: 'Aborted', message: 'Edit the spec, or run: bootc-rollout retry workers' };
   const pool = await publish({ phase: 'Aborted', summary: summaryWith({ phase: 'Aborted' }) }, stall);
