@@ -97,6 +97,8 @@ export class ChaosPool {
       shutdownMs: 150,
       rebootMs: 500,
       unknownAfterMs: 3_000,
+      // Otherwise the scheduler puts a dead node's pods back on it, and their budget never recovers.
+      taintWhenUnreachable: true,
       // With no new boot ID to show, after a soft reboot or an adoption, only its Lease proves a node alive.
       leasePeriodMs: this.settings.allowsSoftReboot ? 2_000 : 8_000,
       image: images.old.pinned,
