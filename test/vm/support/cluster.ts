@@ -36,6 +36,13 @@ interface ClusterOptions {
   cpus?: number;
 }
 
+/** Fails with the statuses, because nothing else describes a cluster whose set-up failed. */
+function expectReady(pods) {
+  const unready = pods.filter((pod) => !isReady(pod));
+  if (unready.length > 0) throw new Error(stringify(unready.map(({ status }) => status)));
+  return true;
+}
+
 /** A sandbox with guests as its nodes and the chart installed, for a whole test file. */
 export function useCluster(options: ClusterOptions = {}) {
   const cluster = {} as Awaited<ReturnType<typeof startCluster>>;
@@ -87,7 +94,7 @@ async function startCluster(options: ClusterOptions, cleanUps) {
   };
   await until(async () => (await kube.list(paths.nodes())).items.filter(isReady).length === nodes);
   if (bundled) await Promise.all(guests.map((guest) => startKubeProxy(guest, kube)));
-  else await until(async () => (await pods()).every(isReady));
+  else await until(async () => expectReady(await pods()), "the chart's pods");
 
   const cluster = {
     ...{ sandbox, kube, guests, front, privateFront, rollouts, pods },
