@@ -36,10 +36,12 @@ interface ClusterOptions {
   cpus?: number;
 }
 
+const unreadyStatuses = (pods) => pods.filter((pod) => !isReady(pod)).map(({ status }) => status);
+
 /** Fails with the statuses, because nothing else describes a cluster whose set-up failed. */
 function expectReady(pods) {
-  const unready = pods.filter((pod) => !isReady(pod));
-  if (unready.length > 0) throw new Error(stringify(unready.map(({ status }) => status)));
+  const unready = unreadyStatuses(pods);
+  if (unready.length > 0) throw new Error(stringify(unready));
   return true;
 }
 
@@ -142,7 +144,7 @@ async function startCluster(options: ClusterOptions, cleanUps) {
     async describe() {
       const status = await (bundled ? kube.get(paths.pools(POOL)) : rollouts.status(POOL)).catch(String);
       const { items } = await kube.list(paths.bootcNodes());
-      const unreadyPods = (await pods()).filter((pod) => !isReady(pod)).map(({ status }) => status);
+      const unreadyPods = unreadyStatuses(await pods());
       return stringify({ status, bootcNodes: items.map(({ spec, status }) => ({ spec, status })), unreadyPods });
     },
   };
