@@ -60,6 +60,7 @@ test.concurrent('steer a rollout that continues as new, and read its record', as
   await fixture.start({ continueAsNewAfterEvents: 60 });
   const watching = succeed(['status', pool, '--watch']);
   await fixture.untilWait('Gate');
+  await fixture.forceContinueAsNew();
   await eventually(async () => (await succeed(['status'])).includes(`${pool}: Gate: Gate signoff is closed.`));
 
   const [status, again, misspelt, skipped] = await Promise.all([

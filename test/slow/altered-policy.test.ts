@@ -72,6 +72,7 @@ beforeAll(async () => {
   await referee.note({ kind: 'retry', node: first.name });
   await rollouts.retryNode(pool, first.name);
   await fixture.untilWait('Approval');
+  await fixture.forceContinueAsNew();
   await referee.note({ kind: 'retarget' });
   await rollouts.rollback(pool);
   expect(await fixture.finish()).toMatchObject({ phase: 'RolledBack' });

@@ -173,11 +173,11 @@ async function createFixture(
     untilWait: (reason: string) => fixture.until(({ waits }) => waits.find((wait) => wait.reason === reason)),
     untilNodeWait: (reason: string) => fixture.until(({ nodes }) => nodes.find(({ wait }) => wait?.reason === reason)),
 
-    /** Each unknown signal adds a few events and changes nothing else. */
-    async forceContinueAsNew() {
+    /** Repeats a signal that adds a few events and changes nothing else, as an unknown one does. */
+    async forceContinueAsNew(signal = 'filler') {
       const { runId } = await fixture.handle.describe();
       await eventually(async () => {
-        await fixture.handle.signal('filler');
+        await fixture.handle.signal(signal);
         return (await fixture.handle.describe()).runId !== runId;
       });
     },

@@ -208,7 +208,13 @@ upgradeTest("today's status, report and rollback read an open released run", asy
 upgradeTest("today's status, report and rollback read a closed released run", async ({ releaseGone }) => {
   const fixture = await testbed.fixture({ nodes: 1 });
   const { pool, names } = fixture;
+  const unblock = await fixture.blockDrainOf(names[0]);
   await fixture.start({ continueAsNewAfterEvents: 40 });
+  // Left alone, a rollout this short may end in its first run.
+  await fixture.untilNodeWait('DisruptionBudget');
+  // The release's report leaves out signals that it does not know, and today's lists them.
+  await fixture.forceContinueAsNew('resume');
+  await unblock();
   await fixture.finish();
   const { rollouts } = testbed;
   const before = await Promise.all([rollouts.status(pool), rollouts.story(names[0]), rollouts.report(pool)]);
