@@ -67,15 +67,12 @@ function resume(state: PoolState, nowMs: number): Reply {
   const wasPaused = state.pause !== undefined;
   delete state.pause;
   state.progressAtMs = nowMs;
-  if (state.pool.spec.rollout.paused) return { refused: 'spec.rollout.paused still holds the rollout.' };
+  const stillHeld = (why: string): Reply =>
+    wasPaused ? { done: `the pause is lifted, but ${why}` } : { refused: why };
+  if (state.pool.spec.rollout.paused) return stillHeld('spec.rollout.paused still holds the rollout.');
   const isSeen =
     !wasPaused && status.phase === 'Halted' && status.waits.some(({ message }) => message === halt?.message);
-  if (halt && !isSeen) {
-    const stands = `is halted: ${halt.message} Resume again to go on all the same.`;
-    return wasPaused
-      ? { done: `the pause is lifted, but the rollout ${stands}` }
-      : { refused: `the rollout ${stands}` };
-  }
+  if (halt && !isSeen) return stillHeld(`the rollout is halted: ${halt.message} Resume again to go on all the same.`);
   delete state.halt;
   // Whoever lifts a pause or another halt has said nothing about the workloads.
   const liftsOther = wasPaused || status.phase === 'Paused' || (halt !== undefined && halt.reason !== 'WorkloadFailed');

@@ -19,6 +19,17 @@ async function decide(state, events, cluster = clusterOf({ nodes: nodeViews(1) }
   return (await reconcile(state, { events, nowMs, isHistoryLong: false }, () => seen)).effects;
 }
 
+test('a resume under a pause in the spec is refused only if it has lifted nothing', async () => {
+  const state = stateFor({ paused: true });
+  await decide(state, [signal('pause'), signal('resume'), signal('resume')]);
+
+  expect(state.pause).toBeUndefined();
+  expect(Object.values(state.requests.records).slice(-2)).toMatchObject([
+    { result: 'Accepted', message: 'resume: the pause is lifted, but spec.rollout.paused still holds the rollout.' },
+    { result: 'Refused', message: 'resume was refused: spec.rollout.paused still holds the rollout.' },
+  ]);
+});
+
 describe('event hooks', () => {
   const hooks = [{ type: 'event', name: 'chat', url: 'https://chat.example' }];
   const told = async (state, ...events) =>
