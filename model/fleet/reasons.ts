@@ -2,7 +2,8 @@ import { shellWord } from '../text/plain.js';
 import type { FleetStatus, FleetWait } from './status.js';
 
 const LOOK = 'bootc-rollout status FLEET --cluster CLUSTER';
-const UPDATE = 'bootc-rollout update FILE';
+/** One for a resource, and one for a fleet from a file. */
+const EDIT_SPEC = ['kubectl edit bootcfleet NAME', 'bootc-rollout update FILE'];
 const RESUME = 'bootc-rollout resume FLEET';
 const ROLLBACK = 'bootc-rollout rollback FLEET --digest DIGEST';
 const SKIP = 'bootc-rollout skip FLEET CLUSTER';
@@ -25,11 +26,11 @@ const FLEET_REMEDIES = {
   Confirming: [],
   StageFull: [LOOK, SKIP],
   MinUpdated: [LOOK, SKIP],
-  NoEvidence: [UPDATE],
+  NoEvidence: EDIT_SPEC,
   Soak: [],
-  Hook: [UPDATE],
+  Hook: EDIT_SPEC,
   HookRunning: [],
-  Analysis: [UPDATE],
+  Analysis: EDIT_SPEC,
   CatchingUp: [],
 };
 
@@ -41,11 +42,14 @@ export function fleetRemedies(
   { fleet, image }: Pick<FleetStatus, 'fleet' | 'image'>,
 ): string[] {
   const names: Record<string, string | undefined> = {
+    NAME: fleet,
     FLEET: `fleet/${fleet}`,
     CLUSTER: clusters?.[0],
     DIGEST: image.digest,
   };
   // A newer worker may know reasons that this table does not.
   const templates: string[] = Object.hasOwn(FLEET_REMEDIES, reason) ? FLEET_REMEDIES[reason] : [];
-  return templates.map((each) => each.replace(/\b(FLEET|CLUSTER|DIGEST)\b/g, (key) => shellWord(names[key] ?? key)));
+  return templates.map((each) =>
+    each.replace(/\b(NAME|FLEET|CLUSTER|DIGEST)\b/g, (key) => shellWord(names[key] ?? key)),
+  );
 }

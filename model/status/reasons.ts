@@ -2,7 +2,9 @@
 
 const STATUS_OF_ALL = 'bootc-rollout status';
 const DOCTOR = 'bootc-rollout doctor';
-const UPDATE = 'bootc-rollout update FILE';
+const EDIT = 'kubectl edit bootcnodepool POOL';
+/** One for a resource, and one for a pool from a file. */
+const EDIT_SPEC = [EDIT, 'bootc-rollout update FILE'];
 const RESUME = 'bootc-rollout resume POOL';
 export const APPROVE = 'bootc-rollout approve POOL';
 const EXPEDITE = 'bootc-rollout expedite POOL --until 4h';
@@ -21,7 +23,7 @@ export const POOL_REMEDIES = {
   ClusterUnreachable: [DOCTOR],
   PlannerFailed: [],
   Paused: [RESUME],
-  PausedInSpec: [UPDATE],
+  PausedInSpec: EDIT_SPEC,
   BudgetPaused: [BUDGETS],
   BudgetFreeze: [BUDGETS],
   Unreadable: [DOCTOR],
@@ -44,13 +46,13 @@ export const POOL_REMEDIES = {
   Promotion: [],
   Window: [EXPEDITE],
   Freeze: [EXPEDITE],
-  WindowTooShort: [EXPEDITE, UPDATE],
-  Hook: [UPDATE],
+  WindowTooShort: [EXPEDITE, ...EDIT_SPEC],
+  Hook: EDIT_SPEC,
   HookRunning: [],
   Workloads: ['kubectl get deployments,statefulsets -A'],
   Soak: [EXPEDITE],
-  Analysis: [UPDATE],
-  NoBudget: [UPDATE],
+  Analysis: EDIT_SPEC,
+  NoBudget: EDIT_SPEC,
   BudgetFull: ['kubectl get nodes', SKIP],
   SharedBudget: ['kubectl get poddisruptionbudgets -A'],
   MemberNotReady: ['kubectl get nodes', SKIP],
@@ -85,7 +87,7 @@ export const NODE_REMEDIES = {
   NodePaused: [DESCRIBE_NODE, SKIP],
   Maintenance: ['kubectl get leases -n medik8s-leases', SKIP],
   BlockingPod: [PODS, SKIP],
-  NoImage: ['bootc-rollout set-image POOL REF', SKIP],
+  NoImage: [EDIT, 'bootc-rollout set-image POOL REF', SKIP],
   NoPreviousImage: [ROLLBACK_TO, SKIP],
   DaemonSilent: [PODS, SKIP],
   StageFailed: [HOST, RETRY, SKIP],
@@ -95,9 +97,9 @@ export const NODE_REMEDIES = {
   DisruptionBudget: ['kubectl get poddisruptionbudgets -A', SKIP],
   EvictionRefused: [PODS, SKIP],
   PodTerminating: [PODS, SKIP],
-  DrainRefused: [UPDATE, RETRY, SKIP],
+  DrainRefused: [...EDIT_SPEC, RETRY, SKIP],
   ApiRefused: [DOCTOR, RETRY, SKIP],
-  WouldStrand: [UPDATE, SKIP],
+  WouldStrand: [...EDIT_SPEC, SKIP],
   DrainDeadlock: ['kubectl get poddisruptionbudgets -A', RETRY, SKIP],
   DrainTimeout: [RETRY, SKIP],
   CordonLifted: [RETRY, SKIP],

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
+import { FLEET_REASONS, fleetRemedies } from '../../model/fleet/reasons.js';
 import type { BudgetView, PodView } from '../../model/kube/cluster.js';
 import { describeHeldPod } from '../../model/status/budget-message.js';
 import { nodeRemedies, poolRemedies } from '../../model/status/remedies.js';
+import { NODE_REASONS, POOL_REASONS } from '../../model/status/status.js';
 import { node, statusWith, wait } from '../support/statuses.js';
 
 const LOOK_AT_PODS = 'kubectl get pods -n shop -o wide';
@@ -35,4 +37,16 @@ test.each(['RebootTimeout', 'Revoking'] as const)('a node that failed on %s is l
     const remedies = poolRemedies({ ...wait('FailedNodes', ''), nodes }, statusWith({ nodes: [failed] }));
     expect(remedies).toEqual([...commands, 'bootc-rollout rollback workers']);
   }
+});
+
+test.each([
+  [
+    'bootcnodepool',
+    [...POOL_REASONS, ...NODE_REASONS].map((reason) => nodeRemedies({ reason }, 'os', { name: 'node-1' })),
+  ],
+  ['bootcfleet', FLEET_REASONS.map((reason) => fleetRemedies({ reason }, { fleet: 'os', image: {} }))],
+])('a command that refuses a %s comes with the edit of that resource', (kind, remedies) => {
+  const forFiles = remedies.filter((lines) => lines.some((line) => /^bootc-rollout (update|set-image) /.test(line)));
+  expect(forFiles).not.toEqual([]);
+  for (const lines of forFiles) expect(lines).toContain(`kubectl edit ${kind} os`);
 });

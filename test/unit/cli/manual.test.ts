@@ -67,7 +67,8 @@ test('the page on fleets has one row for every reason to wait, and for every fie
 
 test("every command that a fleet's wait suggests is one that the executable takes", () => {
   const status = { fleet: 'os', image: { ref: '', digest: 'sha256:1' } };
-  const suggested = new Set(FLEET_REASONS.flatMap((reason) => fleetRemedies({ reason, clusters: ['lab'] }, status)));
-  expect(suggested.size).toBeGreaterThan(4);
-  for (const line of suggested) expect(() => parse(line), line).not.toThrow();
+  const suggested = FLEET_REASONS.flatMap((reason) => fleetRemedies({ reason, clusters: ['lab'] }, status));
+  const ours = new Set(suggested.filter((line) => line.startsWith('bootc-rollout ')));
+  expect(ours.size).toBeGreaterThan(4);
+  for (const line of ours) expect(() => parse(line), line).not.toThrow();
 });
