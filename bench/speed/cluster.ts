@@ -1,3 +1,5 @@
+import { paths } from '../../adapters/kube/paths.js';
+import { API_VERSION, BUDGET_KIND } from '../../model/api/names.js';
 import { Fleet, nodeNames, type NodeOptions } from '../../sandbox/fleet.js';
 import { poolManifest } from '../../sandbox/manifest.js';
 import { startRegistry, type PushedImage } from '../../sandbox/registry.js';
@@ -40,6 +42,12 @@ export async function withFreshCluster<Result>(
 
 export function manifestFor({ image }: BenchCluster, rollout: object, pool = POOL): object {
   return poolManifest(pool, { nodeSelector: { matchLabels: { pool } }, image: { ref: image.ref }, rollout });
+}
+
+/** A BootcDisruptionBudget over every node. */
+export async function createBudget({ sandbox }: BenchCluster, maxUnavailable: number): Promise<void> {
+  const resource = { apiVersion: API_VERSION, kind: BUDGET_KIND, metadata: { name: 'all' }, spec: { maxUnavailable } };
+  await sandbox.kube.create(paths.disruptionBudgets(), resource);
 }
 
 /** Rollout settings whose only window opens in 12 hours. */

@@ -1,13 +1,11 @@
 import { Command } from 'commander';
-import { paths } from '../../adapters/kube/paths.js';
-import { API_VERSION, BUDGET_KIND } from '../../model/api/names.js';
 import { rollBaseline } from './baseline.js';
 import { printFigure, median } from './figures.js';
 import { rollOperator } from './operator.js';
 import { MAX_EVENTS_A_NODE, rollOurs, type Measured } from './ours.js';
 import { createNodeAgent, NODES, SHAPES, SLOTS, TIMINGS, type Shape } from './shapes.js';
 import type { Timing } from './timing.js';
-import { withFreshCluster, type BenchCluster } from './cluster.js';
+import { createBudget, withFreshCluster, type BenchCluster } from './cluster.js';
 
 const MAX_BUDGET_COST = 1.05;
 const PEER = process.env.BOOTC_ROLLOUT_OPERATOR_CONTROLLER
@@ -65,10 +63,9 @@ function row(shape: Shape, timings: readonly Timing[]): Record<string, number> {
 
 const secondsOf = (timings: readonly Timing[]): number => median(timings.map(({ seconds }) => seconds));
 
-/** The budget selects every node, and allows as many as the pool does. */
+/** The budget allows as many nodes as the pool does. */
 async function rollUnderBudget(cluster: BenchCluster, maxUnavailable: number): Promise<Measured> {
-  const resource = { apiVersion: API_VERSION, kind: BUDGET_KIND, metadata: { name: 'all' }, spec: { maxUnavailable } };
-  await cluster.sandbox.kube.create(paths.disruptionBudgets(), resource);
+  await createBudget(cluster, maxUnavailable);
   return rollOurs(cluster, maxUnavailable);
 }
 

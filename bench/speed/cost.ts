@@ -7,7 +7,15 @@ import { startControllerProcess } from '../../sandbox/worker-process.js';
 import { createDeployment } from '../../sandbox/workloads.js';
 import { findRollout } from '../../starter/runs.js';
 import { Gateway } from '../../starter/gateway.js';
-import { closedWindow, LABELS, manifestFor, POOL, withFreshCluster, type BenchCluster } from './cluster.js';
+import {
+  closedWindow,
+  createBudget,
+  LABELS,
+  manifestFor,
+  POOL,
+  withFreshCluster,
+  type BenchCluster,
+} from './cluster.js';
 import { printFigure, sum } from './figures.js';
 import { withWorkers, type WorkerGroup } from './workers.js';
 import { createDeployments } from './shapes.js';
@@ -86,6 +94,13 @@ async function busyNodes(cluster: BenchCluster): Promise<object> {
   return { maxUnavailable: NODES / 5 };
 }
 
+function underBudget(prepare: (cluster: BenchCluster) => object | Promise<object>) {
+  return async (cluster: BenchCluster): Promise<object> => {
+    await createBudget(cluster, NODES);
+    return prepare(cluster);
+  };
+}
+
 function print(what: string, actions: Actions): void {
   console.log();
   console.table(Object.fromEntries([...actions].filter(([, count]) => count > 0)));
@@ -102,11 +117,13 @@ new Command('npm run bench:cost --')
   .parse();
 
 // These are counts and not times, so the cases may share the machine.
-const [rollout, waiting, gated, blocked] = await Promise.all([
+const [rollout, waiting, gated, blocked, waitingUnderBudget, blockedUnderBudget] = await Promise.all([
   withPool({ pullMs: MINUTE_MS, rebootMs: 2 * MINUTE_MS }, busyNodes, wholeRollout),
   withPool({}, closedWindow, waitingFor('Window')),
   withPool({}, () => ({ gates: ['review'] }), waitingFor('Gate')),
   withPool({}, blockedDrain, waitingFor('DisruptionBudget')),
+  withPool({}, underBudget(closedWindow), waitingFor('Window')),
+  withPool({}, underBudget(blockedDrain), waitingFor('DisruptionBudget')),
 ]);
 print('Actions a node, with pulls of 1 min and reboots of 2 min', rollout);
 print('Actions a minute behind a closed window', waiting);
@@ -116,3 +133,11 @@ print('Actions a minute behind a gate that a person has to clear', gated);
 printFigure('Queries and heartbeats among them', pollsIn(gated), MAX_POLLS_A_MINUTE);
 print('Actions a minute with one drain blocked', blocked);
 printFigure("The blocked node's queries and heartbeats", pollsIn(blocked) - pollsIn(waiting), MAX_POLLS_A_MINUTE);
+print('Actions a minute behind a closed window, under a BootcDisruptionBudget', waitingUnderBudget);
+printFigure('Queries and heartbeats among them', pollsIn(waitingUnderBudget), MAX_POLLS_A_MINUTE);
+print('Actions a minute with one drain blocked, under that budget', blockedUnderBudget);
+printFigure(
+  "The blocked node's queries and heartbeats",
+  pollsIn(blockedUnderBudget) - pollsIn(waitingUnderBudget),
+  MAX_POLLS_A_MINUTE,
+);
