@@ -110,21 +110,19 @@ it('evicts nothing after an uncordon that a silent watch hides', async () => {
 });
 
 it('keeps a node in its slot that turns NotReady behind a silent watch', async () => {
-  const pool = new ChaosPool(env, 9012, { size: 2, checked: { maxUnavailable: 1, minReadySeconds: 6 } });
+  // Long enough for the status to show the wait, and short enough to end before the silence is noticed.
+  const pool = new ChaosPool(env, 9012, { size: 2, checked: { maxUnavailable: 1, minReadySeconds: 25 } });
   const operator = new Operator(pool);
-  const booted = new Promise((resolve) => (pool.onBoot = resolve));
+  const waitingFor = async (reason) => (await operator.status())?.nodes.find(({ wait }) => wait.reason === reason);
   await pool.setUp();
   await operator.start();
-  const name = await booted;
-  const bootedAtMs = Date.now();
+  const { name } = await eventually(() => waitingFor('MinReady'));
   const isCordoned = async () => (await env.kube.get(paths.nodes(name))).spec.unschedulable === true;
 
-  // Halfway through minReadySeconds, which the status does not show.
-  await eventually(() => Date.now() - bootedAtMs > 3_000);
   silenceWatches('nodes');
   await pool.machine(name).setReady(false);
 
-  await eventually(async () => Date.now() - bootedAtMs > 12_000 || !(await isCordoned()));
+  await eventually(async () => (await waitingFor('Kubelet')) ?? !(await isCordoned()));
   expect(await isCordoned()).toBe(true);
   await operator.end('terminate');
 });
