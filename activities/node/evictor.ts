@@ -147,7 +147,8 @@ export class Evictor {
       );
       this.cordonRead = { atMs: Date.now(), isThere };
     }
-    if (await this.cordonRead.isThere) return true;
+    // The watch may know better than a read from a moment ago.
+    if ((await this.cordonRead.isThere) && observed.latestNode.ours.cordon) return true;
     // The drain's next look then finds out why.
     this.cordonRead.atMs = 0;
     observed.distrust();

@@ -32,6 +32,12 @@ export class ObservedNode {
     this.knownNode = node;
   }
 
+  /** With what the watch has delivered since the last refresh. */
+  get latestNode(): NodeView {
+    const cached = this.services.cache.nodes.get(this.ref.name);
+    return cached ? newer(cached, this.knownNode, (node) => node.resourceVersion) : this.node;
+  }
+
   /** Undefined too for one that was left by an earlier Node of this name. */
   get bootc(): BootcNode | undefined {
     return this.knownBootc && describesNode(this.knownBootc, this.ref.uid) ? this.knownBootc : undefined;
