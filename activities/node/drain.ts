@@ -83,8 +83,8 @@ class Drain {
     private readonly job: DrainJob,
   ) {
     this.memory = context.attempt.memory;
-    const isJustCordoned = this.memory.startedAtMs === undefined && !context.attempt.isRetry;
-    this.evictor = new Evictor(context, job.node.rollout.pool, isJustCordoned);
+    const isFirstCall = this.memory.startedAtMs === undefined && !context.attempt.isRetry;
+    this.evictor = new Evictor(context, job.node.rollout.pool, isFirstCall);
     // The cache may not show the cordon yet.
     if (!context.services.cache.nodes.get(job.node.name)?.ours.cordon) context.observed.distrust();
   }

@@ -53,8 +53,10 @@ export class Evictor {
   constructor(
     private readonly context: NodeContext<EvictorMemory>,
     private readonly pool: string,
-    isJustCordoned: boolean,
+    isFirstCall: boolean,
   ) {
+    // The cordon is itself an event, so a quiet watch means that this drain is late, or that the watch is silent.
+    const isJustCordoned = isFirstCall && !context.services.cache.nodes.isQuiet;
     this.cordonRead = { atMs: isJustCordoned ? Date.now() : 0, isThere: Promise.resolve(true) };
     // Whatever follows the drain, an uncordon for one, must not race an eviction.
     context.attempt.defer(() => {

@@ -81,9 +81,14 @@ export class Informer<Raw extends KubeObject, Kept = Raw> {
     await this.catchUp(await this.cachedVersion());
   }
 
+  /** It has delivered nothing just now, so it may have gone silent. */
+  get isQuiet(): boolean {
+    return performance.now() - this.advancedAtMs > QUIET_MS;
+  }
+
   /** Like `sync`, but free while events flow, and a large collection is listed only if its watch has missed one. */
   async syncIfQuiet(): Promise<void> {
-    if (performance.now() - this.advancedAtMs <= QUIET_MS) return;
+    if (!this.isQuiet) return;
     const wanted = await this.cachedVersion();
     if (BigInt(this.version) >= wanted) return;
     await this.catchUp(this.store.size > FEW_OBJECTS ? await this.nextChange() : wanted);

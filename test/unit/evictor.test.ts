@@ -8,16 +8,14 @@ function nodeAt(resourceVersion: string, cordon: boolean) {
   return { ...node, ours: { ...node.ours, cordon } };
 }
 
-test.each([
-  ['the cordon', nodeAt('10', true), 1],
-  ['the node as it was before the cordon', nodeAt('9', false), 1],
-  ['an uncordon since', nodeAt('11', false), 0],
-])('just after a cordon, an eviction heeds a watch that shows %s', async (_, watched, evictions) => {
+/** Has a drain's first call evict one pod from a node that it cordoned at version 10. */
+async function evictOne({ watched, isQuiet = false }) {
   // The read of the cordon stays fresh, however slow the test is.
   vi.useFakeTimers({ toFake: ['Date'] });
-  const kube = { create: vi.fn() };
-  const cache = { nodes: new Map([['node-1', watched]]), budgetsOf: () => [], subscribe: vi.fn() };
-  const services = { kube, cache };
+  const uncordoned = { metadata: { name: 'node-1', uid: watched.uid, resourceVersion: '11' }, spec: {}, status: {} };
+  const kube = { create: vi.fn(), find: vi.fn(async () => uncordoned) };
+  const nodes = { get: () => watched, isQuiet };
+  const services = { kube, cache: { nodes, budgetsOf: () => [], subscribe: vi.fn() } };
   const observed = new ObservedNode(services, watched);
   observed.node = nodeAt('10', true);
 
@@ -25,6 +23,17 @@ test.each([
     const attempt = { memory: { evictions: 0 }, defer: vi.fn(), sharedFence: vi.fn(), wake };
     new Evictor({ services, attempt, observed }, 'workers', true).push([podView('db', 'node-1')]);
   }).finally(vi.useRealTimers);
+  return { reads: kube.find.mock.calls.length, evictions: kube.create.mock.calls.length };
+}
 
-  expect(kube.create).toHaveBeenCalledTimes(evictions);
+test.each([
+  ['the cordon', nodeAt('10', true), 1],
+  ['the node as it was before the cordon', nodeAt('9', false), 1],
+  ['an uncordon since', nodeAt('11', false), 0],
+])('just after a cordon, an eviction goes by a watch that shows %s', async (_, watched, evictions) => {
+  expect(await evictOne({ watched })).toEqual({ reads: 0, evictions });
+});
+
+test('a drain that begins behind a quiet watch asks the API server, and finds the uncordon', async () => {
+  expect(await evictOne({ watched: nodeAt('10', true), isQuiet: true })).toEqual({ reads: 1, evictions: 0 });
 });
