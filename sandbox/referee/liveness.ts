@@ -7,6 +7,8 @@ const SHORTEST_REST_MS = 6_000;
 const MOST_EVENTS_AT_REST = 60;
 /** A retried node passes steps that change nothing in the cluster, so one burst of events is no loop. */
 const MOST_GAINS_AT_REST = 2;
+/** An error can differ with each try, by a port for one. It is reported promptly at first, and then ever more seldom. */
+const MOST_NEW_MESSAGES_AT_REST = 15;
 
 /** What one look at a running rollout found. */
 export interface Sample {
@@ -24,7 +26,7 @@ export class LivenessCheck {
   /** How many samples were judged to be at rest. */
   rests = 0;
   private silentSinceMs?: number;
-  private world: unknown;
+  private seen?: { world: unknown; messages: string; newMessages: number };
   private rest?: { sinceMs: number; events: Record<string, number>; gains: number[] };
 
   async add(sample: Sample): Promise<void> {
@@ -40,9 +42,16 @@ export class LivenessCheck {
       this.problems.add(`The pool is ${phase}, no node is under way, and it does not say what it waits for.`);
   }
 
+  private noteChange({ world, status: { waits, nodes } }: Sample): boolean {
+    const messages = [...waits, ...nodes.map(({ wait }) => wait)].map((wait) => wait?.message).join();
+    const last = this.seen?.world === world ? this.seen : undefined;
+    const isNew = last !== undefined && messages !== last.messages;
+    this.seen = { world, messages, newMessages: (last?.newMessages ?? 0) + Number(isNew) };
+    return !last || (isNew && this.seen.newMessages <= MOST_NEW_MESSAGES_AT_REST);
+  }
+
   private async checkGrowth(sample: Sample): Promise<void> {
-    if (sample.world !== this.world) {
-      this.world = sample.world;
+    if (this.noteChange(sample)) {
       delete this.rest;
       return;
     }
