@@ -288,7 +288,7 @@ class Replay {
       this.imageRules.evidence.blame(host.desiredDigest);
     }
     if (healthIssue(state, tracked, reboot) === undefined) {
-      reboot.healthySinceMs ??= now.atMs;
+      reboot.healthySinceMs ??= now.earliestMs ?? now.atMs;
       state.failures.delete(tracked.node.uid);
     } else if (reboot.healthySinceMs !== undefined) {
       reboot.longestHealthyMs = Math.max(reboot.longestHealthyMs ?? 0, now.atMs - reboot.healthySinceMs);

@@ -65,6 +65,8 @@ export interface PodFacts {
 export interface Revision {
   version: number;
   atMs: number;
+  /** Set if a broken watch may have held it up: it was written between this time and `atMs`. */
+  earliestMs?: number;
 }
 
 export type ObjectChange<Facts> = Revision & { facts: Facts; gone?: boolean };

@@ -8,12 +8,15 @@ import { waitFor } from '../wait.js';
 import { hostFacts, nodeFacts, podFacts, type ObjectChange, type Revision, type RecordedChange } from './facts.js';
 
 const RECONNECT_MS = 100;
+/** A watch that is back delivers what it missed within this time. */
+const BACKLOG_MS = 3_000;
 const CATCH_UP = { timeoutMs: 120_000, what: 'the referee to catch up with the API server' };
 
 /** Every change to one collection that alters its facts. */
 class Watcher<Raw extends KubeObject, Facts> {
   private readonly known = new Map<string, { facts: Facts; json: string; version: number }>();
   private version = 0;
+  private outage?: { sinceMs: number; backlogUntilMs?: number };
 
   constructor(
     private readonly kube: KubeClient,
@@ -33,7 +36,7 @@ class Watcher<Raw extends KubeObject, Facts> {
     for (const [uid, { facts }] of this.known) {
       if (present.has(uid)) continue;
       this.known.delete(uid);
-      this.record({ version: this.version, atMs: Date.now(), facts, gone: true });
+      this.record({ ...this.revision(this.version), facts, gone: true });
     }
     for (const object of items) this.see(object, false);
     this.version = Number(resourceVersion);
@@ -44,10 +47,12 @@ class Watcher<Raw extends KubeObject, Facts> {
       try {
         const events = this.kube.watch<Raw>(this.path, { resourceVersion: `${this.version}` }, signal);
         for await (const { type, object } of events) {
+          if (this.outage && Date.now() > (this.outage.backlogUntilMs ??= Date.now() + BACKLOG_MS)) delete this.outage;
           if (type !== 'BOOKMARK') this.see(object, type === 'DELETED');
           this.version = Number(object.metadata.resourceVersion);
         }
       } catch (error) {
+        this.outage = { sinceMs: this.outage?.sinceMs ?? Date.now() };
         if (!hasStatus(error, 410)) await sleep(RECONNECT_MS);
         else await this.relist(error).catch(() => sleep(RECONNECT_MS));
       }
@@ -77,7 +82,11 @@ class Watcher<Raw extends KubeObject, Facts> {
     if (!gone && this.known.get(uid)?.json === json) return;
     if (gone) this.known.delete(uid);
     else this.known.set(uid, { facts, json, version });
-    this.record({ version, atMs: Date.now(), facts, gone });
+    this.record({ ...this.revision(version), facts, gone });
+  }
+
+  private revision(version: number): Revision {
+    return { version, atMs: Date.now(), earliestMs: this.outage?.sinceMs };
   }
 }
 

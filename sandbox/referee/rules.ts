@@ -91,9 +91,7 @@ export function* checkReturn(state: ClusterState, tracked: TrackedNode, now: Rev
   const healthyMs = Math.max(reboot.longestHealthyMs ?? -1, latestMs);
   const { minReadySeconds = 0 } = state.options;
   if (healthyMs >= 0) {
-    // After a restart of the API server, one watch can be seconds behind another, and then tells no time.
-    const isTimed = (reboot.healthySinceMs ?? 0) - now.atMs < CLOCK_SLACK_MS;
-    if (isTimed && healthyMs + CLOCK_SLACK_MS < minReadySeconds * 1000)
+    if (healthyMs + CLOCK_SLACK_MS < minReadySeconds * 1000)
       yield [4, `Back in service after only ${healthyMs} ms healthy.`];
   } else if (hasBooted(tracked, reboot) || state.hostOf(tracked)?.runsDesired) {
     yield [4, `Back in service although ${healthIssue(state, tracked, reboot)}.`];

@@ -89,6 +89,13 @@ class Story {
     return this;
   }
 
+  /** The last write reaches the referee this much later, over a watch that broke just before it. */
+  late(ms) {
+    const change = this.changes.at(-1);
+    Object.assign(change, { earliestMs: change.atMs - 1, atMs: change.atMs + ms });
+    return this;
+  }
+
   takeOut = (name) => this.node(name, { cordoned: true, ours: ['slot', 'cordon'] });
   permit = (name) => this.host(name, { state: 'Booted' });
   goDown = (name) => this.host(name, { doing: 'Rebooting' }).host(name, { state: 'Staged' });

@@ -50,6 +50,7 @@ const breaches = [
     story().pod('agent', { node: 'a', owner: 'DaemonSet' }).takeOut('a').permit('a')
       .pod('agent', { ready: false, phase: 'Failed' }).pod('agent', { gone: true }).goDown('a').comeUp('a').giveBack('a')],
   [4, 'a node that was healthy too briefly', /only 1000 ms/, story({ minReadySeconds: 5 }).update('a')],
+  [4, 'the same behind a broken watch', /only 1001 ms/, story({ minReadySeconds: 5 }).reboot('a').late(3_000).giveBack('a')],
   [4, 'the old image after a restart that kept the target', /Back in service/,
     story().takeOut('a').note({ kind: 'retarget' }).permit('a').goDown('a').comeUp('a', OLD).giveBack('a')],
   [4, 'the old image after a permission that came long after a rollback', /Back in service/,
@@ -85,6 +86,10 @@ const allowed = {
   'a NotReady node that is rolled back': story().takeOut('a').node('b', { ready: false }).takeOut('b'),
   'a canary that is in service while the next node is out, and is then unmarked':
     story().update('a').node('a', canary).takeOut('b').node('a', { ours: [], annotations: {} }),
+  'a node whose report of health is held up until just before its uncordon':
+    story({ minReadySeconds: 5 }).reboot('a').late(5_900).idle(5).giveBack('a'),
+  'a node whose report of health is held up until after its uncordon':
+    story({ minReadySeconds: 5 }).reboot('a').late(6_400).idle(5).giveBack('a'),
   'a slot that skipNode frees': story().reboot('a', OLD).note({ kind: 'skip', node: 'a' }).giveBack('a').update('b'),
   'a second permission after retryNode': story().reboot('a', OLD).note({ kind: 'retry', node: 'a' }).permit('a'),
   'a permission that is revoked in time': story().takeOut('a').permit('a').host('a', { state: 'Staged' }).giveBack('a').update('a'),
