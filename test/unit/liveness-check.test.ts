@@ -42,19 +42,33 @@ describe('the check of rule 14', () => {
     expect(await problemsOf({ events, world: (look) => look })).toEqual([]);
   });
 
-  test.each([
-    ['the pool', (wait) => ({ ...waiting, waits: [wait] })],
-    ['a node', (wait) => ({ ...waiting, nodes: [{ name: 'a', phase: 'Draining', wait }] })],
-  ])('passes reports of an error of %s that differs with each try, unless they never slow down', async (_, showing) => {
-    const reporting = (reports) => ({
+  describe('with an error that differs with each try', () => {
+    const failing = (report) => ({ ...wait, message: `read tcp 127.0.0.1:${40_000 + report}: connection reset` });
+    const slowing = (look) => Math.min(Math.max(0, look), 10) + Math.floor(Math.log2(Math.max(1, look - 9)));
+    const grows = [expect.stringContaining('while nothing happened')];
+    const reporting = (reports, eventsEach) => ({
       looks: 40,
-      status: (look) => showing({ ...wait, message: `read tcp 127.0.0.1:${40_000 + reports(look)}: reset` }),
-      events: (look) => ({ run: reports(look) * 24 }),
+      status: (look) => ({ ...waiting, waits: [failing(reports(look))] }),
+      events: (look) => ({ run: reports(look) * eventsEach }),
     });
-    const slowing = (look) => Math.min(look, 10) + Math.floor(Math.log2(Math.max(1, look - 9)));
-    expect(await problemsOf(reporting(slowing))).toEqual([]);
-    expect(await problemsOf(reporting((look) => look))).toContainEqual(
-      expect.stringContaining('while nothing happened'),
-    );
+
+    test('passes reports that slow down', async () => {
+      expect(await problemsOf(reporting(slowing, 12))).toEqual([]);
+    });
+
+    test('passes those of several nodes, one after another', async () => {
+      const reports = (look) => [0, 20, 40, 60].map((first) => slowing(look - first));
+      const status = (look) => ({
+        ...waiting,
+        nodes: reports(look).map((report, index) => ({ name: `${index}`, phase: 'Draining', wait: failing(report) })),
+      });
+      const events = (look) => ({ ...reports(look).map((report) => report * 12) });
+      expect(await problemsOf({ looks: 90, status, events })).toEqual([]);
+    });
+
+    test('fails reports that never slow down, and more events than the reports explain', async () => {
+      expect(await problemsOf(reporting((look) => look, 12))).toEqual(expect.arrayContaining(grows));
+      expect(await problemsOf(reporting(slowing, 40))).toEqual(expect.arrayContaining(grows));
+    });
   });
 });
