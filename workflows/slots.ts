@@ -25,7 +25,7 @@ export async function clusterSlots(
     const exit = await CancellationScope.nonCancellable(() => loop.run(options?.continueAsNewAfterEvents));
     if (scope.consideredCancelled) return;
     if (exit.kind === 'continueAsNew')
-      return continueAsNew<typeof clusterSlots>(options, pack({ ...loop.state, events: loop.events.take() }));
+      return continueAsNew<typeof clusterSlots>(options, pack({ ...loop.state, events: loop.events.peek() }));
     // A claim may have come since the decision to end.
     if (loop.events.isEmpty) return;
   }

@@ -1,4 +1,4 @@
-import type { Decision, ReconcileInput, Rejection } from '../../model/pool/effects.js';
+import type { Decision, ReconcileCall, RecordedDecision, Rejection } from '../../model/pool/effects.js';
 import { firstState } from '../../model/pool/input.js';
 import { migrate } from '../../model/pool/migrate.js';
 import { pack } from '../../model/pool/packing.js';
@@ -17,8 +17,8 @@ const PACK_ABOVE_BYTES = 64 * 1024;
  */
 export async function reconcile(
   services: Services,
-  input: ReconcileInput | undefined,
-): Promise<Decision | Uint8Array | undefined> {
+  input: ReconcileCall | undefined,
+): Promise<RecordedDecision | Uint8Array | undefined> {
   if (!input) return undefined;
   const [first] = input.events;
   const state = first?.kind === 'started' ? firstState(first, input.nowMs) : migrate(structuredClone(input.state));
@@ -28,19 +28,19 @@ export async function reconcile(
 /** Lets `decide` change the state, and turns that into what the workflow records. */
 export async function decisionFor<State extends { version: number }>(
   services: Services,
-  input: ReconcileInput,
+  input: ReconcileCall,
   state: State | Rejection,
-  decide: (state: State) => Promise<Omit<Decision, 'patch'>> | Omit<Decision, 'patch'>,
-): Promise<Decision | Uint8Array> {
+  decide: (state: State) => Promise<Decision> | Decision,
+): Promise<RecordedDecision | Uint8Array> {
   if (!('version' in state)) {
     // An update can come with the start, and the workflow does not end before it has an answer.
     const updates = input.events.filter((event) => event.kind === 'update');
     const effects = updates.map(({ id }) => ({ kind: 'reply' as const, id, failure: state }));
-    return { effects, next: { kind: 'fail', failure: state } };
+    return { effects, next: { kind: 'fail', failure: state }, seen: input.seen };
   }
   if (input.events.some(({ kind }) => kind === 'reset') && (await repeatCancellation(services.temporal)))
     input.events.push({ kind: 'cancelled' });
   const { effects, next } = await decide(state);
-  const decision = { patch: diff(input.state, state) as object | undefined, effects, next };
+  const decision = { patch: diff(input.state, state) as object | undefined, effects, next, seen: input.seen };
   return JSON.stringify(decision).length > PACK_ABOVE_BYTES ? pack(decision) : decision;
 }

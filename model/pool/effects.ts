@@ -79,8 +79,25 @@ export interface ReconcileInput {
 }
 
 export interface Decision {
-  /** A merge patch to the state. */
-  patch?: object;
   effects: Effect[];
   next: Next;
+}
+
+/** The size of the workflow's queue of events. */
+export interface QueueSize {
+  events: number;
+  /** How many of those are requests. */
+  requests: number;
+}
+
+/** The argument of a `reconcile` activity. */
+export interface ReconcileCall extends ReconcileInput {
+  seen: QueueSize;
+}
+
+/** Its result. That repeats `seen`, because a history does not record a local activity's argument. */
+export interface RecordedDecision extends Decision {
+  /** A merge patch to the state. */
+  patch?: object;
+  seen: QueueSize;
 }

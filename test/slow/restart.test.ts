@@ -54,49 +54,83 @@ test('a run that a new worker first loads for a query goes on, and its history r
   }
 });
 
-test('a plan that its worker dies in, after the workflow task was renewed, is made again', async ({
-  onTestFinished,
-}) => {
+/** A staged rollout whose workflow task is renewed after 3 s of planning. */
+async function fixtureWithShortTasks(rollout: object, options = {}) {
   const fixture = await testbed.fixture({ nodes: 1 });
-  const { workflowId } = fixture.handle;
-  const args = [fixture.manifest(), { paused: { by: 'test' } }];
   await testbed.client.workflow.start(POOL_WORKFLOW, {
-    workflowId,
+    workflowId: fixture.handle.workflowId,
     taskQueue: TASK_QUEUE,
-    args,
+    args: [fixture.manifest(rollout), options],
     workflowTaskTimeout: '4s',
   });
   await fixture.until(({ counts }) => counts.staged === 1);
+  return fixture;
+}
+
+/** Resumes the rollout on a worker that gets stuck in a plan, and kills that worker once `isStuck`. */
+async function resumeOnStuckWorker(fixture, answers: number, isStuck: () => Promise<boolean>) {
   await Promise.all(testbed.workers.map((worker) => worker.kill()));
   await fixture.handle.signal('resume');
-  const answersSinceResume = async () => {
-    const { events } = await fixture.handle.fetchHistory();
-    return events
-      .slice(events.findIndex((event) => event.workflowExecutionSignaledEventAttributes?.signalName === 'resume'))
-      .flatMap((event) => event.markerRecordedEventAttributes?.details.result?.payloads ?? [])
-      .map(({ metadata }) => Buffer.from(metadata.encoding).toString());
-  };
-
   const stuck = spawnOwned(
     process.execPath,
-    [inPackage('test/support/stuck-planner.js'), workflowBundle.codePath, TASK_QUEUE],
-    {
-      env: { ...process.env, ...testbed.env },
-      stdio: 'ignore',
-    },
+    [inPackage('test/support/stuck-planner.js'), workflowBundle.codePath, TASK_QUEUE, String(answers)],
+    { env: { ...process.env, ...testbed.env }, stdio: 'ignore' },
   );
-  onTestFinished(() => void stuck.child.kill('SIGKILL'));
-  await eventually(async () => (await answersSinceResume()).length > 0);
-  stuck.child.kill('SIGKILL');
-  await stuck.ended;
+  try {
+    await eventually(isStuck);
+  } finally {
+    stuck.child.kill('SIGKILL');
+    await stuck.ended;
+  }
+}
+
+async function eventsSinceResume({ handle }) {
+  const { events } = await handle.fetchHistory();
+  return events.slice(
+    events.findIndex((event) => event.workflowExecutionSignaledEventAttributes?.signalName === 'resume'),
+  );
+}
+
+const replay = async ({ handle }) =>
+  Worker.runReplayHistory({ workflowBundle }, await handle.fetchHistory(), handle.workflowId);
+
+test('a plan that its worker dies in, after the workflow task was renewed, is made again', async () => {
+  const fixture = await fixtureWithShortTasks({}, { paused: { by: 'test' } });
+  const answersSinceResume = async () =>
+    (await eventsSinceResume(fixture))
+      .flatMap((event) => event.markerRecordedEventAttributes?.details.result?.payloads ?? [])
+      .map(({ metadata }) => Buffer.from(metadata.encoding).toString());
+
+  await resumeOnStuckWorker(fixture, 1, async () => (await answersSinceResume()).length > 0);
   await testbed.startWorker();
 
   expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded' });
   // The second empty answer is the new worker's, to the call that it replayed.
   expect((await answersSinceResume()).slice(0, 3)).toEqual(['binary/null', 'binary/null', 'json/plain']);
-  await expect(
-    Worker.runReplayHistory({ workflowBundle }, await fixture.handle.fetchHistory(), workflowId),
-  ).resolves.toBeUndefined();
+  await expect(replay(fixture)).resolves.toBeUndefined();
+});
+
+test('an update that the next worker plans with at once is not handled twice by a replay', async () => {
+  const fixture = await fixtureWithShortTasks({ gates: ['signoff'] });
+  const onlyWatches = async () => {
+    const { pendingActivities, pendingWorkflowTask } = (await fixture.handle.describe()).raw;
+    return pendingActivities.length === 1 && !pendingWorkflowTask;
+  };
+  await eventually(onlyWatches);
+  // The SDK joins a renewed task to the next only after a task without commands, as when a pause has been announced.
+  await fixture.handle.signal('pause');
+  await eventually(onlyWatches);
+
+  await resumeOnStuckWorker(fixture, 0, async () =>
+    (await eventsSinceResume(fixture)).some((event) => event.workflowTaskCompletedEventAttributes),
+  );
+  await Promise.all([
+    fixture.handle.executeUpdate('updateSpec', { args: [fixture.manifest()] }),
+    testbed.startWorker(),
+  ]);
+
+  expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded' });
+  await expect(replay(fixture)).resolves.toBeUndefined();
 });
 
 test('a query that is waiting when a rollout gets its first worker is answered', async () => {

@@ -1,5 +1,5 @@
 import { condition } from '@temporalio/workflow';
-import type { PoolEvent } from '../../model/pool/effects.js';
+import type { PoolEvent, QueueSize } from '../../model/pool/effects.js';
 
 /** Temporal fires no timer sooner. */
 const SHORTEST_TIMER_MS = 1_000;
@@ -7,8 +7,12 @@ const SHORTEST_TIMER_MS = 1_000;
 /** Handlers and operations only leave events here. The state changes in one place, between two calls to `reconcile`. */
 export class EventQueue {
   private events: PoolEvent[] = [];
-  /** Someone has asked for something that `reconcile` has not seen yet. */
-  hasRequest = false;
+  private requests = 0;
+
+  /** Someone has asked for something that no decision has handled yet. */
+  get hasRequest(): boolean {
+    return this.requests > 0;
+  }
 
   get isEmpty(): boolean {
     return this.events.length === 0;
@@ -19,17 +23,32 @@ export class EventQueue {
   }
 
   pushRequest(event: PoolEvent): void {
-    this.hasRequest = true;
+    this.requests++;
     this.push(event);
   }
 
-  take(): PoolEvent[] {
-    this.hasRequest = false;
-    return this.events.splice(0);
+  pushFront(events: PoolEvent[]): void {
+    this.events = [...events, ...this.events];
   }
 
-  putBack(events: PoolEvent[]): void {
-    this.events = [...events, ...this.events];
+  peek(): PoolEvent[] {
+    return [...this.events];
+  }
+
+  get size(): QueueSize {
+    return { events: this.events.length, requests: this.requests };
+  }
+
+  /**
+   * Removes the events that a decision has seen, unless it has missed a request. This goes by the decision's own record,
+   * and not by what was here when it was asked for: if the call spanned two workflow tasks, a replay can deliver an
+   * update on the other side of its start.
+   */
+  acknowledge(seen: QueueSize): boolean {
+    if (seen.requests < this.requests) return false;
+    this.events.splice(0, seen.events);
+    this.requests = 0;
+    return true;
   }
 
   /** Waits for an event, and for at least `batchMs` unless it is a request. */

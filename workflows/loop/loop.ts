@@ -7,7 +7,7 @@ import {
   upsertSearchAttributes,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Decision, Effect, Next, PoolEvent, Rejection } from '../../model/pool/effects.js';
+import type { Effect, Next, PoolEvent, RecordedDecision, Rejection } from '../../model/pool/effects.js';
 import { pack, unpack } from '../../model/pool/packing.js';
 import { applyPatch } from '../../model/pool/patch.js';
 import { localActivities } from '../activities.js';
@@ -56,7 +56,7 @@ export class ReconcileLoop {
       if (exit.kind !== 'continueAsNew') return undefined;
       // A new run would not know that it was cancelled.
       if (!scope.consideredCancelled)
-        return { manifest: exit.manifest, carried: pack({ ...this.state, events: this.events.take() }) };
+        return { manifest: exit.manifest, carried: pack({ ...this.state, events: this.events.peek() }) };
     }
   }
 
@@ -83,7 +83,7 @@ export class ReconcileLoop {
   /** Goes on from the state of an earlier run, with the events that it had not handled. */
   resume({ events = [], ...state }: { version: number; events?: PoolEvent[] }): void {
     this.state = state;
-    this.events.putBack([{ kind: 'resumed' }, ...events]);
+    this.events.pushFront([{ kind: 'resumed' }, ...events]);
   }
 
   /** The body of an update's handler. */
@@ -97,17 +97,17 @@ export class ReconcileLoop {
     return result as Result;
   }
 
-  private async reconcile(isHistoryLong: boolean): Promise<Decision> {
+  private async reconcile(isHistoryLong: boolean): Promise<RecordedDecision> {
+    const { state, events } = this;
     for (;;) {
-      const events = this.events.take();
       // A replay finds the decision in the history, and encoding the state for each call would be most of its work.
       const input = workflowInfo().unsafe.isReplaying
         ? undefined
-        : { state: this.state, events, nowMs: Date.now(), isHistoryLong };
-      const decision = await localActivities('reconcile')[this.activity](input);
+        : { state, events: events.peek(), seen: events.size, nowMs: Date.now(), isHistoryLong };
+      const answer = await localActivities('reconcile')[this.activity](input);
+      const decision = answer instanceof Uint8Array ? unpack<RecordedDecision>(answer) : answer;
       // A decision that did not know of a pause must not permit a reboot, so a request that came meanwhile voids it.
-      if (decision && !this.events.hasRequest) return decision instanceof Uint8Array ? unpack(decision) : decision;
-      this.events.putBack(events);
+      if (decision && events.acknowledge(decision.seen)) return decision;
     }
   }
 

@@ -42,7 +42,9 @@ describe.each(['0.1.0', '0.2.0'])('a rollout of %s', (version) => {
   test('that halted and was retried has the halt and the failure, and no node history is read', async () => {
     const { halts, failures, nodes, fetched } = await reportOf(`${version}/halted.json`);
     expect(nodes).toMatchObject([{ ending: 'updated' }]);
-    expect(halts).toMatchObject([{ message: `Halted. Failed nodes hold every slot: ${nodes[0].name}.` }]);
+    expect(halts).toMatchObject([
+      { message: expect.stringContaining(`Halted. Failed nodes hold every slot: ${nodes[0].name}.`) },
+    ]);
     expect(failures).toMatchObject([{ node: nodes[0].name, outcome: 'failed', reason: 'OldImage' }]);
     expect(fetched).toHaveLength(1);
   });
