@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { POOL_WORKFLOW, TASK_QUEUE } from '../../model/api/names.js';
 import { inPackage } from '../../sandbox/package.js';
 import { spawnOwned } from '../../sandbox/process.js';
+import { kindsIn, TASK } from '../support/history-kinds.js';
 import { useTestbed } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
 
@@ -68,12 +69,12 @@ async function fixtureWithShortTasks(rollout: object, options = {}) {
 }
 
 /** Resumes the rollout on a worker that gets stuck in a plan, and kills that worker once `isStuck`. */
-async function resumeOnStuckWorker(fixture, answers: number, isStuck: () => Promise<boolean>) {
+async function resumeOnStuckWorker(fixture, { emptyAnswersFirst = 0, isStuck }) {
   await Promise.all(testbed.workers.map((worker) => worker.kill()));
   await fixture.handle.signal('resume');
   const stuck = spawnOwned(
     process.execPath,
-    [inPackage('test/support/stuck-planner.js'), workflowBundle.codePath, TASK_QUEUE, String(answers)],
+    [inPackage('test/support/stuck-planner.js'), workflowBundle.codePath, TASK_QUEUE, String(emptyAnswersFirst)],
     { env: { ...process.env, ...testbed.env }, stdio: 'ignore' },
   );
   try {
@@ -101,7 +102,10 @@ test('a plan that its worker dies in, after the workflow task was renewed, is ma
       .flatMap((event) => event.markerRecordedEventAttributes?.details.result?.payloads ?? [])
       .map(({ metadata }) => Buffer.from(metadata.encoding).toString());
 
-  await resumeOnStuckWorker(fixture, 1, async () => (await answersSinceResume()).length > 0);
+  await resumeOnStuckWorker(fixture, {
+    emptyAnswersFirst: 1,
+    isStuck: async () => (await answersSinceResume()).length > 0,
+  });
   await testbed.startWorker();
 
   expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded' });
@@ -110,27 +114,37 @@ test('a plan that its worker dies in, after the workflow task was renewed, is ma
   await expect(replay(fixture)).resolves.toBeUndefined();
 });
 
-test('an update that the next worker plans with at once is not handled twice by a replay', async () => {
+/** Has an update wait for the worker that takes over an unfinished plan. Resolves with the finished rollout. */
+async function updateAtTakeover() {
   const fixture = await fixtureWithShortTasks({ gates: ['signoff'] });
+  const { handle } = fixture;
   const onlyWatches = async () => {
-    const { pendingActivities, pendingWorkflowTask } = (await fixture.handle.describe()).raw;
+    const { pendingActivities, pendingWorkflowTask } = (await handle.describe()).raw;
     return pendingActivities.length === 1 && !pendingWorkflowTask;
   };
   await eventually(onlyWatches);
   // The SDK joins a renewed task to the next only after a task without commands, as when a pause has been announced.
-  await fixture.handle.signal('pause');
+  await handle.signal('pause');
   await eventually(onlyWatches);
 
-  await resumeOnStuckWorker(fixture, 0, async () =>
-    (await eventsSinceResume(fixture)).some((event) => event.workflowTaskCompletedEventAttributes),
-  );
-  await Promise.all([
-    fixture.handle.executeUpdate('updateSpec', { args: [fixture.manifest()] }),
-    testbed.startWorker(),
-  ]);
-
+  const isStuck = async () => kindsIn(await eventsSinceResume(fixture)).includes('TaskCompleted');
+  await resumeOnStuckWorker(fixture, { isStuck });
+  // Temporal refuses updates while a task keeps timing out.
+  const update = () => handle.executeUpdate('updateSpec', { args: [fixture.manifest()], updateId: 'without-gate' });
+  await Promise.all([eventually(update), testbed.startWorker()]);
   expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded' });
-  await expect(replay(fixture)).resolves.toBeUndefined();
+  return fixture;
+}
+
+test('an update that the next worker plans with at once is not handled twice by a replay', async () => {
+  const timedOut = '(TaskScheduled (TaskStarted )?TaskTimedOut )*';
+  const joined = new RegExp(`TaskCompleted Signaled (${timedOut}${TASK} ){2,}UpdateAccepted`);
+  // On a busy machine the events can come in another order, and then this tries again.
+  for (let isJoined = false; !isJoined;) {
+    const fixture = await updateAtTakeover();
+    await expect(replay(fixture)).resolves.toBeUndefined();
+    isJoined = joined.test(kindsIn((await fixture.handle.fetchHistory()).events));
+  }
 });
 
 test('a query that is waiting when a rollout gets its first worker is answered', async () => {

@@ -7,6 +7,7 @@ import { expect, inject, test } from 'vitest';
 import { POOL_WORKFLOW, TASK_QUEUE } from '../../model/api/names.js';
 import { inPackage } from '../../sandbox/package.js';
 import { LOOPBACK } from '../../sandbox/server.js';
+import { kindsIn, TASK } from '../support/history-kinds.js';
 import { manifestWith } from '../support/manifests.js';
 import { ownNamespace } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
@@ -56,10 +57,6 @@ function slowPlanner() {
   return planner;
 }
 
-const kindsIn = ({ events }) =>
-  events.map((event) => event.attributes.replace(/^workflow(Execution)?|EventAttributes$/g, '')).join(' ');
-const TASK = 'TaskScheduled TaskStarted TaskCompleted';
-
 test('a plan that an update voided as its workflow task was renewed is void in a replay too', async (context) => {
   const { temporalAddress: address } = inject('sandbox');
   const { TEMPORAL_NAMESPACE: namespace } = await ownNamespace();
@@ -81,17 +78,21 @@ test('a plan that an update voided as its workflow task was renewed is void in a
       args: [manifest],
       workflowIdConflictPolicy: 'TERMINATE_EXISTING',
     });
-    const historyHas = (kinds: RegExp) => eventually(async () => kinds.test(kindsIn(await handle.fetchHistory())));
+    const historyHas = (kinds: RegExp) =>
+      eventually(async () => kinds.test(kindsIn((await handle.fetchHistory()).events)));
     await historyHas(/activityTaskCompleted .*TaskCompleted$/);
     await handle.signal('pause');
     await eventually(() => planner.hasSignal);
-    const updated = handle.executeUpdate('updateSpec', { args: [manifest] });
+    const finishPlanBetweenTasks = async () => {
+      await historyHas(/Signaled .*Task(Completed|TimedOut)/);
+      planner.mayFinish = true;
+      await eventually(() => worker.getStatus().numInFlightLocalActivities === 0);
+    };
     proxy.hold();
-    await historyHas(/Signaled .*Task(Completed|TimedOut)/);
-    planner.mayFinish = true;
-    await eventually(() => worker.getStatus().numInFlightLocalActivities === 0);
-    proxy.release();
-    await updated;
+    await Promise.all([
+      handle.executeUpdate('updateSpec', { args: [manifest] }),
+      finishPlanBetweenTasks().finally(proxy.release),
+    ]);
     return handle.fetchHistory();
   }
 
@@ -99,7 +100,7 @@ test('a plan that an update voided as its workflow task was renewed is void in a
   const history = await worker.runUntil(
     eventually(async () => {
       const history = await updateDuringPlan();
-      return kindsIn(history).includes(`Signaled ${TASK} ${TASK} markerRecorded UpdateAccepted`) && history;
+      return kindsIn(history.events).includes(`Signaled ${TASK} ${TASK} markerRecorded UpdateAccepted`) && history;
     }),
   );
 

@@ -27,6 +27,7 @@ export class EventQueue {
     this.push(event);
   }
 
+  /** For a run's first call, which sees them all, so none counts as a request. */
   pushFront(events: PoolEvent[]): void {
     this.events = [...events, ...this.events];
   }
@@ -40,9 +41,10 @@ export class EventQueue {
   }
 
   /**
-   * Removes the events that a decision has seen, unless it has missed a request. This goes by the decision's own record,
-   * and not by what was here when it was asked for: if the call spanned two workflow tasks, a replay can deliver an
-   * update on the other side of its start.
+   * Removes the events that a decision saw. If it missed a request, this removes nothing and returns false.
+   *
+   * The counts come from the decision, because a replay can deliver an update before a call that it came during, or
+   * during one that it came before. By the call's end, the same events have come.
    */
   acknowledge(seen: QueueSize): boolean {
     if (seen.requests < this.requests) return false;
