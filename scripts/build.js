@@ -21,7 +21,7 @@ const modelModules = output[0].moduleIds.filter((id) => id.startsWith(inProject(
 
 const { code } = await bundleWorkflowCode({
   workflowsPath,
-  workflowInterceptorModules: ['query-guard', 'resets', 'unreadable-signals'].map((name) =>
+  workflowInterceptorModules: ['patch-markers', 'query-guard', 'resets', 'unreadable-signals'].map((name) =>
     inProject(`dist/workflows/${name}.js`),
   ),
   preloadModules: [

@@ -1,67 +1,24 @@
 /** Runs the real workflow with a planner of its own, to choose the moment at which a plan ends. */
-import { once } from 'node:events';
-import { connect, createServer, type Socket } from 'node:net';
 import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { expect, inject, test } from 'vitest';
 import { POOL_WORKFLOW, TASK_QUEUE } from '../../model/api/names.js';
 import { inPackage } from '../../sandbox/package.js';
-import { LOOPBACK } from '../../sandbox/server.js';
 import { kindsIn, TASK } from '../support/history-kinds.js';
 import { manifestWith } from '../support/manifests.js';
+import { slowPlanner } from '../support/slow-planner.js';
+import { startTemporalProxy } from '../support/temporal-proxy.js';
 import { ownNamespace } from '../support/testbed.js';
 import { eventually } from '../support/wait.js';
 
 Runtime.install({ logger: new DefaultLogger('ERROR') });
 const workflowBundle = { codePath: inPackage('dist/workflow-bundle.js') };
 
-/** A way to Temporal that can hold its answers back. */
-async function startProxy(address: string) {
-  const [host, port] = address.split(':');
-  const upstreams: Socket[] = [];
-  const server = createServer((socket) => {
-    const upstream = connect(Number(port), host).on('error', () => socket.destroy());
-    upstreams.push(upstream);
-    socket.on('error', () => upstream.destroy());
-    socket.pipe(upstream).pipe(socket);
-  });
-  await once(server.listen(0, LOOPBACK), 'listening');
-  return {
-    address: `${LOOPBACK}:${server.address().port}`,
-    hold: () => upstreams.forEach((upstream) => upstream.pause()),
-    release: () => upstreams.forEach((upstream) => upstream.resume()),
-    close: () => void server.close(),
-  };
-}
-
-/** Announces the start, answers updates, and keeps planning for a signal until `mayFinish`. */
-function slowPlanner() {
-  const planner = {
-    hasSignal: false,
-    mayFinish: false,
-    activities: {
-      async announceEvent() {},
-      async reconcile(call) {
-        if (!call) return undefined;
-        const { events, seen } = call;
-        planner.hasSignal = events.some(({ kind }) => kind === 'signal');
-        if (planner.hasSignal) await eventually(() => planner.mayFinish);
-        const effects = events.flatMap(({ kind, id }) => {
-          if (kind === 'started') return { kind: 'notify', activity: 'announceEvent', args: [], summary: 'started' };
-          return kind === 'update' ? { kind: 'reply', id } : [];
-        });
-        return { effects, next: { kind: 'wait', batchMs: 0 }, seen };
-      },
-    },
-  };
-  return planner;
-}
-
 test('a plan that an update voided as its workflow task was renewed is void in a replay too', async (context) => {
   const { temporalAddress: address } = inject('sandbox');
   const { TEMPORAL_NAMESPACE: namespace } = await ownNamespace();
   const client = new Client({ connection: await Connection.connect({ address }), namespace });
-  const proxy = await startProxy(address);
+  const proxy = await startTemporalProxy(address);
   const connection = await NativeConnection.connect({ address: proxy.address });
   context.onTestFinished(() => Promise.all([client.connection.close(), connection.close(), proxy.close()]));
   const planner = slowPlanner();

@@ -5,6 +5,7 @@ import { RELEASED_MODULES } from '../support/release.js';
 export default defineConfig({
   test: {
     include: ['test/upgrade/*.test.ts'],
+    fileParallelism: false,
     globalSetup: 'test/support/global-setup.ts',
     server: { deps: { external: [RELEASED_MODULES] } },
     reporters: 'verbose',
