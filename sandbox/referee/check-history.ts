@@ -125,6 +125,7 @@ class Replay {
     this.imageRules = new ImageRules(state);
     for (const tracked of state.nodes.values()) {
       this.supersedeReboot(tracked);
+      tracked.hasEarlierSlot = tracked.node.ours.includes('slot');
       if (isChange && state.out.has(tracked.node.name) && !tracked.reboot)
         tracked.abandoned = { version, atMs, desired: state.hostOf(tracked)?.desired };
     }
@@ -150,6 +151,11 @@ class Replay {
     if (node.ours.includes('cordon') && !before.ours.includes('cordon')) {
       if (this.isChecking) this.result.cordonOrder.push(node.name);
       tracked.cordonedAt = now;
+    }
+    if (tracked.hasEarlierSlot && !node.ours.includes('slot')) {
+      // The earlier rollout's child has left it cordoned, so any permission since the start was that child's.
+      if (node.ours.includes('cordon')) this.supersedeReboot(tracked);
+      tracked.hasEarlierSlot = false;
     }
     if (before.cordoned && !node.cordoned) tracked.uncordonedAt = now;
     if (!node.ours.includes('cordon')) tracked.hasForeignCordon = node.cordoned;

@@ -30,6 +30,8 @@ export interface TrackedNode {
   reboot?: TrackedReboot;
   /** A permission for this led to a reboot, and nobody has asked for another. */
   rebootedFor?: string;
+  /** It has held its slot since before the latest start or change of target. */
+  hasEarlierSlot?: boolean;
   /** It was in its slot when the target changed, so a permission for this may have been on its way. */
   abandoned?: Revision & { desired?: string };
   /** What its host last reported. It is kept when the BootcNode is deleted. */

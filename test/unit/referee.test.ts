@@ -34,6 +34,10 @@ const breaches = [
   [2, 'a pod that is deleted', /not evicted/,
     story({ podsLeaveOnlyByEviction: true }).pod('web', { node: 'a' }).takeOut('a').pod('web', { terminating: 'now' })],
   [3, 'a second permission, unasked', /second time/, story().reboot('a', OLD).permit('a')],
+  [3, 'the same in a slot that a new start has taken over', /second time/,
+    story().takeOut('a').note({ kind: 'retarget' }).permit('a').goDown('a').comeUp('a', OLD).permit('a')],
+  [3, 'the same after the node was left cordoned, with no new start', /second time/,
+    story().reboot('a', OLD).node('a', { ours: ['cordon'] }).takeOut('a').permit('a')],
   [3, 'two reboots on one permission', /twice/,
     story().takeOut('a').permit('a').host('a', { doing: 'Rebooting' }).comeUp('a', OLD).host('a', { doing: 'Rebooting' })],
   [3, 'a permission that is never revoked', /standing/, story().takeOut('a').permit('a').comeUp('a').giveBack('a')],
@@ -92,6 +96,8 @@ const allowed = {
     story({ minReadySeconds: 5 }).reboot('a').late(6_400).idle(5).giveBack('a'),
   'a slot that skipNode frees': story().reboot('a', OLD).note({ kind: 'skip', node: 'a' }).giveBack('a').update('b'),
   'a second permission after retryNode': story().reboot('a', OLD).note({ kind: 'retry', node: 'a' }).permit('a'),
+  "a new start's first permission, after the terminated rollout's had crossed that start": story().takeOut('a')
+    .note({ kind: 'retarget' }).permit('a').goDown('a').comeUp('a', OLD).node('a', { ours: ['cordon'] }).takeOut('a').permit('a'),
   'a permission that is revoked in time': story().takeOut('a').permit('a').host('a', { state: 'Staged' }).giveBack('a').update('a'),
   'a permission after the resume': story().note({ kind: 'closed' }).takeOut('a').note({ kind: 'open' }).permit('a'),
   'failures during a rollback': story({ maxUnavailable: 2, haltAfterFailures: 1 })
