@@ -63,7 +63,7 @@ export class Operator {
   async start(): Promise<void> {
     const { pool, handle } = this;
     this.write(`start ${++this.starts}`);
-    await pool.referee.note({ kind: 'retarget' });
+    await pool.referee.note({ kind: 'retarget', newRollout: true });
     const args = [pool.manifest(this.image), { continueAsNewAfterEvents: pool.settings.continueAsNewAfterEvents }];
     const options = { workflowId: handle.workflowId, taskQueue: TASK_QUEUE, args };
     await this.call(() => pool.env.services.temporal.workflow.start(POOL_WORKFLOW, options));

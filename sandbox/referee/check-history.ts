@@ -95,6 +95,7 @@ class Replay {
       state.closed = undefined;
     }
     if (note.kind === 'reset') state.resetAt = note;
+    if (note.kind === 'retarget' && note.newRollout) state.startedAt = note;
     if (note.kind === 'retarget' || note.kind === 'reset') this.retarget(note);
     if (!('node' in note)) return;
     const tracked = state.nodes.get(note.node);
@@ -125,7 +126,6 @@ class Replay {
     this.imageRules = new ImageRules(state);
     for (const tracked of state.nodes.values()) {
       this.supersedeReboot(tracked);
-      tracked.hasEarlierSlot = tracked.node.ours.includes('slot');
       if (isChange && state.out.has(tracked.node.name) && !tracked.reboot)
         tracked.abandoned = { version, atMs, desired: state.hostOf(tracked)?.desired };
     }
@@ -151,11 +151,6 @@ class Replay {
     if (node.ours.includes('cordon') && !before.ours.includes('cordon')) {
       if (this.isChecking) this.result.cordonOrder.push(node.name);
       tracked.cordonedAt = now;
-    }
-    if (tracked.hasEarlierSlot && !node.ours.includes('slot')) {
-      // The earlier rollout's child has left it cordoned, so any permission since the start was that child's.
-      if (node.ours.includes('cordon')) this.supersedeReboot(tracked);
-      tracked.hasEarlierSlot = false;
     }
     if (before.cordoned && !node.cordoned) tracked.uncordonedAt = now;
     if (!node.ours.includes('cordon')) tracked.hasForeignCordon = node.cordoned;
@@ -226,6 +221,7 @@ class Replay {
         endedDaemonSets: new Set(),
         isSuperseded: tracked.abandoned?.desired === host.desired && !hasTakenEffect(state, tracked.abandoned, now),
         isForgotten: couldBeMissed(state, state.resetAt, now),
+        mayPredateStart: mayPredateStart(state, tracked, now),
       };
       tracked.abandoned = undefined;
     }
@@ -288,7 +284,10 @@ class Replay {
       reboot.isCancelled ||= !(host.desired === reboot.desired && host.runsDesired);
     }
     if (reboot.isCancelled) return;
-    if (hasBooted(tracked, reboot) && !reboot.isSuperseded) tracked.rebootedFor = reboot.desired;
+    // The earlier rollout's child gives up the slot as it ends.
+    reboot.predatesStart ||= reboot.mayPredateStart && !tracked.node.ours.includes('slot');
+    if (reboot.predatesStart) tracked.rebootedFor = undefined;
+    else if (hasBooted(tracked, reboot) && !reboot.isSuperseded) tracked.rebootedFor = reboot.desired;
     if (host && cameBackOnOldImage(state, tracked, reboot)) {
       this.fail(tracked.node, now);
       this.imageRules.evidence.blame(host.desiredDigest);
@@ -301,4 +300,11 @@ class Replay {
       reboot.healthySinceMs = undefined;
     }
   }
+}
+
+/** Whether a permission may rest on a permit of the rollout before this one. */
+function mayPredateStart(state: ClusterState, { cordonedAt, reboot }: TrackedNode, now: Revision): boolean {
+  const { startedAt } = state;
+  if (!startedAt || !cordonedAt || reboot) return false;
+  return cordonedAt.version <= startedAt.version && !hasTakenEffect(state, startedAt, now);
 }

@@ -61,7 +61,7 @@ export type Note =
   /** `uncordon`: an admin lifts the node's cordon. */
   | { kind: 'retry' | 'skip' | 'uncordon'; node: string }
   /** A new image, a new rollout or a rollback. Failures do not halt a rollback. `newImage`: it is about to change. */
-  | { kind: 'retarget'; rollback?: boolean; newImage?: boolean }
+  | { kind: 'retarget'; rollback?: boolean; newImage?: boolean; newRollout?: boolean }
   /** The pool's workflow is about to be reset. It forgets failures and skips, and a permit that is on its way. */
   | { kind: 'reset' }
   /** A `resume` that dismisses the workloads which are unhealthy now. */

@@ -20,6 +20,10 @@ export interface TrackedReboot {
   isSuperseded?: boolean;
   /** It was on its way when the pool's workflow was reset. */
   isForgotten?: boolean;
+  /** It was written just after a new rollout's start, for a node that was out already. */
+  mayPredateStart?: boolean;
+  /** It has proved to be the earlier rollout's, so the new one may write its own. */
+  predatesStart?: boolean;
   healthySinceMs?: number;
   longestHealthyMs?: number;
 }
@@ -30,8 +34,6 @@ export interface TrackedNode {
   reboot?: TrackedReboot;
   /** A permission for this led to a reboot, and nobody has asked for another. */
   rebootedFor?: string;
-  /** It has held its slot since before the latest start or change of target. */
-  hasEarlierSlot?: boolean;
   /** It was in its slot when the target changed, so a permission for this may have been on its way. */
   abandoned?: Revision & { desired?: string };
   /** What its host last reported. It is kept when the BootcNode is deleted. */
@@ -76,6 +78,7 @@ export class ClusterState {
   isRollback = false;
   closed?: { unknown?: boolean };
   resetAt?: Revision;
+  startedAt?: Revision;
   /** No slot that is taken from now on can have been granted before this. */
   grantsSince: Revision = { version: 0, atMs: 0 };
   /** When a node was last deleted or left the pool. */

@@ -13,6 +13,10 @@ const canary = {
   fieldsV1: { 'f:metadata': { 'f:annotations': { [`f:${NO_DISRUPT}`]: {} } } },
 };
 
+const START = { kind: 'retarget', newRollout: true };
+const failedAfter = (note) => story().takeOut('a').note(note).permit('a').goDown('a').comeUp('a', OLD);
+const leftAndAdopted = (history) => history.node('a', { ours: ['cordon'] }).takeOut('a');
+
 // prettier-ignore
 const breaches = [
   [1, 'a second node out', /these were out: a/, story().takeOut('a').takeOut('b')],
@@ -34,10 +38,14 @@ const breaches = [
   [2, 'a pod that is deleted', /not evicted/,
     story({ podsLeaveOnlyByEviction: true }).pod('web', { node: 'a' }).takeOut('a').pod('web', { terminating: 'now' })],
   [3, 'a second permission, unasked', /second time/, story().reboot('a', OLD).permit('a')],
-  [3, 'the same in a slot that a new start has taken over', /second time/,
-    story().takeOut('a').note({ kind: 'retarget' }).permit('a').goDown('a').comeUp('a', OLD).permit('a')],
-  [3, 'the same after the node was left cordoned, with no new start', /second time/,
-    story().reboot('a', OLD).node('a', { ours: ['cordon'] }).takeOut('a').permit('a')],
+  [3, 'the same in a slot that a new rollout has taken over', /second time/, failedAfter(START).permit('a')],
+  [3, 'the same for a node that was left cordoned after a reset', /second time/,
+    leftAndAdopted(failedAfter({ kind: 'reset' })).permit('a')],
+  [3, 'the same if it was taken out after the start', /second time/, leftAndAdopted(story().note(START).reboot('a', OLD)).permit('a')],
+  [3, 'the same if its first permission came long after the start', /second time/,
+    leftAndAdopted(story().takeOut('a').note(START).idle().permit('a').goDown('a').comeUp('a', OLD)).permit('a')],
+  [3, "a new rollout's second permission, after one of the earlier rollout's", /second time/,
+    leftAndAdopted(leftAndAdopted(failedAfter(START)).permit('a').goDown('a').node('a', { bootID: 'third' }).report('a', OLD)).permit('a')],
   [3, 'two reboots on one permission', /twice/,
     story().takeOut('a').permit('a').host('a', { doing: 'Rebooting' }).comeUp('a', OLD).host('a', { doing: 'Rebooting' })],
   [3, 'a permission that is never revoked', /standing/, story().takeOut('a').permit('a').comeUp('a').giveBack('a')],
@@ -59,6 +67,7 @@ const breaches = [
     story().takeOut('a').note({ kind: 'retarget' }).permit('a').goDown('a').comeUp('a', OLD).giveBack('a')],
   [4, 'the old image after a permission that came long after a rollback', /Back in service/,
     story().takeOut('a').note({ kind: 'retarget', rollback: true }).idle().permit('a').goDown('a').comeUp('a', OLD).giveBack('a')],
+  [4, "the old image after the earlier rollout's permission", /Back in service/, leftAndAdopted(failedAfter(START)).giveBack('a')],
   [5, 'a start after too many failures', /had failed: a/,
     story({ maxUnavailable: 2, haltAfterFailures: 1 }).reboot('a', OLD).idle().takeOut('b')],
   [5, 'a failure that auto-repair hid', /had failed: a/,
@@ -96,8 +105,7 @@ const allowed = {
     story({ minReadySeconds: 5 }).reboot('a').late(6_400).idle(5).giveBack('a'),
   'a slot that skipNode frees': story().reboot('a', OLD).note({ kind: 'skip', node: 'a' }).giveBack('a').update('b'),
   'a second permission after retryNode': story().reboot('a', OLD).note({ kind: 'retry', node: 'a' }).permit('a'),
-  "a new start's first permission, after the terminated rollout's had crossed that start": story().takeOut('a')
-    .note({ kind: 'retarget' }).permit('a').goDown('a').comeUp('a', OLD).node('a', { ours: ['cordon'] }).takeOut('a').permit('a'),
+  "a new rollout's first permission, after the earlier one's had crossed its start": leftAndAdopted(failedAfter(START)).permit('a'),
   'a permission that is revoked in time': story().takeOut('a').permit('a').host('a', { state: 'Staged' }).giveBack('a').update('a'),
   'a permission after the resume': story().note({ kind: 'closed' }).takeOut('a').note({ kind: 'open' }).permit('a'),
   'failures during a rollback': story({ maxUnavailable: 2, haltAfterFailures: 1 })
