@@ -109,6 +109,7 @@ test('an image whose kubelet does not start halts the rollout, which says so', a
   ]);
   expect((await cluster.node()).spec.unschedulable).toBe(true);
   expect(await cluster.bootedDigests()).toEqual([images.broken.digest]);
-  expect((await guest.run(['systemctl', 'is-active', 'kubelet'])).stdout).toMatch(/^(activating|failed|inactive)\n/);
+  // Not `is-active`, which is true for a moment at each restart.
+  expect(Number(await guest.sh('systemctl show -P NRestarts kubelet'))).toBeGreaterThan(0);
   expect(await guest.sh('journalctl -b -u kubelet')).toMatch(/status=1\/FAILURE/);
 });
