@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { rollBaseline } from './baseline.js';
-import { printFigure, median } from './figures.js';
+import { median, printFigure, round, rowsOf } from './figures.js';
 import { rollOperator } from './operator.js';
 import { MAX_EVENTS_A_NODE, rollOurs, type Measured } from './ours.js';
 import { createNodeAgent, NODES, SHAPES, SLOTS, TIMINGS, type Shape } from './shapes.js';
@@ -49,8 +49,7 @@ async function measure<Result extends Timing>(
 }
 
 function row(shape: Shape, timings: readonly Timing[]): Record<string, number> {
-  const middle = (of: (timing: Timing) => number, digits: number): number =>
-    Number(median(timings.map(of)).toFixed(digits));
+  const middle = (of: (timing: Timing) => number, digits: number): number => round(median(timings.map(of)), digits);
   return {
     runs: timings.length,
     seconds: middle(({ seconds }) => seconds, 1),
@@ -62,6 +61,18 @@ function row(shape: Shape, timings: readonly Timing[]): Record<string, number> {
 }
 
 const secondsOf = (timings: readonly Timing[]): number => median(timings.map(({ seconds }) => seconds));
+
+function medianRunOf<Run extends Timing>(timings: readonly Run[]): Run | undefined {
+  return timings.find(({ seconds }) => seconds === secondsOf(timings));
+}
+
+function printProfiles(ours: readonly Measured[], baseline: readonly Timing[]): void {
+  const [ourRun, theirRun] = [medianRunOf(ours), medianRunOf(baseline)];
+  console.log("A slot's seconds in the median run:");
+  console.table({ ours: rowsOf({ ...ourRun?.profile }, '', 1), [PEER.name]: rowsOf({ ...theirRun?.profile }, '', 1) });
+  console.log('CPU seconds in ours:');
+  console.table(rowsOf({ ...ourRun?.cpu }, '', 1));
+}
 
 /** The budget allows as many nodes as the pool does. */
 async function rollUnderBudget(cluster: BenchCluster, maxUnavailable: number): Promise<Measured> {
@@ -89,6 +100,7 @@ async function compareWithBaseline(shape: Shape): Promise<void> {
   }
   console.log(`\n${shape.name}; the floor is ${floorOf(shape)} s. Medians:`);
   console.table({ ours: row(shape, ours), [PEER.name]: row(shape, baseline) });
+  printProfiles(ours, baseline);
   printFigure(`Times ${PEER.name}`, secondsOf(ours) / secondsOf(baseline), shape.target.baseline);
   printFigure('Times the floor', secondsOf(ours) / floorOf(shape), shape.target.floor);
   printFigure('History events a node', median(ours.map(({ events }) => events / NODES)), MAX_EVENTS_A_NODE);

@@ -10,8 +10,17 @@ export function median(values: readonly number[]): number {
   return percentile(values, 50);
 }
 
+export function round(value: number, digits = 0): number {
+  return Number(value.toFixed(digits));
+}
+
+/** Rounds a profile's figures, and gives each a longer name. */
+export function rowsOf(profile: Record<string, number>, prefix: string, digits = 0): Record<string, number> {
+  return Object.fromEntries(Object.entries(profile).map(([name, value]) => [prefix + name, round(value, digits)]));
+}
+
 export function printFigure(what: string, figure: number, most: number | undefined): void {
   if (Number.isNaN(figure)) return;
   const comparison = most === undefined ? '' : ` (target ${most}: ${figure <= most ? 'met' : 'MISSED'})`;
-  console.log(`${what}: ${Number(figure.toFixed(3))}${comparison}`);
+  console.log(`${what}: ${round(figure, 3)}${comparison}`);
 }

@@ -4,7 +4,7 @@ import { poolWorkflowId } from '../../model/api/names.js';
 import { waitFor } from '../../sandbox/wait.js';
 import { closedWindow, manifestFor, POOL, withFreshCluster } from './cluster.js';
 import { cpuSecondsOf } from './cpu.js';
-import { median, percentile, printFigure, sum } from './figures.js';
+import { median, percentile, printFigure, round, rowsOf, sum } from './figures.js';
 import { MAX_EVENTS_A_NODE, rollOurs } from './ours.js';
 import { useOwnTemporal } from './own-temporal.js';
 import { createDeployments } from './shapes.js';
@@ -22,8 +22,6 @@ const IDLE_MINUTES = 13;
 
 type Figures = Record<string, number>;
 
-const round = (value: number, digits = 0): number => Number(value.toFixed(digits));
-
 function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}): Promise<Figures> {
   return withFreshCluster(nodes, { ...NODE, rebootMs: reboot * 1000, poolCount }, async (cluster) => {
     if (temporal) await useOwnTemporal(cluster.sandbox, temporal);
@@ -36,10 +34,6 @@ function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}):
     const cpu = Object.entries(measured.cpu).map(([who, used]) => [
       `CPU ms a node: ${who}`,
       round((used * 1000) / nodes),
-    ]);
-    const waits = Object.entries(profileStatus(statuses, measured.taskSpans)).map(([state, share]) => [
-      `slow status, % with a task ${state}`,
-      round(share),
     ]);
     return {
       seconds: round(seconds),
@@ -61,7 +55,9 @@ function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}):
       'status, median ms': median(statusMs),
       'status, 99th percentile ms': percentile(statusMs, 99),
       'status, slowest ms': Math.max(...statusMs),
-      ...(Object.fromEntries([...waits, ...cpu]) as Figures),
+      ...rowsOf(profileStatus(statuses, measured.taskSpans), 'slow status, % with a task '),
+      ...rowsOf(measured.profile, "a slot's seconds: "),
+      ...(Object.fromEntries(cpu) as Figures),
     };
   });
 }

@@ -2,9 +2,10 @@ import { Informer } from '../../adapters/kube/informer.js';
 import { paths } from '../../adapters/kube/paths.js';
 import { viewNode } from '../../adapters/kube/views.js';
 import { hasDigest, type BootcNode } from '../../model/api/bootc-node.js';
-import type { KubeObject } from '../../model/kube/objects.js';
+import type { Pod } from '../../sandbox/pod-status.js';
 import { median, sum } from './figures.js';
 import type { BenchCluster } from './cluster.js';
+import { SlotProfiler, type SlotProfile } from './slot-profile.js';
 
 export interface Timing {
   seconds: number;
@@ -16,50 +17,72 @@ export interface Timing {
   rampUpSeconds: number;
   mostCordoned: number;
   evictions: number;
+  profile: SlotProfile;
 }
 
 /** Times a rollout from outside, and fails unless every node rebooted once into the new image. */
 export async function time(cluster: BenchCluster, slots: number, roll: () => Promise<unknown>): Promise<Timing> {
   const { kube } = cluster.sandbox;
-  const cordonsMs: number[] = [];
-  const uncordonsMs: number[] = [];
+  const profiler = new SlotProfiler();
+  const { cordonsMs, uncordonsMs } = profiler;
   let evictions = 0;
   let mostCordoned = 0;
   /** A node is healthy once both its kubelet and its daemon have reported the new boot. */
   const healthyAtMs = new Map<string, number>();
+  const reportedBoot = (name: string): void => {
+    healthyAtMs.set(name, Date.now());
+    profiler.reached(name, 'reboot', Date.now());
+  };
   const nodes = new Informer(kube, {
     path: paths.nodes(),
     keep: viewNode,
     onChange: (now, before) => {
       if (!now || !before) return;
-      if (now.cordoned !== before.cordoned) (now.cordoned ? cordonsMs : uncordonsMs).push(Date.now());
+      if (now.cordoned !== before.cordoned) profiler[now.cordoned ? 'cordoned' : 'uncordoned'](now.name, Date.now());
       mostCordoned = Math.max(mostCordoned, cordonsMs.length - uncordonsMs.length);
-      if (now.bootId !== before.bootId) healthyAtMs.set(now.name, Date.now());
+      if (now.bootId !== before.bootId) reportedBoot(now.name);
     },
   });
-  const hosts = new Informer<BootcNode, string | undefined>(kube, {
+  const hosts = new Informer(kube, {
     path: paths.bootcNodes(),
-    keep: ({ metadata, status }) => (hasDigest(status?.booted, [cluster.image.digest]) ? metadata.name : undefined),
-    onChange: (updated, before) => updated && !before && healthyAtMs.set(updated, Date.now()),
+    keep: ({ metadata, spec, status }: BootcNode) => ({
+      name: metadata.name,
+      isPermitted: spec.desiredImageState === 'Booted',
+      isUpdated: hasDigest(status?.booted, [cluster.image.digest]),
+    }),
+    onChange: (now, before) => {
+      if (now?.isPermitted && !before?.isPermitted) profiler.reached(now.name, 'permit', Date.now());
+      if (now?.isUpdated && !before?.isUpdated) reportedBoot(now.name);
+    },
   });
-  const pods = new Informer<KubeObject, string>(kube, {
+  const pods = new Informer(kube, {
     path: paths.pods(),
-    keep: ({ metadata }) => metadata.uid,
-    onChange: (now) => (evictions += Number(now === undefined)),
+    keep: ({ spec }: Pod) => ({ node: spec.nodeName }),
+    onChange: (now, before) => {
+      if (now || !before) return;
+      evictions++;
+      profiler.reached(before.node, 'drain', Date.now());
+    },
   });
   await Promise.all([nodes.ready(), hosts.ready(), pods.ready()]);
   const startedAtMs = Date.now();
   try {
     await roll();
-    const seconds = (Date.now() - startedAtMs) / 1000;
+    const endedAtMs = Date.now();
     await nodes.sync();
     const wrong = cluster.fleet.nodes.find((node) => node.reboots !== 1 || node.bootedDigest !== cluster.image.digest);
     if (wrong) throw new Error(`${wrong.name} rebooted ${wrong.reboots} times and runs ${wrong.bootedDigest}.`);
     const healthyTimesMs = [...healthyAtMs.values()].sort((a, b) => a - b);
     const handOvers = cordonsMs.slice(slots).map((atMs, index) => atMs - (healthyTimesMs[index] ?? atMs));
-    const slotSeconds = (sum(uncordonsMs) - sum(cordonsMs)) / cordonsMs.length / 1000;
-    const rampUpSeconds = (Number(cordonsMs[slots - 1]) - startedAtMs) / 1000;
-    return { seconds, slotSeconds, handOverMs: median(handOvers), rampUpSeconds, mostCordoned, evictions };
+    return {
+      seconds: (endedAtMs - startedAtMs) / 1000,
+      slotSeconds: (sum(uncordonsMs) - sum(cordonsMs)) / cordonsMs.length / 1000,
+      handOverMs: median(handOvers),
+      rampUpSeconds: (Number(cordonsMs[slots - 1]) - startedAtMs) / 1000,
+      mostCordoned,
+      evictions,
+      profile: profiler.profile(slots, startedAtMs, endedAtMs),
+    };
   } finally {
     for (const informer of [nodes, hosts, pods]) informer.stop();
   }
