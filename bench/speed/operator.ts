@@ -24,9 +24,12 @@ export async function rollOperator(cluster: BenchCluster, slots: number): Promis
     ports: [new URL(`http://${image.ref}`).port],
     log: (text) => (log += text),
   });
-  const isDone = async (): Promise<boolean> =>
-    fleet.nodes.every(({ bootedDigest }) => bootedDigest === image.digest) &&
-    (await kube.get<{ items: Node[] }>(paths.nodes())).items.every(({ spec }) => !spec.unschedulable);
+  const isDone = async (): Promise<boolean> => {
+    if (fleet.nodes.some(({ bootedDigest }) => bootedDigest !== image.digest)) return false;
+    const cordoned = (await kube.get<{ items: Node[] }>(paths.nodes())).items.find(({ spec }) => spec.unschedulable);
+    if (cordoned) throw new Error(`${cordoned.metadata.name} is still cordoned.`);
+    return true;
+  };
   try {
     await waitFor(() => log.includes('Starting workers'), { what: "bootc-operator's controller to start" });
     return await time(cluster, slots, async () => {

@@ -13,6 +13,7 @@ import {
   SLOT_LABELS,
   STARTUP_TAINT,
 } from '../../model/api/names.js';
+import { EXIT } from '../../cli/exit-codes.js';
 import { inPackage } from '../../sandbox/package.js';
 import { startSandbox } from '../../sandbox/sandbox.js';
 import { freePort } from '../../sandbox/server.js';
@@ -67,6 +68,32 @@ describe('a rollout', () => {
     await testbed.startWorker();
     expect(await fixture.finish()).toMatchObject({ phase: 'Succeeded', counts: { done: 2 } });
     expect(fixture.reboots()).toEqual([1, 1]);
+  });
+
+  test.each([
+    ['pause', 'Paused'],
+    ['abort', 'Aborted'],
+  ])('that was released takes no node again, if %s is sent while no worker runs', async (request, phase) => {
+    const fixture = await testbed.fixture({ nodes: 2 });
+    const unblocks = await Promise.all(fixture.names.map((name, index) => fixture.blockDrainOf(name, `db-${index}`)));
+    await fixture.start();
+    const { name } = await fixture.untilNodeWait('DisruptionBudget');
+    await stopEverything();
+    expect(await cli(['release', fixture.pool], { env: testbed.env })).toMatchObject({ code: 0 });
+    await Promise.all(unblocks.map((unblock) => unblock()));
+
+    await sandbox.temporal.start();
+    expect(await cli([request, fixture.pool], { env: testbed.env })).toMatchObject({
+      code: EXIT.unavailable,
+      stderr: expect.stringContaining('is recorded'),
+    });
+    await testbed.startWorker();
+    await fixture.until((status) => status.phase === phase && status.slots.used === 0);
+    expect(await fixture.referee.violations()).toEqual([]);
+    expect(fixture.referee.cordonOrder()).toEqual([name]);
+    expect(await fixture.isCordoned(name)).toBe(false);
+    expect(fixture.reboots()).toEqual([0, 0]);
+    expect((await fixture.pods()).map(({ metadata }) => metadata.deletionTimestamp)).toEqual([undefined, undefined]);
   });
 
   test("started again after Temporal's database is lost adopts the cordoned node before it takes another", async () => {
