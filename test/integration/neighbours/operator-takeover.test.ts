@@ -1,4 +1,6 @@
 /** bootc-operator, installed from its own manifests, is stopped in the middle of a rollout as docs/migrating.md says. */
+import { symlinkSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { afterAll, beforeAll, expect, inject, test } from 'vitest';
 import { Informer } from '../../../adapters/kube/informer.js';
 import { paths } from '../../../adapters/kube/paths.js';
@@ -40,7 +42,8 @@ function run(script: string): Promise<string> {
     helm: [helm],
     'bootc-rollout': [process.execPath, inPackage('dist/cli/main.js')],
   };
-  return shell(script, { programs, env: sandbox.env, cwd: inPackage('.') });
+  const env = { ...sandbox.env, PATH: sandbox.dir + delimiter + process.env.PATH };
+  return shell(script, { programs, env, cwd: inPackage('.') });
 }
 
 /** Runs a pod of either product as a process, with the token that a kubelet would give it. */
@@ -99,6 +102,7 @@ beforeAll(async () => {
   [sandbox, registry] = await Promise.all([startSandbox({ crds: false }), startRegistry()]);
   cleanUps.push(sandbox.stop, registry.stop);
   kube = sandbox.kube;
+  symlinkSync(inPackage('dist/cli/plugin/main.js'), join(sandbox.dir, 'kubectl-bootc_rollout'));
   const oldImage = await registry.push('acme/os:old');
   image = await registry.push('acme/os:new');
   await run(`kubectl apply -k '${MANIFESTS}'\nkubectl wait --for=condition=Established crd --all`);
@@ -190,11 +194,13 @@ test('each node is rebooted once, wherever the operator had got with it', { time
   );
   await letOperatorRollHalfway();
 
-  const [stopController, applyCrds, deleteDaemons, check, follow, ...rest] = blocksOf(
+  const [stopController, applyCrds, deleteDaemons, checkInPod, follow, ...rest] = blocksOf(
     'docs/migrating.md',
     'From bootc-operator',
   );
   expect(rest).toEqual([]);
+  // Simulated kubelets serve no exec.
+  const [, check] = checkInPod.split(' -- ');
   await run(stopController);
   const referee = await Referee.start(kube, { nodeSelector: selector, maxUnavailable: 3 });
   cleanUps.push(() => referee.stop());
