@@ -68,10 +68,12 @@ function medianRunOf<Run extends Timing>(timings: readonly Run[]): Run | undefin
 
 function printProfiles(ours: readonly Measured[], baseline: readonly Timing[]): void {
   const [ourRun, theirRun] = [medianRunOf(ours), medianRunOf(baseline)];
+  const inTenths = (profile: Record<string, number> = {}): Record<string, number> =>
+    rowsOf(profile, '', (seconds) => round(seconds, 1));
   console.log("A slot's seconds in the median run:");
-  console.table({ ours: rowsOf({ ...ourRun?.profile }, '', 1), [PEER.name]: rowsOf({ ...theirRun?.profile }, '', 1) });
+  console.table({ ours: inTenths(ourRun?.profile), [PEER.name]: inTenths(theirRun?.profile) });
   console.log('CPU seconds in ours:');
-  console.table(rowsOf({ ...ourRun?.cpu }, '', 1));
+  console.table(inTenths(ourRun?.cpu));
 }
 
 /** The budget allows as many nodes as the pool does. */

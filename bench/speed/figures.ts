@@ -14,9 +14,13 @@ export function round(value: number, digits = 0): number {
   return Number(value.toFixed(digits));
 }
 
-/** Rounds a profile's figures, and gives each a longer name. */
-export function rowsOf(profile: Record<string, number>, prefix: string, digits = 0): Record<string, number> {
-  return Object.fromEntries(Object.entries(profile).map(([name, value]) => [prefix + name, round(value, digits)]));
+/** A profile as rows of a table. */
+export function rowsOf(
+  profile: Record<string, number>,
+  prefix: string,
+  figureOf: (value: number) => number = round,
+): Record<string, number> {
+  return Object.fromEntries(Object.entries(profile).map(([name, value]) => [prefix + name, figureOf(value)]));
 }
 
 export function printFigure(what: string, figure: number, most: number | undefined): void {

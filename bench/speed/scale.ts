@@ -31,10 +31,6 @@ function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}):
     for (const { error } of statuses) if (error) console.log(`A status query failed: ${error}`);
     const statusMs = statuses.map(({ ms }) => ms);
     const largestBytes = Math.max(measured.largestPayloadBytes, ...statuses.map(({ bytes }) => bytes));
-    const cpu = Object.entries(measured.cpu).map(([who, used]) => [
-      `CPU ms a node: ${who}`,
-      round((used * 1000) / nodes),
-    ]);
     return {
       seconds: round(seconds),
       // With short reboots, the cores set the pace.
@@ -57,7 +53,7 @@ function roll(nodes: number, { workers = 1, podsEach = 0, poolCount = 1 } = {}):
       'status, slowest ms': Math.max(...statusMs),
       ...rowsOf(profileStatus(statuses, measured.taskSpans), 'slow status, % with a task '),
       ...rowsOf(measured.profile, "a slot's seconds: "),
-      ...(Object.fromEntries(cpu) as Figures),
+      ...rowsOf(measured.cpu, 'CPU ms a node: ', (used) => round((used * 1000) / nodes)),
     };
   });
 }
