@@ -1,11 +1,11 @@
 /** The walk-through's commands as they stand. The worker and the controller run as processes, and nodes are simulated. */
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { expect, inject, test } from 'vitest';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
 import { paths } from '../../adapters/kube/paths.js';
 import { inPackage } from '../../sandbox/package.js';
 import { startControllerProcess } from '../../sandbox/worker-process.js';
-import { blocksOf, shell } from '../support/manual.js';
+import { adminShell, blocksOf } from '../support/manual.js';
 import { useOwnCluster } from '../support/testbed.js';
 
 const PAGE = 'docs/getting-started.md';
@@ -16,19 +16,11 @@ test('the walk-through rolls two nodes, takes them back, and leaves nothing on t
   const cwd = join(sandbox.dir, 'checkout');
   mkdirSync(cwd);
   symlinkSync(inPackage('deploy'), join(cwd, 'deploy'));
-  symlinkSync(inPackage('dist/cli/plugin/main.js'), join(cwd, 'kubectl-bootc_rollout'));
   writeFileSync(
     join(cwd, 'trial.yaml'),
     blocksOf(PAGE, 'Roll out an image', 'yaml')[0].replace('quay.io/acme/os:42', image.ref),
   );
-  const { kubectl, helm } = inject('sandbox').programs;
-  const programs = {
-    kubectl: [kubectl],
-    helm: [helm],
-    'bootc-rollout': [process.execPath, inPackage('dist/cli/main.js')],
-  };
-  const env = { ...testbed.env, PATH: [cwd, process.env.PATH].join(delimiter) };
-  const run = (script: string) => shell(script, { programs, env, cwd });
+  const run = adminShell(cwd, { env: testbed.env, cwd });
   const follow = (heading: string) => run(blocksOf(PAGE, heading).join('\n'));
   const fleet = testbed.newFleet({ image: oldImage.pinned, rebootMs: 300, pullMs: 50 });
   const controller = await startControllerProcess(testbed.env);

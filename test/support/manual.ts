@@ -1,7 +1,9 @@
 /** Runs the manual's commands as they stand. */
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
+import { inject } from 'vitest';
 import { inPackage } from '../../sandbox/package.js';
 import type { EnvOverrides } from '../../sandbox/sandbox.js';
 
@@ -28,4 +30,17 @@ export async function shell(script: string, { programs, env, cwd }: ShellOptions
     (error) => Promise.reject(new Error(`This failed:\n${script}\n${error.stdout}${error.stderr}`)),
   );
   return stdout;
+}
+
+/** A shell with kubectl, our plugin, helm and our CLI. kubectl finds plugins on the PATH, so ours is linked into `pluginDir`. */
+export function adminShell(pluginDir: string, { env, cwd }: Omit<ShellOptions, 'programs'>) {
+  symlinkSync(inPackage('dist/cli/plugin/main.js'), join(pluginDir, 'kubectl-bootc_rollout'));
+  const { kubectl, helm } = inject('sandbox').programs;
+  const programs = {
+    kubectl: [kubectl],
+    helm: [helm],
+    'bootc-rollout': [process.execPath, inPackage('dist/cli/main.js')],
+  };
+  const PATH = [pluginDir, process.env.PATH].join(delimiter);
+  return (script: string) => shell(script, { programs, env: { ...env, PATH }, cwd });
 }

@@ -1,7 +1,5 @@
 /** bootc-operator, installed from its own manifests, is stopped in the middle of a rollout as docs/migrating.md says. */
-import { symlinkSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { afterAll, beforeAll, expect, inject, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Informer } from '../../../adapters/kube/informer.js';
 import { paths } from '../../../adapters/kube/paths.js';
 import { daemonIs } from '../../../model/api/bootc-node.js';
@@ -15,7 +13,7 @@ import { startRegistry } from '../../../sandbox/registry.js';
 import { startSandbox } from '../../../sandbox/sandbox.js';
 import { answersOk, freePort, LOOPBACK } from '../../../sandbox/server.js';
 import { createDeployment, serviceAccountPath } from '../../../sandbox/workloads.js';
-import { blocksOf, shell } from '../../support/manual.js';
+import { adminShell, blocksOf } from '../../support/manual.js';
 import { startContainer, type Running } from '../../../bench/container/container.js';
 import { DaemonNode } from '../../support/neighbours/daemon-node.js';
 import { pathIn } from '../../../bench/other-programs.js';
@@ -33,18 +31,7 @@ const cleanUps: (() => unknown)[] = [];
 const nodes: Record<string, DaemonNode> = {};
 const containers = new Map<string, Promise<Running>>();
 let log = '';
-let sandbox, kube, registry, image, fleet;
-
-function run(script: string): Promise<string> {
-  const { kubectl, helm } = inject('sandbox').programs;
-  const programs = {
-    kubectl: [kubectl],
-    helm: [helm],
-    'bootc-rollout': [process.execPath, inPackage('dist/cli/main.js')],
-  };
-  const env = { ...sandbox.env, PATH: sandbox.dir + delimiter + process.env.PATH };
-  return shell(script, { programs, env, cwd: inPackage('.') });
-}
+let sandbox, kube, registry, image, fleet, run;
 
 /** Runs a pod of either product as a process, with the token that a kubelet would give it. */
 async function startPod({ metadata, spec }): Promise<Running> {
@@ -102,7 +89,7 @@ beforeAll(async () => {
   [sandbox, registry] = await Promise.all([startSandbox({ crds: false }), startRegistry()]);
   cleanUps.push(sandbox.stop, registry.stop);
   kube = sandbox.kube;
-  symlinkSync(inPackage('dist/cli/plugin/main.js'), join(sandbox.dir, 'kubectl-bootc_rollout'));
+  run = adminShell(sandbox.dir, { env: sandbox.env, cwd: inPackage('.') });
   const oldImage = await registry.push('acme/os:old');
   image = await registry.push('acme/os:new');
   await run(`kubectl apply -k '${MANIFESTS}'\nkubectl wait --for=condition=Established crd --all`);
